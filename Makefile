@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint format schemas pins
+
+demo: .venv/installed
+	$(BIN)/roadstead demo
+
+test: lint
+	$(BIN)/python -m pytest -q -rs --numprocesses 2 --dist worksteal
+
+test-slow: .venv/installed
+	$(BIN)/python -m pytest -q -rs -m slow
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+schemas: .venv/installed
+	$(BIN)/python schemas/generate.py
+
+# Pins the newest versions that pyproject.toml allows.
+pins:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install -q --upgrade pip
+	$(BIN)/pip install -q --group dev -e .
+	$(BIN)/pip freeze --exclude-editable > requirements.txt
+
+.venv/installed: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Roadstead needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt
+	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
+	@touch $@

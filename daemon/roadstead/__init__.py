@@ -1,0 +1,5 @@
+"""Roadstead, a cluster scheduler.
+
+`roadstead.client`, `roadstead.plugins` and `roadstead.testing` are public and stable. Every other
+module is internal and may change in any release.
+"""

@@ -1,0 +1,38 @@
+"""The flags of every command that runs the engine, and the way that commands fail."""
+
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from roadstead.config import ConfigError, load_settings
+from roadstead.settings import Settings
+
+FAILED, BAD_INPUT = 1, 2
+
+Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="The configuration, in YAML.")]
+Policy = Annotated[
+    str | None,
+    typer.Option("--policy", metavar="NAME", help="How nodes are ranked.", show_default="kubernetes"),
+]
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters escaped, so that it cannot drive a terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def warn(message: str) -> None:
+    typer.echo(f"warning: {printable(message)}", err=True)
+
+
+def fail(message: str, status: int = BAD_INPUT) -> NoReturn:
+    typer.echo(f"error: {printable(message)}", err=True)
+    raise typer.Exit(status)
+
+
+def settings_from(config: Path | None, policy: str | None, scheduler_name: str | None = None) -> Settings:
+    try:
+        return load_settings(config, policy=policy, scheduler_name=scheduler_name, warn=warn)
+    except ConfigError as error:
+        fail(str(error))

@@ -1,0 +1,46 @@
+"""Internal. What the engine is configured with. Field names, in camel case, are the configuration's keys."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class QueueSettings(Section, frozen=True, kw_only=True):
+    initial_backoff_seconds: Seconds = 1
+    max_backoff_seconds: Seconds = 10
+    # Zero turns the periodic flush off.
+    flush_after_seconds: Seconds = 300
+    batch_size: Annotated[int, Meta(ge=1, le=10_000)] = 256
+    max_in_flight_events: Annotated[int, Meta(ge=1)] = 50_000
+
+
+class PluginSettings(Section, frozen=True, kw_only=True):
+    """Adds a plugin to a profile, or changes one that the profile's policy already has."""
+
+    name: str
+    filter: bool = True
+    score: bool = True
+    weight: Annotated[int, Meta(ge=0, le=10_000)] | None = None
+    front: bool | None = None
+    cuts: tuple[int, int, int] | None = None
+    args: dict[str, Any] = {}
+
+
+class ProfileSettings(Section, frozen=True, kw_only=True):
+    scheduler_name: str = "roadstead"
+    policy: str = "kubernetes"
+    plugins: tuple[PluginSettings, ...] = ()
+
+
+class Settings(Section, frozen=True, kw_only=True):
+    # The first profile also serves pods that name no scheduler.
+    profiles: Annotated[tuple[ProfileSettings, ...], Meta(min_length=1)] = (ProfileSettings(),)
+    queue: QueueSettings = QueueSettings()
+    take_every_pod: bool = False
+    require_sync: bool = False

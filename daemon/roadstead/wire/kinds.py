@@ -1,0 +1,26 @@
+"""The kinds of object that the engine reads, and how each object is named."""
+
+from typing import get_args
+
+from roadstead_schemas import AnyObject
+from roadstead_schemas.meta import Object
+
+KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in get_args(AnyObject)}
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def is_ours(kind: type[Object], api_version: str) -> bool:
+    """Other projects reuse kind names: Longhorn has a Node and Knative a Service."""
+    return not api_version or group_of(api_version) in kind.api_groups
+
+
+def key_of(manifest: Object) -> str:
+    """`namespace/name` or `name`; with the API group in front where several groups share the kind."""
+    metadata = manifest.metadata
+    key = f"{metadata.namespace or 'default'}/{metadata.name}" if manifest.namespaced else metadata.name
+    if len(manifest.api_groups) > 1:
+        return f"{group_of(manifest.api_version) or manifest.api_groups[0]}:{key}"
+    return key

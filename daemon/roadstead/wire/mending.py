@@ -1,0 +1,71 @@
+"""Reads a document as its author meant it, guided by the type that it should have."""
+
+import re
+from collections.abc import Callable
+from datetime import date
+from functools import cache
+from typing import Any
+
+from msgspec import inspect
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_INTEGER = re.compile(r"([+-]?[0-9]{1,30})(\.0*)?")
+
+
+@cache
+def _layout(expected: type) -> inspect.Type:
+    return inspect.type_info(expected)
+
+
+def mend(value: Any, expected: type) -> Any:
+    """Drop nulls and unknown fields, and respell scalars: `1` for `"1"`, `"true"` for `true`.
+
+    What cannot be mended is left for validation to report, but emptied if it is a list or a mapping,
+    so the result holds nothing that the type does not declare.
+    """
+    return _mend(value, _layout(expected))
+
+
+def _mend(value: Any, layout: inspect.Type) -> Any:
+    match layout:
+        case inspect.UnionType(types=options):
+            # The first option is the most general one: text before numbers, a value before null.
+            return value if type(value) is int and _has_integer(options) else _mend(value, options[0])
+        case inspect.StructType(fields=fields) if isinstance(value, dict):
+            present = [field for field in fields if value.get(field.encode_name) is not None]
+            return {field.encode_name: _mend(value[field.encode_name], field.type) for field in present}
+        case inspect.DictType(value_type=item_layout) if isinstance(value, dict):
+            blank = "" if isinstance(item_layout, inspect.StrType) else None
+            return {_as_text(k): blank if v is None else _mend(v, item_layout) for k, v in value.items()}
+        case inspect.CollectionType(item_type=item_layout) if isinstance(value, list | tuple):
+            return [_mend(item, item_layout) for item in value if item is not None]
+    if isinstance(value, dict | list):
+        return type(value)()
+    respell = _RESPELL.get(type(layout))
+    return respell(value) if respell else value
+
+
+def _has_integer(options: tuple[inspect.Type, ...]) -> bool:
+    return any(isinstance(option, inspect.IntType) for option in options)
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float | date) else value
+
+
+def _as_integer(value: Any) -> Any:
+    spelled = isinstance(value, str | float) and _INTEGER.fullmatch(str(value).strip())
+    return int(spelled[1]) if spelled else value
+
+
+def _as_truth(value: Any) -> Any:
+    return _TRUTH.get(value.lower(), value) if isinstance(value, str) else value
+
+
+_RESPELL: dict[type, Callable[[Any], Any]] = {
+    inspect.StrType: _as_text,
+    inspect.IntType: _as_integer,
+    inspect.BoolType: _as_truth,
+}

@@ -1,0 +1,102 @@
+"""Decisions: what the scheduler tells executors.
+
+`pod`, `for` and `workload` are `namespace/name`. Consumers skip types and fields that they do not know.
+"""
+
+from msgspec import Struct, field
+
+
+class _Decision(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="type", tag=True):
+    epoch: str
+    seq: int
+    at: str
+
+
+class Bind(_Decision, frozen=True, kw_only=True):
+    """Run the pod on this node."""
+
+    pod: str
+    uid: str | None
+    node: str
+    devices: tuple[int, ...] | None = None
+    repeats: int | None = None
+    scores: dict[str, dict[str, int]] | None = None
+
+
+class Unschedulable(_Decision, frozen=True, kw_only=True):
+    """No node fits. It is sent again only when the kinds of reason change."""
+
+    pod: str
+    uid: str | None
+    message: str
+    reasons: dict[str, int]
+
+
+class Nominate(_Decision, frozen=True, kw_only=True):
+    """Room on this node is held for the pod while victims leave. A null node withdraws that."""
+
+    pod: str
+    uid: str | None
+    node: str | None
+
+
+class Evict(_Decision, frozen=True, kw_only=True):
+    """Stop the pod, for the sake of the pod, workload or job named in `for`."""
+
+    pod: str
+    uid: str | None
+    node: str
+    reason: str
+    beneficiary: str | None = field(name="for")
+    message: str = ""
+    repeats: int | None = None
+
+
+class Admit(_Decision, frozen=True, kw_only=True):
+    """The workload has its quota."""
+
+    workload: str
+    queue: str | None
+    pods: tuple[str, ...]
+    flavors: dict[str, dict[str, str]]
+    kind: str = ""
+    uid: str | None = None
+    repeats: int | None = None
+
+
+class Inadmissible(_Decision, frozen=True, kw_only=True):
+    """The workload must wait for quota or for nodes."""
+
+    workload: str
+    queue: str | None
+    pods: tuple[str, ...]
+    message: str
+    short: str = ""
+    kind: str = ""
+    uid: str | None = None
+
+
+class Migration(_Decision, frozen=True, kw_only=True):
+    """A move has reached this phase."""
+
+    job: str
+    pod: str
+    uid: str | None
+    phase: str
+    node: str | None
+    reason: str
+
+
+class Resync(_Decision, frozen=True, kw_only=True):
+    """Please relist."""
+
+    reason: str
+
+
+class Synced(_Decision, frozen=True, kw_only=True):
+    """That relist is applied."""
+
+    id: str
+
+
+Decision = Bind | Unschedulable | Nominate | Evict | Admit | Inadmissible | Migration | Resync | Synced
