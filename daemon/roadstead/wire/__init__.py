@@ -1,17 +1,34 @@
 """Internal. Turns bytes and parsed documents into typed events."""
 
-from roadstead.wire.decoding import Input, Skipped, Unreadable, decode_body, decode_line, decode_value
+from roadstead.wire.decoding import (
+    Change,
+    Input,
+    Skipped,
+    Unreadable,
+    decode_body,
+    decode_change,
+    decode_exact,
+    decode_line,
+    decode_value,
+    parse_json,
+    unpack,
+)
 from roadstead.wire.errors import InvalidFieldError
 from roadstead.wire.kinds import KINDS, key_of
 
 __all__ = [
     "KINDS",
+    "Change",
     "Input",
     "InvalidFieldError",
     "Skipped",
     "Unreadable",
     "decode_body",
+    "decode_change",
+    "decode_exact",
     "decode_line",
     "decode_value",
     "key_of",
+    "parse_json",
+    "unpack",
 ]

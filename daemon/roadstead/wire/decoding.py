@@ -6,7 +6,8 @@ which mends what it can and names the field at fault when it cannot.
 
 import codecs
 from collections.abc import Iterator
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -14,7 +15,7 @@ from msgspec import Struct
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.wire.kinds import KINDS, is_ours
 from roadstead.wire.mending import mend
-from roadstead_schemas import Event
+from roadstead_schemas import AnyObject, Event
 from roadstead_schemas.events import Added, Deleted, Modified, Refused, Relist, Synced
 from roadstead_schemas.meta import Object, Part
 from roadstead_schemas.pods import Pod
@@ -29,13 +30,29 @@ class Unreadable(Struct, frozen=True, omit_defaults=True, tag_field="type", tag=
     excerpt: Any = None
 
 
-class Skipped(Struct, frozen=True, tag_field="type", tag="SKIPPED"):
-    """An object of a kind that the engine does not read, or a bookmark."""
+class Skipped(Struct, frozen=True, omit_defaults=True, tag_field="type", tag="SKIPPED"):
+    """An object of a kind that the engine does not read, or a watch's bookmark or error."""
 
     kind: str
+    at: datetime | None = None
 
 
 Input = Event | Unreadable | Skipped
+
+
+class Change(NamedTuple):
+    """An event about one object, parsed but not yet typed. `path` leads to the object in its document."""
+
+    envelope: dict[str, Any]
+    document: dict[str, Any]
+    path: str
+
+    @property
+    def subject(self) -> str:
+        """The object's kind and, if it has one, its name."""
+        metadata = self.document.get("metadata")
+        name = metadata.get("name") if isinstance(metadata, dict) else None
+        return f"{self.document['kind']} {name if isinstance(name, str) else ''}"[:300].rstrip()
 
 
 class _Identity(Part, frozen=True):
@@ -47,52 +64,89 @@ class _Identity(Part, frozen=True):
 
 _CHANGES: dict[str, type] = {"ADDED": Added, "MODIFIED": Modified, "DELETED": Deleted}
 _SIGNALS: dict[str, type] = {"REFUSED": Refused, "RELIST": Relist, "SYNCED": Synced}
+_WATCH_NOISE = ("BOOKMARK", "ERROR")
+_DEEPEST_LIST = 8
 _NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
-_typed = msgspec.json.Decoder(Event)
+_decode_event = msgspec.json.Decoder(Event).decode
+_decode_object = msgspec.json.Decoder(AnyObject).decode
 # Decimals stay text: as a float, the label 1.10 would turn into 1.1.
-_untyped = msgspec.json.Decoder(float_hook=str)
+parse_json = msgspec.json.Decoder(float_hook=str).decode
 
 
 def decode_body(body: bytes) -> list[tuple[int, Input]]:
     """The events of a message, which is one JSON value or JSON Lines, each with its line number."""
-    lines = _as_utf8(body).split(b"\n")
+    text = _as_utf8(body)
     decoded: list[tuple[int, Input]] = []
-    for number, line in enumerate(lines, 1):
-        if not line or line.isspace():
+    may_be_one_value = True
+    for number, line in enumerate(text.split(b"\n"), 1):
+        if event := decode_exact(line):
+            decoded.append((number, event))
+        elif not line or line.isspace():
             continue
-        events = decode_line(line)
-        if not decoded and len(lines) > number and events and type(events[0]) is Unreadable:
-            try:
-                return [(number, event) for event in decode_value(_untyped.decode(b"\n".join(lines)))]
-            except _NOT_JSON:
-                pass
-        for event in events:
-            decoded.append((number, event))  # noqa: PERF401 - nearly always one, and this is quicker
+        elif may_be_one_value and (whole := _decode_whole(text)) is not None:
+            return [(number, each) for each in whole]
+        else:
+            decoded += [(number, each) for each in _decode_loosely(line)]
+        may_be_one_value = False
     return decoded
 
 
 def decode_line(text: bytes) -> list[Input]:
     """The events in one JSON value."""
+    event = decode_exact(text)
+    return [event] if event else _decode_loosely(text)
+
+
+def decode_exact(text: bytes) -> Event | None:
+    """The fast path: one event or bare object that needs no mending, or None."""
+    event: Event
     try:
-        event: Event = _typed.decode(text)
+        event = _decode_event(text)
+    except msgspec.ValidationError:
+        try:
+            event = Added(object=_decode_object(text))
+        except _NOT_JSON:
+            return None
     except _NOT_JSON:
-        pass
-    else:
-        manifest = getattr(event, "object", None)
-        if manifest is None or (manifest.metadata.name and is_ours(type(manifest), manifest.api_version)):
-            return [event]
-    try:
-        return decode_value(_untyped.decode(text))
-    except RecursionError:
-        return [Unreadable("", "nested too deeply")]
-    except _NOT_JSON as error:
-        return [Unreadable("", f"not JSON: {str(error).removeprefix('JSON is malformed: ')}")]
+        return None
+    manifest = getattr(event, "object", None)
+    if manifest is None or (manifest.metadata.name and is_ours(type(manifest), manifest.api_version)):
+        return event
+    return None
 
 
 def decode_value(value: Any) -> list[Input]:
     """The events in a parsed document: an event, a bare object, a `List`, or an array of those."""
-    return [event for item in (value if isinstance(value, list) else [value]) for event in _events_in(item)]
+    return [decode_change(part) if isinstance(part, Change) else part for _, part in unpack(value)]
+
+
+def unpack(value: Any) -> Iterator[tuple[str, Change | Input]]:
+    """The parts of a parsed document, each with the path that its own paths start from."""
+    if isinstance(value, list):
+        yield from ((f"[{index}]", part) for index, item in enumerate(value) for part in _parts_of(item))
+    else:
+        yield from (("", part) for part in _parts_of(value))
+
+
+def decode_change(change: Change) -> Input:
+    envelope, document, path = change
+    kind = KINDS.get(document["kind"])
+    if kind is None or not is_ours(kind, str(document.get("apiVersion") or "")):
+        return Skipped(document["kind"][:100], _time_of(envelope))
+    try:
+        return _typed_change(envelope, document)
+    except InvalidFieldError:
+        envelope = mend(envelope, Added) | {"type": envelope["type"]}
+        manifest = mend(document, kind) | {"kind": document["kind"]}
+    try:
+        return _typed_change(envelope, manifest)
+    except InvalidFieldError as error:
+        remains = _remains(envelope, manifest, kind)
+        if isinstance(remains, Deleted):
+            return remains
+        place = error.path.replace("object", path, 1).lstrip(".")
+        return Unreadable(place, error.cause, remains, envelope | {"object": manifest})
 
 
 def _as_utf8(body: bytes) -> bytes:
@@ -101,7 +155,27 @@ def _as_utf8(body: bytes) -> bytes:
     return body.removeprefix(codecs.BOM_UTF8)
 
 
-def _events_in(value: Any) -> Iterator[Input]:
+def _decode_whole(text: bytes) -> list[Input] | None:
+    try:
+        value = parse_json(text)
+    except _NOT_JSON:
+        return None
+    return decode_value(value)
+
+
+def _decode_loosely(text: bytes) -> list[Input]:
+    try:
+        value = parse_json(text)
+    except RecursionError:
+        return [Unreadable("", "nested too deeply")]
+    except UnicodeDecodeError:
+        return [Unreadable("", "not JSON: the text is not UTF-8")]
+    except msgspec.DecodeError as error:
+        return [Unreadable("", f"not JSON: {str(error).removeprefix('JSON is malformed: ')}")]
+    return decode_value(value)
+
+
+def _parts_of(value: Any) -> Iterator[Change | Input]:
     if not isinstance(value, dict):
         yield Unreadable("", "expected an event or a Kubernetes object")
     elif "kind" in value and "object" not in value:
@@ -113,10 +187,18 @@ def _events_in(value: Any) -> Iterator[Input]:
         yield from _changes_in(envelope, value.get("object"), path="object")
     elif event_type in _SIGNALS:
         yield _signal(mend(value, _SIGNALS[event_type]) | {"type": event_type})
-    elif event_type == "BOOKMARK":
-        yield Skipped(event_type)
+    elif event_type in _WATCH_NOISE:
+        yield Skipped(event_type, _time_of(value))
     else:
         yield Unreadable("type", f"{quoted(event_type)} is not one of {', '.join(_CHANGES | _SIGNALS)}")
+
+
+def _time_of(envelope: dict[str, Any]) -> datetime | None:
+    try:
+        time: datetime | None = msgspec.convert(mend(envelope.get("at"), datetime), datetime | None)
+    except msgspec.ValidationError:
+        return None
+    return time
 
 
 def _signal(document: dict[str, Any]) -> Input:
@@ -128,40 +210,22 @@ def _signal(document: dict[str, Any]) -> Input:
     return event
 
 
-def _changes_in(envelope: dict[str, Any], document: Any, path: str) -> Iterator[Input]:
-    kind = document.get("kind") if isinstance(document, dict) else None
-    if not isinstance(kind, str) or not kind.endswith("List") or "items" not in document:
-        yield _change(envelope, document, path)
+def _changes_in(envelope: dict[str, Any], document: Any, path: str) -> Iterator[Change | Unreadable]:
+    items_path = f"{path}.items".lstrip(".")
+    if not isinstance(document, dict) or not isinstance(kind := document.get("kind"), str) or not kind:
+        yield Unreadable(path, "expected a Kubernetes object with a `kind`")
+    elif not kind.endswith("List") or "items" not in document:
+        yield Change(envelope, document, path)
     elif not isinstance(items := document["items"] or [], list):
-        yield Unreadable(f"{path}.items".lstrip("."), "expected a list")
+        yield Unreadable(items_path, "expected a list")
+    elif path.count("[") >= _DEEPEST_LIST:
+        yield Unreadable(items_path, "nested too deeply")
     else:
         # The items of a typed list, such as a PodList, name no kind of their own.
-        implied = {"kind": kind.removesuffix("List"), "apiVersion": document.get("apiVersion")}
+        implied = {"kind": kind.removesuffix("List"), "apiVersion": document.get("apiVersion") or ""}
         for index, item in enumerate(items):
             whole = implied | item if isinstance(item, dict) and kind != "List" else item
-            yield _change(envelope, whole, f"{path}.items[{index}]".lstrip("."))
-
-
-def _change(envelope: dict[str, Any], document: Any, path: str) -> Input:
-    if not isinstance(document, dict) or not isinstance(name := document.get("kind"), str) or not name:
-        return Unreadable(path, "expected a Kubernetes object with a `kind`")
-    kind = KINDS.get(name)
-    if kind is None or not is_ours(kind, str(document.get("apiVersion") or "")):
-        return Skipped(name[:100])
-    envelope = mend(envelope, Added) | {"type": envelope["type"]}
-    manifest = mend(document, kind) | {"kind": name}
-    try:
-        return _typed_change(envelope, manifest)
-    except InvalidFieldError as error:
-        remains = _remains(envelope, manifest, kind)
-        if isinstance(remains, Deleted):
-            return remains
-        place = (
-            error.path.replace("object", path, 1).lstrip(".")
-            if error.path.startswith("object")
-            else error.path
-        )
-        return Unreadable(place, error.cause, remains, envelope | {"object": manifest})
+            yield from _changes_in(envelope, whole, f"{items_path}[{index}]")
 
 
 def _typed_change(envelope: dict[str, Any], manifest: dict[str, Any]) -> Added | Modified | Deleted:

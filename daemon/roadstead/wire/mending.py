@@ -10,6 +10,10 @@ from msgspec import inspect
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INTEGER = re.compile(r"([+-]?[0-9]{1,30})(\.0*)?")
+_DECIMAL = re.compile(r"[+-]?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})([eE][+-]?[0-9]{1,2})?")
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+# This annotation is a copy of the whole manifest, secrets included.
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @cache
@@ -36,9 +40,12 @@ def _mend(value: Any, layout: inspect.Type) -> Any:
             return {field.encode_name: _mend(value[field.encode_name], field.type) for field in present}
         case inspect.DictType(value_type=item_layout) if isinstance(value, dict):
             blank = "" if isinstance(item_layout, inspect.StrType) else None
-            return {_as_text(k): blank if v is None else _mend(v, item_layout) for k, v in value.items()}
+            kept = (item for item in value.items() if item[0] != _LAST_APPLIED)
+            return {_as_text(key): blank if item is None else _mend(item, item_layout) for key, item in kept}
         case inspect.CollectionType(item_type=item_layout) if isinstance(value, list | tuple):
             return [_mend(item, item_layout) for item in value if item is not None]
+        case inspect.Metadata(type=annotated):
+            return _mend(value, annotated)
     if isinstance(value, dict | list):
         return type(value)()
     respell = _RESPELL.get(type(layout))
@@ -60,6 +67,14 @@ def _as_integer(value: Any) -> Any:
     return int(spelled[1]) if spelled else value
 
 
+def _as_decimal(value: Any) -> Any:
+    return float(value) if isinstance(value, str) and _DECIMAL.fullmatch(value.strip()) else value
+
+
+def _as_time(value: Any) -> Any:
+    return f"{value}T00:00:00Z" if isinstance(value, str) and _DAY.fullmatch(value) else value
+
+
 def _as_truth(value: Any) -> Any:
     return _TRUTH.get(value.lower(), value) if isinstance(value, str) else value
 
@@ -67,5 +82,7 @@ def _as_truth(value: Any) -> Any:
 _RESPELL: dict[type, Callable[[Any], Any]] = {
     inspect.StrType: _as_text,
     inspect.IntType: _as_integer,
+    inspect.FloatType: _as_decimal,
+    inspect.DateTimeType: _as_time,
     inspect.BoolType: _as_truth,
 }

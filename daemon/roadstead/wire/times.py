@@ -1,0 +1,17 @@
+"""Converts between the wire's timestamps and Unix time in milliseconds."""
+
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_LATEST_MS = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
+_EARLIEST_MS = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
+
+
+def unix_ms(time: datetime) -> int:
+    """A time with no zone is UTC, never the local time, so that every machine reads it alike."""
+    return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
+
+
+def time_at(ms: int) -> datetime:
+    return _EPOCH + max(_EARLIEST_MS, min(ms, _LATEST_MS)) * _MILLISECOND
