@@ -1,0 +1,189 @@
+"""Deployments, ReplicaSets, StatefulSets, DaemonSets and Jobs: which pods each of them wants."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from roadstead.manifests.located import Located
+from roadstead.wire import Change, Input, InvalidFieldError
+from roadstead.wire.kinds import group_of
+from roadstead.wire.mending import mend
+from roadstead_schemas.meta import (
+    Condition,
+    LabelSelector,
+    NodeSelector,
+    NodeSelectorTerm,
+    ObjectMeta,
+    OwnerReference,
+    Part,
+    Requirement,
+)
+from roadstead_schemas.nodes import Node
+from roadstead_schemas.pods import Pod, PodSpec, PodTemplate, Toleration
+
+CONTROLLER_KINDS = {
+    "Deployment": "apps",
+    "ReplicaSet": "apps",
+    "StatefulSet": "apps",
+    "Job": "batch",
+}
+
+_MOST_REPLICAS = 1_000_000
+_Count = Annotated[int, Meta(ge=0, le=_MOST_REPLICAS)]
+_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+_DAEMONS_TOLERATE = (
+    "not-ready",
+    "unreachable",
+    "disk-pressure",
+    "memory-pressure",
+    "pid-pressure",
+    "unschedulable",
+)
+
+
+class _Ordinals(Part, frozen=True):
+    start: _Count = 0
+
+
+class _Spec(Part, frozen=True):
+    template: PodTemplate | None = None
+    selector: LabelSelector | None = None
+    replicas: _Count = 1
+    ordinals: _Ordinals = _Ordinals()
+    parallelism: _Count = 1
+    completions: Annotated[int, Meta(ge=0)] | None = None
+    suspend: bool = False
+
+
+class _Status(Part, frozen=True):
+    succeeded: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class _Manifest(Part, frozen=True, kw_only=True):
+    kind: str
+    api_version: str = ""
+    metadata: ObjectMeta
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+class Controller(Struct, frozen=True):
+    located: Located
+    envelope: dict[str, Any]
+    manifest: _Manifest
+
+    @property
+    def event(self) -> Input:
+        return self.located.event
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        metadata = self.manifest.metadata
+        return metadata.namespace or "default", self.manifest.kind, metadata.name
+
+    @property
+    def is_deleted(self) -> bool:
+        return bool(self.envelope["type"] == "DELETED" or self.manifest.metadata.deletion_timestamp)
+
+    @property
+    def is_suspended(self) -> bool:
+        """A Job that names a queue is suspended only so as to wait for quota, which its pods do here."""
+        return self.manifest.spec.suspend and _QUEUE_LABEL not in self.manifest.metadata.labels
+
+    def pod_count(self) -> int:
+        spec, status = self.manifest.spec, self.manifest.status
+        if self.manifest.kind != "Job":
+            return spec.replicas
+        outcomes = [c for c in status.conditions if c.type in ("Complete", "Failed") and c.status == "True"]
+        if outcomes or self.is_suspended:
+            return 0
+        if spec.completions is None:
+            return 0 if status.succeeded else spec.parallelism
+        return max(0, min(spec.parallelism, spec.completions - status.succeeded))
+
+    def selects(self, node: Node) -> bool:
+        template = self.manifest.spec.template
+        return template is not None and template.spec.node_selector.items() <= node.metadata.labels.items()
+
+    def tolerates(self, node: Node) -> bool:
+        return True
+
+    def pod(self, name: str, *, node: str = "") -> Pod:
+        """A pod from the template; for a DaemonSet, the one for this node."""
+        kind, metadata, template = self.manifest.kind, self.manifest.metadata, self.manifest.spec.template
+        assert template is not None
+        labels = template.metadata.labels
+        if kind == "Job":
+            labels = {"job-name": metadata.name, "batch.kubernetes.io/job-name": metadata.name} | labels
+        elif kind == "StatefulSet":
+            index = name.rpartition("-")[2]
+            labels = labels | {
+                "statefulset.kubernetes.io/pod-name": name,
+                "apps.kubernetes.io/pod-index": index,
+            }
+        owner = self._reference()
+        if kind == "Deployment":
+            owner = replace(owner, kind="ReplicaSet", uid=None)
+        own = ObjectMeta(
+            name=name,
+            namespace=metadata.namespace,
+            creation_timestamp=metadata.creation_timestamp,
+            labels=labels,
+            annotations=template.metadata.annotations,
+            owner_references=(owner,),
+        )
+        return Pod(
+            api_version="v1", metadata=own, spec=_pinned(template.spec, node) if node else template.spec
+        )
+
+    def replica_set(self) -> Change:
+        """A Deployment owns its pods through a ReplicaSet, whose selector spreads them."""
+        metadata = replace(
+            self.manifest.metadata, uid=None, resource_version=None, owner_references=(self._reference(),)
+        )
+        manifest = replace(self.manifest, kind="ReplicaSet", metadata=metadata, status=_Status())
+        return Change(self.envelope, msgspec.json.decode(msgspec.json.encode(manifest)), "object")
+
+    def _reference(self) -> OwnerReference:
+        kind, metadata = self.manifest.kind, self.manifest.metadata
+        version = f"{CONTROLLER_KINDS[kind]}/v1"
+        return OwnerReference(
+            api_version=version, kind=kind, name=metadata.name, uid=metadata.uid, controller=True
+        )
+
+
+def as_controller(change: Change, located: Located) -> Controller | None:
+    kind, api_version = change.document["kind"], str(change.document.get("apiVersion") or "")
+    if kind not in CONTROLLER_KINDS or (api_version and group_of(api_version) != CONTROLLER_KINDS[kind]):
+        return None
+    try:
+        manifest = msgspec.convert(mend(change.document, _Manifest), _Manifest)
+    except msgspec.ValidationError as error:
+        fault = InvalidFieldError.from_validation(error)
+        raise located.error(fault.path, fault.cause, subject=change.subject) from None
+    if not manifest.metadata.name:
+        raise located.error("metadata.name", "is missing", subject=kind)
+    return Controller(located, change.envelope, manifest)
+
+
+def daemon_tolerations(spec: PodSpec) -> tuple[Toleration, ...]:
+    conditions = (*_DAEMONS_TOLERATE, "network-unavailable") if spec.host_network else _DAEMONS_TOLERATE
+    # A DaemonSet rides out a node's loss of contact, but does not start on such a node.
+    effects = {"not-ready": "NoExecute", "unreachable": "NoExecute"}
+    added = (
+        Toleration(
+            key=f"node.kubernetes.io/{name}", operator="Exists", effect=effects.get(name, "NoSchedule")
+        )
+        for name in conditions
+    )
+    return (*spec.tolerations, *added)
+
+
+def _pinned(spec: PodSpec, node: str) -> PodSpec:
+    term = NodeSelectorTerm(match_fields=(Requirement(key="metadata.name", operator="In", values=(node,)),))
+    node_affinity = replace(spec.affinity.node_affinity, required=NodeSelector(node_selector_terms=(term,)))
+    affinity = replace(spec.affinity, node_affinity=node_affinity)
+    return replace(spec, affinity=affinity, tolerations=daemon_tolerations(spec))

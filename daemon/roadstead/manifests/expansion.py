@@ -1,0 +1,154 @@
+"""Follows each controller in a stream of events with its pods, unless the stream holds them already."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from roadstead.manifests.controllers import Controller
+from roadstead.manifests.located import Located
+from roadstead.manifests.opening import Warn
+from roadstead.wire import decode_change
+from roadstead_schemas.events import Added, Deleted
+from roadstead_schemas.meta import ObjectMeta
+from roadstead_schemas.nodes import Node
+from roadstead_schemas.pods import Pod
+
+_Identity = tuple[str, str, str]
+
+
+class Names:
+    """Stands in for the API server's random suffixes: `web-00001`, `web-00002`, the same in every run."""
+
+    def __init__(self) -> None:
+        self._drawn = Counter[tuple[str, str]]()
+
+    def draw(self, namespace: str, prefix: str) -> str:
+        key = namespace or "default", prefix
+        self._drawn[key] += 1
+        return f"{prefix}{self._drawn[key]:05}"
+
+
+def with_pods(items: Iterator[Located | Controller], names: Names, warn: Warn) -> Iterator[Located]:
+    expander = _Expander(names, warn)
+    for item in items:
+        if isinstance(item, Controller):
+            # Its pods may come at any later point, so from here on the input is no longer streamed.
+            yield from expander.expand([item, *items])
+            return
+        manifest = getattr(item.event, "object", None)
+        if type(manifest) is Node:
+            expander.note_node(manifest, item)
+        elif manifest is not None and manifest.metadata.owner_references:
+            expander.note_owners(manifest.metadata)
+        yield item
+
+
+@dataclass(slots=True)
+class _Managed:
+    controller: Controller
+    # By ordinal, or by node for a DaemonSet.
+    pods: dict[int | str, Pod] = field(default_factory=dict)
+
+
+class _Expander:
+    def __init__(self, names: Names, warn: Warn) -> None:
+        self._names = names
+        self._warn = warn
+        self._nodes: dict[str, Node] = {}
+        self._owners: set[_Identity] = set()
+        self._managed: dict[_Identity, _Managed] = {}
+        self._daemon_sets: dict[_Identity, _Managed] = {}
+
+    def note_node(self, node: Node, item: Located) -> None:
+        if isinstance(item.event, Deleted):
+            self._nodes.pop(node.metadata.name, None)
+        else:
+            self._nodes[node.metadata.name] = node
+
+    def note_owners(self, metadata: ObjectMeta) -> None:
+        namespace = metadata.namespace or "default"
+        for owner in metadata.owner_references:
+            self._owners.add((namespace, owner.kind, owner.name))
+            if owner.kind == "ReplicaSet":
+                # The input may lack the ReplicaSet, but its name is the Deployment's plus a hash.
+                self._owners.add((namespace, "Deployment", owner.name.rpartition("-")[0]))
+
+    def expand(self, items: list[Located | Controller]) -> Iterator[Located]:
+        for item in items:
+            manifest = item.manifest if isinstance(item, Controller) else getattr(item.event, "object", None)
+            if manifest is not None:
+                self.note_owners(manifest.metadata)
+        for item in items:
+            if isinstance(item, Controller):
+                yield item.located
+                if item.identity not in self._owners:
+                    yield from self._reconcile(item)
+                continue
+            yield item
+            if isinstance(node := getattr(item.event, "object", None), Node):
+                self.note_node(node, item)
+                for managed in self._daemon_sets.values():
+                    yield from self._reconcile_node(managed, node.metadata.name)
+
+    def _reconcile(self, controller: Controller) -> Iterator[Located]:
+        namespace, kind, name = identity = controller.identity
+        spec = controller.manifest.spec
+        managed = self._managed.setdefault(identity, _Managed(controller))
+        if controller.is_deleted or spec.template != managed.controller.manifest.spec.template:
+            for slot in list(managed.pods):
+                yield _delete(managed, slot)
+        managed.controller = controller
+        self._daemon_sets.pop(identity, None)
+        if kind == "Deployment":
+            yield replace(controller.located, event=decode_change(controller.replica_set()))
+        if controller.is_deleted:
+            return
+        if spec.template is None or controller.is_suspended:
+            why = "has no `spec.template`" if spec.template is None else "is suspended and names no queue"
+            self._warn(f"{controller.located.file}: {kind} {namespace}/{name} {why}, so it has no pods")
+        if spec.template is None:
+            return
+        if kind == "DaemonSet":
+            self._daemon_sets[identity] = managed
+            for node in self._nodes:
+                yield from self._reconcile_node(managed, node)
+        else:
+            yield from self._scale(managed)
+
+    def _scale(self, managed: _Managed) -> Iterator[Located]:
+        controller = managed.controller
+        namespace, kind, name = controller.identity
+        first = controller.manifest.spec.ordinals.start
+        wanted = range(first, first + controller.pod_count())
+        for surplus in [slot for slot in managed.pods if slot not in wanted]:
+            yield _delete(managed, surplus)
+        for slot in wanted:
+            if slot not in managed.pods:
+                own = f"{name}-{slot}" if kind == "StatefulSet" else self._names.draw(namespace, f"{name}-")
+                yield _add(managed, slot, controller.pod(own))
+
+    def _reconcile_node(self, managed: _Managed, node_name: str) -> Iterator[Located]:
+        controller, node = managed.controller, self._nodes.get(node_name)
+        if node_name in managed.pods:
+            if node is None or not controller.selects(node):
+                yield _delete(managed, node_name)
+        elif node is not None and controller.selects(node) and controller.tolerates(node):
+            name = f"{controller.manifest.metadata.name}-{node_name}"
+            yield _add(managed, node_name, controller.pod(name, node=node_name))
+
+
+def _add(managed: _Managed, slot: int | str, pod: Pod) -> Located:
+    managed.pods[slot] = pod
+    return _from_template(managed.controller, Added, pod)
+
+
+def _delete(managed: _Managed, slot: int | str) -> Located:
+    return _from_template(managed.controller, Deleted, managed.pods.pop(slot))
+
+
+def _from_template(controller: Controller, change: type[Added | Deleted], pod: Pod) -> Located:
+    """The event has no time of its own, so it shares that of the event that caused it."""
+    event = change(object=pod, source=getattr(controller.event, "source", None))
+    return replace(controller.located, event=event, path=f"{controller.located.path}.spec.template")

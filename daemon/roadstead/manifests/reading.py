@@ -1,0 +1,154 @@
+"""Turns files into one stream of events.
+
+A line of JSON Lines that needs no mending is decoded once and passed on. Every other form is parsed
+into documents first.
+"""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from roadstead.manifests.controllers import CONTROLLER_KINDS, Controller, as_controller
+from roadstead.manifests.expansion import Names, with_pods
+from roadstead.manifests.json_documents import gather, is_filler, json_documents
+from roadstead.manifests.located import Located, ManifestError, line_of
+from roadstead.manifests.opening import Warn, as_text, name_of, open_lines
+from roadstead.wire import (
+    KINDS,
+    Change,
+    Skipped,
+    Unreadable,
+    decode_change,
+    decode_exact,
+    unpack,
+)
+from roadstead.wire.times import unix_ms
+
+Item = Located | Controller
+
+_READABLE_NAME = re.compile(r"\.(jsonl?|ndjson|ya?ml)(\.gz)?$", re.IGNORECASE)
+# YAML may open with a brace too, but then its first key is seldom quoted.
+_JSON_START = re.compile(rb'[\s\[\x1e]*(\{\s*("|\}|$)|\]|$)')
+_CONTROLLER_TYPES = frozenset(KINDS[kind] for kind in CONTROLLER_KINDS if kind in KINDS)
+
+
+def read_events(paths: Iterable[Path | str], warn: Warn, *, controllers: bool = True) -> Iterator[Located]:
+    """The events of these files, or of the JSON and YAML files in these folders. `-` is standard input.
+
+    Raises ManifestError at the first fault, so no event is `Unreadable`. With `controllers`, a Deployment
+    or the like is followed by its pods; on meeting one, the rest of the input is read ahead to see whether
+    it holds them already.
+    """
+    reader = _Reader(warn, controllers)
+    files = [reader.read(file) for path in paths for file in _files_at(path)]
+    yield from with_pods(files[0] if len(files) == 1 else _in_order(files), reader.names, warn)
+    if reader.skipped:
+        counts = ", ".join(f"{count} {kind}" for kind, count in sorted(reader.skipped.items()))
+        warn(f"skipped kinds that scheduling does not read: {counts}")
+
+
+def events_in(document: Any, name: str, warn: Warn) -> Iterator[Located]:
+    """As `read_events`, for a document that is already parsed."""
+    reader = _Reader(warn, controllers=True)
+    return with_pods(reader.items_in(document, name, 0, ""), reader.names, warn)
+
+
+def _files_at(path: Path | str) -> list[Path | str]:
+    try:
+        entries = sorted(Path(path).iterdir())
+    except OSError:
+        return [path]
+    files: list[Path | str] = [file for file in entries if _READABLE_NAME.search(file.name)]
+    if not files:
+        raise ManifestError(str(path), None, "this folder holds no JSON or YAML file")
+    return files
+
+
+def _in_order(files: list[Iterator[Item]]) -> Iterator[Item]:
+    """One file after another, except that a file that starts with a time is merged in by time."""
+    group: list[Iterator[tuple[float, Item]]] = []
+    for file in files:
+        if (first := next(file, None)) is None:
+            continue
+        if getattr(first.event, "at", None) is None:
+            yield from map(itemgetter(1), heapq.merge(*group, key=itemgetter(0)))
+            group = []
+        group.append(_timed(chain([first], file)))
+    yield from map(itemgetter(1), heapq.merge(*group, key=itemgetter(0)))
+
+
+def _timed(items: Iterator[Item]) -> Iterator[tuple[float, Item]]:
+    now = float("-inf")
+    for item in items:
+        if at := getattr(item.event, "at", None):
+            now = max(now, unix_ms(at))
+        yield now, item
+
+
+class _Reader:
+    def __init__(self, warn: Warn, controllers: bool) -> None:
+        self._warn = warn
+        self._controllers = controllers
+        self.names = Names()
+        self.skipped = Counter[str]()
+
+    def read(self, path: Path | str) -> Iterator[Item]:
+        file = name_of(path)
+        with open_lines(path) as lines:
+            head, start = [], b""
+            for line in lines:
+                head.append(line)
+                start += b"" if is_filler(line) else line
+                if start.strip(b"[{ \t\r\n"):
+                    break
+            if not start:
+                self._warn(f"{file}: is empty")
+            read = self._read_json if _JSON_START.match(start) else self._read_yaml
+            yield from read(chain(head, lines), file)
+
+    def _read_json(self, lines: Iterator[bytes], file: str) -> Iterator[Item]:
+        numbered = enumerate(lines, 1)
+        for number, line in numbered:
+            event = decode_exact(line)
+            if event and type(getattr(event, "object", None)) not in _CONTROLLER_TYPES:
+                yield Located(event, file, number)
+            elif not is_filler(line):
+                text = as_text(gather(line, numbered), file, number, self._warn)
+                for value, start, own_text in json_documents(text, file, number):
+                    yield from self.items_in(value, file, start, own_text)
+
+    def _read_yaml(self, lines: Iterator[bytes], file: str) -> Iterator[Item]:
+        from roadstead.manifests.yaml_documents import yaml_documents  # JSON Lines never needs PyYAML.
+
+        for value, start, text in yaml_documents(as_text(b"".join(lines), file, 1, self._warn), file):
+            yield from self.items_in(value, file, start, text)
+
+    def items_in(self, value: Any, file: str, line: int, text: str) -> Iterator[Item]:
+        text = text if "\n" in text.rstrip() else ""
+        for root, part in unpack(value):
+            change: Change | None = None
+            event = decode_change(change := self._named(part)) if isinstance(part, Change) else part
+            if isinstance(event, Unreadable):
+                cause = ": ".join(filter(None, (change.subject if change else "", event.path, event.cause)))
+                raise ManifestError(file, line_of(f"{root}.{event.path}", text, line), cause)
+            located = Located(event, file, line, text, f"{root}.{change.path}" if change else root)
+            if change and self._controllers and (controller := as_controller(change, located)):
+                yield controller
+                continue
+            if change and isinstance(event, Skipped):
+                self.skipped[event.kind] += 1
+            yield located
+
+    def _named(self, change: Change) -> Change:
+        metadata = change.document.get("metadata")
+        if not isinstance(metadata, dict) or metadata.get("name") or change.envelope["type"] != "ADDED":
+            return change
+        if not isinstance(prefix := metadata.get("generateName"), str) or not prefix:
+            return change
+        name = self.names.draw(str(metadata.get("namespace") or ""), prefix)
+        return change._replace(document=change.document | {"metadata": metadata | {"name": name}})

@@ -1,0 +1,1 @@
+"""Internal. Runs the engine in virtual time, against a simulated cluster."""

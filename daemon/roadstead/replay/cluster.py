@@ -1,0 +1,213 @@
+"""A cluster that does as it is told: decisions in, the events that a real one would report out.
+
+It knows nothing of the engine or of any clock. Every `now_ms` is Unix time.
+"""
+
+import heapq
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+
+from msgspec.structs import replace
+
+from roadstead.wire import Input, InvalidFieldError, key_of
+from roadstead.wire.errors import quoted
+from roadstead.wire.times import time_at, unix_ms
+from roadstead_schemas import Decision, Event
+from roadstead_schemas.decisions import Bind, Evict
+from roadstead_schemas.events import Added, Deleted, Modified
+from roadstead_schemas.meta import Condition, ObjectMeta
+from roadstead_schemas.pods import Pod, PodStatus
+
+RUN_SECONDS = "roadstead/run-seconds"
+DEVICES = "roadstead/devices"
+
+_LONGEST_RUN_SECONDS = 1e10
+_ENDED = ("Succeeded", "Failed")
+# These controllers never have two copies of a pod, so they wait until the old one is gone.
+_REPLACE_AFTERWARDS = ("StatefulSet", "DaemonSet")
+
+
+@dataclass(slots=True)
+class SimulatedPod:
+    manifest: Pod
+    source: str | None
+    arrived_ms: int
+    run_ms: int | None = None
+    # Where it runs, whatever a later, outdated manifest may say.
+    node: str = ""
+    started_ms: int = 0
+    evicted: bool = False
+    leaves_ms: int | None = None
+    # The first pod in its line of replacements, and how many have come since.
+    ancestor: str = ""
+    generation: int = 0
+
+
+class SimulatedCluster:
+    def __init__(self) -> None:
+        self.pods: dict[str, SimulatedPod] = {}
+        self._departures: list[tuple[int, int, str, SimulatedPod]] = []
+        self._order = count()
+
+    def observe(self, event: Input, now_ms: int) -> None:
+        """Takes note of an event from outside, which overrides whatever was simulated.
+
+        Raises InvalidFieldError for a run time that is no number.
+        """
+        if not isinstance(event, Added | Modified | Deleted) or not isinstance(manifest := event.object, Pod):
+            return
+        key, metadata = key_of(manifest), manifest.metadata
+        pod = self.pods.get(key)
+        if pod is not None and _is_outdated(metadata, pod.manifest.metadata):
+            return
+        if pod is not None and not _is_same(metadata.uid, pod.manifest.metadata.uid):
+            pod = None
+        if type(event) is Deleted or manifest.status.phase in _ENDED:
+            if pod is not None:
+                del self.pods[key]
+            return
+        run_ms = _run_ms(metadata.annotations[RUN_SECONDS]) if RUN_SECONDS in metadata.annotations else None
+        if pod is None:
+            pod = self.pods[key] = SimulatedPod(manifest, event.source, now_ms)
+        pod.manifest, pod.source, pod.run_ms = manifest, event.source, run_ms
+        if manifest.spec.node_name and not pod.node:
+            started = manifest.status.start_time
+            pod.started_ms = min(now_ms, unix_ms(started)) if started else now_ms
+        pod.node = manifest.spec.node_name or pod.node
+        if pod.node and run_ms is not None and not pod.evicted:
+            self._leave_at(key, pod, max(now_ms, pod.started_ms + run_ms))
+
+    def carry_out(self, decision: Decision, now_ms: int) -> list[Event]:
+        """What the cluster reports at once. Doing a decision twice changes nothing."""
+        if not isinstance(decision, Bind | Evict):
+            return []
+        pod = self.pods.get(decision.pod)
+        if pod is None or pod.evicted or not _is_same(decision.uid, pod.manifest.metadata.uid):
+            return []
+        if isinstance(decision, Bind):
+            return [self._bind(decision, pod, now_ms)]
+        return self._evict(decision, pod, now_ms)
+
+    def next_due_ms(self) -> int | None:
+        """When the next pod finishes or reaches the end of its grace period."""
+        while self._departures:
+            due_ms, _, key, pod = self._departures[0]
+            if self.pods.get(key) is pod and pod.leaves_ms == due_ms:
+                return due_ms
+            heapq.heappop(self._departures)
+        return None
+
+    def due(self, now_ms: int) -> list[Event]:
+        """What the cluster reports because time has passed."""
+        events: list[Event] = []
+        while (due_ms := self.next_due_ms()) is not None and due_ms <= now_ms:
+            _, _, key, pod = heapq.heappop(self._departures)
+            events += self._depart(key, pod, now_ms)
+        return events
+
+    def _bind(self, bind: Bind, pod: SimulatedPod, now_ms: int) -> Event:
+        manifest = pod.manifest
+        if not pod.node:
+            pod.node, pod.started_ms = bind.node, now_ms
+            if pod.run_ms is not None:
+                self._leave_at(bind.pod, pod, now_ms + pod.run_ms)
+        if bind.devices is not None:
+            annotations = manifest.metadata.annotations | {DEVICES: ",".join(map(str, bind.devices))}
+            manifest = replace(manifest, metadata=replace(manifest.metadata, annotations=annotations))
+        spec = replace(manifest.spec, node_name=pod.node)
+        pod.manifest = replace(manifest, spec=spec, status=_running_since(pod.started_ms))
+        return Modified(object=pod.manifest, source=pod.source)
+
+    def _evict(self, evict: Evict, pod: SimulatedPod, now_ms: int) -> list[Event]:
+        manifest = pod.manifest
+        pod.evicted = True
+        gone_ms = now_ms + max(0, manifest.spec.termination_grace_period_seconds) * 1000
+        events: list[Event]
+        if gone_ms == now_ms:
+            events = self._depart(evict.pod, pod, now_ms)
+        else:
+            self._leave_at(evict.pod, pod, gone_ms)
+            target = Condition(type="DisruptionTarget", status="True", reason=evict.reason)
+            pod.manifest = replace(
+                manifest,
+                metadata=replace(manifest.metadata, deletion_timestamp=time_at(gone_ms)),
+                spec=replace(manifest.spec, node_name=pod.node),
+                status=replace(manifest.status, conditions=(*manifest.status.conditions, target)),
+            )
+            events = [Modified(object=pod.manifest, source=pod.source)]
+        if _controller_of(manifest) not in (None, *_REPLACE_AFTERWARDS):
+            events.append(self._replace(pod, now_ms))
+        return events
+
+    def _leave_at(self, key: str, pod: SimulatedPod, due_ms: int) -> None:
+        if pod.leaves_ms != due_ms:
+            pod.leaves_ms = due_ms
+            heapq.heappush(self._departures, (due_ms, next(self._order), key, pod))
+
+    def _depart(self, key: str, pod: SimulatedPod, now_ms: int) -> list[Event]:
+        del self.pods[key]
+        manifest = replace(pod.manifest, spec=replace(pod.manifest.spec, node_name=pod.node))
+        if not pod.evicted:
+            status = PodStatus(phase="Succeeded", start_time=time_at(pod.started_ms))
+            return [Modified(object=replace(manifest, status=status), source=pod.source)]
+        events: list[Event] = [Deleted(object=manifest, source=pod.source)]
+        if _controller_of(manifest) in _REPLACE_AFTERWARDS:
+            events.append(self._replace(pod, now_ms))
+        return events
+
+    def _replace(self, pod: SimulatedPod, now_ms: int) -> Event:
+        """A pending copy of `web`, named `web-r1`. Its own replacement is `web-r2`."""
+        old = pod.manifest.metadata
+        ancestor, generation = pod.ancestor or old.name, pod.generation + 1
+        while (key := f"{old.namespace or 'default'}/{ancestor}-r{generation}") in self.pods:
+            generation += 1
+        metadata = replace(
+            old,
+            name=f"{ancestor}-r{generation}",
+            uid=old.uid and f"{old.uid.removesuffix(f'-r{pod.generation}')}-r{generation}",
+            resource_version=None,
+            creation_timestamp=time_at(now_ms),
+            deletion_timestamp=None,
+            annotations={name: value for name, value in old.annotations.items() if name != DEVICES},
+        )
+        spec = replace(pod.manifest.spec, node_name="")
+        copy = replace(pod.manifest, metadata=metadata, spec=spec, status=PodStatus(phase="Pending"))
+        self.pods[key] = SimulatedPod(
+            copy, pod.source, now_ms, pod.run_ms, ancestor=ancestor, generation=generation
+        )
+        return Added(object=copy, source=pod.source)
+
+
+@lru_cache(maxsize=1)
+def _running_since(started_ms: int) -> PodStatus:
+    started = time_at(started_ms)
+    ready = Condition(type="Ready", status="True", last_transition_time=started)
+    return PodStatus(phase="Running", start_time=started, conditions=(ready,))
+
+
+def _run_ms(text: str) -> int:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds <= _LONGEST_RUN_SECONDS:
+        cause = f"{quoted(text)} is not a number of seconds from 0 to {_LONGEST_RUN_SECONDS:,.0f}"
+        raise InvalidFieldError(f"object.metadata.annotations.{RUN_SECONDS}", cause)
+    return round(seconds * 1000)
+
+
+def _is_same(uid: str | None, other: str | None) -> bool:
+    return not uid or not other or uid == other
+
+
+def _is_outdated(new: ObjectMeta, known: ObjectMeta) -> bool:
+    version, known_version = new.resource_version, known.resource_version
+    if not (version and known_version and version.isdecimal() and known_version.isdecimal()):
+        return False
+    return (len(version), version) < (len(known_version), known_version)
+
+
+def _controller_of(manifest: Pod) -> str | None:
+    return next((owner.kind for owner in manifest.metadata.owner_references if owner.controller), None)

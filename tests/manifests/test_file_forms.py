@@ -1,0 +1,173 @@
+import codecs
+import gzip
+import json
+import os
+import sys
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from roadstead.manifests import ManifestError, read_events
+from roadstead.wire import decode_value
+from tests.support import workloads
+
+OBJECTS = [workloads.node(0), workloads.pod("p", 'we}b "é" \\')]
+EVENTS = [{"type": "ADDED", "object": manifest} for manifest in OBJECTS]
+LIST = {"apiVersion": "v1", "kind": "List", "items": OBJECTS}
+LINES = "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in EVENTS)
+
+FORMS = {
+    "lines": LINES,
+    "bare lines": "\n".join(map(json.dumps, OBJECTS)),
+    "lines with comments": "# nodes first\n\n" + LINES.replace("\n", "\n// a {\n\n"),
+    "one line": "".join(map(json.dumps, EVENTS)),
+    "array": json.dumps(EVENTS, indent=2),
+    "array of lines": "[\n" + ",\n".join(map(json.dumps, EVENTS)) + "\n]",
+    "kubectl json": json.dumps(LIST, indent=4),
+    "kubectl watch": "\n".join(json.dumps(event, indent=4) for event in EVENTS),
+    "kubectl yaml": yaml.safe_dump(LIST, allow_unicode=True),
+    "documents": "# a comment\n---\n---\n" + yaml.safe_dump_all(OBJECTS) + "---\n",
+    "yaml events": yaml.safe_dump(EVENTS),
+    "flow yaml": yaml.safe_dump_all(OBJECTS, default_flow_style=True),
+    "json documents": "\n---\n".join(json.dumps(manifest, indent=1) for manifest in OBJECTS),
+}
+SAVINGS = {
+    "utf-8": str.encode,
+    "windows": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "unmarked utf-16": lambda text: text.encode("utf-16-be"),
+    "cp1252": lambda text: text.encode("cp1252"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+
+
+def names(located):
+    return [each.event.object.metadata.name for each in located]
+
+
+def node_at(name, second=None):
+    at = {} if second is None else {"at": f"2026-01-01T00:00:{second:02}Z"}
+    return json.dumps({"type": "ADDED", "object": {"kind": "Node", "metadata": {"name": name}}} | at) + "\n"
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_alike_however_it_is_saved(read, form):
+    for saving, save in SAVINGS.items():
+        assert [each.event for each in read(save(FORMS[form]))] == decode_value(EVENTS), saving
+
+
+def test_yaml_scalars_keep_their_spelling(read):
+    [located] = read("""
+        kind: Pod
+        metadata:
+          name: 010
+          labels: {version: 1.10, country: no, day: 2026-01-01, time: 12:30, count: 3, 7: True, empty: }
+        spec: {hostNetwork: yes, overhead: {cpu: 0.10, memory: 1e3}}
+    """)
+    pod = located.event.object
+    assert pod.metadata.name == "010"
+    assert list(pod.metadata.labels.values()) == ["1.10", "no", "2026-01-01", "12:30", "3", "True", ""]
+    assert pod.spec.host_network is True
+    assert pod.spec.overhead == {"cpu": "0.10", "memory": "1e3"}
+
+
+def test_anchors_and_merges(read):
+    first, second = read("""
+        - &node {kind: Node, metadata: {name: a}, status: {capacity: {cpu: 4}}}
+        - {<<: *node, metadata: {name: b}}
+    """)
+    assert names([first, second]) == ["a", "b"]
+    assert second.event.object.status.capacity == {"cpu": 4}
+
+
+def test_generate_name_draws_a_new_name_each_time(read):
+    pod = json.dumps({"kind": "Pod", "metadata": {"generateName": "job-"}}) + "\n"
+    assert sorted(names(read(pod * 2, pod))) == ["job-00001", "job-00002", "job-00003"]
+
+
+def test_timed_files_are_merged_and_untimed_ones_follow(read):
+    files = node_at("a") + node_at("c", 2) + node_at("d"), node_at("b", 1) + node_at("e", 3), node_at("f")
+    assert names(read(*files)) == list("abcdef")
+
+
+def test_a_folder_means_its_files(tmp_path):
+    for name in ("b.yaml", "a.json", "README.md"):
+        (tmp_path / name).write_text(node_at(name))
+    assert names(read_events([tmp_path], pytest.fail)) == ["a.json", "b.yaml"]
+
+
+def test_standard_input_is_read_as_it_comes(monkeypatch):
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as stdin, os.fdopen(writing, "w") as producer:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        events = read_events(["-"], pytest.fail)
+        for event in EVENTS:
+            print(json.dumps(event, indent=4), file=producer, flush=True)
+            assert [next(events).event] == decode_value(event)
+
+
+def test_skipped_kinds_and_empty_files_are_warned_of(read, warnings):
+    read("kind: ConfigMap\n---\nkind: pod\n---\nkind: ConfigMap\n", "# nothing\n")
+    assert warnings == ["1input: is empty", "skipped kinds that scheduling does not read: 2 ConfigMap, 1 pod"]
+
+
+BAD_LIST = {"kind": "List", "items": [OBJECTS[0], {"kind": "Pod", "metadata": {"name": "p"}, "spec": []}]}
+BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
+FAULTS = {
+    "cut line": (LINES + LINES[:40] + "\n" + LINES, "input:3: not JSON"),
+    "cut file": (
+        LINES + '{"type": "ADDED",\n"object": {',
+        "input:3: not JSON: the value that starts here is",
+    ),
+    "comma": (
+        '{\n"kind": "Pod"\n"metadata": {}\n}',
+        "input:3: not JSON: expecting ',' delimiter at column 1",
+    ),
+    "text": (LINES + "Error from server\n", "input:3: not JSON: expecting value"),
+    "surrogate": ('{"kind": "Pod", "metadata": {"name": "\\ud800"}}', "input:1: not JSON"),
+    "field": (LINES + json.dumps(BAD_LIST["items"][1]), "input:3: Pod p: spec: expected `object`"),
+    "json item": (json.dumps(BAD_LIST, indent=1), "input:32: Pod p: items[1].spec: expected `object`"),
+    "yaml item": ("# é\n---\n" + yaml.safe_dump(BAD_LIST), "input:20: Pod p: items[1].spec: expected"),
+    "no name": ("kind: Node\n---\nkind: Pod\n", "input:1: Node: object missing required field `metadata`"),
+    "tab": ("kind: Pod\nmetadata:\n\tname: p\n", "input:3: not YAML: this line is indented with a tab"),
+    "no separator": (
+        "kind: Pod\nspec: {}\nkind: Node\n",
+        "input:3: the key 'kind' appears twice; is a `---`",
+    ),
+    "template": ("kind: Pod\nmetadata:\n  name: {{ name }}\n", "input:3: a key must be plain text"),
+    "alias": ("kind: &a [*a]\n", "input:1: the alias 'a' has no anchor"),
+    "bomb": (BOMB, "input:8: aliases expand to more than"),
+    "deep yaml": ("a: " + "[" * 200, "input:1: nested more than 100"),
+    "deep json": ("[" * 100_000, "input:1: nested too deeply"),
+    "table": ("NAME READY\nweb 1/1\n", "input:1: expected an event or a Kubernetes object"),
+    "control": ("kind: Pod\nx: \x07\n", "input:2: not YAML: control characters"),
+    "binary": (b"\x7fELF\xff\0\0", "input:1: holds binary data"),
+    "zip": (b"PK\x03\x04...", "input: is a zip archive"),
+    "cut gzip": (gzip.compress(LINES.encode())[:-9], "input: the gzip stream is damaged or cut short"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_bad_file_gives_name_line_and_cause(read, fault):
+    content, message = FAULTS[fault]
+    with pytest.raises(ManifestError) as raised:
+        read(content)
+    assert str(raised.value).startswith(message)
+
+
+def test_a_missing_file_is_named():
+    with pytest.raises(ManifestError, match=r"^absent.yaml: no such file"):
+        list(read_events(["absent.yaml"], pytest.fail))
+
+
+@settings(max_examples=300, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(list(FORMS)), st.integers(0, 700), st.integers(0, 30), st.binary(max_size=4))
+def test_a_mangled_file_is_read_or_refused_by_name(read, form, start, length, noise):
+    text = FORMS[form].encode()
+    try:
+        outcome = [each.file for each in read(text[:start] + noise + text[start + length :])]
+    except ManifestError as error:
+        outcome = [str(error).partition(":")[0]]
+    assert set(outcome) <= {"input"}
