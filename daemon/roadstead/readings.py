@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(slots=True)
@@ -27,10 +27,10 @@ class Histogram:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """One metric under its full Prometheus name, with a value for each combination of labels."""
+    """One metric under its full Prometheus name, with a value for each tuple of label values."""
 
     name: str
     kind: Literal["gauge", "counter", "histogram"]
     help: str
     labels: tuple[str, ...]
-    values: Mapping[tuple[str, ...], float | Histogram]
+    values: Mapping[Any, float | Histogram]

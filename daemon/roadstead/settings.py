@@ -32,6 +32,22 @@ class PluginSettings(Section, frozen=True, kw_only=True):
     args: dict[str, Any] = {}
 
 
+class ManagedResource(Section, frozen=True, kw_only=True):
+    name: str
+    ignored_by_scheduler: bool = False
+
+
+class ExtenderSettings(Section, frozen=True, kw_only=True):
+    url_prefix: str
+    filter_verb: str = ""
+    prioritize_verb: str = ""
+    weight: Annotated[int, Meta(ge=1, le=10_000)] = 1
+    timeout_seconds: Annotated[float, Meta(gt=0, le=600)] = 5
+    ignorable: bool = False
+    node_cache_capable: bool = False
+    managed_resources: tuple[ManagedResource, ...] = ()
+
+
 class ProfileSettings(Section, frozen=True, kw_only=True):
     scheduler_name: str = "roadstead"
     policy: str = "kubernetes"
@@ -42,5 +58,6 @@ class Settings(Section, frozen=True, kw_only=True):
     # The first profile also serves pods that name no scheduler.
     profiles: Annotated[tuple[ProfileSettings, ...], Meta(min_length=1)] = (ProfileSettings(),)
     queue: QueueSettings = QueueSettings()
+    extenders: tuple[ExtenderSettings, ...] = ()
     take_every_pod: bool = False
     require_sync: bool = False

@@ -12,6 +12,14 @@ class _Decision(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False,
     at: str
 
 
+class VolumeChoice(Struct, frozen=True, omit_defaults=True):
+    """What to do with an unbound claim first: `bind` it to this volume, or `provision` one for the node."""
+
+    claim: str
+    action: str
+    volume: str | None = None
+
+
 class Bind(_Decision, frozen=True, kw_only=True):
     """Run the pod on this node."""
 
@@ -19,6 +27,7 @@ class Bind(_Decision, frozen=True, kw_only=True):
     uid: str | None
     node: str
     devices: tuple[int, ...] | None = None
+    volumes: tuple[VolumeChoice, ...] | None = None
     repeats: int | None = None
     scores: dict[str, dict[str, int]] | None = None
 

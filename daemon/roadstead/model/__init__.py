@@ -1,0 +1,1 @@
+"""Internal. Parsed, validated and immutable objects. Parsing raises InvalidFieldError."""

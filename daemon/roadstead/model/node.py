@@ -1,0 +1,26 @@
+"""One version of a node."""
+
+from msgspec import Struct
+
+from roadstead.model.quantity import PODS, Amounts, parse_amounts
+from roadstead.model.taints import check_taints
+from roadstead_schemas import nodes
+
+_NO_POD_LIMIT = 2**31
+
+
+class Node(Struct, frozen=True, eq=False, gc=False):
+    manifest: nodes.Node
+    allocatable: Amounts
+
+
+def parse_node(manifest: nodes.Node) -> Node:
+    check_taints(manifest.spec.taints, "spec.taints")
+    status = manifest.status
+    if status.allocatable:
+        allocatable = parse_amounts(status.allocatable, "status.allocatable")
+    else:
+        allocatable = parse_amounts(status.capacity, "status.capacity")
+    if PODS not in allocatable:
+        allocatable |= parse_amounts({PODS: status.capacity.get(PODS, _NO_POD_LIMIT)}, "status.capacity")
+    return Node(manifest, allocatable)

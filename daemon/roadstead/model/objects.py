@@ -1,0 +1,43 @@
+"""The manifests of every kind but Pod and Node, which have parsed forms."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, TypeVar
+
+from roadstead_schemas.meta import Object
+
+KindT = TypeVar("KindT", bound=Object)
+
+
+class Objects:
+    def __init__(self) -> None:
+        self._by_kind: defaultdict[type[Object], dict[str, Any]] = defaultdict(dict)
+        self._by_namespace: dict[tuple[type[Object], str], dict[str, Any]] = {}
+
+    def __iter__(self) -> Iterator[Object]:
+        for objects in self._by_kind.values():
+            yield from objects.values()
+
+    def get(self, kind: type[KindT], key: str) -> KindT | None:
+        return self._by_kind[kind].get(key)
+
+    def of(self, kind: type[KindT]) -> Mapping[str, KindT]:
+        """A live view, by key."""
+        return self._by_kind[kind]
+
+    def in_namespace(self, kind: type[KindT], namespace: str) -> Collection[KindT]:
+        return self._by_namespace.get((kind, namespace), {}).values()
+
+    def put(self, key: str, manifest: Object) -> None:
+        self._by_kind[type(manifest)][key] = manifest
+        self._by_namespace.setdefault(_scope(manifest), {})[key] = manifest
+
+    def drop(self, kind: type[Object], key: str) -> None:
+        scope = _scope(self._by_kind[kind].pop(key))
+        del self._by_namespace[scope][key]
+        if not self._by_namespace[scope]:
+            del self._by_namespace[scope]
+
+
+def _scope(manifest: Object) -> tuple[type[Object], str]:
+    return type(manifest), manifest.metadata.namespace or "default"

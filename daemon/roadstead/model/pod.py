@@ -1,0 +1,91 @@
+"""One version of a pod."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from roadstead.model.shape import Shape
+from roadstead_schemas import pods
+from roadstead_schemas.decisions import VolumeChoice
+from roadstead_schemas.meta import ObjectMeta, OwnerReference
+
+WHOLE_GPU = 1000
+FINISHED_PHASES = ("Succeeded", "Failed")
+
+
+class Pod(Struct, frozen=True, eq=False, gc=False):
+    key: str
+    namespace: str
+    uid: str | None
+    labels: Mapping[str, str]
+    priority: int
+    shape: Shape
+    metadata: ObjectMeta
+    status: pods.PodStatus
+    # Thousandths of one GPU. Whole GPUs are among the requests instead.
+    gpu_share: int = 0
+    # Where it runs or, inside a claim, where it is going to.
+    node_name: str = ""
+    devices: tuple[int, ...] = ()
+    volumes: tuple[VolumeChoice, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def annotations(self) -> Mapping[str, str]:
+        return self.metadata.annotations
+
+    @property
+    def requests(self) -> Mapping[str, int]:
+        return self.shape.requests
+
+    @property
+    def spec(self) -> pods.PodSpec:
+        return self.shape.spec
+
+    @property
+    def manifest(self) -> pods.Pod:
+        spec = replace(self.shape.spec, node_name=self.node_name) if self.node_name else self.shape.spec
+        return pods.Pod(api_version="v1", metadata=self.metadata, spec=spec, status=self.status)
+
+    @property
+    def terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def ready(self) -> bool:
+        return any(each.type == "Ready" and each.status == "True" for each in self.status.conditions)
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.metadata.owner_references if owner.controller), None)
+
+    @property
+    def controller_key(self) -> str | None:
+        owner = self.controller
+        return f"{owner.kind}/{self.namespace}/{owner.name}" if owner else None
+
+    @property
+    def started_ms(self) -> int | None:
+        return unix_ms(self.status.start_time) if self.status.start_time else None
+
+    def on(self, node_name: str) -> "Pod":
+        return replace(self, node_name=node_name)
+
+    def looks_like(self, other: "Pod") -> bool:
+        """Whether two versions ask for the same, which makes the change between them mere status."""
+        return (
+            self.shape.same_as(other.shape)
+            and self.labels == other.labels
+            and self.metadata.annotations == other.metadata.annotations
+            and self.metadata.owner_references == other.metadata.owner_references
+        )
+
+
+def unix_ms(moment: datetime) -> int:
+    """A time with no zone is UTC."""
+    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)

@@ -1,0 +1,67 @@
+"""Kubernetes quantities, parsed exactly. CPU is counted in thousandths and all else in whole units."""
+
+import re
+from functools import lru_cache
+
+from roadstead.wire.errors import InvalidFieldError, quoted
+from roadstead_schemas.meta import Quantities, Quantity
+
+CPU, MEMORY, PODS, GPU = "cpu", "memory", "pods", "nvidia.com/gpu"
+
+Amounts = dict[str, int]
+
+_LARGEST_EXPONENT = 30
+_LONGEST_TEXT = 64
+_DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+_QUANTITY = re.compile(
+    r"([+-]?)(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE]?))"
+)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def parse_thousandths(quantity: Quantity) -> int:
+    """The value in thousandths, rounded up."""
+    text = str(quantity).strip()
+    parts = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST_TEXT else None
+    if parts is None:
+        raise InvalidFieldError("", f"{quoted(quantity)} is not a quantity such as 2, 500m, 128Mi or 1G")
+    sign, whole, fraction, exponent, suffix = parts.groups("")
+    digits = int(whole + fraction) << _BINARY.get(suffix, 0)
+    if digits and sign == "-":
+        raise InvalidFieldError("", f"{quoted(quantity)} is negative")
+    power = int(exponent or _DECIMAL.get(suffix, 0)) + 3 - len(fraction)
+    # Beyond these bounds the outcome is the same, and 10 ** power would take for ever.
+    power = max(-2 * _LONGEST_TEXT, min(power, 2 * _LONGEST_TEXT))
+    thousandths: int = digits * 10**power if power >= 0 else -(-digits // 10**-power)
+    if thousandths > 10 ** (_LARGEST_EXPONENT + 3):
+        raise InvalidFieldError("", f"{quoted(quantity)} is above the limit of 1e{_LARGEST_EXPONENT}")
+    return thousandths
+
+
+def parse_all_thousandths(quantities: Quantities, path: str) -> Amounts:
+    parsed = {}
+    for resource, quantity in quantities.items():
+        try:
+            parsed[resource] = parse_thousandths(quantity)
+        except InvalidFieldError as error:
+            raise error.under(f"{path}.{resource}") from None
+    return parsed
+
+
+def in_units(thousandths: Amounts) -> Amounts:
+    return {name: value if name == CPU else -(-value // 1000) for name, value in thousandths.items()}
+
+
+def parse_amounts(quantities: Quantities, path: str) -> Amounts:
+    return in_units(parse_all_thousandths(quantities, path))
+
+
+def format_amount(resource: str, amount: int) -> str:
+    """The shortest exact spelling of an amount, for people."""
+    if resource == CPU:
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    for suffix, shift in reversed(_BINARY.items()):
+        if amount and amount % (1 << shift) == 0 and "/" not in resource and resource != PODS:
+            return f"{amount >> shift}{suffix}"
+    return str(amount)

@@ -1,0 +1,72 @@
+"""What a pod asks of a node: containers, init containers, sidecars, pod-level requests and overhead."""
+
+from typing import NamedTuple
+
+from roadstead.model.quantity import CPU, MEMORY, Amounts, in_units, parse_all_thousandths
+from roadstead_schemas.pods import Container, PodSpec
+
+# What scoring assumes of a container that states no request, in thousandths.
+_ASSUMED = {CPU: 100, MEMORY: 200 * 2**20 * 1000}
+
+
+class Requests(NamedTuple):
+    stated: Amounts
+    # Only NodeResourcesFit's score reads these two. They differ only with pod-level requests.
+    scored_incoming: Amounts
+    scored_resident: Amounts
+
+
+def is_sidecar(init_container: Container) -> bool:
+    return init_container.restart_policy == "Always"
+
+
+def container_thousandths(spec: PodSpec, assumed: Amounts) -> Amounts:
+    """The most that the pod's containers need at any one time."""
+    running: Amounts = {}
+    peak: Amounts = {}
+    for index, container in enumerate(spec.init_containers):
+        with_sidecars = _sum(running, assumed | _asked(container, "initContainers", index))
+        peak = _largest(peak, with_sidecars)
+        if is_sidecar(container):
+            running = with_sidecars
+    for index, container in enumerate(spec.containers):
+        running = _sum(running, assumed | _asked(container, "containers", index))
+    return _largest(running, peak) if peak else running
+
+
+def requests_of(spec: PodSpec) -> Requests:
+    overhead = parse_all_thousandths(spec.overhead, "spec.overhead")
+    pod_level = _pod_level(spec)
+
+    def total(assumed: Amounts) -> Amounts:
+        return in_units(_sum(container_thousandths(spec, assumed) | pod_level, overhead))
+
+    stated = incoming = total({})
+    containers = spec.containers + spec.init_containers
+    if not all(_ASSUMED.keys() <= container.resources.requests.keys() for container in containers):
+        incoming = total(_ASSUMED)
+    resident = (
+        total({name: _ASSUMED[name] for name in _ASSUMED if name not in stated}) if pod_level else incoming
+    )
+    return Requests({name: amount for name, amount in stated.items() if amount}, incoming, resident)
+
+
+def _asked(container: Container, group: str, index: int) -> Amounts:
+    return parse_all_thousandths(container.resources.requests, f"spec.{group}[{index}].resources.requests")
+
+
+def _pod_level(spec: PodSpec) -> Amounts:
+    if spec.resources is None:
+        return {}
+    asked = parse_all_thousandths(spec.resources.requests, "spec.resources.requests")
+    return {name: value for name, value in asked.items() if name in _ASSUMED or name.startswith("hugepages-")}
+
+
+def _sum(first: Amounts, second: Amounts) -> Amounts:
+    if not first or not second:
+        return first or second
+    return first | {name: first.get(name, 0) + amount for name, amount in second.items()}
+
+
+def _largest(first: Amounts, second: Amounts) -> Amounts:
+    return first | {name: max(first.get(name, 0), amount) for name, amount in second.items()}

@@ -1,0 +1,98 @@
+"""A pod's spec, parsed once and shared by all the pods that have it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from roadstead.model.quantity import CPU, GPU, MEMORY, PODS
+from roadstead.model.requests import is_sidecar, requests_of
+from roadstead.model.selectors import NodeTerm, check_choice, check_range, parse_node_rule, parse_node_term
+from roadstead.model.taints import check_tolerations
+from roadstead.model.topology import parse_pod_terms, parse_spread
+from roadstead_schemas.pods import PodSpec
+
+MOST_GPUS = 4096
+LOWEST_PRIORITY, HIGHEST_PRIORITY = -(2**31), 2**31 - 1
+PREEMPTION_POLICIES = ("", "PreemptLowerPriority", "Never")
+
+_ANY_ADDRESS = "0.0.0.0"
+_NODE_AFFINITY = "spec.affinity.nodeAffinity"
+
+Demand = tuple[tuple[str, int], ...]
+
+
+class HostPort(NamedTuple):
+    number: int
+    protocol: str
+    address: str
+
+    def clashes_with(self, other: "HostPort") -> bool:
+        overlap = self.address == other.address or _ANY_ADDRESS in (self.address, other.address)
+        return overlap and self.number == other.number and self.protocol == other.protocol
+
+
+class Shape:
+    """Built from a spec that has its defaults and no node name."""
+
+    __slots__ = (
+        "affinity",
+        "anti_affinity",
+        "demand",
+        "gpus",
+        "node_preferences",
+        "node_rule",
+        "ports",
+        "priority",
+        "requests",
+        "resident_cpu",
+        "resident_memory",
+        "scored_requests",
+        "spec",
+        "spread",
+    )
+
+    def __init__(self, spec: PodSpec) -> None:
+        self.spec = spec
+        self.priority = spec.priority or 0
+        self.requests, self.scored_requests, resident = requests_of(spec)
+        self.resident_cpu, self.resident_memory = resident.get(CPU, 0), resident.get(MEMORY, 0)
+        # The requests and the pod's own place among the node's pods.
+        self.demand: Demand = tuple(sorted((self.requests | {PODS: 1}).items()))
+        self.gpus = self.requests.get(GPU, 0)
+        self.ports = tuple(_host_ports(spec))
+        self.node_rule = parse_node_rule(
+            spec.node_selector,
+            spec.affinity.node_affinity.required,
+            f"{_NODE_AFFINITY}.requiredDuringSchedulingIgnoredDuringExecution",
+        )
+        self.node_preferences = tuple(_node_preferences(spec))
+        self.affinity = parse_pod_terms(spec.affinity.pod_affinity, "spec.affinity.podAffinity")
+        self.anti_affinity = parse_pod_terms(spec.affinity.pod_anti_affinity, "spec.affinity.podAntiAffinity")
+        self.spread = tuple(
+            parse_spread(constraint, f"spec.topologySpreadConstraints[{index}]")
+            for index, constraint in enumerate(spec.topology_spread_constraints)
+        )
+        check_tolerations(spec.tolerations, "spec.tolerations")
+        check_range(self.priority, LOWEST_PRIORITY, HIGHEST_PRIORITY, "spec.priority")
+        check_choice(spec.preemption_policy, PREEMPTION_POLICIES, "spec.preemptionPolicy")
+        check_range(self.gpus, 0, MOST_GPUS, f"spec.containers[*].resources.requests.{GPU}")
+
+    def same_as(self, other: "Shape") -> bool:
+        """Sharing is only a cache, so equal specs may have two shapes."""
+        return self is other or self.spec == other.spec
+
+
+def _host_ports(spec: PodSpec) -> Iterator[HostPort]:
+    for group, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        for index, container in enumerate(containers):
+            for position, port in enumerate(container.ports):
+                number = port.host_port or (port.container_port if spec.host_network else 0)
+                check_range(number, 0, 65535, f"spec.{group}[{index}].ports[{position}].hostPort")
+                if number and (group == "containers" or is_sidecar(container)):
+                    yield HostPort(number, port.protocol.upper() or "TCP", port.host_ip or _ANY_ADDRESS)
+
+
+def _node_preferences(spec: PodSpec) -> Iterator[tuple[int, NodeTerm]]:
+    for index, preferred in enumerate(spec.affinity.node_affinity.preferred):
+        path = f"{_NODE_AFFINITY}.preferredDuringSchedulingIgnoredDuringExecution[{index}]"
+        check_range(preferred.weight, 1, 100, f"{path}.weight")
+        yield preferred.weight, parse_node_term(preferred.preference, f"{path}.preference")
