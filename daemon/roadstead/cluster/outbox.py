@@ -1,0 +1,48 @@
+"""Numbers and stamps decisions, and holds them and warnings until the driver takes them."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+from roadstead.cluster.clock import Clock
+from roadstead_schemas import Decision
+
+DecisionT = TypeVar("DecisionT", bound=Decision)
+
+_MOST_WARNINGS = 1000
+_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Outbox:
+    def __init__(self, clock: Clock) -> None:
+        self.epoch = ""
+        self.seq = 0
+        self._clock = clock
+        self._stamp = (0, _spelled(0))
+        self._decisions: list[Decision] = []
+        self._warnings: dict[str, None] = {}
+
+    def issue(self, kind: type[DecisionT], **fields: Any) -> DecisionT:
+        """Only while a cycle is being decided, and never inside a plan."""
+        if self._stamp[0] != self._clock.wall_ms:
+            self._stamp = (self._clock.wall_ms, _spelled(self._clock.wall_ms))
+        self.seq += 1
+        decision: Any = kind(epoch=self.epoch, seq=self.seq, at=self._stamp[1], **fields)
+        self._decisions.append(decision)
+        return decision  # type: ignore[no-any-return]
+
+    def warn(self, message: str) -> None:
+        if len(self._warnings) < _MOST_WARNINGS:
+            self._warnings[message] = None
+
+    def take_decisions(self) -> list[Decision]:
+        decisions, self._decisions = self._decisions, []
+        return decisions
+
+    def take_warnings(self) -> list[str]:
+        warnings, self._warnings = self._warnings, {}
+        return list(warnings)
+
+
+def _spelled(unix_ms: int) -> str:
+    moment = _UNIX_EPOCH + timedelta(milliseconds=unix_ms)
+    return moment.isoformat(timespec="milliseconds" if unix_ms % 1000 else "seconds").replace("+00:00", "Z")

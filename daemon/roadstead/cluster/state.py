@@ -1,0 +1,265 @@
+"""The cluster: the only place where nodes, placed pods and claims change."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Protocol
+
+from roadstead.cluster.changes import Change, Topic, node_topics, pod_topics
+from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Claim, ClaimKind
+from roadstead.cluster.node_state import ABSENT, NodeState
+from roadstead.cluster.plan import Plan
+from roadstead.cluster.table import NodeTable
+from roadstead.model.node import Node
+from roadstead.model.objects import Objects
+from roadstead.model.pod import Pod
+
+
+class PodIndex(Protocol):
+    """An index of the pods on present nodes. It is told of trials and of their undoing alike.
+
+    When a node's row changes, its pods are taken out of the old row and put into the new. It is not
+    told of a version that changes only status or annotations.
+    """
+
+    def count(self, pod: Pod, node: NodeState, sign: int) -> None: ...
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.table = NodeTable()
+        self.objects = Objects()
+        self.nodes: dict[str, NodeState] = {}
+        self.absent_nodes: dict[str, NodeState] = {}
+        # Pods that are bound, or whose Bind is not confirmed yet.
+        self.placed: dict[str, Pod] = {}
+        self.placed_priorities: Counter[int] = Counter()
+        self.claims: dict[str, Claim] = {}
+        # Indexes of the claims that are not bindings.
+        self.claim_levels: Counter[int] = Counter()
+        self.claimed_nodes: dict[str, NodeState] = {}
+        self.claims_with_anti_affinity = 0
+        self._inheritable: dict[str, set[str]] = {}
+        # What has happened since the engine last offered it to the waiting pods.
+        self.changes: list[Change] = []
+        self.indexes: list[PodIndex] = []
+        self.unreadable_pods = 0
+        self._plans: list[Plan] = []
+
+    def plan(self) -> Plan:
+        return Plan(self._plans, self.changes)
+
+    def on_rollback(self, undo: Callable[[], object]) -> None:
+        """Lets state that is kept elsewhere take part in the open plan, if there is one."""
+        if self._plans:
+            self._plans[-1].undo.append(undo)
+
+    def state_of(self, node_name: str) -> NodeState:
+        """The node's state, whether it is present or not."""
+        state = self.nodes.get(node_name) or self.absent_nodes.get(node_name)
+        if state is None:
+            state = self.absent_nodes[node_name] = NodeState(node_name)
+        return state
+
+    def put_node(self, name: str, node: Node) -> None:
+        if (state := self.nodes.get(name)) is None:
+            state = self.nodes[name] = self.state_of(name)
+            del self.absent_nodes[name]
+            state.describe(node)
+            self.table.append(state)
+            self._count_all(state, 1)
+            self.changes.append(Change(Topic.NODE_ADDED, name, None, node))
+            return
+        old, topics = state.node, list(node_topics(state.node, node))
+        state.describe(node)
+        if topics or old.manifest.spec != node.manifest.spec:
+            self.table.note_edit(state)
+        self.changes += [Change(topic, name, old, node) for topic in topics]
+
+    def drop_node(self, name: str) -> None:
+        """Its pods stay until they are deleted. Its claims are their owners' to release."""
+        state, last = self.nodes.pop(name), self.table.states[-1]
+        self.changes.append(Change(Topic.NODE_DELETED, name, state.node, None))
+        self._count_all(state, -1)
+        if last is not state:
+            self._count_all(last, -1)
+        self.table.remove(state)
+        if last is not state:
+            self._count_all(last, 1)
+        state.describe()
+        self.absent_nodes[name] = state
+        self._touch(state)
+
+    def count_unreadable(self, node_name: str, sign: int) -> None:
+        state = self.state_of(node_name)
+        state.unreadable += sign
+        self.unreadable_pods += sign
+        self.table.note_edit(state)
+        self._touch(state)
+        if not state.unreadable and state.row != ABSENT:
+            self.changes.append(Change(Topic.NODE_OTHER, node_name, state.node, state.node))
+
+    def place(self, pod: Pod) -> None:
+        """Count the pod on its node, in place of any other version of it."""
+        old = self.placed.get(pod.key)
+        if old is not None and not _holds_the_same(old, pod):
+            self.remove(pod.key)
+            old = None
+        if old is None:
+            self._add(pod)
+            self.changes.append(Change(Topic.POD_ADDED, pod.node_name, None, pod))
+            if self._plans:
+                self.on_rollback(lambda: self._subtract(pod))
+            return
+        self._swap(old, pod)
+        self.changes += [Change(topic, pod.node_name, old, pod) for topic in pod_topics(old, pod)]
+        if self._plans:
+            self.on_rollback(lambda: self._swap(pod, old))
+
+    def remove(self, key: str) -> None:
+        pod = self.placed[key]
+        self._subtract(pod)
+        self.changes.append(Change(Topic.POD_DELETED, pod.node_name, pod, None))
+        if self._plans:
+            self.on_rollback(lambda: self._add(pod))
+
+    def claim(self, claim: Claim) -> None:
+        """Hold room, in place of any other claim of the same pod."""
+        old = self.claims.get(claim.pod.key)
+        if old is not None and not (old.kind is claim.kind and _is_mere_update(old.pod, claim.pod)):
+            self.release(claim.pod.key)
+        self._set_claim(claim.pod.key, claim)
+        if claim.kind is ClaimKind.BINDING:
+            self.place(claim.pod)
+
+    def release(self, key: str) -> None:
+        """Give the claim's room back."""
+        claim = self.claims[key]
+        self._set_claim(key, None)
+        if claim.kind is ClaimKind.BINDING:
+            self.remove(key)
+        else:
+            self.changes.append(Change(Topic.POD_DELETED, claim.pod.node_name, claim.pod, None))
+
+    def settle(self, pod: Pod) -> None:
+        """The pod was seen bound. That ends its claim, and wins over it if the nodes differ."""
+        claim = self.claims.get(pod.key)
+        if claim is not None and claim.kind is ClaimKind.BINDING:
+            self._set_claim(pod.key, None)
+        elif claim is not None:
+            self.release(pod.key)
+        self.place(pod)
+
+    def claims_open_to(self, pod: Pod) -> list[Claim]:
+        """The room that is held for this pod: its own claim, then those that it may inherit."""
+        own = [self.claims[pod.key]] if pod.key in self.claims else []
+        if not self._inheritable:
+            return own
+        return own + [self.claims[key] for key in sorted(self._inheritable.get(pod.controller_key or "", ()))]
+
+    def level_against(self, priority: int) -> int:
+        """The lowest level of claim that this priority respects. Pods with the same see the same room."""
+        if not self.claim_levels:
+            return ABOVE_ALL_CLAIMS
+        return min((level for level in self.claim_levels if level >= priority), default=ABOVE_ALL_CLAIMS)
+
+    def has_pods_below(self, priority: int) -> bool:
+        return min(self.placed_priorities, default=priority) < priority
+
+    def _set_claim(self, key: str, claim: Claim | None) -> None:
+        old = self.claims.pop(key, None)
+        if old is not None and old.kind is not ClaimKind.BINDING:
+            self._index_claim(old, -1)
+        if claim is not None:
+            self.claims[key] = claim
+            if claim.kind is not ClaimKind.BINDING:
+                self._index_claim(claim, 1)
+        if self._plans:
+            self.on_rollback(lambda: self._set_claim(key, old))
+
+    def _index_claim(self, claim: Claim, sign: int) -> None:
+        key, state = claim.pod.key, self.state_of(claim.pod.node_name)
+        _tally(self.claim_levels, claim.level, sign)
+        self.claims_with_anti_affinity += sign * bool(claim.pod.shape.anti_affinity.required)
+        if sign > 0:
+            state.claims[key] = claim
+            self.claimed_nodes[state.name] = state
+        else:
+            del state.claims[key]
+            if not state.claims:
+                del self.claimed_nodes[state.name]
+        if claim.heir is not None:
+            self._inheritable[claim.heir] = self._inheritable.get(claim.heir, set()) ^ {key}
+            if not self._inheritable[claim.heir]:
+                del self._inheritable[claim.heir]
+        self._touch(state)
+
+    def _add(self, pod: Pod) -> None:
+        state = self.state_of(pod.node_name)
+        self.placed[pod.key] = pod
+        self.placed_priorities[pod.priority] += 1
+        state.add(pod)
+        self._count(pod, state, 1)
+        self._touch(state)
+
+    def _subtract(self, pod: Pod) -> None:
+        state = self.state_of(pod.node_name)
+        del self.placed[pod.key]
+        _tally(self.placed_priorities, pod.priority, -1)
+        state.remove(pod)
+        self._count(pod, state, -1)
+        self._touch(state)
+
+    def _swap(self, old: Pod, new: Pod) -> None:
+        if _is_mere_update(old, new):
+            state = self.state_of(new.node_name)
+            self.placed[new.key] = state.pods[new.key] = new
+            self._touch(state)
+        else:
+            self._subtract(old)
+            self._add(new)
+
+    def _count(self, pod: Pod, state: NodeState, sign: int) -> None:
+        if state.row != ABSENT:
+            for index in self.indexes:
+                index.count(pod, state, sign)
+
+    def _count_all(self, state: NodeState, sign: int) -> None:
+        for pod in state.pods.values():
+            self._count(pod, state, sign)
+
+    def _touch(self, state: NodeState) -> None:
+        if state.row != ABSENT:
+            self.table.touches.note(state.row)
+        elif not (state.pods or state.claims or state.unreadable):
+            del self.absent_nodes[state.name]
+
+
+def _holds_the_same(old: Pod, new: Pod) -> bool:
+    """Whether the versions differ only as a running pod can: in requests, metadata and status."""
+    if (old.node_name, old.devices, old.gpu_share, old.volumes) != (
+        new.node_name,
+        new.devices,
+        new.gpu_share,
+        new.volumes,
+    ):
+        return False
+    before, after = old.shape, new.shape
+    return before is after or (
+        (before.priority, before.ports, before.affinity, before.anti_affinity, before.spec.volumes)
+        == (after.priority, after.ports, after.affinity, after.anti_affinity, after.spec.volumes)
+    )
+
+
+def _is_mere_update(old: Pod, new: Pod) -> bool:
+    return (
+        old.shape.same_as(new.shape)
+        and old.labels == new.labels
+        and (old.metadata.deletion_timestamp is None) == (new.metadata.deletion_timestamp is None)
+        and _holds_the_same(old, new)
+    )
+
+
+def _tally(counts: Counter[int], key: int, sign: int) -> None:
+    counts[key] += sign
+    if not counts[key]:
+        del counts[key]
