@@ -1,0 +1,1 @@
+"""Internal. Chooses a node for one pod: filters, scores and the caches that make them quick."""

@@ -1,0 +1,28 @@
+"""What built-in plugins can do beyond the public API."""
+
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
+
+from roadstead.plugins import Node, Pod
+from roadstead.queueing.hints import Waiters
+
+StateT = TypeVar("StateT")
+
+
+class Assigner(ABC, Generic[StateT]):
+    """Picks things on the chosen node, such as devices. Scorers come after filters, and overrule them."""
+
+    @abstractmethod
+    def assign(self, state: StateT, placed: Pod, node: Node) -> Pod:
+        """The placed pod with its picks. They take effect when it is claimed, through that pod."""
+
+
+class IndexesWaiters(ABC):
+    """A filter with a better index of its parked pods than their groups."""
+
+    @abstractmethod
+    def waiters(self) -> Waiters: ...
+
+
+class SeesClaims:
+    """A filter that allows for claims itself. For the others, claimants are put on the node on trial."""

@@ -1,0 +1,247 @@
+"""One profile's pipeline: prepare, filter, score, choose."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from roadstead.placement.catalog import build_slots
+from roadstead.placement.plugins.outside import Outside
+from roadstead.placement.rejection import Rejection
+from roadstead.placement.shape_cache import REFUSED, Checks, Ratings, ShapeCache
+from roadstead.placement.slots import FilterSlot, PluginError, ScorerSlot
+from roadstead.plugins import Array, Cluster, Mask, Node, Nodes, Pod, Reads, UnschedulableError
+from roadstead.settings import ProfileSettings
+
+
+class Opinion(NamedTuple):
+    """A say in one placement from outside the profile, such as the extenders'. Both are by node name."""
+
+    refusals: Mapping[str, str] = {}
+    scores: Mapping[str, int] = {}
+
+
+class Refusal(NamedTuple):
+    slot: FilterSlot
+    reason: str
+
+
+class Placer:
+    """It only reads the cluster, and may be asked inside a plan. A plugin's failure is a PluginError."""
+
+    def __init__(
+        self, cluster: Cluster, profile: ProfileSettings, ignored_resources: tuple[str, ...] = ()
+    ) -> None:
+        self.name = profile.scheduler_name
+        self.filters, self.scorers = build_slots(cluster, profile, ignored_resources)
+        self.outside = FilterSlot(Outside(cluster, None), self.name)
+        self._cluster = cluster
+        self._table = cluster.table
+        self._cache = ShapeCache(cluster.table)
+
+    def place(self, pod: Pod, opinion: Opinion | None = None) -> Pod | Rejection:
+        """The pod as it would be on the best node. There must be at least one node."""
+        checks = self.checks(pod, opinion)
+        if isinstance(checks, Refusal):
+            return Rejection.among(len(self._table.states)).blame_outright(*checks)
+        ratings = self._ratings(pod)
+        ranked, uncached, relative = self._cached(checks, ratings)
+        if uncached or relative or opinion or self._needs_claimants(checks):
+            feasible = self._table.everything.where(self._narrow(pod, checks, uncached, ranked))
+            row = self._best(feasible, ranked, relative, opinion)
+        else:
+            best = int(ranked.argmax())
+            row = None if ranked.item(best) == REFUSED else best
+        if row is None:
+            return self._diagnose(pod, checks)
+        return _assigned(pod, self._table.states[row], checks, ratings)
+
+    def place_on(self, pod: Pod, node: Node) -> Pod | Refusal:
+        """The pod as it would be on this node."""
+        checks = self.checks(pod)
+        if isinstance(checks, Refusal):
+            return checks
+        return self._refusal(pod, node, checks) or _assigned(pod, node, checks, self._ratings(pod))
+
+    def refusal(self, pod: Pod, node: Node) -> Refusal | None:
+        checks = self.checks(pod)
+        return checks if isinstance(checks, Refusal) else self._refusal(pod, node, checks)
+
+    def feasible(self, pod: Pod, opinion: Opinion | None = None) -> Nodes:
+        checks = self.checks(pod, opinion)
+        if isinstance(checks, Refusal):
+            return Nodes(self._table, np.empty(0, dtype=np.intp))
+        ranked, uncached, _ = self._cached(checks, ())
+        return self._table.everything.where(self._narrow(pod, checks, uncached, ranked))
+
+    def scores(self, pod: Pod, opinion: Opinion | None = None) -> dict[str, dict[str, int]]:
+        """Each feasible node's weighted score from each plugin, without the cache of scores."""
+        feasible = self.feasible(pod, opinion)
+        table: dict[str, dict[str, int]] = {node.name: {} for node in feasible}
+        states = dict(self._ratings(pod))
+        for slot in self.scorers if table else ():
+            if slot in states:
+                scores = slot.reduced(states[slot], slot.mapped(states[slot], feasible), feasible)
+            else:
+                scores = np.full(len(table), slot.plugin.skipped_score * slot.weight)
+            for by_plugin, score in zip(table.values(), scores.tolist(), strict=True):
+                by_plugin[slot.name] = int(score)
+        if opinion is not None:
+            for name in table.keys() & opinion.scores.keys():
+                table[name][self.outside.name] = opinion.scores[name]
+        return dict(sorted(table.items()))
+
+    def checks(self, pod: Pod, opinion: Opinion | None = None) -> Checks | Refusal:
+        """The filters that concern the pod, in order, each with its state."""
+        checks = []
+        for slot in self.filters:
+            try:
+                state = slot.plugin.prepare(pod)
+            except UnschedulableError as error:
+                return Refusal(slot, str(error))
+            except Exception as error:
+                raise PluginError(slot.name, error) from error
+            if state is not None:
+                checks.append((slot, state))
+        if opinion is not None and opinion.refusals:
+            checks.append((self.outside, opinion.refusals))
+        return tuple(checks)
+
+    def _ratings(self, pod: Pod) -> Ratings:
+        ratings = []
+        for slot in self.scorers:
+            try:
+                state = slot.plugin.prepare(pod)
+            except Exception as error:
+                raise PluginError(slot.name, error) from error
+            if state is not None:
+                ratings.append((slot, state))
+        return tuple(ratings)
+
+    def _cached(self, checks: Checks, ratings: Ratings) -> tuple[Array, Checks, Ratings]:
+        """What the shape cache can answer, then the filters and the scorers that it cannot."""
+        static_checks: Checks = ()
+        local_checks: Checks = ()
+        uncached: Checks = ()
+        for check in checks:
+            if check[0].reads is Reads.NODE_AND_PODS:
+                local_checks += (check,)
+            elif check[0].reads is Reads.NODE:
+                static_checks += (check,)
+            else:
+                uncached += (check,)
+        static_ratings: Ratings = ()
+        local_ratings: Ratings = ()
+        relative: Ratings = ()
+        for rating in ratings:
+            if not rating[0].is_absolute:
+                relative += (rating,)
+            elif rating[0].reads is Reads.NODE:
+                static_ratings += (rating,)
+            else:
+                local_ratings += (rating,)
+        try:
+            ranked = self._cache.ranked((static_checks, static_ratings), (local_checks, local_ratings))
+        except TypeError:
+            _require_hashable(static_checks + local_checks)
+            raise
+        return ranked, uncached, relative
+
+    def _narrow(self, pod: Pod, checks: Checks, uncached: Checks, ranked: Array) -> Mask:
+        refused: Mask = ranked == REFUSED
+        for slot, state in uncached:
+            if not refused.all():
+                slot.refuse(state, self._table.everything, refused)
+        for node, _ in self._refused_by_claimants(pod, checks, ~refused):
+            refused[node.row] = True
+        return ~refused
+
+    def _best(self, feasible: Nodes, ranked: Array, relative: Ratings, opinion: Opinion | None) -> int | None:
+        total = ranked[feasible.rows].copy()
+        if not len(total):
+            return None
+        leading: Mask | None = None
+        for slot, state in relative if len(total) > 1 else ():
+            scores = slot.reduced(state, self._mapped(slot, state, feasible), feasible)
+            if not slot.front:
+                total += scores
+            elif leading is None:
+                leading = scores == scores.max()
+            else:
+                leading &= scores == scores[leading].max()
+        if opinion is not None and opinion.scores:
+            total += [opinion.scores.get(node.name, 0) for node in feasible]
+        if leading is not None:
+            total[~leading] = REFUSED
+        best = int(total.argmax())
+        return best if isinstance(feasible.rows, slice) else int(feasible.rows[best])
+
+    def _mapped(self, slot: ScorerSlot, state: Any, feasible: Nodes) -> Array:
+        if slot.reads is Reads.CLUSTER:
+            return slot.mapped(state, feasible)
+        _require_hashable(((slot, state),))
+        return self._cache.mapped(slot, state)[feasible.rows]
+
+    def _diagnose(self, pod: Pod, checks: Checks) -> Rejection:
+        rejection = Rejection.among(len(self._table.states))
+        for slot, state in checks:
+            if rejection.unblamed.any():
+                rejection.blame(slot, slot.reasons(state, self._table.everything))
+        for node, (slot, reason) in self._refused_by_claimants(pod, checks, rejection.unblamed.copy()):
+            rejection.blame(slot, [(reason, np.arange(len(rejection.unblamed)) == node.row)])
+        return rejection
+
+    def _refusal(self, pod: Pod, node: Node, checks: Checks) -> Refusal | None:
+        refusal = _first_refusal(checks, node)
+        if refusal is None and node.claims and self._needs_claimants(checks):
+            return self._refusal_with_claimants(pod, node)
+        return refusal
+
+    def _needs_claimants(self, checks: Checks) -> bool:
+        cluster = self._cluster
+        if not cluster.claimed_nodes:
+            return False
+        return bool(cluster.claims_with_anti_affinity) or any(slot.needs_claimants for slot, _ in checks)
+
+    def _refused_by_claimants(self, pod: Pod, checks: Checks, passed: Mask) -> Iterator[tuple[Node, Refusal]]:
+        if self._needs_claimants(checks):
+            for name, node in list(self._cluster.claimed_nodes.items()):
+                candidate = name in self._cluster.nodes and passed[node.row]
+                if candidate and (refusal := self._refusal_with_claimants(pod, node)):
+                    yield node, refusal
+
+    def _refusal_with_claimants(self, pod: Pod, node: Node) -> Refusal | None:
+        """A pod must pass with the node's claimants as well as without, so that it never leans on one."""
+        claimants = list(node.claimants(pod.priority))
+        if not claimants:
+            return None
+        with self._cluster.plan():
+            for claimant in claimants:
+                self._cluster.settle(claimant)
+            checks = self.checks(pod)
+            return checks if isinstance(checks, Refusal) else _first_refusal(checks, node)
+
+
+def _first_refusal(checks: Checks, node: Node) -> Refusal | None:
+    for slot, state in checks:
+        if reason := slot.reason(state, node):
+            return Refusal(slot, reason)
+    return None
+
+
+def _assigned(pod: Pod, node: Node, checks: Checks, ratings: Ratings) -> Pod:
+    placed = pod.on(node.name)
+    for slot, state in checks + ratings:
+        if slot.assigner is not None:
+            placed = slot.assigner.assign(state, placed, node)
+    return placed
+
+
+def _require_hashable(prepared: Checks | Ratings) -> None:
+    for slot, state in prepared:
+        try:
+            hash(state)
+        except TypeError as error:
+            raise PluginError(
+                slot.name, "with a caching promise, `prepare` must give a hashable state"
+            ) from error

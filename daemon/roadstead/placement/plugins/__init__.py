@@ -1,0 +1,1 @@
+"""Internal. The built-in plugins, a file for each."""

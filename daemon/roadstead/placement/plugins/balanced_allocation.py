@@ -1,0 +1,37 @@
+"""Prefers the node whose CPU and memory would be equally full. In doubles, as kube-scheduler has it."""
+
+import numpy as np
+
+from roadstead.model.quantity import CPU, MEMORY
+from roadstead.plugins import Array, Node, Nodes, Pod, Reads, Scorer
+
+
+class BalancedAllocation(Scorer[tuple[int, int]]):
+    name = "NodeResourcesBalancedAllocation"
+    reads = Reads.NODE_AND_PODS
+
+    def prepare(self, pod: Pod) -> tuple[int, int] | None:
+        requests = pod.shape.requests
+        return (
+            (requests.get(CPU, 0), requests.get(MEMORY, 0)) if CPU in requests or MEMORY in requests else None
+        )
+
+    def score(self, state: tuple[int, int], nodes: Nodes) -> Array:
+        cpu, memory = nodes.usage(CPU), nodes.usage(MEMORY)
+        gap = np.abs(_fractions(cpu, state[0]) - _fractions(memory, state[1]))
+        scores: Array = np.floor((1 - gap / 2) * 100)
+        scores[(cpu[0] == 0) | (memory[0] == 0)] = 100
+        return scores
+
+    def score_node(self, state: tuple[int, int], node: Node) -> int:
+        cpus, memory = node.allocatable.get(CPU), node.allocatable.get(MEMORY)
+        if not cpus or not memory:
+            return 100
+        cpu_fraction = min(1.0, float(node.used.get(CPU, 0) + state[0]) / cpus)
+        memory_fraction = min(1.0, float(node.used.get(MEMORY, 0) + state[1]) / memory)
+        return int((1 - abs(cpu_fraction - memory_fraction) / 2) * 100)
+
+
+def _fractions(usage: Array, asked: int) -> Array:
+    allocatable, wanted = np.asarray(usage[0], np.float64), np.asarray(usage[1] + asked, np.float64)
+    return np.minimum(wanted / np.maximum(allocatable, 1), 1)

@@ -1,0 +1,48 @@
+"""GPUs one by one: a share needs room on one device, and a whole GPU an untouched one."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from roadstead.cluster.devices import spare, tightest
+from roadstead.model.quantity import GPU
+from roadstead.placement.extensions import Assigner, SeesClaims
+from roadstead.plugins import Filter, Mask, Node, Nodes, Pod, Reads, Topic
+
+_REASON = f"Insufficient {GPU}"
+
+
+class GpuNeed(NamedTuple):
+    whole: int
+    share: int
+    # The lowest level of claim that the pod respects.
+    level: int
+
+
+class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], SeesClaims):
+    reads = Reads.NODE_AND_PODS
+    topics = frozenset({Topic.NODE_ADDED, Topic.NODE_ALLOCATABLE, Topic.POD_DELETED})
+
+    def prepare(self, pod: Pod) -> GpuNeed | None:
+        if not pod.gpu_share and not pod.shape.gpus:
+            return None
+        return GpuNeed(pod.shape.gpus, pod.gpu_share, self.cluster.level_against(pod.priority))
+
+    def filter(self, state: GpuNeed, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
+        # Only `untouched` can be too large for a double, and it comes first as it should.
+        untouched, largest_share = nodes.amounts(
+            ("gpus", state.level), lambda node: _spare(node, state.level)
+        )
+        yield _REASON, (untouched < state.whole) | (largest_share < state.share)
+
+    def filter_node(self, state: GpuNeed, node: Node) -> str | None:
+        untouched, largest_share = _spare(node, state.level)
+        return _REASON if untouched < state.whole or largest_share < state.share else None
+
+    def assign(self, state: GpuNeed, placed: Pod, node: Node) -> Pod:
+        return replace(placed, devices=tightest(placed, node.device_use(state.level), node.allocatable[GPU]))
+
+
+def _spare(node: Node, level: int) -> tuple[int, int]:
+    return spare(node.device_use(level), node.allocatable.get(GPU, 0))

@@ -1,0 +1,34 @@
+"""Host ports."""
+
+from collections.abc import Iterable, Iterator
+
+from roadstead.cluster.columns import Codes
+from roadstead.model.shape import HostPort
+from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic
+
+_REASON = "node(s) didn't have free ports for the requested pod ports"
+
+Ports = tuple[HostPort, ...]
+
+
+class NodePorts(Filter[Ports]):
+    reads = Reads.NODE_AND_PODS
+    topics = frozenset({Topic.NODE_ADDED, Topic.POD_DELETED})
+
+    def prepare(self, pod: Pod) -> Ports | None:
+        return pod.shape.ports or None
+
+    def filter(self, state: Ports, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
+        table = nodes.table
+        taken = table.column("ports", lambda: Codes(table.touches, lambda node: frozenset(node.ports)))
+        yield _REASON, taken.map(lambda ports: _clash(state, ports or ()), nodes.rows)
+
+    def filter_node(self, state: Ports, node: Node) -> str | None:
+        return _REASON if _clash(state, node.ports) else None
+
+    def hint(self, pod: Pod, change: Change) -> bool:
+        return change.topic == Topic.NODE_ADDED or _clash(pod.shape.ports, change.old.shape.ports)
+
+
+def _clash(wanted: Ports, taken: Iterable[HostPort]) -> bool:
+    return any(port.clashes_with(other) for other in taken for port in wanted)

@@ -1,0 +1,57 @@
+"""Keeps a pod waiting rather than place it on incomplete knowledge."""
+
+from collections.abc import Hashable, Iterator
+
+from roadstead.model.defaults import passed_api_server
+from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic, UnschedulableError
+from roadstead.wire.errors import quoted
+from roadstead_schemas.policy import RuntimeClass
+
+
+class Prerequisites(Filter[None]):
+    """A pod's classes must exist, and it must need nothing that is not supported."""
+
+    # A PriorityClass that arrives is filled into its pods, which is an update of their own.
+    topics = frozenset({RuntimeClass.__name__})
+
+    def prepare(self, pod: Pod) -> None:
+        spec = pod.shape.spec
+        if spec.priority_class_name and spec.priority is None:
+            raise UnschedulableError(f"PriorityClass {quoted(spec.priority_class_name)} not found")
+        runtime = spec.runtime_class_name
+        if (
+            runtime
+            and not passed_api_server(pod.metadata)
+            and not self.cluster.objects.get(RuntimeClass, runtime)
+        ):
+            raise UnschedulableError(f"RuntimeClass {quoted(runtime)} not found")
+        if spec.resource_claims:
+            raise UnschedulableError("pod has resource claims (spec.resourceClaims), which are not supported")
+
+    def hint(self, pod: Pod, change: Change) -> bool:
+        return change.new is not None and change.new.metadata.name == pod.spec.runtime_class_name
+
+    def hint_group(self, pod: Pod) -> Hashable:
+        return pod.spec.runtime_class_name
+
+
+class UnreadablePods(Filter[bool]):
+    """Nobody knows how much room is left on a node that runs a pod which could not be read."""
+
+    reads = Reads.NODE
+    topics = frozenset({Topic.NODE_ADDED, Topic.NODE_OTHER})
+    reason = "node(s) ran a pod that could not be read"
+
+    def prepare(self, pod: Pod) -> bool | None:
+        return True if self.cluster.unreadable_pods else None
+
+    def filter(self, state: bool, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
+        closed = nodes.table.codes("closed", lambda node: node.unreadable > 0)
+        yield self.reason, closed.map(bool, nodes.rows)
+
+    def filter_node(self, state: bool, node: Node) -> str | None:
+        return self.reason if node.unreadable else None
+
+    def hint(self, pod: Pod, change: Change) -> bool:
+        node = self.cluster.nodes.get(change.node_name)
+        return node is not None and not node.unreadable

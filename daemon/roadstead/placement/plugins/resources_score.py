@@ -1,0 +1,93 @@
+"""Scores a node by how full it would be: LeastAllocated, MostAllocated or RequestedToCapacityRatio."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from roadstead.cluster.columns import floor_divide
+from roadstead.model.quantity import CPU, MEMORY
+from roadstead.placement.plugins.resources_args import Curve, ResourcesArgs
+from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Reads, Scorer
+
+_ALWAYS_SCORED = (CPU, MEMORY, "ephemeral-storage")
+
+# For each resource that counts: its name, its weight and the pod's request.
+Asks = tuple[tuple[str, int, int], ...]
+
+
+class ResourcesScore(Scorer[Asks]):
+    name = "NodeResourcesFit"
+    reads = Reads.NODE_AND_PODS
+    Args = ResourcesArgs
+
+    def __init__(self, cluster: Cluster, args: ResourcesArgs) -> None:
+        super().__init__(cluster, args)
+        strategy = args.scoring_strategy
+        self._weights = [(resource.name, resource.weight) for resource in strategy.resources]
+        self._spreads = strategy.type == "LeastAllocated"
+        curve = strategy.requested_to_capacity_ratio
+        self._curve = _tabulate(curve) if curve and strategy.type == "RequestedToCapacityRatio" else None
+
+    def prepare(self, pod: Pod) -> Asks:
+        asked = pod.shape.scored_requests
+        return tuple(
+            [
+                (name, weight, asked.get(name, 0))
+                for name, weight in self._weights
+                if name in _ALWAYS_SCORED or asked.get(name)
+            ]
+        )
+
+    def score(self, state: Asks, nodes: Nodes) -> Array:
+        total, weights = np.zeros(len(nodes)), np.zeros(len(nodes))
+        for resource, weight, asked in state:
+            divisor, unused, counts = _headroom(nodes, resource)
+            left = np.maximum(unused - asked, 0)
+            percent = floor_divide(100 * (left if self._spreads else (divisor - left) * counts), divisor)
+            percent, counts = np.asarray(percent, np.float64), np.asarray(counts, np.float64)
+            if self._curve is not None:
+                percent = np.array(self._curve)[percent.astype(np.intp)] * counts
+                counts = percent > 0
+            total += percent if weight == 1 else percent * weight
+            weights += counts if weight == 1 else counts * weight
+        mean = total / np.maximum(weights, 1)
+        return np.floor(mean if self._curve is None else mean + 0.5)
+
+    def score_node(self, state: Asks, node: Node) -> int:
+        total = weights = 0
+        for resource, weight, asked in state:
+            if allocatable := node.allocatable.get(resource):
+                left = max(allocatable - _used(node, resource) - asked, 0)
+                percent = 100 * (left if self._spreads else allocatable - left) // allocatable
+                if self._curve is not None and not (percent := self._curve[percent]):
+                    continue
+                total += percent * weight
+                weights += weight
+        if not weights:
+            return 0
+        return total // weights if self._curve is None else (2 * total + weights) // (2 * weights)
+
+
+def _used(node: Node, resource: str) -> int:
+    if resource == CPU:
+        return node.scored_cpu
+    return node.scored_memory if resource == MEMORY else node.used.get(resource, 0)
+
+
+def _headroom(nodes: Nodes, resource: str) -> Array:
+    """Allocatable but at least 1, what of it is unused, and 1 if the node has the resource at all."""
+
+    def read(node: Node) -> tuple[int, ...]:
+        allocatable = node.allocatable.get(resource, 0)
+        return allocatable or 1, max(allocatable - _used(node, resource), 0), allocatable > 0
+
+    return nodes.amounts(("headroom", resource), read)
+
+
+def _tabulate(curve: Curve) -> list[int]:
+    """The score at each whole percentage of use. Steps are cut towards zero, as Go's division does."""
+    points = [(point.utilization, 10 * point.score) for point in curve.shape]
+    table = [points[0][1]] * (points[0][0] + 1)
+    for (start, low), (end, high) in pairwise(points):
+        table += [low + int((high - low) * step / (end - start)) for step in range(1, end - start + 1)]
+    return table + [points[-1][1]] * (100 - points[-1][0])

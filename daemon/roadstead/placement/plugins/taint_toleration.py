@@ -1,0 +1,62 @@
+"""Taints that repel a pod, and taints that it would rather avoid."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from roadstead.cluster.columns import Codes, floor_divide
+from roadstead.cluster.table import NodeTable
+from roadstead.model.taints import PREFER_NO_SCHEDULE, Tolerations, repels, tolerates
+from roadstead.plugins import Array, Cluster, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, Topic
+from roadstead_schemas.nodes import Taint
+
+_REASON = "node(s) had untolerated taint(s)"
+
+
+def taint_codes(table: NodeTable) -> Codes[tuple[Taint, ...]]:
+    return table.codes("taints", lambda node: node.taints or None)
+
+
+class HardTaints(Filter[Tolerations]):
+    name = "TaintToleration"
+    reads = Reads.NODE
+    topics = frozenset({Topic.NODE_ADDED, Topic.NODE_TAINTS})
+
+    def prepare(self, pod: Pod) -> Tolerations:
+        return pod.shape.spec.tolerations
+
+    def filter(self, state: Tolerations, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
+        yield _REASON, taint_codes(nodes.table).map(lambda taints: repels(taints or (), state), nodes.rows)
+
+    def filter_node(self, state: Tolerations, node: Node) -> str | None:
+        return _REASON if repels(node.taints, state) else None
+
+
+class SoftTaints(Scorer[Tolerations]):
+    name = "TaintToleration"
+    reads = Reads.NODE
+    weight = 3
+    skipped_score = 100
+
+    def __init__(self, cluster: Cluster, args: None) -> None:
+        super().__init__(cluster, args)
+        self._soft = Codes(cluster.table.edits, _soft_taints)
+        self._any_node_has_some = (-1, False)
+
+    def prepare(self, pod: Pod) -> Tolerations | None:
+        edits = self.cluster.table.edits.end
+        if self._any_node_has_some[0] != edits:
+            self._any_node_has_some = (edits, bool(self._soft.read().any()))
+        return pod.shape.spec.tolerations if self._any_node_has_some[1] else None
+
+    def score(self, state: Tolerations, nodes: Nodes) -> Array:
+        return self._soft.map(
+            lambda taints: sum(not tolerates(state, each) for each in taints or ()), nodes.rows
+        )
+
+    def normalize(self, state: Tolerations, scores: Array, nodes: Nodes) -> Array:
+        return np.subtract(100, floor_divide(100 * scores, max(scores.max(), 1)))
+
+
+def _soft_taints(node: Node) -> tuple[Taint, ...] | None:
+    return tuple(taint for taint in node.taints if taint.effect == PREFER_NO_SCHEDULE) or None
