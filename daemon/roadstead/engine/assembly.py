@@ -1,0 +1,60 @@
+"""The engine's parts, and how they are wired together."""
+
+from collections.abc import Callable
+from typing import Any
+
+from roadstead.cluster.clock import Clock
+from roadstead.cluster.controller import Controller
+from roadstead.cluster.outbox import Outbox
+from roadstead.cluster.state import Cluster
+from roadstead.engine.attempts import Attempts
+from roadstead.engine.bindings import Bindings
+from roadstead.engine.intake import Intake
+from roadstead.engine.lifecycle import PodLifecycle
+from roadstead.engine.metrics import AttemptMetrics
+from roadstead.engine.profiles import Profiles
+from roadstead.engine.relists import Relists
+from roadstead.engine.versions import Versions
+from roadstead.model.pod import Pod
+from roadstead.queueing.queue import SchedulingQueue
+from roadstead.settings import Settings
+
+
+class Assembly:
+    def __init__(self, settings: Settings, *, explain: bool) -> None:
+        self.settings = settings
+        self.clock = clock = Clock()
+        self.outbox = outbox = Outbox(clock)
+        self.cluster = cluster = Cluster()
+        self.pods: dict[str, Pod] = {}
+        self.profiles = profiles = Profiles(cluster, settings)
+        self.queue = queue = SchedulingQueue(settings.queue, clock, profiles.rejectors())
+        self.bindings = bindings = Bindings(cluster, queue, self.pods, outbox, clock)
+        self.lifecycle = PodLifecycle(self.pods, cluster, queue, bindings, profiles.takes)
+        self.relists = Relists(clock, outbox, require_sync=settings.require_sync)
+        versions = Versions()
+        self.intake = Intake(cluster, self.lifecycle, versions, self.relists, outbox)
+        metrics = AttemptMetrics(clock, [profile.scheduler_name for profile in settings.profiles])
+        self.attempts = Attempts(
+            settings, cluster, queue, profiles, bindings, outbox, metrics, explain=explain
+        )
+
+        self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, self.attempts]
+        self.intake.checkers += self._hooks("check")
+        self.lifecycle.watchers += self._hooks("pod_changed")
+        self._listeners = [*self._hooks("cluster_changed"), queue.offer]
+        self.timed = [each for each in self.controllers if type(each).deadline is not Controller.deadline]
+
+    def spread_changes(self) -> None:
+        """Tell the controllers and the waiting pods what has changed, and what changes because of that."""
+        changes = self.cluster.changes
+        for change in changes:
+            for listener in self._listeners:
+                listener(change)
+        changes.clear()
+
+    def _hooks(self, method: str) -> list[Callable[..., Any]]:
+        default = getattr(Controller, method)
+        return [
+            getattr(each, method) for each in self.controllers if getattr(type(each), method) is not default
+        ]

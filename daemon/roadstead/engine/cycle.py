@@ -1,0 +1,44 @@
+"""What passes between the engine and its driver during a cycle."""
+
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from roadstead.queueing.entry import Entry
+from roadstead.settings import ExtenderSettings
+from roadstead_schemas import Decision
+from roadstead_schemas.nodes import Node
+from roadstead_schemas.pods import Pod
+
+
+class Question(Struct, frozen=True):
+    """Which of these nodes do the extenders accept for the pod, and how do they score them?"""
+
+    cycle: int
+    pod: str
+    manifest: Pod
+    nodes: tuple[Node, ...]
+    extenders: tuple[ExtenderSettings, ...]
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    """By node name: the reasons for refusals, and what to add to the weighted sum."""
+
+    cycle: int
+    pod: str
+    refusals: dict[str, str] = {}
+    scores: dict[str, int] = {}
+    error: str | None = None
+
+
+class Outcome(Struct, frozen=True):
+    decisions: list[Decision]
+    questions: list[Question]
+
+
+@dataclass(slots=True)
+class Cycle:
+    entries: list[Entry]
+    decided: bool = False
+    # The pods that wait for an answer, each with the nodes that it asked about.
+    asking: dict[str, tuple[Entry, frozenset[str]]] = field(default_factory=dict)

@@ -1,0 +1,176 @@
+"""The rules for events: which are stale, what a deletion touches, and what a relist sweeps away."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from roadstead.cluster.changes import Change
+from roadstead.cluster.controller import Controller
+from roadstead.cluster.outbox import Outbox
+from roadstead.cluster.state import Cluster
+from roadstead.engine.lifecycle import PodLifecycle
+from roadstead.engine.relists import Relists
+from roadstead.engine.versions import Version, Versions, version_number
+from roadstead.model.defaults import DEFAULTING_KINDS, check_defaults
+from roadstead.model.node import parse_node
+from roadstead.model.pod import FINISHED_PHASES
+from roadstead.readings import Reading
+from roadstead.wire import KINDS, InvalidFieldError, key_of
+from roadstead.wire.errors import quoted
+from roadstead_schemas.events import Added, Deleted, Modified, Relist, Synced
+from roadstead_schemas.meta import Object
+from roadstead_schemas.nodes import Node
+from roadstead_schemas.pods import Pod
+
+_MOST_SKIPPED_KINDS = 100
+
+
+class Intake(Controller):
+    name = "intake"
+
+    def __init__(
+        self, cluster: Cluster, lifecycle: PodLifecycle, versions: Versions, relists: Relists, outbox: Outbox
+    ) -> None:
+        self._cluster = cluster
+        self._lifecycle = lifecycle
+        self._versions = versions
+        self._relists = relists
+        self._outbox = outbox
+        self.checkers = [check_defaults]
+        # The node of each bound pod whose newest version could not be read.
+        self._unreadable: dict[str, str] = {}
+        self._stale = 0
+        self._skipped: Counter[str] = Counter()
+
+    def put(self, event: Added | Modified, *, readable: bool = True) -> None:
+        manifest = event.object
+        kind, key, metadata = type(manifest).__name__, key_of(manifest), manifest.metadata
+        known, number = self._versions.known[kind].get(key), version_number(metadata)
+        if self._relists.open and self._relists.announce(event.source, kind, key):
+            self._versions.unbury(metadata.uid)
+        elif self._versions.is_stale(known, metadata.uid, number):
+            self._stale += 1
+            return
+        if known is not None and not known.is_of(metadata):
+            self._remove(kind, key)
+            known = None
+        if isinstance(manifest, Pod) and manifest.status.phase in FINISHED_PHASES:
+            self._versions.bury(metadata.uid)
+            self._remove(kind, key, manifest.status.phase)
+            return
+        self._versions.known[kind][key] = Version.after(known, metadata.uid, number, event.source)
+        try:
+            if readable:
+                self.store(key, manifest)
+        except InvalidFieldError as error:
+            readable = False
+            raise error.under("object") from None
+        finally:
+            if isinstance(manifest, Pod) and (self._unreadable or not readable):
+                self._mark_unreadable(key, "" if readable else self._node_of(key, manifest))
+
+    def delete(self, event: Deleted) -> None:
+        manifest = event.object
+        kind, key, metadata = type(manifest).__name__, key_of(manifest), manifest.metadata
+        known = self._versions.known[kind].get(key)
+        # A uid is deleted once and for all, whatever the version. A bare name may be an earlier object's.
+        outdated = not metadata.uid and self._versions.is_stale(known, None, version_number(metadata))
+        self._versions.bury(metadata.uid)
+        if known is not None and known.is_of(metadata) and not outdated:
+            phase = manifest.status.phase if isinstance(manifest, Pod) else ""
+            self._remove(kind, key, phase if phase in FINISHED_PHASES else "")
+
+    def begin_relist(self, event: Relist) -> None:
+        known = {
+            kind: {
+                key for key, version in self._versions.known[kind].items() if version.source == event.source
+            }
+            for kind in event.kinds
+            if kind in KINDS
+        }
+        self._relists.begin(event, known)
+
+    def end_relist(self, event: Synced) -> None:
+        relist = self._relists.end(event.id, event.source)
+        if relist is None:
+            return
+        for kind, keys in sorted(relist.unannounced.items()):
+            for key in sorted(keys):
+                known = self._versions.known[kind].get(key)
+                if known is not None and known.source == relist.source:
+                    self._remove(kind, key)
+
+    def skip(self, kind: str) -> None:
+        counted = kind in self._skipped or len(self._skipped) < _MOST_SKIPPED_KINDS
+        self._skipped[kind if counted else "other"] += 1
+
+    def store(self, key: str, manifest: Object, *, fill_defaults: bool = True) -> None:
+        """Nothing has changed if this raises InvalidFieldError."""
+        metadata = manifest.metadata
+        if "/" in metadata.name or "/" in metadata.namespace:
+            field, value = (
+                ("name", metadata.name) if "/" in metadata.name else ("namespace", metadata.namespace)
+            )
+            raise InvalidFieldError(f"metadata.{field}", f"{quoted(value)} may not contain a slash")
+        if isinstance(manifest, Pod):
+            self._lifecycle.put(key, manifest, fill_defaults=fill_defaults)
+        elif isinstance(manifest, Node):
+            self._cluster.put_node(key, parse_node(manifest))
+        elif manifest != (old := self._cluster.objects.get(type(manifest), key)):
+            for check in self.checkers:
+                check(manifest)
+            self._cluster.objects.put(key, manifest)
+            self._changed(type(manifest), old, manifest)
+
+    def save(self) -> dict[str, str]:
+        return dict(self._unreadable)
+
+    def load(self, saved: Any) -> None:
+        for key, node_name in msgspec.convert(saved, dict[str, str]).items():
+            self._mark_unreadable(key, node_name)
+
+    def readings(self) -> Iterable[Reading]:
+        skipped = {(kind,): count for kind, count in self._skipped.items()}
+        stale, unreadable = {(): self._stale}, {(): len(self._unreadable)}
+        yield Reading(
+            "roadstead_skipped_events_total", "counter", "Events of unknown kinds.", ("kind",), skipped
+        )
+        yield Reading(
+            "roadstead_stale_events_total", "counter", "Events older than what is known.", (), stale
+        )
+        yield Reading(
+            "roadstead_unreadable_pods", "gauge", "Bound pods that close their node.", (), unreadable
+        )
+
+    def _remove(self, kind: str, key: str, phase: str = "") -> None:
+        if (known := self._versions.known[kind].pop(key, None)) is not None:
+            self._versions.bury(known.uid)
+        if kind == "Pod":
+            self._lifecycle.remove(key, phase)
+            self._mark_unreadable(key, "")
+        elif kind == "Node":
+            if key in self._cluster.nodes:
+                self._cluster.drop_node(key)
+        elif (old := self._cluster.objects.get(KINDS[kind], key)) is not None:
+            self._cluster.objects.drop(KINDS[kind], key)
+            self._changed(KINDS[kind], old, None)
+
+    def _changed(self, kind: type[Object], old: Object | None, new: Object | None) -> None:
+        self._cluster.changes.append(Change(kind.__name__, "", old, new))
+        if kind in DEFAULTING_KINDS:
+            for warning in self._lifecycle.refill_defaults():
+                self._outbox.warn(warning)
+
+    def _node_of(self, key: str, manifest: Pod) -> str:
+        return manifest.spec.node_name or self._unreadable.get(key, "")
+
+    def _mark_unreadable(self, key: str, node_name: str) -> None:
+        """An empty node name says that the pod is mended or gone."""
+        earlier = self._unreadable.pop(key, "")
+        if node_name:
+            self._unreadable[key] = node_name
+            self._cluster.count_unreadable(node_name, 1)
+        if earlier:
+            self._cluster.count_unreadable(earlier, -1)

@@ -1,0 +1,131 @@
+"""Follows each pod from pending through bound to gone, and keeps the queue and the cluster in step."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from roadstead.cluster.claims import ClaimKind
+from roadstead.cluster.devices import lowest_free
+from roadstead.cluster.state import Cluster
+from roadstead.engine.bindings import Bindings
+from roadstead.model.parser import DEVICES_ANNOTATION, PodParser
+from roadstead.model.pod import Pod
+from roadstead.queueing.queue import SchedulingQueue
+from roadstead.wire import InvalidFieldError
+from roadstead_schemas import pods as schemas
+
+
+class PodLifecycle:
+    def __init__(
+        self,
+        pods: dict[str, Pod],
+        cluster: Cluster,
+        queue: SchedulingQueue,
+        bindings: Bindings,
+        is_ours: Callable[[Pod], bool],
+    ) -> None:
+        # A pod has a node name here only once it has been seen bound.
+        self._pods = pods
+        self._cluster = cluster
+        self._queue = queue
+        self._bindings = bindings
+        self._is_ours = is_ours
+        self._parser = PodParser(cluster.objects)
+        self.watchers: list[Callable[[Pod | None, Pod | None], None]] = []
+
+    def put(self, key: str, manifest: schemas.Pod, *, fill_defaults: bool = True) -> None:
+        """Nothing has changed if this raises InvalidFieldError."""
+        old = self._pods.get(key)
+        if old is not None:
+            manifest = _with_what_never_changes(manifest, old)
+        pod = self._parser.parse(key, manifest, fill_defaults=fill_defaults)
+        pod = self._put_bound(pod) if pod.node_name else self._put_pending(pod)
+        self._pods[key] = pod
+        for watcher in self.watchers:
+            watcher(old, pod)
+
+    def remove(self, key: str, phase: str = "") -> None:
+        pod = self._pods.pop(key, None)
+        if pod is None:
+            return
+        self._queue.remove(key)
+        self._bindings.forget(key)
+        if key in self._cluster.claims:
+            self._cluster.release(key)
+        elif pod.node_name:
+            self._cluster.remove(key)
+        last = replace(pod, status=replace(pod.status, phase=phase)) if phase else pod
+        for watcher in self.watchers:
+            watcher(last, None)
+
+    def refill_defaults(self) -> Iterator[str]:
+        """A class or range has changed. Yields a warning for each pod that it would have spoilt."""
+        self._parser.forget_defaults()
+        for key in sorted(self._pods):
+            pod = self._pods[key]
+            lacks_priority = pod.spec.priority is None and pod.spec.priority_class_name
+            if lacks_priority or key not in self._cluster.placed:
+                try:
+                    self.put(key, pod.manifest)
+                except InvalidFieldError as error:
+                    yield f"pod {key} keeps its earlier defaults: {error}"
+
+    def _put_bound(self, pod: Pod) -> Pod:
+        if (pod.gpu_share or pod.shape.gpus) and not pod.devices:
+            # Written into the manifest too, so that a snapshot keeps them.
+            devices = self._devices_of(pod)
+            annotations = pod.metadata.annotations | {DEVICES_ANNOTATION: ",".join(map(str, devices))}
+            pod = replace(pod, devices=devices, metadata=replace(pod.metadata, annotations=annotations))
+        self._queue.remove(pod.key)
+        self._bindings.forget(pod.key)
+        self._cluster.settle(pod)
+        return pod
+
+    def _put_pending(self, pod: Pod) -> Pod:
+        claim = self._cluster.claims.get(pod.key)
+        if claim is not None and pod.terminating:
+            if claim.kind is ClaimKind.BINDING:
+                self._bindings.undo(pod.key, failed=False)
+            else:
+                self._cluster.release(pod.key)
+        elif claim is not None:
+            held = claim.pod
+            renewed = replace(pod, node_name=held.node_name, devices=held.devices, volumes=held.volumes)
+            self._cluster.claim(replace(claim, pod=renewed))
+        if self._is_ours(pod):
+            self._queue.put(pod)
+        else:
+            self._queue.remove(pod.key)
+        return pod
+
+    def _devices_of(self, pod: Pod) -> tuple[int, ...]:
+        """For a bound pod that does not name them: those it had or was given, else the lowest free."""
+        earlier = self._cluster.placed.get(pod.key)
+        if earlier is not None and _gpu_request(earlier) == _gpu_request(pod):
+            return earlier.devices
+        node = self._cluster.nodes.get(pod.node_name) or self._cluster.absent_nodes.get(pod.node_name)
+        return lowest_free(pod, node.devices if node else {})
+
+
+def _gpu_request(pod: Pod) -> tuple[str, int, int]:
+    return pod.node_name, pod.gpu_share, pod.shape.gpus
+
+
+def _with_what_never_changes(manifest: schemas.Pod, old: Pod) -> schemas.Pod:
+    """An update never unbinds a pod, nor takes away its uid or the priority that it was given."""
+    spec = manifest.spec
+    if old.node_name and not spec.node_name:
+        manifest = replace(manifest, spec=replace(spec, node_name=old.node_name))
+    if old.uid and not manifest.metadata.uid:
+        manifest = replace(manifest, metadata=replace(manifest.metadata, uid=old.uid))
+    given = old.shape.spec
+    if (
+        spec.priority is None
+        and given.priority is not None
+        and spec.priority_class_name == given.priority_class_name
+    ):
+        policy = spec.preemption_policy or given.preemption_policy
+        manifest = replace(
+            manifest, spec=replace(manifest.spec, priority=given.priority, preemption_policy=policy)
+        )
+    return manifest

@@ -1,0 +1,28 @@
+"""Which profile, if any, a pod belongs to."""
+
+from roadstead.cluster.state import Cluster
+from roadstead.model.pod import Pod
+from roadstead.placement.placer import Placer
+from roadstead.placement.slots import FilterSlot
+from roadstead.settings import Settings
+
+
+class Profiles:
+    def __init__(self, cluster: Cluster, settings: Settings) -> None:
+        managed = (resource for extender in settings.extenders for resource in extender.managed_resources)
+        ignored = tuple(resource.name for resource in managed if resource.ignored_by_scheduler)
+        self._placers = {each.scheduler_name: Placer(cluster, each, ignored) for each in settings.profiles}
+        self._first = self._placers[settings.profiles[0].scheduler_name]
+        self._settings = settings
+
+    def takes(self, pod: Pod) -> bool:
+        name = pod.shape.spec.scheduler_name
+        return not name or name in self._placers or self._settings.take_every_pod
+
+    def placer_for(self, pod: Pod) -> Placer:
+        return self._placers.get(pod.shape.spec.scheduler_name, self._first)
+
+    def rejectors(self) -> list[FilterSlot]:
+        placers = self._placers.values()
+        outside = [placer.outside for placer in placers if self._settings.extenders]
+        return [slot for placer in placers for slot in placer.filters] + outside

@@ -1,0 +1,223 @@
+"""The engine's steps. The same steps give the same decisions, in any process and under any hash seed."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from roadstead.cluster.clock import Deadline
+from roadstead.engine.assembly import Assembly
+from roadstead.engine.cycle import Answer, Cycle, Outcome, Question
+from roadstead.engine.metrics import queue_readings
+from roadstead.engine.references import missing_references
+from roadstead.engine.snapshot import Snapshot
+from roadstead.model.pod import Pod
+from roadstead.queueing.entry import Entry
+from roadstead.readings import Reading
+from roadstead.settings import Settings
+from roadstead.wire import Input, InvalidFieldError, Skipped, Unreadable, key_of
+from roadstead_schemas import Decision
+from roadstead_schemas.events import Added, Deleted, Modified, Refused, Relist, Synced
+
+
+class Engine:
+    """Decisions come only from `decide` and `answer`, which is what lets recovery skip those two.
+
+    Bad settings make the constructor raise InvalidFieldError.
+    """
+
+    def __init__(self, settings: Settings, *, explain: bool = False) -> None:
+        self.parts = parts = Assembly(settings, explain=explain)
+        self.cluster, self.queue = parts.cluster, parts.queue
+        self.pods: Mapping[str, Pod] = parts.pods
+        self._cycles: dict[int, Cycle] = {}
+        self._last_cycle = 0
+
+    # Steps
+
+    def start(self, epoch: str, *, resync: bool) -> None:
+        """Begin a run. The configuration may be new, so every parked pod gets another attempt."""
+        self.parts.outbox.epoch = epoch
+        self.parts.relists.owes_resync |= resync
+        self._finish_all()
+        for key in list(self.queue.parking):
+            self.queue.activate(key)
+
+    def apply(self, event: Input) -> None:
+        """Raises InvalidFieldError for an invalid object, which has been noted as unreadable by then."""
+        intake = self.parts.intake
+        try:
+            match event:
+                case Added() | Modified():
+                    intake.put(event)
+                case Deleted():
+                    intake.delete(event)
+                case Refused():
+                    for controller in self.parts.controllers:
+                        controller.refused(event)
+                case Relist():
+                    intake.begin_relist(event)
+                case Synced():
+                    intake.end_relist(event)
+                case Unreadable(remains=Added() as remains):
+                    intake.put(remains, readable=False)
+                case Skipped():
+                    intake.skip(event.kind)
+        finally:
+            self.parts.spread_changes()
+
+    def advance(self, elapsed_ms: int, wall_ms: int) -> None:
+        clock = self.parts.clock
+        passed_ms = max(elapsed_ms - clock.elapsed_ms, 0)
+        clock.elapsed_ms += passed_ms
+        clock.wall_ms = wall_ms
+        if not self.parts.relists.blocks_decisions:
+            clock.now_ms += passed_ms
+            self.queue.run_timers()
+
+    def begin(self) -> int | None:
+        """Pop a batch, which is in flight until `finish`."""
+        if not self.has_work:
+            return None
+        entries: list[Entry] = []
+        room = 0 if self.parts.relists.blocks_decisions else self.parts.settings.queue.batch_size
+        while len(entries) < room and self.queue.poppable and (entry := self.queue.pop()):
+            entries.append(entry)
+        self._last_cycle += 1
+        self._cycles[self._last_cycle] = Cycle(entries)
+        return self._last_cycle
+
+    def decide(self, cycle_id: int) -> Outcome:
+        cycle, questions = self._cycles.get(cycle_id), []
+        if cycle is not None and not cycle.decided:
+            cycle.decided = True
+            if self.parts.relists.issue_news():
+                for controller in self.parts.controllers:
+                    controller.repeat()
+            if not self.parts.relists.blocks_decisions:
+                self._run_controllers()
+                for entry in cycle.entries:
+                    if names := self.parts.attempts.run(entry):
+                        cycle.asking[entry.pod.key] = entry, frozenset(names)
+                        questions.append(self._question(cycle_id, entry.pod, names))
+                    self.parts.spread_changes()
+        return Outcome(self.parts.outbox.take_decisions(), questions)
+
+    def answer(self, answer: Answer) -> Outcome:
+        cycle = self._cycles.get(answer.cycle)
+        asking = cycle.asking.pop(answer.pod, None) if cycle else None
+        if asking is not None and not self.parts.relists.blocks_decisions:
+            self.parts.attempts.resume(*asking, answer)
+            self.parts.spread_changes()
+        return Outcome(self.parts.outbox.take_decisions(), [])
+
+    def finish(self, cycle_id: int) -> None:
+        """End the flights. Each rejected pod has the events that it missed replayed to it."""
+        if (cycle := self._cycles.pop(cycle_id, None)) is not None:
+            for entry in cycle.entries:
+                self.queue.done(entry)
+
+    def adopt(self, decision: Decision) -> None:
+        """Take a recorded decision as a fact, in place of deciding."""
+        self.parts.outbox.seq = decision.seq
+        for controller in self.parts.controllers:
+            controller.adopt(decision)
+        self.parts.spread_changes()
+
+    def checkpoint(self) -> Snapshot:
+        """A step like the others, because it ends all flights so that no snapshot has to hold one."""
+        self._finish_all()
+        parts = self.parts
+        objects: list[Any] = [*self.cluster.objects, *(node.manifest for node in self.cluster.nodes.values())]
+        saved = {controller.name: controller.save() for controller in parts.controllers}
+        return Snapshot(
+            now_ms=parts.clock.now_ms,
+            elapsed_ms=parts.clock.elapsed_ms,
+            wall_ms=parts.clock.wall_ms,
+            epoch=parts.outbox.epoch,
+            seq=parts.outbox.seq,
+            cycles=self._last_cycle,
+            pops=self.queue.cycle_count,
+            arrivals=self.queue.arrivals,
+            objects=[*objects, *(pod.manifest for pod in parts.pods.values())],
+            queue=self.queue.save(),
+            parts={name: part for name, part in saved.items() if part is not None},
+        )
+
+    @classmethod
+    def restore(cls, settings: Settings, snapshot: Snapshot, *, explain: bool = False) -> Self:
+        engine = cls(settings, explain=explain)
+        parts, clock = engine.parts, engine.parts.clock
+        clock.now_ms, clock.elapsed_ms, clock.wall_ms = snapshot.now_ms, snapshot.elapsed_ms, snapshot.wall_ms
+        parts.outbox.epoch, parts.outbox.seq = snapshot.epoch, snapshot.seq
+        engine._last_cycle, engine.queue.cycle_count = snapshot.cycles, snapshot.pops
+        for manifest in snapshot.objects:
+            try:
+                parts.intake.store(key_of(manifest), manifest, fill_defaults=False)
+            except InvalidFieldError as error:
+                # The settings, or this version, are stricter than those that stored it.
+                parts.outbox.warn(f"{type(manifest).__name__} {key_of(manifest)} is left out: {error}")
+            parts.spread_changes()
+        for controller in parts.controllers:
+            if controller.name in snapshot.parts:
+                controller.load(snapshot.parts[controller.name])
+                parts.spread_changes()
+        engine.queue.load(snapshot.queue, parts.pods, snapshot.arrivals)
+        return engine
+
+    # Questions that change nothing
+
+    @property
+    def elapsed_ms(self) -> int:
+        return self.parts.clock.elapsed_ms
+
+    @property
+    def seq(self) -> int:
+        return self.parts.outbox.seq
+
+    @property
+    def has_work(self) -> bool:
+        if self.parts.relists.has_news:
+            return True
+        if self.parts.relists.blocks_decisions:
+            return False
+        return self.queue.poppable or any(each.at_ms <= self.parts.clock.now_ms for each in self._deadlines())
+
+    def next_deadline(self) -> Deadline | None:
+        """In elapsed time. It is periodic only if every deadline to come is."""
+        if self.parts.relists.blocks_decisions:
+            return self.parts.relists.idle_deadline()
+        deadlines = [*self.queue.deadlines(), *self._deadlines()]
+        if not deadlines:
+            return None
+        paused_ms = self.parts.clock.elapsed_ms - self.parts.clock.now_ms
+        return Deadline(min(deadlines).at_ms + paused_ms, all(each.periodic for each in deadlines))
+
+    def unready_reason(self) -> str | None:
+        return self.parts.relists.unready_reason()
+
+    def take_warnings(self) -> list[str]:
+        return self.parts.outbox.take_warnings()
+
+    def missing_references(self) -> list[str]:
+        return missing_references(self.pods.values(), self.cluster)
+
+    def readings(self) -> Iterator[Reading]:
+        yield from queue_readings(self.queue, self.cluster, len(self.parts.bindings.unconfirmed))
+        for controller in self.parts.controllers:
+            yield from controller.readings()
+
+    def _deadlines(self) -> list[Deadline]:
+        return [deadline for controller in self.parts.timed if (deadline := controller.deadline())]
+
+    def _run_controllers(self) -> None:
+        for controller in self.parts.timed:
+            if (deadline := controller.deadline()) and deadline.at_ms <= self.parts.clock.now_ms:
+                controller.act()
+                self.parts.spread_changes()
+
+    def _question(self, cycle_id: int, pod: Pod, names: list[str]) -> Question:
+        nodes = tuple(self.cluster.nodes[name].manifest for name in names)
+        return Question(cycle_id, pod.key, pod.manifest, nodes, self.parts.attempts.extenders_for(pod))
+
+    def _finish_all(self) -> None:
+        for cycle_id in list(self._cycles):
+            self.finish(cycle_id)
