@@ -1,12 +1,12 @@
 """One version of a pod."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from roadstead.model.shape import Shape
+from roadstead.wire.times import unix_ms
 from roadstead_schemas import pods
 from roadstead_schemas.decisions import VolumeChoice
 from roadstead_schemas.meta import ObjectMeta, OwnerReference
@@ -84,8 +84,3 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
             and self.metadata.annotations == other.metadata.annotations
             and self.metadata.owner_references == other.metadata.owner_references
         )
-
-
-def unix_ms(moment: datetime) -> int:
-    """A time with no zone is UTC."""
-    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from roadstead.model.quantity import CPU, MEMORY
-from roadstead.settings import Section
+from roadstead.settings.base import Section
 
 
 class WeightedResource(Section, frozen=True, kw_only=True):

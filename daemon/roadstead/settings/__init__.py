@@ -4,11 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-Seconds = Annotated[float, Meta(ge=0, le=1e9)]
-
-
-class Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
-    pass
+from roadstead.settings.base import Seconds, Section
 
 
 class QueueSettings(Section, frozen=True, kw_only=True):
