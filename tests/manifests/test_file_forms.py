@@ -36,6 +36,7 @@ FORMS = {
 SAVINGS = {
     "utf-8": str.encode,
     "windows": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "carriage returns": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
     "unmarked utf-16": lambda text: text.encode("utf-16-be"),
     "cp1252": lambda text: text.encode("cp1252"),
@@ -126,6 +127,8 @@ FAULTS = {
         "input:3: not JSON: expecting ',' delimiter at column 1",
     ),
     "text": (LINES + "Error from server\n", "input:3: not JSON: expecting value"),
+    "not a number": ('{"kind": "Pod",\n"x": NaN}', "input:2: not JSON: invalid character"),
+    "fence": ("```yaml\nkind: Pod\n```\n", "input:1: this line is a Markdown fence"),
     "surrogate": ('{"kind": "Pod", "metadata": {"name": "\\ud800"}}', "input:1: not JSON"),
     "field": (LINES + json.dumps(BAD_LIST["items"][1]), "input:3: Pod p: spec: expected `object`"),
     "json item": (json.dumps(BAD_LIST, indent=1), "input:32: Pod p: items[1].spec: expected `object`"),

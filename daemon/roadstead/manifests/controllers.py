@@ -7,6 +7,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from roadstead.manifests.located import Located
+from roadstead.model.selectors import parse_node_rule
+from roadstead.model.taints import repels
 from roadstead.wire import Change, Input, InvalidFieldError
 from roadstead.wire.kinds import group_of
 from roadstead.wire.mending import mend
@@ -27,11 +29,13 @@ CONTROLLER_KINDS = {
     "Deployment": "apps",
     "ReplicaSet": "apps",
     "StatefulSet": "apps",
+    "DaemonSet": "apps",
     "Job": "batch",
 }
 
 _MOST_REPLICAS = 1_000_000
 _Count = Annotated[int, Meta(ge=0, le=_MOST_REPLICAS)]
+_NODE_AFFINITY = "spec.template.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _DAEMONS_TOLERATE = (
     "not-ready",
@@ -105,16 +109,19 @@ class Controller(Struct, frozen=True):
         return max(0, min(spec.parallelism, spec.completions - status.succeeded))
 
     def selects(self, node: Node) -> bool:
-        template = self.manifest.spec.template
-        return template is not None and template.spec.node_selector.items() <= node.metadata.labels.items()
+        spec = self._template.spec
+        try:
+            rule = parse_node_rule(spec.node_selector, spec.affinity.node_affinity.required, _NODE_AFFINITY)
+        except InvalidFieldError as error:
+            raise self.located.error(error.path, error.cause, subject=" ".join(self.identity[1:])) from None
+        return rule is None or rule.matches(node.metadata.name, node.metadata.labels)
 
     def tolerates(self, node: Node) -> bool:
-        return True
+        return not repels(node.spec.taints, _daemon_tolerations(self._template.spec))
 
     def pod(self, name: str, *, node: str = "") -> Pod:
         """A pod from the template; for a DaemonSet, the one for this node."""
-        kind, metadata, template = self.manifest.kind, self.manifest.metadata, self.manifest.spec.template
-        assert template is not None
+        kind, metadata, template = self.manifest.kind, self.manifest.metadata, self._template
         labels = template.metadata.labels
         if kind == "Job":
             labels = {"job-name": metadata.name, "batch.kubernetes.io/job-name": metadata.name} | labels
@@ -147,6 +154,11 @@ class Controller(Struct, frozen=True):
         manifest = replace(self.manifest, kind="ReplicaSet", metadata=metadata, status=_Status())
         return Change(self.envelope, msgspec.json.decode(msgspec.json.encode(manifest)), "object")
 
+    @property
+    def _template(self) -> PodTemplate:
+        assert self.manifest.spec.template is not None
+        return self.manifest.spec.template
+
     def _reference(self) -> OwnerReference:
         kind, metadata = self.manifest.kind, self.manifest.metadata
         version = f"{CONTROLLER_KINDS[kind]}/v1"
@@ -169,7 +181,7 @@ def as_controller(change: Change, located: Located) -> Controller | None:
     return Controller(located, change.envelope, manifest)
 
 
-def daemon_tolerations(spec: PodSpec) -> tuple[Toleration, ...]:
+def _daemon_tolerations(spec: PodSpec) -> tuple[Toleration, ...]:
     conditions = (*_DAEMONS_TOLERATE, "network-unavailable") if spec.host_network else _DAEMONS_TOLERATE
     # A DaemonSet rides out a node's loss of contact, but does not start on such a node.
     effects = {"not-ready": "NoExecute", "unreachable": "NoExecute"}
@@ -186,4 +198,4 @@ def _pinned(spec: PodSpec, node: str) -> PodSpec:
     term = NodeSelectorTerm(match_fields=(Requirement(key="metadata.name", operator="In", values=(node,)),))
     node_affinity = replace(spec.affinity.node_affinity, required=NodeSelector(node_selector_terms=(term,)))
     affinity = replace(spec.affinity, node_affinity=node_affinity)
-    return replace(spec, affinity=affinity, tolerations=daemon_tolerations(spec))
+    return replace(spec, affinity=affinity, tolerations=_daemon_tolerations(spec))

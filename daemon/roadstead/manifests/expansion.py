@@ -30,21 +30,6 @@ class Names:
         return f"{prefix}{self._drawn[key]:05}"
 
 
-def with_pods(items: Iterator[Located | Controller], names: Names, warn: Warn) -> Iterator[Located]:
-    expander = _Expander(names, warn)
-    for item in items:
-        if isinstance(item, Controller):
-            # Its pods may come at any later point, so from here on the input is no longer streamed.
-            yield from expander.expand([item, *items])
-            return
-        manifest = getattr(item.event, "object", None)
-        if type(manifest) is Node:
-            expander.note_node(manifest, item)
-        elif manifest is not None and manifest.metadata.owner_references:
-            expander.note_owners(manifest.metadata)
-        yield item
-
-
 @dataclass(slots=True)
 class _Managed:
     controller: Controller
@@ -52,7 +37,7 @@ class _Managed:
     pods: dict[int | str, Pod] = field(default_factory=dict)
 
 
-class _Expander:
+class Expander:
     def __init__(self, names: Names, warn: Warn) -> None:
         self._names = names
         self._warn = warn
@@ -61,13 +46,26 @@ class _Expander:
         self._managed: dict[_Identity, _Managed] = {}
         self._daemon_sets: dict[_Identity, _Managed] = {}
 
-    def note_node(self, node: Node, item: Located) -> None:
+    def with_pods(self, items: Iterator[Located | Controller]) -> Iterator[Located]:
+        for item in items:
+            if isinstance(item, Controller) or self._daemon_sets:
+                # A controller's pods may come at any later point, so the rest is no longer streamed.
+                yield from self._expand([item, *items])
+                return
+            manifest = getattr(item.event, "object", None)
+            if type(manifest) is Node:
+                self._note_node(manifest, item)
+            elif manifest is not None and manifest.metadata.owner_references:
+                self._note_owners(manifest.metadata)
+            yield item
+
+    def _note_node(self, node: Node, item: Located) -> None:
         if isinstance(item.event, Deleted):
             self._nodes.pop(node.metadata.name, None)
         else:
             self._nodes[node.metadata.name] = node
 
-    def note_owners(self, metadata: ObjectMeta) -> None:
+    def _note_owners(self, metadata: ObjectMeta) -> None:
         namespace = metadata.namespace or "default"
         for owner in metadata.owner_references:
             self._owners.add((namespace, owner.kind, owner.name))
@@ -75,11 +73,11 @@ class _Expander:
                 # The input may lack the ReplicaSet, but its name is the Deployment's plus a hash.
                 self._owners.add((namespace, "Deployment", owner.name.rpartition("-")[0]))
 
-    def expand(self, items: list[Located | Controller]) -> Iterator[Located]:
+    def _expand(self, items: list[Located | Controller]) -> Iterator[Located]:
         for item in items:
             manifest = item.manifest if isinstance(item, Controller) else getattr(item.event, "object", None)
             if manifest is not None:
-                self.note_owners(manifest.metadata)
+                self._note_owners(manifest.metadata)
         for item in items:
             if isinstance(item, Controller):
                 yield item.located
@@ -88,7 +86,7 @@ class _Expander:
                 continue
             yield item
             if isinstance(node := getattr(item.event, "object", None), Node):
-                self.note_node(node, item)
+                self._note_node(node, item)
                 for managed in self._daemon_sets.values():
                     yield from self._reconcile_node(managed, node.metadata.name)
 
@@ -105,7 +103,7 @@ class _Expander:
             yield replace(controller.located, event=decode_change(controller.replica_set()))
         if controller.is_deleted:
             return
-        if spec.template is None or controller.is_suspended:
+        if controller.is_suspended or (spec.template is None and controller.pod_count()):
             why = "has no `spec.template`" if spec.template is None else "is suspended and names no queue"
             self._warn(f"{controller.located.file}: {kind} {namespace}/{name} {why}, so it has no pods")
         if spec.template is None:

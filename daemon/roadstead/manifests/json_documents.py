@@ -12,6 +12,7 @@ from roadstead.wire import parse_json
 
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*(?:"|\\?$)')
 _BRACKET = re.compile(rb"[][{}]")
+_BYTE_OFFSET = re.compile(r" \(byte (\d+)\)")
 _COMMENTS = (b"#", b"//")
 # A byte order mark turns up between values when files have been joined.
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\x1a\x1e\ufeff]+|(?:#|//|---)[^\r\n]*)*")
@@ -60,7 +61,9 @@ def json_documents(text: str, file: str, line: int) -> Iterator[tuple[Any, int, 
             raise ManifestError(file, line, "nested too deeply") from None
         except msgspec.DecodeError as error:
             cause = str(error).removeprefix("JSON is malformed: ")
-            raise ManifestError(file, line, f"not JSON: {cause}") from None
+            if offset := _BYTE_OFFSET.search(cause):
+                line += text[start:end].encode().count(b"\n", 0, int(offset[1]))
+            raise ManifestError(file, line, f"not JSON: {_BYTE_OFFSET.sub('', cause)}") from None
         yield value, line, text[start:end]
         line += text.count("\n", start, end)
 

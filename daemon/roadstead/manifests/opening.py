@@ -71,6 +71,9 @@ def _decoded(stream: Any, name: str) -> Iterator[bytes]:
         return (line.encode() for line in io.TextIOWrapper(stream, encoding))
     if head.startswith(codecs.BOM_UTF8):
         stream.read(len(codecs.BOM_UTF8))
+    # Lines that end in a lone carriage return. Latin-1 passes every byte through as it is.
+    if b"\r" in (start := stream.peek()).rstrip() and b"\n" not in start:
+        return (line.encode("latin-1") for line in io.TextIOWrapper(stream, "latin-1"))
     lines: Iterator[bytes] = iter(stream)
     return lines
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from roadstead.manifests.controllers import CONTROLLER_KINDS, Controller, as_controller
-from roadstead.manifests.expansion import Names, with_pods
+from roadstead.manifests.expansion import Expander, Names
 from roadstead.manifests.json_documents import gather, is_filler, json_documents
 from roadstead.manifests.located import Located, ManifestError, line_of
 from roadstead.manifests.opening import Warn, as_text, name_of, open_lines
@@ -44,18 +44,7 @@ def read_events(paths: Iterable[Path | str], warn: Warn, *, controllers: bool = 
     or the like is followed by its pods; on meeting one, the rest of the input is read ahead to see whether
     it holds them already.
     """
-    reader = _Reader(warn, controllers)
-    files = [reader.read(file) for path in paths for file in _files_at(path)]
-    yield from with_pods(files[0] if len(files) == 1 else _in_order(files), reader.names, warn)
-    if reader.skipped:
-        counts = ", ".join(f"{count} {kind}" for kind, count in sorted(reader.skipped.items()))
-        warn(f"skipped kinds that scheduling does not read: {counts}")
-
-
-def events_in(document: Any, name: str, warn: Warn) -> Iterator[Located]:
-    """As `read_events`, for a document that is already parsed."""
-    reader = _Reader(warn, controllers=True)
-    return with_pods(reader.items_in(document, name, 0, ""), reader.names, warn)
+    return Reader(warn, controllers=controllers).read_files(paths)
 
 
 def _files_at(path: Path | str) -> list[Path | str]:
@@ -90,14 +79,31 @@ def _timed(items: Iterator[Item]) -> Iterator[tuple[float, Item]]:
         yield now, item
 
 
-class _Reader:
-    def __init__(self, warn: Warn, controllers: bool) -> None:
+class Reader:
+    """Remembers the names that it has drawn and the pods that it has made, from one call to the next."""
+
+    def __init__(self, warn: Warn, *, controllers: bool = True) -> None:
         self._warn = warn
         self._controllers = controllers
-        self.names = Names()
-        self.skipped = Counter[str]()
+        self._names = Names()
+        self._expander = Expander(self._names, warn)
+        self._skipped = Counter[str]()
 
-    def read(self, path: Path | str) -> Iterator[Item]:
+    def read_files(self, paths: Iterable[Path | str]) -> Iterator[Located]:
+        files = [self._read(file) for path in paths for file in _files_at(path)]
+        return self._complete(files[0] if len(files) == 1 else _in_order(files))
+
+    def read_parsed(self, document: Any, name: str) -> Iterator[Located]:
+        return self._complete(self._items_in(document, name, 0, ""))
+
+    def _complete(self, items: Iterator[Item]) -> Iterator[Located]:
+        yield from self._expander.with_pods(items)
+        if self._skipped:
+            counts = ", ".join(f"{count} {kind}" for kind, count in sorted(self._skipped.items()))
+            self._warn(f"skipped kinds that scheduling does not read: {counts}")
+            self._skipped.clear()
+
+    def _read(self, path: Path | str) -> Iterator[Item]:
         file = name_of(path)
         with open_lines(path) as lines:
             head, start = [], b""
@@ -120,15 +126,15 @@ class _Reader:
             elif not is_filler(line):
                 text = as_text(gather(line, numbered), file, number, self._warn)
                 for value, start, own_text in json_documents(text, file, number):
-                    yield from self.items_in(value, file, start, own_text)
+                    yield from self._items_in(value, file, start, own_text)
 
     def _read_yaml(self, lines: Iterator[bytes], file: str) -> Iterator[Item]:
         from roadstead.manifests.yaml_documents import yaml_documents  # JSON Lines never needs PyYAML.
 
         for value, start, text in yaml_documents(as_text(b"".join(lines), file, 1, self._warn), file):
-            yield from self.items_in(value, file, start, text)
+            yield from self._items_in(value, file, start, text)
 
-    def items_in(self, value: Any, file: str, line: int, text: str) -> Iterator[Item]:
+    def _items_in(self, value: Any, file: str, line: int, text: str) -> Iterator[Item]:
         text = text if "\n" in text.rstrip() else ""
         for root, part in unpack(value):
             change: Change | None = None
@@ -141,7 +147,7 @@ class _Reader:
                 yield controller
                 continue
             if change and isinstance(event, Skipped):
-                self.skipped[event.kind] += 1
+                self._skipped[event.kind] += 1
             yield located
 
     def _named(self, change: Change) -> Change:
@@ -150,5 +156,5 @@ class _Reader:
             return change
         if not isinstance(prefix := metadata.get("generateName"), str) or not prefix:
             return change
-        name = self.names.draw(str(metadata.get("namespace") or ""), prefix)
+        name = self._names.draw(str(metadata.get("namespace") or ""), prefix)
         return change._replace(document=change.document | {"metadata": metadata | {"name": name}})

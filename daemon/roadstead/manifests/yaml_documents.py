@@ -85,6 +85,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> Manifest
     line = "".join(text.split("\n")[mark.line : mark.line + 1])
     if line.lstrip(" ").startswith("\t"):
         cause = "not YAML: this line is indented with a tab, and YAML allows only spaces"
+    elif line.startswith("```"):
+        cause = "this line is a Markdown fence: remove it"
     return ManifestError(file, mark.line + 1, cause)
 
 

@@ -49,6 +49,8 @@ class SimulatedCluster:
     def __init__(self) -> None:
         self.pods: dict[str, SimulatedPod] = {}
         self._departures: list[tuple[int, int, str, SimulatedPod]] = []
+        # A late event about one of these must not displace a newer pod of the same name.
+        self._deleted_uids: set[str | None] = set()
         self._order = count()
 
     def observe(self, event: Input, now_ms: int) -> None:
@@ -63,9 +65,14 @@ class SimulatedCluster:
         if pod is not None and _is_outdated(metadata, pod.manifest.metadata):
             return
         if pod is not None and not _is_same(metadata.uid, pod.manifest.metadata.uid):
+            if metadata.uid in self._deleted_uids:
+                return
+            if type(event) is not Deleted:
+                self._deleted_uids.add(pod.manifest.metadata.uid)
             pod = None
         if type(event) is Deleted or manifest.status.phase in _ENDED:
             if pod is not None:
+                self._deleted_uids.add(metadata.uid)
                 del self.pods[key]
             return
         run_ms = _run_ms(metadata.annotations[RUN_SECONDS]) if RUN_SECONDS in metadata.annotations else None

@@ -1,0 +1,187 @@
+"""A cluster, a scheduler and a clock that a test steps through."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from roadstead.config import ConfigError, load_settings
+from roadstead.engine import Engine, Snapshot
+from roadstead.manifests import ManifestError, Reader
+from roadstead.readings import Histogram
+from roadstead.replay.player import Timeline, apply
+from roadstead.replay.simulation import Observer, Simulation
+from roadstead.settings import Settings
+from roadstead.testing._manifests import Json, merged
+from roadstead.wire import key_of
+from roadstead_schemas import Decision
+from roadstead_schemas.decisions import Bind, Evict
+from roadstead_schemas.events import Refused
+
+_ACTIONS: dict[str, type] = {"Bind": Bind, "Evict": Evict}
+
+
+class Scenario:
+    """The real engine against the simulated cluster of `roadstead replay`.
+
+    Events take effect at once, but nothing is decided until `run`. Pods are named `namespace/name`, or
+    just `name` in the default namespace. Bad input raises ValueError.
+    """
+
+    def __init__(
+        self,
+        config: Mapping[str, Any] | Path | str | None = None,
+        *,
+        policy: str | None = None,
+        manual: Iterable[str] = (),
+    ) -> None:
+        """`config` is a configuration file or its contents.
+
+        Decisions of the types in `manual`, "Bind" or "Evict", wait for `carry_out` or `refuse`.
+        """
+        self._settings = replace(_settings_from(config, policy), take_every_pod=True)
+        self._simulation = Simulation(self._settings, withheld=tuple(_ACTIONS[name] for name in manual))
+        self._reader = Reader(_warn)
+        self._log = _Log()
+        self._simulation.observers.append(self._log)
+        self._manifests: dict[tuple[str, str], Json] = {}
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """Every decision so far."""
+        return list(self._log.decisions)
+
+    @property
+    def placements(self) -> dict[str, str]:
+        """The node of each pod that runs or has been given one."""
+        return {_short(key): pod.node_name for key, pod in self._simulation.engine.cluster.placed.items()}
+
+    @property
+    def waiting(self) -> dict[str, str]:
+        """Where each queued pod is: active, backoff, unschedulable, gated or in-flight."""
+        queue = self._simulation.engine.queue
+        return {_short(key): place for place in queue.counts() for key in queue.keys(place)}
+
+    def add(self, *documents: Mapping[str, Any]) -> None:
+        """Manifests or events, as in a file for `roadstead replay`. A Deployment brings its pods."""
+        try:
+            for located in self._reader.read_parsed(list(documents), "scenario"):
+                apply(self._simulation, located)
+        except ManifestError as error:
+            raise ValueError(str(error)) from None
+        self._manifests |= {_identity(each): dict(each) for each in documents if "metadata" in each}
+
+    def load(self, *paths: Path | str) -> None:
+        """Plays files of events or manifests. Their first time is now, and the clock stops at their last."""
+        try:
+            Timeline(self._reader.read_files(paths)).play(self._simulation, _warn)
+        except ManifestError as error:
+            raise ValueError(str(error)) from None
+
+    def update(self, patch: Mapping[str, Any]) -> None:
+        """Merges a partial manifest into the object of that kind and name. None removes a field."""
+        self.add(merged(self._current(*_identity(patch)), patch, prune=True))
+
+    def delete(self, kind: str, name: str) -> None:
+        self.add({"type": "DELETED", "object": self._current(kind, _short(name))})
+        self._manifests.pop((kind, _short(name)), None)
+
+    def run(self, seconds: float = 0) -> list[Decision]:
+        """Lets the scheduler work, now and for this much virtual time. Returns what it decided."""
+        before = len(self._log.decisions)
+        self._simulation.run_up_to(self._simulation.now_ms + round(seconds * 1000))
+        self._simulation.settle()
+        return self._log.decisions[before:]
+
+    def carry_out(self, decision: Decision) -> None:
+        self._simulation.carry_out([decision], withheld_too=True)
+
+    def refuse(self, decision: Decision, reason: str = "refused by the test") -> None:
+        self._simulation.apply(Refused(epoch=decision.epoch, seq=decision.seq, reason=reason))
+
+    def restart(self) -> None:
+        """Stops the scheduler and starts it again from a snapshot."""
+        simulation = self._simulation
+        snapshot = msgspec.json.decode(msgspec.json.encode(simulation.engine.checkpoint()), type=Snapshot)
+        simulation.engine = Engine.restore(self._settings, snapshot)
+        simulation.engine.start(f"restart-{simulation.engine.seq}", resync=False)
+        simulation.move_clock(simulation.now_ms)
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of the series with these labels. A histogram is read as `NAME_count` or `NAME_sum`."""
+        for reading in self._simulation.engine.readings():
+            endings = ("_count", "_sum") if reading.kind == "histogram" else ("",)
+            if name not in [reading.name + ending for ending in endings]:
+                continue
+            if unknown := labels.keys() - set(reading.labels):
+                raise ValueError(f"{name} has no label {min(unknown)!r}")
+            return sum(
+                _number(value, name)
+                for series, value in reading.values.items()
+                if labels.items() <= dict(zip(reading.labels, series, strict=True)).items()
+            )
+        raise ValueError(f"there is no metric {name!r}")
+
+    def _current(self, kind: str, name: str) -> Json:
+        if kind == "Pod" and (
+            pod := self._simulation.cluster.pods.get(name if "/" in name else f"default/{name}")
+        ):
+            return _as_json(pod.manifest)
+        if (kind, name) in self._manifests:
+            return self._manifests[kind, name]
+        if (kind, name) in self._log.objects:
+            return _as_json(self._log.objects[kind, name])
+        raise ValueError(f"there is no {kind} {name!r}")
+
+
+class _Log(Observer):
+    def __init__(self) -> None:
+        self.decisions: list[Decision] = []
+        self.objects: dict[tuple[str, str], Any] = {}
+
+    def applied(self, event: Any) -> None:
+        if manifest := getattr(event, "object", None):
+            self.objects[type(manifest).__name__, _short(key_of(manifest))] = manifest
+
+    def decided(self, decisions: list[Decision]) -> None:
+        self.decisions += decisions
+
+
+def _settings_from(config: Mapping[str, Any] | Path | str | None, policy: str | None) -> Settings:
+    if isinstance(config, Mapping):
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "config.json")
+            path.write_bytes(msgspec.json.encode(config))
+            return _settings_from(path, policy)
+    try:
+        return load_settings(Path(config) if config else None, policy=policy, scheduler_name=None, warn=_warn)
+    except ConfigError as error:
+        raise ValueError(str(error)) from None
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
+
+
+def _short(key: str) -> str:
+    return key.removeprefix("default/")
+
+
+def _identity(document: Mapping[str, Any]) -> tuple[str, str]:
+    metadata = document["metadata"]
+    return document["kind"], _short(f"{metadata.get('namespace') or 'default'}/{metadata.get('name')}")
+
+
+def _as_json(manifest: object) -> Json:
+    document: Json = msgspec.json.decode(msgspec.json.encode(manifest))
+    return document
+
+
+def _number(value: float | Histogram, name: str) -> float:
+    if isinstance(value, Histogram):
+        return value.total if name.endswith("_sum") else sum(value.counts)
+    return value
