@@ -84,6 +84,7 @@ def replay(
         tally.close()
         print_summary(tally)
     else:
+        sys.stdout.flush()
         typer.echo(reporter.describe(), err=True)
 
 
@@ -106,7 +107,7 @@ class _Reporter(Observer):
 
     def describe(self) -> str:
         if not self._events:
-            return "no events read so far"
+            return "no events replayed"
         counts = ", ".join(f"{count:,} {kind.__name__}" for kind, count in self._decisions.copy().items())
         span = f" over {spell_duration(self._span_ms)}" if self._span_ms else ""
         return f"replayed {counted(self._events, 'event')}{span}: {counts or 'no decisions'}"
