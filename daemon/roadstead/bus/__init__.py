@@ -1,0 +1,61 @@
+"""Internal. What carries events and decisions: RabbitMQ, a pair of pipes, or memory.
+
+A link is one connection. It is never repaired: after any failure its owner closes it and connects
+again, and whatever it had not acknowledged is delivered again.
+"""
+
+from contextlib import AbstractAsyncContextManager
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+# The same for every consumer, because RabbitMQ reorders redeliveries between unequal ones.
+PREFETCH = 256
+
+
+class Route(StrEnum):
+    EVENTS = "events"
+    DECISIONS = "decisions"
+    REJECTED = "rejected"
+
+
+class BusError(Exception):
+    """The message never holds a password."""
+
+
+class LinkLostError(BusError):
+    """The connection failed, and a new one may work."""
+
+
+class RefusedError(BusError):
+    """The address, the login or the topology is wrong, and trying again will not help."""
+
+
+class QueueFullError(BusError):
+    """The message was not taken, but the link is still good."""
+
+
+class Delivery(NamedTuple):
+    body: bytes
+    tag: int
+    message_id: str | None = None
+    redelivered: bool = False
+    first_line: int = 1
+
+
+class Subscription(Protocol):
+    async def receive(self) -> list[Delivery]:
+        """Wait for messages and take all that have arrived. None at all means that input has ended."""
+
+    async def ack(self, tag: int, *, surely: bool = False) -> None:
+        """Acknowledge this delivery and all before it; `surely` waits until the broker has heard."""
+
+
+class Link(Protocol):
+    async def subscribe(self, route: Route) -> Subscription: ...
+
+    async def publish(self, route: Route, body: bytes, message_id: str | None = None) -> None:
+        """Return once the message is safe. After a failure or a cancellation it may still arrive."""
+
+
+class Bus(Protocol):
+    def connect(self) -> AbstractAsyncContextManager[Link]: ...

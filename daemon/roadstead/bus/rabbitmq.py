@@ -1,0 +1,188 @@
+"""The RabbitMQ bus.
+
+It uses plain connections, because a self-repairing one would let a deposed daemon go on publishing
+and would hide a deleted queue. Messages go through the aiormq channel that lies under aio-pika's,
+which costs a third less for each.
+"""
+
+import asyncio
+import itertools
+import ssl
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import aio_pika
+import anyio
+from aiormq import exceptions, spec
+from aiormq.abc import AbstractChannel, DeliveredMessage
+
+from roadstead.bus import (
+    PREFETCH,
+    BusError,
+    Delivery,
+    LinkLostError,
+    QueueFullError,
+    RefusedError,
+    Route,
+    Subscription,
+)
+from roadstead.bus.addresses import parse_urls, shown
+from roadstead.bus.mailbox import Mailbox
+from roadstead.bus.topology import EXCHANGE, OBSERVER_ARGUMENTS, QUEUE_ARGUMENTS, Topology
+
+_CONNECT_SECONDS = 15
+# Under a memory or disk alarm, the broker leaves a publish unanswered for ever.
+_REPLY_SECONDS = 30
+_CLOSE_SECONDS = 2
+_PERSISTENT = 2
+
+_FAILURES = (exceptions.AMQPError, exceptions.ChannelInvalidStateError, OSError, EOFError, RuntimeError)
+
+
+class RabbitBus:
+    """Each connection goes to the next broker in turn."""
+
+    def __init__(self, urls: str, cluster: str, *, password: str | None = None) -> None:
+        self.topology = Topology(cluster)
+        self.urls = parse_urls(urls, password)
+        self._turns = itertools.cycle(self.urls)
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator["RabbitLink"]:
+        url = next(self._turns)
+        link = RabbitLink(aio_pika.Connection(url), shown(url), self.topology)
+        try:
+            await link.open()
+            yield link
+        finally:
+            await link.close()
+
+
+class RabbitLink:
+    def __init__(self, connection: aio_pika.Connection, address: str, topology: Topology) -> None:
+        self._connection = connection
+        self._address = address
+        self._topology = topology
+        self._publisher: AbstractChannel
+        self._channels: list[aio_pika.abc.AbstractChannel] = []
+        self._mailboxes: list[Mailbox] = []
+        self._loss: LinkLostError | None = None
+
+    async def open(self) -> None:
+        async with self._guard(_CONNECT_SECONDS):
+            await self._connection.connect()
+            self._connection.close_callbacks.add(lambda _, cause: self._lose(cause))
+            self._publisher = await self._new_channel()
+            await self._publisher.exchange_declare(EXCHANGE, exchange_type="topic", durable=True)
+            for route, arguments in QUEUE_ARGUMENTS.items():
+                queue = self._topology.queue(route)
+                await self._publisher.queue_declare(queue, durable=True, arguments=arguments)
+                await self._publisher.queue_bind(queue, EXCHANGE, self._topology.routing_key(route))
+
+    async def close(self) -> None:
+        self._lose("closed")
+        with anyio.move_on_after(_CLOSE_SECONDS, shield=True), suppress(*_FAILURES):
+            await self._connection.close()
+
+    async def subscribe(self, route: Route) -> Subscription:
+        async with self._guard():
+            return await self._consume(self._topology.queue(route))
+
+    async def observe(self, route: Route) -> Subscription:
+        """Copies of what is published from now on, through a queue that lasts as long as this link."""
+        queue = f"{self._topology.queue(route)}.observer.{uuid.uuid4().hex}"
+        async with self._guard():
+            await self._publisher.queue_declare(queue, exclusive=True, arguments=OBSERVER_ARGUMENTS)
+            await self._publisher.queue_bind(queue, EXCHANGE, self._topology.routing_key(route))
+            return await self._consume(queue)
+
+    async def publish(self, route: Route, body: bytes, message_id: str | None = None) -> None:
+        properties = spec.Basic.Properties(
+            content_type="application/json",
+            delivery_mode=_PERSISTENT,
+            message_id=message_id or uuid.uuid4().hex,
+        )
+        key = self._topology.routing_key(route)
+        async with self._guard():
+            try:
+                await self._publisher.basic_publish(
+                    body, exchange=EXCHANGE, routing_key=key, properties=properties, mandatory=True
+                )
+            except exceptions.PublishError:
+                raise self._lose(f"queue {self._topology.queue(route)} is gone") from None
+            except exceptions.DeliveryError:
+                raise QueueFullError(f"queue {self._topology.queue(route)} is full") from None
+
+    async def _new_channel(self) -> AbstractChannel:
+        channel = await self._connection.channel(on_return_raises=True)
+        channel.close_callbacks.add(lambda _, cause: self._lose(cause))
+        # aio-pika closes a channel that nothing refers to.
+        self._channels.append(channel)
+        return await channel.get_underlay_channel()
+
+    async def _consume(self, queue: str) -> Subscription:
+        channel = await self._new_channel()
+
+        async def ack(tag: int, surely: bool) -> None:
+            async with self._guard():
+                await channel.basic_ack(tag, multiple=True)
+                if surely:
+                    # An ack has no reply, but the reply to a later request shows that it arrived.
+                    await channel.queue_declare(queue, passive=True)
+
+        subscription = _Consumer(ack)
+        self._mailboxes.append(subscription)
+        channel.on_consumer_cancel_callbacks.add(lambda _: self._lose(f"queue {queue} is gone"))
+        await channel.basic_qos(prefetch_count=PREFETCH)
+        await channel.basic_consume(queue, subscription.deliver)
+        return subscription
+
+    def _lose(self, cause: object) -> LinkLostError:
+        if self._loss is None:
+            self._loss = LinkLostError(f"{self._address}: {str(cause or '') or 'the connection was lost'}")
+            for mailbox in self._mailboxes:
+                mailbox.fail(self._loss)
+        return self._loss
+
+    @asynccontextmanager
+    async def _guard(self, seconds: float = _REPLY_SECONDS) -> AsyncIterator[None]:
+        """Put a deadline on requests, and turn each of their ways to fail into a BusError."""
+        if self._loss:
+            raise self._loss
+        try:
+            async with asyncio.timeout(seconds):
+                yield
+        except TimeoutError:
+            raise self._lose(f"no answer in {seconds:g} s") from None
+        except asyncio.CancelledError:
+            # aiormq cancels its callers when the connection dies, which would end a task group quietly.
+            task = asyncio.current_task()
+            if task is None or task.cancelling():
+                raise
+            raise self._lose(None) from None
+        except _FAILURES as error:
+            raise self._refusal(error) or self._lose(error) from None
+
+    def _refusal(self, error: BaseException) -> BusError | None:
+        if isinstance(error, exceptions.AuthenticationError | exceptions.ProbableAuthenticationError):
+            return RefusedError(f"{self._address}: the user name or the password was refused")
+        if isinstance(error.__cause__, ssl.SSLCertVerificationError):
+            return RefusedError(f"{self._address}: {error.__cause__.verify_message}")
+        if any(sign in str(error) for sign in ("ACCESS_REFUSED", "NOT_ALLOWED", "inequivalent arg")):
+            return RefusedError(f"{self._address}: {error}")
+        return None
+
+
+class _Consumer(Mailbox):
+    def __init__(self, ack: Callable[[int, bool], Awaitable[None]]) -> None:
+        super().__init__()
+        self._ack = ack
+
+    async def deliver(self, message: DeliveredMessage) -> None:
+        assert message.delivery_tag is not None
+        message_id = message.header.properties.message_id or None
+        self.put(Delivery(message.body, message.delivery_tag, message_id, bool(message.redelivered)))
+
+    async def ack(self, tag: int, *, surely: bool = False) -> None:
+        await self._ack(tag, surely)

@@ -1,0 +1,58 @@
+"""The flags of every command that talks to RabbitMQ."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from roadstead.bus import BusError, RefusedError
+from roadstead.cli.options import BAD_INPUT, FAILED, fail
+
+AmqpUrl = Annotated[
+    str,
+    typer.Option("--amqp-url", metavar="URL", help="The broker, or several separated by commas."),
+]
+PasswordFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--amqp-password-file",
+        metavar="FILE",
+        help="Holds the broker's password, which may also be in ROADSTEAD_AMQP_PASSWORD.",
+    ),
+]
+Cluster = Annotated[str, typer.Option("--cluster", metavar="NAME", help="Whose queues to use.")]
+
+
+def password_from(path: Path | None) -> str | None:
+    if path is None:
+        return os.environ.get("ROADSTEAD_AMQP_PASSWORD") or None
+    try:
+        content = path.read_bytes()
+        password = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        fail(f"{path}: {error.strerror}")
+    except UnicodeDecodeError:
+        fail(f"{path}: is not text")
+    return password.rstrip("\r\n") or fail(f"{path}: is empty")
+
+
+def quiet_amqp_libraries() -> None:
+    """They log, with tracebacks, each failure that they also raise."""
+    for name in ("aiormq", "aio_pika"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def exit_status(error: BusError) -> int:
+    return BAD_INPUT if isinstance(error, RefusedError) else FAILED
+
+
+def run_client(work: Coroutine[Any, Any, None]) -> None:
+    quiet_amqp_libraries()
+    try:
+        asyncio.run(work)
+    except BusError as error:
+        fail(str(error), exit_status(error))

@@ -1,0 +1,39 @@
+"""The daemon as a whole process: its event loop, its signals and its HTTP server."""
+
+import asyncio
+import gc
+import signal
+import socket
+from collections.abc import Callable
+
+import anyio
+
+from roadstead.service import http, logs
+from roadstead.service.daemon import Daemon, first_of
+from roadstead.service.routes import health_routes
+
+
+def run_process(make_daemon: Callable[[], Daemon], listener: socket.socket | None) -> None:
+    # The state is large and has few cycles, so frequent collections would walk it for nothing.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)
+    try:
+        anyio.run(_main, make_daemon, listener, backend_options={"use_uvloop": True})
+    except ExceptionGroup as errors:
+        raise first_of(errors) from None
+    finally:
+        # Spares the collection at exit.
+        gc.freeze()
+
+
+async def _main(make_daemon: Callable[[], Daemon], listener: socket.socket | None) -> None:
+    daemon = make_daemon()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
+    async with anyio.create_task_group() as tasks:
+        if listener:
+            host, port = listener.getsockname()[:2]
+            logs.info("serving HTTP", host=host, port=port)
+            tasks.start_soon(http.serve, listener, health_routes(daemon))
+        await daemon.run()
+        tasks.cancel_scope.cancel()

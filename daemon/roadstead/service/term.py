@@ -1,0 +1,254 @@
+"""The tasks that run side by side for as long as one link lasts.
+
+    intake    applies events                      settle   reports rejections, then acknowledges
+    schedule  begins and decides cycles           commit   publishes decisions, then finishes cycles
+    clock     advances time at each deadline
+
+One lock guards the engine's active and in-flight queues, and with them the rest of the state. It is
+never held across I/O, so intake goes on, and further cycles begin, while a cycle awaits its
+confirmation. Cancelling the tasks loses nothing: unacknowledged messages are delivered again, and
+unconfirmed decisions stay in the state for the next term.
+"""
+
+import asyncio
+import itertools
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import anyio
+import msgspec
+
+from roadstead.bus import Delivery, Link, QueueFullError, Route, Subscription
+from roadstead.bus.retrying import pauses
+from roadstead.engine import Deadline
+from roadstead.service import logs
+from roadstead.service.duplicates import digest_of
+from roadstead.service.hooks import Hooks
+from roadstead.service.meters import Meters
+from roadstead.service.state import State
+from roadstead.wire import decode_body
+
+MAX_CYCLES_IN_FLIGHT = 16
+_DECISIONS_PER_MESSAGE = 2048
+_REPORTS_AT_ONCE = 64
+# Intake lets the other tasks have a turn after about this much.
+_INTAKE_TURN_BYTES = 2**17
+_LOGGED_REJECTIONS_PER_MESSAGE = 20
+
+_encoder = msgspec.json.Encoder()
+
+
+@dataclass(slots=True)
+class _Receipt:
+    """What has been taken in since the last acknowledgement."""
+
+    last_tag: int | None = None
+    digests: list[str] = field(default_factory=list)
+
+
+class Term:
+    def __init__(
+        self,
+        state: State,
+        link: Link,
+        events: Subscription,
+        *,
+        meters: Meters,
+        hooks: Hooks,
+        wall_clock: Callable[[], float],
+    ) -> None:
+        self._state = state
+        self._engine = state.engine
+        self._link = link
+        self._events = events
+        self._meters = meters
+        self._hooks = hooks
+        self._wall_clock = wall_clock
+        # The engine's time stands still between terms, when it could not have heard any news.
+        self._origin = anyio.current_time() - self._engine.elapsed_ms / 1000
+        self._lock = asyncio.Lock()
+        self._changed = asyncio.Condition(self._lock)
+        self._receipt = _Receipt()
+        self._is_settling = False
+        self._input_ended = False
+        self._draining = False
+        self._intake_scope = anyio.CancelScope()
+        self.blockage: str | None = None
+
+    async def run(self) -> None:
+        """Return once drained, or once the input has ended and nothing is left to decide."""
+        self._state.duplicates.expect_redeliveries()
+        async with anyio.create_task_group() as tasks:
+            for task in (self._intake, self._settle, self._schedule, self._commit, self._clock):
+                tasks.start_soon(task)
+            async with self._changed:
+                await self._changed.wait_for(self._is_over)
+            tasks.cancel_scope.cancel()
+
+    async def drain(self) -> None:
+        """Take no more events and begin no more cycles."""
+        self._intake_scope.cancel()
+        async with self._changed:
+            self._draining = True
+            self._changed.notify_all()
+
+    def _is_over(self) -> bool:
+        if not self._draining and not (self._input_ended and not self._engine.has_work):
+            return False
+        return not (self._has_to_settle() or self._is_settling or self._has_to_commit())
+
+    async def _intake(self) -> None:
+        with self._intake_scope:
+            while deliveries := await self._events.receive():
+                for turn in _turns(deliveries):
+                    async with self._changed:
+                        self._advance()
+                        for delivery in turn:
+                            self._take(delivery)
+                        self._announce()
+                    await anyio.lowlevel.checkpoint()
+            async with self._changed:
+                self._input_ended = True
+                self._changed.notify_all()
+
+    def _take(self, delivery: Delivery) -> None:
+        duplicates, digest = self._state.duplicates, digest_of(delivery)
+        if not delivery.redelivered:
+            self._receipt.digests += duplicates.stop_expecting()
+        if duplicates.is_duplicate(delivery, digest):
+            self._meters.duplicates += 1
+        else:
+            events = decode_body(delivery.body)
+            if delivery.first_line > 1:
+                events = [(line + delivery.first_line - 1, event) for line, event in events]
+            rejections = self._state.take(delivery.message_id, digest, events)
+            self._meters.messages += 1
+            self._meters.rejections += len(rejections)
+            for one in rejections[:_LOGGED_REJECTIONS_PER_MESSAGE]:
+                logs.warning(
+                    "rejected an event", path=one.path, cause=one.cause, line=one.line, id=one.message_id
+                )
+        self._receipt.last_tag = delivery.tag
+        if digest:
+            self._receipt.digests.append(digest)
+
+    def _has_to_settle(self) -> bool:
+        return self._receipt.last_tag is not None or bool(self._state.unreported)
+
+    async def _settle(self) -> None:
+        while True:
+            async with self._changed:
+                await self._changed.wait_for(self._has_to_settle)
+                receipt, self._receipt = self._receipt, _Receipt()
+                reports = [_encoder.encode(rejection) for rejection in self._state.unreported]
+                self._is_settling = True
+            for start in range(0, len(reports), _REPORTS_AT_ONCE):
+                async with anyio.create_task_group() as publishes:
+                    for report in reports[start : start + _REPORTS_AT_ONCE]:
+                        publishes.start_soon(self._publish, Route.REJECTED, report)
+            if receipt.last_tag is not None:
+                await self._events.ack(receipt.last_tag, surely=bool(receipt.digests))
+            async with self._changed:
+                self._state.settle(receipt.digests, len(reports))
+                self._is_settling = False
+                if self._draining or self._input_ended:
+                    self._changed.notify_all()
+
+    def _can_begin(self) -> bool:
+        has_room = len(self._state.flights) < MAX_CYCLES_IN_FLIGHT and not self.blockage
+        return has_room and not self._draining and self._engine.has_work
+
+    async def _schedule(self) -> None:
+        while True:
+            self._hooks.alive()
+            async with self._changed:
+                with anyio.move_on_after(self._hooks.pulse_seconds):
+                    await self._changed.wait_for(self._can_begin)
+                if self._can_begin():
+                    self._run_cycle()
+            await anyio.lowlevel.checkpoint()
+
+    def _run_cycle(self) -> None:
+        self._advance()
+        started = time.perf_counter()
+        if (cycle := self._state.begin()) is not None:
+            self._meters.time_cycle(self._state.decide(cycle), time.perf_counter() - started)
+        self._announce()
+
+    def _has_to_commit(self) -> bool:
+        return bool(self._state.unsent or self._state.flights)
+
+    async def _commit(self) -> None:
+        """One message is under way at a time, so a refused one is never overtaken."""
+        while True:
+            async with self._changed:
+                await self._changed.wait_for(self._has_to_commit)
+                decisions = list(itertools.islice(self._state.unsent, _DECISIONS_PER_MESSAGE))
+            if decisions:
+                started = time.perf_counter()
+                await self._publish(Route.DECISIONS, _encoder.encode_lines(decisions))
+                self._meters.commit_seconds.observe(time.perf_counter() - started)
+                self._meters.published += len(decisions)
+            async with self._changed:
+                if decisions:
+                    self._state.confirm(decisions[-1].seq)
+                self._advance()
+                self._state.finish_confirmed()
+                self._announce()
+
+    async def _publish(self, route: Route, body: bytes) -> None:
+        for pause in pauses():
+            try:
+                await self._link.publish(route, body)
+                break
+            except QueueFullError as error:
+                if not self.blockage:
+                    logs.warning("scheduling is paused", reason=str(error))
+                self.blockage = str(error)
+            await anyio.sleep(pause)
+        if self.blockage and route is Route.DECISIONS:
+            logs.info("scheduling has resumed")
+            self.blockage = None
+
+    async def _clock(self) -> None:
+        while True:
+            async with self._changed:
+                deadline = self._engine.next_deadline()
+                with anyio.CancelScope(deadline=self._time_of(deadline)) as waiting:
+                    while self._engine.next_deadline() == deadline:
+                        await self._changed.wait()
+                if waiting.cancelled_caught:
+                    self._advance()
+                    self._announce()
+
+    def _time_of(self, deadline: Deadline | None) -> float:
+        if deadline is None:
+            return math.inf
+        if deadline.at_ms <= self._engine.elapsed_ms:
+            # It waits for a cycle, which may be paused. Meanwhile it hides any later deadline.
+            return anyio.current_time() + 1
+        # The extra millisecond makes up for rounding down to whole ones.
+        return self._origin + (deadline.at_ms + 1) / 1000
+
+    def _advance(self) -> None:
+        elapsed_ms = int((anyio.current_time() - self._origin) * 1000)
+        self._state.advance(max(elapsed_ms, self._engine.elapsed_ms), int(self._wall_clock() * 1000))
+
+    def _announce(self) -> None:
+        for warning in self._engine.take_warnings():
+            logs.warning(warning)
+        self._changed.notify_all()
+
+
+def _turns(deliveries: list[Delivery]) -> list[list[Delivery]]:
+    turns: list[list[Delivery]] = []
+    size = _INTAKE_TURN_BYTES
+    for delivery in deliveries:
+        if size >= _INTAKE_TURN_BYTES:
+            turns.append([])
+            size = 0
+        turns[-1].append(delivery)
+        size += len(delivery.body)
+    return turns

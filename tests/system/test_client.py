@@ -1,0 +1,114 @@
+import asyncio
+from contextlib import aclosing
+
+import pika
+import pytest
+
+from roadstead.client import BusError, connect
+from roadstead.wire import decode_value
+from tests.support.daemons import lines_of
+from tests.support.programs import free_port
+from tests.support.workloads import node
+
+
+def resync(seq, **fields):
+    return {"type": "Resync", "epoch": "e", "seq": seq, "at": "", "reason": "r", **fields}
+
+
+def decide(peer, *decisions):
+    peer.channel.basic_publish("roadstead", f"{peer.cluster}.decisions", lines_of(decisions), mandatory=True)
+
+
+async def seqs(batches, count):
+    found = []
+    while len(found) < count:
+        found += [decision.seq for decision in await anext(batches)]
+    return found
+
+
+def test_events_of_every_form_go_out_in_order_and_carry_the_source(broker, cluster, peer):
+    [typed] = decode_value(node(1))
+
+    async def work():
+        async with connect(broker.url, cluster=cluster, source="agent") as client:
+            await client.send([node(0), typed, typed.object, {"type": "DELETED", "object": node(2)}])
+
+    asyncio.run(work())
+    sent = [
+        (each["type"], each["object"]["metadata"]["name"], each["source"]) for each in peer.take("events")
+    ]
+    assert sent == [
+        ("ADDED", "node-0", "agent"),
+        ("ADDED", "node-1", "agent"),
+        ("ADDED", "node-1", "agent"),
+        ("DELETED", "node-2", "agent"),
+    ]
+
+
+def test_a_batch_whose_confirm_is_lost_is_sent_again_under_the_same_id(proxy, cluster, peer):
+    async def work():
+        async with connect(proxy.url, cluster=cluster) as client:
+            proxy.hold_confirms()
+            sending = asyncio.create_task(client.send(map(node, range(300))))
+            while not proxy.held:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+            proxy.cut()
+            await sending
+
+    asyncio.run(work())
+    peer.take("events")
+    first, again, second = peer.messages["events"]
+    assert (first[0].message_id, first[1]) == (again[0].message_id, again[1])
+    assert second[0].message_id != first[0].message_id
+    assert [len(body.splitlines()) for _, body in (first, second)] == [200, 100]
+    assert first[0].delivery_mode == pika.DeliveryMode.Persistent.value
+
+
+def test_decisions_come_once_across_a_reconnect_and_unknown_types_are_skipped(proxy, cluster, peer):
+    async def work():
+        async with connect(proxy.url, cluster=cluster) as client, aclosing(client.decisions()) as batches:
+            decide(peer, resync(1, novel=True), resync(2, type="Teleport"), resync(3))
+            before = await seqs(batches, 2)
+            proxy.cut()
+            decide(peer, resync(3), resync(4))
+            return before + await seqs(batches, 1)
+
+    assert asyncio.run(work()) == [1, 3, 4]
+
+
+def test_a_batch_that_was_not_handled_to_its_end_comes_again(broker, cluster, peer):
+    async def work():
+        async with connect(broker.url, cluster=cluster) as client:
+            decide(peer, resync(1))
+            async with aclosing(client.decisions()) as batches:
+                assert await seqs(batches, 1) == [1]
+            async with aclosing(client.decisions()) as batches:
+                assert await seqs(batches, 1) == [1]
+
+    asyncio.run(work())
+
+
+def test_a_restarted_executor_skips_decisions_up_to_its_own_synced(broker, cluster, peer):
+    async def work():
+        async with connect(broker.url, cluster=cluster) as client:
+            relist = await client.relist(["Node"], [node(0)])
+            decide(peer, resync(1), resync(2, type="Synced", id="another"))
+            decide(peer, resync(3), resync(4, type="Synced", id=relist), resync(5))
+            async with aclosing(client.decisions(after=relist)) as batches:
+                return await seqs(batches, 1)
+
+    assert asyncio.run(work()) == [5]
+    assert [event["type"] for event in peer.take("events")] == ["RELIST", "ADDED", "SYNCED"]
+
+
+def test_the_next_broker_is_tried_when_one_is_down(broker, cluster, peer):
+    down = f"amqp://127.0.0.1:{free_port()}/"
+
+    async def work(urls):
+        async with connect(urls, cluster=cluster) as client:
+            await client.send([node(0)])
+
+    asyncio.run(work(f"{down},{broker.url}"))
+    assert len(peer.take("events")) == 1
+    with pytest.raises(BusError, match=r"127\.0\.0\.1"):
+        asyncio.run(work(down))
