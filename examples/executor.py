@@ -21,17 +21,19 @@ def send(*events):
     channel.basic_publish("roadstead", f"{cluster}.events", body, properties, mandatory=True)
 
 
-def relist(name):
+def relist():
+    name = uuid.uuid4().hex
     send({"type": "RELIST", "id": name, "kinds": ["Node", "Pod"]}, *objects, {"type": "SYNCED", "id": name})
+    return name
 
 
-relist(awaited := uuid.uuid4().hex)
+awaited = relist()
 for delivery, _, body in channel.consume(f"roadstead.{cluster}.decisions"):
     for decision in map(json.loads, body.splitlines()):
-        if awaited:  # Whatever came before our own Synced was meant for an earlier run.
+        if decision["type"] == "Resync":
+            awaited = relist()
+        elif awaited:  # Whatever comes before our own Synced was decided on older knowledge.
             awaited = None if decision.get("id") == awaited else awaited
-        elif decision["type"] == "Resync":
-            relist(uuid.uuid4().hex)
         elif decision["type"] in ("Bind", "Evict") and (pod := pods.get(decision["pod"])):
             print(decision["type"], decision["pod"], decision["node"], flush=True)  # Start or stop it here.
             pod["spec"].setdefault("nodeName", decision["node"])

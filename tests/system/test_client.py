@@ -88,17 +88,21 @@ def test_a_batch_that_was_not_handled_to_its_end_comes_again(broker, cluster, pe
     asyncio.run(work())
 
 
-def test_a_restarted_executor_skips_decisions_up_to_its_own_synced(broker, cluster, peer):
-    async def work():
-        async with connect(broker.url, cluster=cluster) as client:
-            relist = await client.relist(["Node"], [node(0)])
-            decide(peer, resync(1), resync(2, type="Synced", id="another"))
-            decide(peer, resync(3), resync(4, type="Synced", id=relist), resync(5))
-            async with aclosing(client.decisions(after=relist)) as batches:
-                return await seqs(batches, 1)
+def test_after_a_relist_all_but_resync_is_skipped_up_to_the_latest_synced(broker, cluster, peer):
+    def synced(seq, relist):
+        return resync(seq, type="Synced", id=relist)
 
-    assert asyncio.run(work()) == [5]
-    assert [event["type"] for event in peer.take("events")] == ["RELIST", "ADDED", "SYNCED"]
+    async def work():
+        async with connect(broker.url, cluster=cluster) as client, aclosing(client.decisions()) as batches:
+            first = await client.relist(["Node"], [node(0)])
+            decide(peer, synced(1, "another"), resync(2), synced(3, first), synced(4, "another"))
+            assert await seqs(batches, 1) == [2]
+            second = await client.relist(["Node"], [])
+            decide(peer, synced(5, second), synced(6, "another"))
+            assert await seqs(batches, 2) == [5, 6]
+
+    asyncio.run(work())
+    assert [event["type"] for event in peer.take("events")][:3] == ["RELIST", "ADDED", "SYNCED"]
 
 
 def test_the_next_broker_is_tried_when_one_is_down(broker, cluster, peer):

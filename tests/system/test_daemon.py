@@ -189,7 +189,7 @@ def test_the_documented_executor_gets_its_pods_bound_and_confirms_them(
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as executor:
         try:
             lines = {executor.stdout.readline() for _ in range(2)}
-            daemon.wait_for_metric("roadstead_messages_total", 3)
+            daemon.wait_for_metric("roadstead_unconfirmed_binds", 0)
         finally:
             executor.kill()
     assert lines == {"Bind default/a node-0\n", "Bind default/b node-0\n"}

@@ -1,6 +1,6 @@
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, TypeVar, cast
 
@@ -11,6 +11,7 @@ from roadstead.bus.recent import Recent
 from roadstead.bus.retrying import pauses
 from roadstead.client._bodies import bodies, decisions_in
 from roadstead_schemas import AnyObject, Decision, Event
+from roadstead_schemas.decisions import Resync
 from roadstead_schemas.decisions import Synced as SyncedDecision
 from roadstead_schemas.events import Relist, Synced
 
@@ -56,6 +57,7 @@ class Client:
         self._patience = patience
         self._sender = _Line(bus, patience)
         self._lines = {self._sender}
+        self._awaited_relist: str | None = None
         self._sending = asyncio.Lock()
         self._handled = Recent[tuple[str, int]](_REMEMBERED_DECISIONS)
 
@@ -76,18 +78,22 @@ class Client:
                 await self._publish(body)
 
     async def relist(self, kinds: Iterable[str], objects: Iterable[Sendable]) -> str:
-        """Announce all objects of these kinds, so that any others are forgotten. Returns the relist's id."""
-        relist_id = uuid.uuid4().hex
+        """Announce all objects of these kinds, so that any others are forgotten. Returns the relist's id.
+
+        Until its Synced comes, `decisions` yields only Resync: the rest were made without this knowledge,
+        and those that still hold are issued again.
+        """
+        self._awaited_relist = relist_id = uuid.uuid4().hex
         await self.send([Relist(id=relist_id, kinds=tuple(kinds)), *objects, Synced(id=relist_id)])
         return relist_id
 
-    def decisions(self, *, after: str | None = None) -> AsyncGenerator[list[Decision], None]:
+    def decisions(self) -> AsyncGenerator[list[Decision], None]:
         """Consume decisions as the executor, in order, in batches and without duplicates.
 
         A batch is acknowledged when the next is asked for, so one whose handling fails comes again.
-        With `after`, the id of a relist, everything up to that relist's Synced is skipped.
+        A Resync is always last in its batch.
         """
-        return self._follow(self._new_line(), _consume, None, self._handled, after)
+        return self._follow(self._new_line(), _consume, None, self._handled, self._current)
 
     async def watch(self) -> AsyncGenerator[list[Decision], None]:
         """Follow decisions from now on, without taking them from the executor.
@@ -95,7 +101,21 @@ class Client:
         Those made while the connection is down are missed.
         """
         line = self._new_line()
-        return self._follow(line, _observe, await line.insist(_observe), Recent(_REMEMBERED_DECISIONS), None)
+        subscription = await line.insist(_observe)
+        return self._follow(line, _observe, subscription, Recent(_REMEMBERED_DECISIONS), lambda all_: [all_])
+
+    def _current(self, decisions: list[Decision]) -> Iterator[list[Decision]]:
+        """It is lazy, because the caller may relist between two batches."""
+        batch: list[Decision] = []
+        for decision in decisions:
+            if isinstance(decision, SyncedDecision) and decision.id == self._awaited_relist:
+                self._awaited_relist = None
+            if isinstance(decision, Resync):
+                yield [*batch, decision]
+                batch = []
+            elif self._awaited_relist is None:
+                batch.append(decision)
+        yield batch
 
     def _new_line(self) -> "_Line":
         self._lines.add(line := _Line(self._bus, self._patience))
@@ -112,7 +132,7 @@ class Client:
         subscribe: Callable[[Link], Awaitable[Subscription]],
         subscription: Subscription | None,
         seen: Recent[tuple[str, int]],
-        awaited_relist: str | None,
+        sift: Callable[[list[Decision]], Iterable[list[Decision]]],
     ) -> AsyncGenerator[list[Decision], None]:
         try:
             while True:
@@ -121,10 +141,9 @@ class Client:
                     while deliveries := await subscription.receive():
                         arrived = {(d.epoch, d.seq): d for one in deliveries for d in decisions_in(one.body)}
                         fresh = [decision for key, decision in arrived.items() if key not in seen]
-                        if awaited_relist:
-                            fresh, awaited_relist = _skip_to_sync(fresh, awaited_relist)
-                        if fresh:
-                            yield fresh
+                        for batch in sift(fresh):
+                            if batch:
+                                yield batch
                         for key in arrived:
                             seen.add(key)
                         await subscription.ack(deliveries[-1].tag)
@@ -142,13 +161,6 @@ def _consume(link: Link) -> Awaitable[Subscription]:
 
 def _observe(link: Link) -> Awaitable[Subscription]:
     return cast(RabbitLink, link).observe(Route.DECISIONS)
-
-
-def _skip_to_sync(decisions: list[Decision], relist_id: str) -> tuple[list[Decision], str | None]:
-    for index, decision in enumerate(decisions):
-        if isinstance(decision, SyncedDecision) and decision.id == relist_id:
-            return decisions[index + 1 :], None
-    return [], relist_id
 
 
 class _Line:
