@@ -1,0 +1,1 @@
+"""Internal. Kueue's policy on the quota tree: ClusterQueues, cohorts, flavors, preemption and fair sharing."""

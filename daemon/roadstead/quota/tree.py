@@ -1,0 +1,68 @@
+"""The quota tree: the one accounting that every policy shares.
+
+For each pair, a queue has what it is `guaranteed`, a `ceiling` that it may not pass, a part of its
+guarantee that it has `held` back from its siblings, and its `usage`. It passes the usage above what it
+holds on to its parent. A missing ceiling is no limit; anything else that is missing is zero.
+"""
+
+from collections.abc import Iterator
+from math import inf
+
+from roadstead.quota.amounts import Pair, Usage
+
+
+class Queue:
+    """A leaf or an inner node. Its policy sets the limits, and may subclass it to keep more."""
+
+    def __init__(self, name: str, parent: "Queue | None" = None) -> None:
+        self.name = name
+        self.parent = parent
+        self.children: list[Queue] = []
+        # From this queue up to the root.
+        self.path: tuple[Queue, ...] = (self, *parent.path) if parent else (self,)
+        self.guaranteed: Usage = {}
+        self.ceiling: Usage = {}
+        self.held: Usage = {}
+        self.usage: Usage = {}
+        if parent is not None:
+            parent.children.append(self)
+
+    def walk(self) -> Iterator["Queue"]:
+        """This queue and all below it, parents first."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def charge(self, usage: Usage, sign: int = 1) -> None:
+        for pair, amount in usage.items():
+            change = sign * amount
+            for queue in self.path:
+                before = queue.usage.get(pair, 0)
+                queue.usage[pair] = before + change
+                if queue.held and (held := queue.held.get(pair)):
+                    change = max(before + change, held) - max(before, held)
+
+    def available(self, pair: Pair) -> float:
+        """An exact integer, or infinite. It is negative after a cut in quota."""
+        room = inf
+        for queue in reversed(self.path):
+            usage = queue.usage.get(pair, 0)
+            if queue.held:
+                room += max(0, queue.held.get(pair, 0) - usage)
+            if (ceiling := queue.ceiling.get(pair)) is not None and ceiling - usage < room:
+                room = ceiling - usage
+        return room
+
+    def capacity(self, pair: Pair) -> float:
+        """What would be available if nothing ran."""
+        room = inf
+        for queue in reversed(self.path):
+            room = min(room + queue.held.get(pair, 0), queue.ceiling.get(pair, inf))
+        return room
+
+    def has_room(self, usage: Usage) -> bool:
+        return all(amount <= self.available(pair) for pair, amount in usage.items())
+
+    def excess(self, pair: Pair) -> int:
+        """How far the usage is above the guarantee, or minus how far below."""
+        return self.usage.get(pair, 0) - self.guaranteed.get(pair, 0)

@@ -1,0 +1,42 @@
+"""The settings of quota admission and gangs. Those that Kueue has go by Kueue's names."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from roadstead.settings.base import Seconds, Section
+
+Strategy = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
+
+
+class FairSharingSettings(Section, frozen=True, kw_only=True):
+    preemption_strategies: Annotated[tuple[Strategy, ...], Meta(min_length=1, max_length=2)] = (
+        "LessThanOrEqualToFinalShare",
+        "LessThanInitialShare",
+    )
+
+
+class RequeuingSettings(Section, frozen=True, kw_only=True):
+    timestamp: Literal["Eviction", "Creation"] = "Eviction"
+    backoff_base_seconds: Seconds = 60
+    backoff_max_seconds: Seconds = 3600
+    backoff_limit_count: Annotated[int, Meta(ge=0)] | None = None
+
+
+class PodsReadySettings(Section, frozen=True, kw_only=True):
+    timeout_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 1800
+    # None is the same as the timeout, and zero turns it off.
+    recovery_timeout_seconds: Seconds | None = None
+    block_admission: bool = False
+    requeuing_strategy: RequeuingSettings = RequeuingSettings()
+
+
+class QuotaSettings(Section, frozen=True, kw_only=True):
+    # With `external`, queues are left to a Kueue that is still running. Gangs are ours either way.
+    mode: Literal["builtin", "external"] = "builtin"
+    fair_sharing: FairSharingSettings | None = None
+    wait_for_pods_ready: PodsReadySettings | None = None
+    # How long an admitted gang may lack nodes for some of its members before it is rolled back.
+    gang_timeout_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 60
+    # How long a group with no pods left keeps its place for replacements.
+    replacement_wait_seconds: Seconds = 300
