@@ -47,10 +47,14 @@ class Nominate(_Decision, frozen=True, kw_only=True):
     pod: str
     uid: str | None
     node: str | None
+    devices: tuple[int, ...] | None = None
 
 
 class Evict(_Decision, frozen=True, kw_only=True):
-    """Stop the pod, for the sake of the pod, workload or job named in `for`."""
+    """Stop the pod, for the sake of the pod, workload or job named in `for`.
+
+    `job` is the `namespace/name` of a Job that quota admitted, and that should now be suspended.
+    """
 
     pod: str
     uid: str | None
@@ -58,6 +62,7 @@ class Evict(_Decision, frozen=True, kw_only=True):
     reason: str
     beneficiary: str | None = field(name="for")
     message: str = ""
+    job: str | None = None
     repeats: int | None = None
 
 

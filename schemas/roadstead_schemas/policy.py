@@ -1,8 +1,8 @@
-"""The objects that pods refer to, or that give them defaults."""
+"""The objects that pods refer to, that give them defaults or that protect them."""
 
 from typing import ClassVar
 
-from roadstead_schemas.meta import Object, Part, Quantities
+from roadstead_schemas.meta import LabelSelector, Object, Part, Quantities
 from roadstead_schemas.pods import Toleration
 
 
@@ -52,4 +52,24 @@ class LimitRange(Object, frozen=True, kw_only=True):
     spec: LimitRangeSpec = LimitRangeSpec()
 
 
-PolicyObject = Namespace | PriorityClass | RuntimeClass | LimitRange
+class BudgetSpec(Part, frozen=True):
+    selector: LabelSelector | None = None
+    min_available: str | int | None = None
+    max_unavailable: str | int | None = None
+
+
+class BudgetStatus(Part, frozen=True):
+    observed_generation: int = 0
+    disruptions_allowed: int | None = None
+    expected_pods: int = 0
+    disrupted_pods: dict[str, str] = {}
+
+
+class PodDisruptionBudget(Object, frozen=True, kw_only=True):
+    api_groups: ClassVar[tuple[str, ...]] = ("policy",)
+
+    spec: BudgetSpec = BudgetSpec()
+    status: BudgetStatus = BudgetStatus()
+
+
+PolicyObject = Namespace | PriorityClass | RuntimeClass | LimitRange | PodDisruptionBudget

@@ -21,7 +21,7 @@ ValueT = TypeVar("ValueT")
 
 EVERY_ROW = slice(None)
 # Up to here a double holds 100 times an amount, and floors its quotient by another, exactly.
-_EXACT_AS_FLOAT = 2**46
+EXACT_AS_FLOAT = 2**46
 _FEW_ROWS = 12
 
 
@@ -101,14 +101,14 @@ class AmountColumns(Column):
 
     def _read_all(self, _: Rows) -> Array:
         amounts = [self._read(state) for state in self._log.states or [NodeState("")]]
-        wide = max(amounts)[0] > _EXACT_AS_FLOAT
+        wide = max(amounts)[0] > EXACT_AS_FLOAT
         return np.array(amounts, dtype=object if wide else np.float64).T[:, : len(self._log.states)].copy()
 
     def _update(self, rows: Sequence[int]) -> None:
         values, states = self._values, self._log.states
         for row in rows:
             amounts = self._read(states[row])
-            if amounts[0] > _EXACT_AS_FLOAT and values.dtype != object:
+            if amounts[0] > EXACT_AS_FLOAT and values.dtype != object:
                 self._values = self._read_all(EVERY_ROW)
                 return
             values[:, row] = amounts

@@ -89,6 +89,11 @@ class Cluster:
         self.absent_nodes[name] = state
         self._touch(state)
 
+    def touch(self, node_name: str) -> None:
+        """Have columns redo this node, because something that is kept elsewhere about its pods changed."""
+        if (state := self.nodes.get(node_name)) is not None:
+            self._touch(state)
+
     def count_unreadable(self, node_name: str, sign: int) -> None:
         state = self.state_of(node_name)
         state.unreadable += sign

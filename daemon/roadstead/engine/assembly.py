@@ -16,6 +16,10 @@ from roadstead.engine.profiles import Profiles
 from roadstead.engine.relists import Relists
 from roadstead.engine.versions import Versions
 from roadstead.model.pod import Pod
+from roadstead.preemption.budgets import Budgets
+from roadstead.preemption.ledger import EvictionLedger
+from roadstead.preemption.nominations import Nominations
+from roadstead.preemption.preemptor import Preemptor, VictimHints
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.settings import Settings
 
@@ -28,18 +32,29 @@ class Assembly:
         self.cluster = cluster = Cluster()
         self.pods: dict[str, Pod] = {}
         self.profiles = profiles = Profiles(cluster, settings)
-        self.queue = queue = SchedulingQueue(settings.queue, clock, profiles.rejectors())
+        victim_hints = VictimHints()
+        self.queue = queue = SchedulingQueue(settings.queue, clock, [*profiles.rejectors(), victim_hints])
         self.bindings = bindings = Bindings(cluster, queue, self.pods, outbox, clock)
         self.lifecycle = PodLifecycle(self.pods, cluster, queue, bindings, profiles.takes)
         self.relists = Relists(clock, outbox, require_sync=settings.require_sync)
         versions = Versions()
         self.intake = Intake(cluster, self.lifecycle, versions, self.relists, outbox)
+
+        budgets = Budgets(cluster, self.pods, clock)
+        self.ledger = ledger = EvictionLedger(settings.preemption, cluster, budgets, outbox, clock)
+        self.nominations = nominations = Nominations(cluster, self.pods, outbox, profiles.takes)
+        nominations.wakers.append(queue.activate)
+        self.preemptor = Preemptor(
+            settings.preemption, cluster, queue, ledger, nominations, victim_hints, outbox, clock
+        )
         metrics = AttemptMetrics(clock, [profile.scheduler_name for profile in settings.profiles])
         self.attempts = Attempts(
-            settings, cluster, queue, profiles, bindings, outbox, metrics, explain=explain
+            settings, cluster, queue, profiles, bindings, self.preemptor, outbox, metrics, explain=explain
         )
 
+        # A snapshot's parts are loaded in this order.
         self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, self.attempts]
+        self.controllers += [budgets, ledger, nominations, self.preemptor]
         self.intake.checkers += self._hooks("check")
         self.lifecycle.watchers += self._hooks("pod_changed")
         self._listeners = [*self._hooks("cluster_changed"), queue.offer]

@@ -14,6 +14,7 @@ from roadstead.model.pod import Pod
 from roadstead.placement.placer import Opinion, Placer
 from roadstead.placement.rejection import Rejection
 from roadstead.placement.slots import PluginError
+from roadstead.preemption.preemptor import Preemptor
 from roadstead.queueing.entry import Entry, Verdict
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.readings import Reading
@@ -35,6 +36,7 @@ class Attempts(Controller):
         queue: SchedulingQueue,
         profiles: Profiles,
         bindings: Bindings,
+        preemptor: Preemptor,
         outbox: Outbox,
         metrics: AttemptMetrics,
         *,
@@ -45,6 +47,7 @@ class Attempts(Controller):
         self._queue = queue
         self._profiles = profiles
         self._bindings = bindings
+        self._preemptor = preemptor
         self._outbox = outbox
         self._metrics = metrics
         self._explain = explain
@@ -123,9 +126,12 @@ class Attempts(Controller):
             self._bindings.bind(result, self._scores(placer, pod, opinion) if self._explain else None)
             self._conclude(entry, Verdict.BOUND)
         elif _NOT_ASKED not in result.reasons:
-            entry.rejectors = tuple(result.rejectors)
+            search = self._preemptor.plan(placer, pod, result)
             self._conclude(entry, Verdict.REJECTED)
             self._report(entry, result.message, result.reasons)
+            entry.rejectors = tuple(
+                dict.fromkeys([*result.rejectors, *self._preemptor.carry_out(pod, search)])
+            )
 
     def _place_in_held_room(
         self, placer: Placer, pod: Pod, opinion: Opinion | None
@@ -165,6 +171,8 @@ class Attempts(Controller):
 
     def _conclude(self, entry: Entry, verdict: Verdict) -> None:
         entry.verdict = verdict
+        if verdict is Verdict.ERROR:
+            self._preemptor.nominations.withdraw(entry.pod)
         self._metrics.count(entry, self._profiles.placer_for(entry.pod).name)
 
     def _report(self, entry: Entry, message: str, reasons: dict[str, int]) -> None:

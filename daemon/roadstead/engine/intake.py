@@ -23,6 +23,7 @@ from roadstead_schemas.events import Added, Deleted, Modified, Relist, Synced
 from roadstead_schemas.meta import Object
 from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
+from roadstead_schemas.policy import PodDisruptionBudget
 
 _MOST_SKIPPED_KINDS = 100
 
@@ -118,7 +119,11 @@ class Intake(Controller):
             self._lifecycle.put(key, manifest, fill_defaults=fill_defaults)
         elif isinstance(manifest, Node):
             self._cluster.put_node(key, parse_node(manifest))
-        elif manifest != (old := self._cluster.objects.get(type(manifest), key)):
+        else:
+            old = self._cluster.objects.get(type(manifest), key)
+            # A budget's status is news even if it is unchanged: it has seen the evictions so far.
+            if manifest == old and not isinstance(manifest, PodDisruptionBudget):
+                return
             for check in self.checkers:
                 check(manifest)
             self._cluster.objects.put(key, manifest)

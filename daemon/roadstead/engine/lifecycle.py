@@ -83,11 +83,11 @@ class PodLifecycle:
 
     def _put_pending(self, pod: Pod) -> Pod:
         claim = self._cluster.claims.get(pod.key)
-        if claim is not None and pod.terminating:
-            if claim.kind is ClaimKind.BINDING:
-                self._bindings.undo(pod.key, failed=False)
-            else:
-                self._cluster.release(pod.key)
+        is_binding = claim is not None and claim.kind is ClaimKind.BINDING
+        if is_binding and pod.terminating:
+            self._bindings.undo(pod.key, failed=False)
+        elif claim is not None and not is_binding and (pod.terminating or pod.spec.scheduling_gates):
+            self._cluster.release(pod.key)
         elif claim is not None:
             held = claim.pod
             renewed = replace(pod, node_name=held.node_name, devices=held.devices, volumes=held.volumes)

@@ -92,6 +92,7 @@ class Engine:
             if self.parts.relists.issue_news():
                 for controller in self.parts.controllers:
                     controller.repeat()
+                self.parts.spread_changes()
             if not self.parts.relists.blocks_decisions:
                 self._run_controllers()
                 for entry in cycle.entries:

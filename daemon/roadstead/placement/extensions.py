@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
-from roadstead.plugins import Node, Pod
+from roadstead.plugins import Mask, Node, Nodes, Pod
 from roadstead.queueing.hints import Waiters
 
 StateT = TypeVar("StateT")
@@ -26,3 +26,11 @@ class IndexesWaiters(ABC):
 
 class SeesClaims:
     """A filter that allows for claims itself. For the others, claimants are put on the node on trial."""
+
+
+class FollowsResources(ABC, Generic[StateT]):
+    """A filter that mostly agrees with NodeResourcesFit, which lets preemption rely on that alone."""
+
+    @abstractmethod
+    def departs(self, state: StateT, nodes: Nodes) -> Mask:
+        """The nodes where, with any of their pods gone, it might refuse what NodeResourcesFit accepts."""

@@ -186,7 +186,8 @@ class Placer:
         rejection = Rejection.among(len(self._table.states))
         for slot, state in checks:
             if rejection.unblamed.any():
-                rejection.blame(slot, slot.reasons(state, self._table.everything))
+                # Nobody can ask the outside what evictions would change.
+                rejection.blame(slot, slot.reasons(state, self._table.everything), final=slot is self.outside)
         for node, (slot, reason) in self._refused_by_claimants(pod, checks, rejection.unblamed.copy()):
             rejection.blame(slot, [(reason, np.arange(len(rejection.unblamed)) == node.row)])
         return rejection

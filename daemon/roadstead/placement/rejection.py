@@ -30,17 +30,16 @@ class Rejection:
         items = self.reasons if self.outright else [f"{n} {reason}" for reason, n in self.reasons.items()]
         return f"0/{len(self.curable)} nodes are available: {', '.join(sorted(items))}."
 
-    def blame(self, slot: FilterSlot, reasons: Iterable[tuple[str, Mask]]) -> None:
+    def blame(self, slot: FilterSlot, reasons: Iterable[tuple[str, Mask]], *, final: bool = False) -> None:
         for reason, refused in [(reason, refused & self.unblamed) for reason, refused in reasons]:
             if count := int(np.count_nonzero(refused)):
                 self.reasons[reason] = self.reasons.get(reason, 0) + count
                 self.rejectors[slot] = None
                 self.unblamed &= ~refused
-                if not slot.is_curable(reason):
+                if final or not slot.is_curable(reason):
                     self.curable &= ~refused
 
     def blame_outright(self, slot: FilterSlot, reason: str) -> "Rejection":
-        self.blame(slot, [(reason, self.unblamed)])
-        self.curable[:] = False
+        self.blame(slot, [(reason, self.unblamed)], final=True)
         self.outright = True
         return self

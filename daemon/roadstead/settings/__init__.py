@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from roadstead.settings.base import Seconds, Section
+from roadstead.settings.preemption import PreemptionSettings
 
 
 class QueueSettings(Section, frozen=True, kw_only=True):
@@ -54,6 +55,7 @@ class Settings(Section, frozen=True, kw_only=True):
     # The first profile also serves pods that name no scheduler.
     profiles: Annotated[tuple[ProfileSettings, ...], Meta(min_length=1)] = (ProfileSettings(),)
     queue: QueueSettings = QueueSettings()
+    preemption: PreemptionSettings = PreemptionSettings()
     extenders: tuple[ExtenderSettings, ...] = ()
     take_every_pod: bool = False
     require_sync: bool = False

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from roadstead.cluster.devices import spare, tightest
 from roadstead.model.quantity import GPU
-from roadstead.placement.extensions import Assigner, SeesClaims
+from roadstead.placement.extensions import Assigner, FollowsResources, SeesClaims
 from roadstead.plugins import Filter, Mask, Node, Nodes, Pod, Reads, Topic
 
 _REASON = f"Insufficient {GPU}"
@@ -20,7 +20,7 @@ class GpuNeed(NamedTuple):
     level: int
 
 
-class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], SeesClaims):
+class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], SeesClaims):
     reads = Reads.NODE_AND_PODS
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_ALLOCATABLE, Topic.POD_DELETED})
 
@@ -40,9 +40,16 @@ class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], SeesClaims):
         untouched, largest_share = _spare(node, state.level)
         return _REASON if untouched < state.whole or largest_share < state.share else None
 
+    def departs(self, state: GpuNeed, nodes: Nodes) -> Mask:
+        return (nodes.column("gpu shares", _has_shares) > 0) | bool(state.share)
+
     def assign(self, state: GpuNeed, placed: Pod, node: Node) -> Pod:
         return replace(placed, devices=tightest(placed, node.device_use(state.level), node.allocatable[GPU]))
 
 
 def _spare(node: Node, level: int) -> tuple[int, int]:
     return spare(node.device_use(level), node.allocatable.get(GPU, 0))
+
+
+def _has_shares(node: Node) -> bool:
+    return any(pod.gpu_share for pod in (*node.pods.values(), *(claim.pod for claim in node.claims.values())))

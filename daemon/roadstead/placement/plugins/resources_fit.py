@@ -15,6 +15,8 @@ from roadstead.queueing.hints import Waiters
 
 # The demand, and the lowest level of claim that the pod respects.
 Need = tuple[Demand, int]
+# A parked pod's priority, and whether it is looking for victims. One that is nominated has found them.
+Stance = tuple[int, bool]
 
 
 class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims):
@@ -45,8 +47,9 @@ class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims):
     def hint(self, pod: Pod, change: Change) -> bool:
         """Only the node that changed is looked at, and only a pod that could now get onto it is woken."""
         node = self.cluster.nodes.get(change.node_name)
+        stance = self.stance_of(pod)
         return node is not None and all(
-            amount <= self.reach(node, resource, pod.priority) for resource, amount in self.demand_of(pod)
+            amount <= self.reach(node, resource, stance) for resource, amount in self.demand_of(pod)
         )
 
     def waiters(self) -> Waiters:
@@ -57,10 +60,14 @@ class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims):
             return pod.shape.demand
         return tuple(item for item in pod.shape.demand if not self._is_ignored(item[0]))
 
-    def reach(self, node: Node, resource: str, priority: int) -> int:
+    def stance_of(self, pod: Pod) -> Stance:
+        return pod.priority, pod.spec.preemption_policy != "Never" and pod.key not in self.cluster.claims
+
+    def reach(self, node: Node, resource: str, stance: Stance) -> int:
         """The room, and what preemption could add to it."""
+        priority, seeks_victims = stance
         room = node.room(resource, priority)
-        if self.cluster.has_pods_below(priority):
+        if seeks_victims and self.cluster.has_pods_below(priority):
             room += sum(amount_of(pod, resource) for pod in node.pods.values() if pod.priority < priority)
         return room
 
@@ -71,7 +78,7 @@ class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims):
 
 
 class _Demands:
-    """The parked pods of one priority that want the same resources."""
+    """The parked pods of one stance that want the same resources."""
 
     def __init__(self) -> None:
         self.pods: dict[tuple[int, ...], set[str]] = {}
@@ -107,12 +114,12 @@ class _Demands:
 class _ShortPods:
     def __init__(self, plugin: ResourcesFit) -> None:
         self._plugin = plugin
-        self._groups: dict[tuple[int, tuple[str, ...]], _Demands] = {}
-        self._filed: dict[str, tuple[tuple[int, tuple[str, ...]], tuple[int, ...]]] = {}
+        self._groups: dict[tuple[Stance, tuple[str, ...]], _Demands] = {}
+        self._filed: dict[str, tuple[tuple[Stance, tuple[str, ...]], tuple[int, ...]]] = {}
 
     def add(self, pod: Pod) -> None:
         resources, amounts = zip(*self._plugin.demand_of(pod), strict=True)
-        group = (pod.priority, resources)
+        group = (self._plugin.stance_of(pod), resources)
         self._filed[pod.key] = group, amounts
         self._groups.setdefault(group, _Demands()).add(pod.key, amounts)
 
@@ -125,8 +132,8 @@ class _ShortPods:
     def helped_by(self, change: Change) -> Iterable[str]:
         node = self._plugin.cluster.nodes.get(change.node_name)
         if node is not None:
-            for (priority, resources), demands in self._groups.items():
-                yield from demands.within([self._plugin.reach(node, each, priority) for each in resources])
+            for (stance, resources), demands in self._groups.items():
+                yield from demands.within([self._plugin.reach(node, each, stance) for each in resources])
 
 
 def room_column(nodes: Nodes, resource: str, level: int) -> Array:

@@ -1,0 +1,1 @@
+"""Internal. Priority preemption, and the ledger of evictions that every policy shares."""
