@@ -37,7 +37,7 @@ class Assembly:
         self.bindings = bindings = Bindings(cluster, queue, self.pods, outbox, clock)
         self.lifecycle = PodLifecycle(self.pods, cluster, queue, bindings, profiles.takes)
         self.relists = Relists(clock, outbox, require_sync=settings.require_sync)
-        versions = Versions()
+        self.versions = versions = Versions()
         self.intake = Intake(cluster, self.lifecycle, versions, self.relists, outbox)
 
         budgets = Budgets(cluster, self.pods, clock)

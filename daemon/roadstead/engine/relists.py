@@ -84,7 +84,7 @@ class Relists(Controller):
         if not matching:
             return None
         self._owed_synced.append(relist_id)
-        self._has_synced, self.owes_resync = True, False
+        self._has_synced = True
         return self.open.pop(source if source in [each.source for each in matching] else matching[0].source)
 
     def idle_deadline(self) -> Deadline | None:

@@ -192,6 +192,10 @@ class Engine:
         paused_ms = self.parts.clock.elapsed_ms - self.parts.clock.now_ms
         return Deadline(min(deadlines).at_ms + paused_ms, all(each.periodic for each in deadlines))
 
+    def source_of(self, kind: str, key: str) -> str | None:
+        version = self.parts.versions.known[kind].get(key)
+        return version.source if version else None
+
     def unready_reason(self) -> str | None:
         return self.parts.relists.unready_reason()
 
