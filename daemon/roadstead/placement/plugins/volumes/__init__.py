@@ -1,0 +1,1 @@
+"""Internal. The four volume filters, and the ledger that they share."""
