@@ -74,11 +74,19 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
         claims = [self.ledger.claims[key] for key in claims_of(pod)]
         needs = Needs([self.ledger.volumes.get(claim.volume_name) for claim in claims if claim.bound])
         unbound = sorted((claim for claim in claims if not claim.bound), key=lambda claim: claim.size)
-        held = [promise for each in self.ledger.claimants(pod) for promise in promises_of(each)] if unbound else []
+        held = (
+            [promise for each in self.ledger.claimants(pod) for promise in promises_of(each)]
+            if unbound
+            else []
+        )
         needs.spoken_for = {promise.volume for promise in held}
         for claim in unbound:
             storage_class = self.ledger.class_of(claim)
-            if claim.volume_name or not storage_class or storage_class.volume_binding_mode != WAIT_FOR_CONSUMER:
+            if (
+                claim.volume_name
+                or not storage_class
+                or storage_class.volume_binding_mode != WAIT_FOR_CONSUMER
+            ):
                 raise UnschedulableError(_UNBOUND)
             if promise := self._promise(claim, held):
                 needs.promised.append((claim, storage_class, promise))
@@ -159,7 +167,9 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
         if claim is None:
             raise UnschedulableError(f"waiting for ephemeral volume controller to create the {subject}")
         if claim.manifest.status.phase == "Lost":
-            raise UnschedulableError(f'{subject} bound to non-existent persistentvolume "{claim.volume_name}"')
+            raise UnschedulableError(
+                f'{subject} bound to non-existent persistentvolume "{claim.volume_name}"'
+            )
         if claim.manifest.metadata.deletion_timestamp is not None:
             raise UnschedulableError(f"{subject} is being deleted")
         if source is None and not _is_owned(claim, pod):

@@ -5,13 +5,12 @@ it becomes a promise, which lasts until the claim or the volume itself shows the
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
 
 from roadstead.cluster.controller import Controller
-from roadstead.model.pod import unix_ms
 from roadstead.placement.plugins.volumes.parsing import (
     Capacity,
     Claim,
@@ -25,6 +24,7 @@ from roadstead.placement.plugins.volumes.parsing import (
 from roadstead.placement.plugins.volumes.supply import Headroom, Pool
 from roadstead.plugins import Change, Cluster, Node, Pod, Topic
 from roadstead.wire import key_of
+from roadstead.wire.times import unix_ms
 from roadstead_schemas.meta import Object
 from roadstead_schemas.storage import (
     CSINode,
@@ -40,7 +40,7 @@ CLAIM, VOLUME, CLASS = PersistentVolumeClaim.__name__, PersistentVolume.__name__
 PROMISE_ENDED = "VolumePromiseEnded"
 
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
-_CHECKS: dict[type[Object], Any] = {
+_CHECKS: dict[type[Object], Callable[[Any], object]] = {
     PersistentVolume: parse_volume,
     PersistentVolumeClaim: parse_claim,
     CSIStorageCapacity: parse_capacity,
@@ -96,7 +96,7 @@ class VolumeLedger(Controller):
         self._pools: dict[str, Pool] = {}
         self._capacities: dict[str, dict[str, Capacity]] = {}
         self._headrooms: dict[str, Headroom] = {}
-        self._handlers = {
+        self._handlers: dict[str, Callable[[Any, Any], None]] = {
             CLAIM: self._claim_changed,
             VOLUME: self._volume_changed,
             CLASS: self._class_changed,
@@ -121,7 +121,9 @@ class VolumeLedger(Controller):
         classes = self._cluster.objects.of(StorageClass)
         if claim.class_name is not None:
             return classes.get(claim.class_name)
-        marked = (each for each in classes.values() if each.metadata.annotations.get(_DEFAULT_CLASS) == "true")
+        marked = (
+            each for each in classes.values() if each.metadata.annotations.get(_DEFAULT_CLASS) == "true"
+        )
         return min(marked, key=_newest_first, default=None)
 
     def promise_to(self, claim: str) -> Promise | None:
@@ -134,7 +136,9 @@ class VolumeLedger(Controller):
     def claimants(self, pod: Pod) -> Iterator[Pod]:
         """The other pods with volumes that hold room which this pod has to respect."""
         for node in self._cluster.claimed_nodes.values():
-            yield from (each for each in node.claimants(pod.priority) if each.spec.volumes and each.key != pod.key)
+            yield from (
+                each for each in node.claimants(pod.priority) if each.spec.volumes and each.key != pod.key
+            )
 
     def pool(self, class_name: str) -> Pool:
         if class_name not in self._pools:

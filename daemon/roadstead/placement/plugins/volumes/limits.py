@@ -81,7 +81,9 @@ class NodeVolumeLimits(VolumeFilter[Disks]):
 
     def _attached(self, driver: str, node: Node) -> set[Disk]:
         in_use = self._disks(key for pod in node.pods.values() if pod.spec.volumes for key in claims_of(pod))
-        lingering = {Disk(volume) for attacher, volume in self.ledger.attachments[node.name] if attacher == driver}
+        lingering = {
+            Disk(volume) for attacher, volume in self.ledger.attachments[node.name] if attacher == driver
+        }
         return in_use.get(driver, set()) | lingering
 
     def _limit(self, driver: str, node: Node) -> float:
@@ -98,9 +100,13 @@ class NodeVolumeLimits(VolumeFilter[Disks]):
     def _rows_with(self, driver: str, disk: Disk) -> list[int]:
         ledger = self.ledger
         claims = filter(None, map(ledger.claims.get, ledger.holders[disk.volume]))
-        keys = [disk.claim] if disk.claim else [each.key for each in claims if each.volume_name == disk.volume]
+        keys = (
+            [disk.claim] if disk.claim else [each.key for each in claims if each.volume_name == disk.volume]
+        )
         names = {name for key in keys for name in ledger.user_nodes[key]}
         names.update(
-            name for name in ledger.attached_nodes[disk.volume] if (driver, disk.volume) in ledger.attachments[name]
+            name
+            for name in ledger.attached_nodes[disk.volume]
+            if (driver, disk.volume) in ledger.attachments[name]
         )
         return [self.cluster.nodes[name].row for name in names & self.cluster.nodes.keys()]

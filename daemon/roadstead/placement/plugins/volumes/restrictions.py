@@ -29,11 +29,15 @@ class VolumeRestrictions(VolumeFilter[bool], SeesClaims):
             source = volume.persistent_volume_claim
             if source is not None and f"{pod.namespace}/{source.claim_name}" not in claims:
                 raise not_found(CLAIM, source.claim_name)
-        sole = {key for key in claims_of(pod) if key in claims and ONE_POD_ONLY in claims[key].wish.access_modes}
+        sole = {
+            key for key in claims_of(pod) if key in claims and ONE_POD_ONLY in claims[key].wish.access_modes
+        }
         if not sole:
             return None
         in_use = any(user != pod.key for key in sole for user in self.ledger.users[key])
-        return in_use or any(sole.intersection(claims_of(each)) for each in self.ledger.claimants(pod)) or None
+        return (
+            in_use or any(sole.intersection(claims_of(each)) for each in self.ledger.claimants(pod)) or None
+        )
 
     def filter(self, state: bool, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
         yield _REASON, np.ones(len(nodes), dtype=np.bool_)

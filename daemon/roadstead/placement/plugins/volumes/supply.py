@@ -39,7 +39,7 @@ class _Reach:
         self._pairs = np.empty((2, 0), dtype=np.intp)
 
     def read(self, nodes: Nodes) -> tuple[Array, int, Array]:
-        """The group of each node, the number of groups, and the pairs as a row of groups and one of things."""
+        """Each node's group, the number of groups, and the pairs as a row of groups and one of things."""
         group_of = self._groups.read()[nodes.rows]
         groups = self._groups.values
         if groups is not self._paired:
@@ -123,7 +123,7 @@ class Headroom:
         group_of, group_count, (groups, capacities) = self._reach.read(nodes)
         roomy = np.zeros(group_count, dtype=np.bool_)
         roomy[groups[self._sizes[capacities] >= size]] = True
-        return roomy[group_of]  # type: ignore[no-any-return]
+        return roomy[group_of]
 
 
 def _telltale_labels(rule: NodeRule) -> list[tuple[str, str] | None]:
