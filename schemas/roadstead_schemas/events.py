@@ -5,11 +5,15 @@ from typing import Any
 
 from msgspec import Struct
 
+from roadstead_schemas.batch import BatchObject
+from roadstead_schemas.gangs import PodGroup
+from roadstead_schemas.kueue import KueueObject
 from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
 from roadstead_schemas.policy import PolicyObject
+from roadstead_schemas.storage import StorageObject
 
-AnyObject = Pod | Node | PolicyObject
+AnyObject = Pod | Node | PolicyObject | StorageObject | BatchObject | KueueObject | PodGroup
 
 
 class _Event(

@@ -16,6 +16,7 @@ from roadstead.engine.profiles import Profiles
 from roadstead.engine.relists import Relists
 from roadstead.engine.versions import Versions
 from roadstead.model.pod import Pod
+from roadstead.placement.plugins.volumes.ledger import VolumeLedger
 from roadstead.preemption.budgets import Budgets
 from roadstead.preemption.ledger import EvictionLedger
 from roadstead.preemption.nominations import Nominations
@@ -54,7 +55,7 @@ class Assembly:
 
         # A snapshot's parts are loaded in this order.
         self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, self.attempts]
-        self.controllers += [budgets, ledger, nominations, self.preemptor]
+        self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, self.preemptor]
         self.intake.checkers += self._hooks("check")
         self.lifecycle.watchers += self._hooks("pod_changed")
         self._listeners = [*self._hooks("cluster_changed"), queue.offer]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from roadstead.cluster.state import Cluster
 from roadstead.model.defaults import passed_api_server
 from roadstead.model.pod import Pod
+from roadstead.placement.plugins.volumes.ledger import VolumeLedger
 from roadstead_schemas.policy import RuntimeClass
 
 
@@ -21,3 +22,4 @@ def _missing(pod: Pod, cluster: Cluster) -> Iterator[str]:
     runtime = spec.runtime_class_name
     if runtime and not passed_api_server(pod.metadata) and not cluster.objects.get(RuntimeClass, runtime):
         yield f"RuntimeClass {runtime}"
+    yield from VolumeLedger.of(cluster).missing_for(pod)

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from roadstead.settings.base import Seconds, Section
 from roadstead.settings.preemption import PreemptionSettings
+from roadstead.settings.quota import QuotaSettings
 
 
 class QueueSettings(Section, frozen=True, kw_only=True):
@@ -56,6 +57,7 @@ class Settings(Section, frozen=True, kw_only=True):
     profiles: Annotated[tuple[ProfileSettings, ...], Meta(min_length=1)] = (ProfileSettings(),)
     queue: QueueSettings = QueueSettings()
     preemption: PreemptionSettings = PreemptionSettings()
+    quota: QuotaSettings = QuotaSettings()
     extenders: tuple[ExtenderSettings, ...] = ()
     take_every_pod: bool = False
     require_sync: bool = False

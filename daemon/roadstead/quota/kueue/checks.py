@@ -69,7 +69,11 @@ def _check_policies(spec: kueue.ClusterQueueSpec) -> None:
     for path, value, choices in (
         ("queueingStrategy", spec.queueing_strategy, ("BestEffortFIFO", "StrictFIFO")),
         ("stopPolicy", spec.stop_policy, _STOP_POLICIES),
-        ("flavorFungibility.whenCanBorrow", fungibility.when_can_borrow, ("MayStopSearch", "Borrow", TRY_NEXT)),
+        (
+            "flavorFungibility.whenCanBorrow",
+            fungibility.when_can_borrow,
+            ("MayStopSearch", "Borrow", TRY_NEXT),
+        ),
         (
             "flavorFungibility.whenCanPreempt",
             fungibility.when_can_preempt,
@@ -77,7 +81,11 @@ def _check_policies(spec: kueue.ClusterQueueSpec) -> None:
         ),
         ("flavorFungibility.preference", fungibility.preference, _PREFERENCES),
         ("preemption.withinClusterQueue", preemption.within_cluster_queue, within),
-        ("preemption.reclaimWithinCohort", preemption.reclaim_within_cohort, ("Never", "LowerPriority", "Any")),
+        (
+            "preemption.reclaimWithinCohort",
+            preemption.reclaim_within_cohort,
+            ("Never", "LowerPriority", "Any"),
+        ),
         ("preemption.borrowWithinCohort.policy", borrowing, ("Never", "LowerPriority")),
     ):
         check_choice(value, choices, f"spec.{path}")
@@ -92,7 +100,9 @@ def _check_policies(spec: kueue.ClusterQueueSpec) -> None:
 
 def _check_groups(groups: tuple[kueue.ResourceGroup, ...], *, has_parent: bool, leaf: bool) -> None:
     if len(groups) > _MOST_GROUPS:
-        raise InvalidFieldError("spec.resourceGroups", f"has {len(groups)} groups; the limit is {_MOST_GROUPS}")
+        raise InvalidFieldError(
+            "spec.resourceGroups", f"has {len(groups)} groups; the limit is {_MOST_GROUPS}"
+        )
     resources: set[str] = set()
     flavors: set[str] = set()
     for index, group in enumerate(groups):
