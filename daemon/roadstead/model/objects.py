@@ -1,6 +1,6 @@
 """The manifests of every kind but Pod and Node, which have parsed forms."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -13,6 +13,8 @@ class Objects:
     def __init__(self) -> None:
         self._by_kind: defaultdict[type[Object], dict[str, Any]] = defaultdict(dict)
         self._by_namespace: dict[tuple[type[Object], str], dict[str, Any]] = {}
+        # Counts the changes to each kind, for whatever is derived from it.
+        self.revisions: Counter[type[Object]] = Counter()
 
     def __iter__(self) -> Iterator[Object]:
         for objects in self._by_kind.values():
@@ -29,10 +31,12 @@ class Objects:
         return self._by_namespace.get((kind, namespace), {}).values()
 
     def put(self, key: str, manifest: Object) -> None:
+        self.revisions[type(manifest)] += 1
         self._by_kind[type(manifest)][key] = manifest
         self._by_namespace.setdefault(_scope(manifest), {})[key] = manifest
 
     def drop(self, kind: type[Object], key: str) -> None:
+        self.revisions[kind] += 1
         scope = _scope(self._by_kind[kind].pop(key))
         del self._by_namespace[scope][key]
         if not self._by_namespace[scope]:
