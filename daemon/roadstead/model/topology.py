@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from roadstead.model.selectors import Selector, check_choice, check_range, parse_selector
+from roadstead.model.selectors import Selector, check_choice, check_range, equal_to, parse_selector
 from roadstead.wire.errors import InvalidFieldError
-from roadstead_schemas.meta import Requirement
+from roadstead_schemas.apps import ReplicaSet, ReplicationController, StatefulSet
+from roadstead_schemas.meta import Object, Requirement
 from roadstead_schemas.pods import PodAffinity, PodAffinityTerm, TopologySpreadConstraint
+
+# The controllers whose pods are spread by default.
+OWNER_KINDS: dict[str, type[Object]] = {
+    kind.__name__: kind for kind in (ReplicaSet, StatefulSet, ReplicationController)
+}
 
 _LARGEST_COUNT = 2**31 - 1
 
@@ -88,6 +94,20 @@ def parse_spread(constraint: TopologySpreadConstraint, path: str) -> Spread:
         honours_node_affinity=constraint.node_affinity_policy == "Honor",
         honours_taints=constraint.node_taints_policy == "Honor",
     )
+
+
+def owner_selector(manifest: Object | None) -> Selector:
+    """What a controller selects its pods by. Any other object gives the empty selector."""
+    match manifest:
+        case ReplicaSet() | StatefulSet():
+            return parse_selector(manifest.spec.selector, "spec.selector") or ()
+        case ReplicationController():
+            return equal_to(manifest.spec.selector or manifest.spec.template.metadata.labels)
+    return ()
+
+
+def check_owner(manifest: Object) -> None:
+    owner_selector(manifest)
 
 
 def _parse_term(term: PodAffinityTerm, weight: int, path: str) -> PodTerm:

@@ -1,0 +1,147 @@
+"""Required affinity and anti-affinity between pods."""
+
+from collections.abc import Hashable, Iterator
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from roadstead.cluster.census import Census, OwnTerms, Term
+from roadstead.cluster.domains import DomainCounts
+from roadstead.model.pod_query import PodQuery, namespace_labels
+from roadstead.model.selectors import matches
+from roadstead.plugins import Change, Cluster, Filter, Mask, Node, Nodes, Pod, Topic
+from roadstead.settings.base import Section
+from roadstead_schemas.policy import Namespace
+
+_NO_PARTNER = "node(s) didn't match pod affinity rules"
+_AVOIDS = "node(s) didn't match pod anti-affinity rules"
+_REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
+_POD_TOPICS = frozenset({Topic.POD_ADDED, Topic.POD_DELETED, Topic.POD_LABELS})
+
+
+class AffinityArgs(Section, frozen=True, kw_only=True):
+    hard_pod_affinity_weight: Annotated[int, Meta(ge=0, le=100)] = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
+
+
+class Relations(NamedTuple):
+    pod: Pod
+    own: OwnTerms
+    # The anti-affinity terms of placed pods that match the pod.
+    repelling: list[Term]
+
+
+class RequiredPods(Filter[Relations]):
+    name = "InterPodAffinity"
+    topics = _POD_TOPICS | {Topic.NODE_ADDED, Topic.NODE_DELETED, Topic.NODE_LABELS, Namespace.__name__}
+    incurable = frozenset({_NO_PARTNER})
+    Args = AffinityArgs
+
+    def __init__(self, cluster: Cluster, args: AffinityArgs) -> None:
+        super().__init__(cluster, args)
+        self._census = Census.of(cluster)
+
+    def prepare(self, pod: Pod) -> Relations | None:
+        repelling = self._census.repelling.about(pod)
+        if repelling or pod.shape.affinity.required or pod.shape.anti_affinity.required:
+            return Relations(pod, self._census.terms_of(pod), repelling)
+        return None
+
+    def filter(self, state: Relations, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
+        """Each node has one reason, the first."""
+        refused = np.zeros(len(nodes), dtype=np.bool_)
+        for reason, counts, wanted in self._tests(state):
+            domains = counts.domains
+            if wanted is None:
+                failing = domains.unlabelled[nodes.rows]
+            else:
+                failing = (counts.values == 0 if wanted else counts.values > 0).take(
+                    domains.codes[nodes.rows]
+                )
+            yield reason, failing & ~refused
+            refused |= failing
+
+    def filter_node(self, state: Relations, node: Node) -> str | None:
+        for reason, counts, wanted in self._tests(state):
+            if counts.domains.unlabelled[node.row] if wanted is None else wanted != bool(counts.at(node.row)):
+                return reason
+        return None
+
+    def hint(self, pod: Pod, change: Change) -> bool:
+        own = self._census.terms_of(pod)
+        if change.topic in _POD_TOPICS:
+            versions = change.old, change.new
+            return self._brings_partner(pod, own.partner, *versions) or self._stops_blocking(
+                pod, own.avoided, *versions
+            )
+        if change.topic == Topic.NODE_ADDED:
+            # Pods that were bound to it before it came may be partners for other nodes, so any key will do.
+            labels = change.new.manifest.metadata.labels
+            return not own.wanted or any(term.topology.key in labels for term in own.wanted)
+        if change.topic == Topic.NODE_DELETED:
+            # Its pods stop counting. Any that have been deleted since have had a change of their own.
+            node = self.cluster.absent_nodes.get(change.node_name) or self.cluster.nodes.get(change.node_name)
+            return node is not None and bool(node.pods)
+        if change.topic == Topic.NODE_LABELS:
+            old, new = change.old.manifest.metadata.labels, change.new.manifest.metadata.labels
+            return any(old.get(key) != new.get(key) for key in self._keys(pod, own, change.node_name))
+        return _namespace_helps(pod, own, change.old, change.new)
+
+    def hint_on_update(self, old: Pod, new: Pod) -> bool:
+        return self.hint_group(old) != self.hint_group(new)
+
+    def hint_group(self, pod: Pod) -> Hashable:
+        # The priority decides which claims, with their anti-affinity, the pod has to respect.
+        return pod.namespace, frozenset(pod.labels.items()), pod.priority, self._census.terms_of(pod)
+
+    def _tests(self, state: Relations) -> Iterator[tuple[str, DomainCounts, bool | None]]:
+        """Reasons in order, with whether a node's domain must have some such pods, none, or just exist."""
+        census, (wanted, avoided, _, partner) = self._census, state.own
+        if partner is not None:
+            partners = [census.matching(partner, term.topology) for term in wanted]
+            is_first = not any(np.count_nonzero(counts.values) for counts in partners) and partner.matches(
+                state.pod, self.cluster.objects
+            )
+            for counts in partners:
+                yield _NO_PARTNER, counts, None if is_first else True
+        for term in avoided:
+            yield _AVOIDS, census.matching(term.query, term.topology), False
+        for term in state.repelling:
+            yield _REPELLED, census.holding(census.repelling, term), False
+
+    def _brings_partner(self, pod: Pod, partner: PodQuery | None, old: Pod | None, new: Pod | None) -> bool:
+        objects = self.cluster.objects
+        if partner is None or partner.matches(old, objects) == partner.matches(new, objects):
+            return False
+        # When the last partner goes, a pod that is its own may start afresh anywhere.
+        return partner.matches(new, objects) or partner.matches(pod, objects)
+
+    def _stops_blocking(self, pod: Pod, avoided: tuple[Term, ...], old: Pod | None, new: Pod | None) -> bool:
+        objects = self.cluster.objects
+        if any(term.query.matches(old, objects) and not term.query.matches(new, objects) for term in avoided):
+            return True
+        return old is not None and not self._keys_against(pod, old) <= self._keys_against(pod, new)
+
+    def _keys_against(self, pod: Pod, other: Pod | None) -> set[str]:
+        """The topology keys by which the other pod's anti-affinity keeps this one away."""
+        terms = self._census.terms_of(other).avoided if other else ()
+        return {term.topology.key for term in terms if term.query.matches(pod, self.cluster.objects)}
+
+    def _keys(self, pod: Pod, own: OwnTerms, node_name: str) -> set[str]:
+        """The labels of this node that matter to the pod."""
+        terms = (*own.wanted, *own.avoided, *self._census.repelling.about(pod))
+        keys = {term.topology.key for term in terms}
+        if node := self.cluster.claimed_nodes.get(node_name):
+            keys.update(*(self._keys_against(pod, claimant) for claimant in node.claimants(pod.priority)))
+        return keys
+
+
+def _namespace_helps(pod: Pod, own: OwnTerms, old: Namespace | None, new: Namespace | None) -> bool:
+    name = next(each.metadata.name for each in (old, new) if each)
+    before, after = namespace_labels(name, old), namespace_labels(name, new)
+    if name == pod.namespace:
+        return before != after
+    queries = [own.partner, *(term.query for term in own.avoided)]
+    selectors = (scope.selector for query in queries if query for scope in query.scopes)
+    return any(matches(selector, before) != matches(selector, after) for selector in selectors)

@@ -1,0 +1,53 @@
+"""Preferred affinity and anti-affinity, of the pod for those placed and of those for the pod."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from roadstead.cluster.census import Census, Term
+from roadstead.cluster.domains import DomainCounts, Domains
+from roadstead.placement.plugins.pod_affinity import AffinityArgs
+from roadstead.plugins import Array, Cluster, Nodes, Pod, Scorer
+
+# The pod's own terms, and those of placed pods that match it.
+Leanings = tuple[tuple[Term, ...], list[Term]]
+
+
+class PreferredPods(Scorer[Leanings]):
+    name = "InterPodAffinity"
+    weight = 2
+    Args = AffinityArgs
+
+    def __init__(self, cluster: Cluster, args: AffinityArgs) -> None:
+        super().__init__(cluster, args)
+        self._census = Census.of(cluster)
+
+    def prepare(self, pod: Pod) -> Leanings | None:
+        if pod.shape.affinity.preferred or pod.shape.anti_affinity.preferred:
+            return self._census.terms_of(pod).preferred, self._census.weighing.about(pod)
+        if self.args.ignore_preferred_terms_of_existing_pods:
+            return None
+        theirs = self._census.weighing.about(pod)
+        return ((), theirs) if theirs else None
+
+    def score(self, state: Leanings, nodes: Nodes) -> Array:
+        by_domain: dict[Domains, Array] = {}
+        for weight, counts in self._weighted(state):
+            by_domain[counts.domains] = by_domain.get(counts.domains, 0) + counts.values * float(weight)
+        scores = np.zeros(len(nodes))
+        for domains, sums in by_domain.items():
+            scores += sums.take(domains.codes[nodes.rows])
+        return scores
+
+    def normalize(self, state: Leanings, scores: Array, nodes: Nodes) -> Array:
+        """The division comes first and is inexact, as in kube-scheduler: 29 of 100 scores 28."""
+        lowest = scores.min()
+        scaled: Array = np.floor(100 * ((scores - lowest) / max(scores.max() - lowest, 1)))
+        return scaled
+
+    def _weighted(self, state: Leanings) -> Iterator[tuple[int, DomainCounts]]:
+        census, (own, theirs) = self._census, state
+        for term in own:
+            yield term.weight, census.matching(term.query, term.topology)
+        for term in theirs:
+            yield term.weight or self.args.hard_pod_affinity_weight, census.holding(census.weighing, term)

@@ -1,0 +1,156 @@
+"""Topology spread: hard constraints filter, and soft ones score."""
+
+import math
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from roadstead.cluster.census import Census
+from roadstead.cluster.columns import floor_divide
+from roadstead.cluster.domains import UNLABELLED, DomainCounts
+from roadstead.model.node import Node as NodeVersion
+from roadstead.model.topology import OWNER_KINDS
+from roadstead.placement.plugins.spread_constraints import (
+    Constraint,
+    Constraints,
+    ConstraintSource,
+    SpreadArgs,
+)
+from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Scorer, Topic
+from roadstead_schemas.apps import Service
+
+_SKEWED = "node(s) didn't match pod topology spread constraints"
+_UNLABELLED = f"{_SKEWED} (missing required label)"
+_POD_TOPICS = frozenset({Topic.POD_ADDED, Topic.POD_DELETED, Topic.POD_LABELS, Topic.POD_TERMINATING})
+_NODE_TOPICS = frozenset({Topic.NODE_ADDED, Topic.NODE_DELETED, Topic.NODE_LABELS, Topic.NODE_TAINTS})
+
+
+class HardSpread(Filter[Constraints]):
+    name = "PodTopologySpread"
+    topics = _POD_TOPICS | _NODE_TOPICS | {Service.__name__, *OWNER_KINDS}
+    incurable = frozenset({_UNLABELLED})
+    Args = SpreadArgs
+
+    def __init__(self, cluster: Cluster, args: SpreadArgs) -> None:
+        super().__init__(cluster, args)
+        self._census = Census.of(cluster)
+        self._source = ConstraintSource(cluster.objects, args, hard=True)
+
+    def prepare(self, pod: Pod) -> Constraints | None:
+        return self._source.of(pod) or None
+
+    def filter(self, state: Constraints, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
+        """Each node has one reason, the first."""
+        refused = np.zeros(len(nodes), dtype=np.bool_)
+        for constraint in state:
+            counts = self._census.matching(constraint.query, constraint.topology)
+            unlabelled = counts.domains.unlabelled[nodes.rows] & ~refused
+            refused |= unlabelled
+            crowded = counts.values > _most_allowed(constraint, counts)
+            skewed = crowded.take(counts.domains.codes[nodes.rows]) & ~refused
+            refused |= skewed
+            yield _UNLABELLED, unlabelled
+            yield _SKEWED, skewed
+
+    def filter_node(self, state: Constraints, node: Node) -> str | None:
+        for constraint in state:
+            if constraint.topology.key not in node.labels:
+                return _UNLABELLED
+            counts = self._census.matching(constraint.query, constraint.topology)
+            if counts.at(node.row) > _most_allowed(constraint, counts):
+                return _SKEWED
+        return None
+
+    def hint(self, pod: Pod, change: Change) -> bool:
+        old, new, objects = change.old, change.new, self.cluster.objects
+        if change.topic in _POD_TOPICS:
+            queries = (constraint.query for constraint in self._source.of(pod))
+            return any(query.matches(old, objects) != query.matches(new, objects) for query in queries)
+        if change.topic in _NODE_TOPICS:
+            constraints = self._source.of(pod)
+            return not constraints or _standing(constraints, old) != _standing(constraints, new)
+        return not pod.shape.spread and _may_change_defaults(pod, old, new)
+
+    def hint_on_update(self, old: Pod, new: Pod) -> bool:
+        return self.hint_group(old) != self.hint_group(new)
+
+    def hint_group(self, pod: Pod) -> Hashable:
+        # The priority decides which claims count against the pod.
+        if pod.shape.spread:
+            return self._source.of(pod), pod.priority
+        # Defaults change with Services and owners, while a parked pod's group must not.
+        rules = pod.shape.node_rule, pod.spec.tolerations
+        return pod.namespace, frozenset(pod.labels.items()), pod.controller, rules, pod.priority
+
+
+class SoftSpread(Scorer[Constraints]):
+    name = "PodTopologySpread"
+    weight = 2
+    Args = SpreadArgs
+
+    def __init__(self, cluster: Cluster, args: SpreadArgs) -> None:
+        super().__init__(cluster, args)
+        self._census = Census.of(cluster)
+        self._source = ConstraintSource(cluster.objects, args, hard=False)
+
+    def prepare(self, pod: Pod) -> Constraints | None:
+        return self._source.of(pod) or None
+
+    def score(self, state: Constraints, nodes: Nodes) -> Array:
+        """The nodes must be all those that the pod fits, since a constraint's weight depends on them."""
+        counted = [(each, self._census.matching(each.query, each.topology)) for each in state]
+        ignored = np.zeros(len(nodes), dtype=np.bool_)
+        for constraint, counts in counted:
+            if constraint.topology.required_keys:
+                ignored |= counts.domains.unlabelled[nodes.rows]
+        if not ignored.any():
+            return _scores(counted, nodes)
+        scores = np.zeros(len(nodes))
+        if not ignored.all():
+            scores[~ignored] = _scores(counted, nodes.where(~ignored))
+        return scores
+
+
+def _most_allowed(constraint: Constraint, counts: DomainCounts) -> int:
+    """The most pods that a domain may have before this one joins it."""
+    lowest = counts.lowest() if counts.domains.size >= constraint.min_domains else 0
+    return lowest + constraint.max_skew - constraint.own_count
+
+
+def _standing(constraints: Constraints, node: NodeVersion | None) -> list[tuple[str, bool]] | None:
+    """The node's domain for each constraint and whether it is eligible, or None if it lacks a key."""
+    if node is None:
+        return None
+    labels, topologies = node.manifest.metadata.labels, [each.topology for each in constraints]
+    if any(topology.key not in labels for topology in topologies):
+        return None
+    return [(labels[topology.key], topology.admits(node.manifest)) for topology in topologies]
+
+
+def _may_change_defaults(pod: Pod, old: Any, new: Any) -> bool:
+    manifest = old or new
+    if (manifest.metadata.namespace or "default") != pod.namespace or (old and new and old.spec == new.spec):
+        return False
+    if isinstance(manifest, Service):
+        return any(each.spec.selector.items() <= pod.labels.items() for each in (old, new) if each)
+    return pod.controller is not None and pod.controller.name == manifest.metadata.name
+
+
+def _scores(counted: list[tuple[Constraint, DomainCounts]], nodes: Nodes) -> Array:
+    raw = np.zeros(len(nodes))
+    for constraint, counts in counted:
+        codes = counts.domains.codes[nodes.rows]
+        domains = len(nodes) if constraint.topology.by_node else _distinct(codes, len(counts.values))
+        by_domain = counts.values * math.log(domains + 2) + (constraint.max_skew - 1)
+        by_domain[UNLABELLED] = 0
+        raw += by_domain.take(codes)
+    raw = np.floor(raw + 0.5)
+    highest = raw.max()
+    return floor_divide(100 * (highest + raw.min() - raw), highest) if highest else np.full(len(raw), 100.0)
+
+
+def _distinct(codes: Array, code_count: int) -> int:
+    seen = np.zeros(code_count, dtype=np.bool_)
+    seen[codes] = True
+    return int(np.count_nonzero(seen))
