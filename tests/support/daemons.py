@@ -38,7 +38,8 @@ class DaemonProcess:
         self._log = folder / "log"
         self._environment = os.environ | (environment or {})
         self._command = [*ROADSTEAD, "run", "--amqp-url", url, "--cluster", cluster]
-        self._command += ["--http", f"127.0.0.1:{self.port}", *map(str, flags)]
+        self.state_dir = folder / "state"
+        self._command += ["--state-dir", self.state_dir, "--http", f"127.0.0.1:{self.port}", *map(str, flags)]
 
     def launch(self):
         with self._log.open("ab") as log:

@@ -16,6 +16,7 @@ class Route(StrEnum):
     EVENTS = "events"
     DECISIONS = "decisions"
     REJECTED = "rejected"
+    JOURNAL = "journal"
 
 
 class BusError(Exception):
@@ -39,7 +40,9 @@ class Delivery(NamedTuple):
     tag: int
     message_id: str | None = None
     redelivered: bool = False
+    # Where it starts, in a pipe and in a stream.
     first_line: int = 1
+    offset: int = 0
 
 
 class Subscription(Protocol):
@@ -55,6 +58,11 @@ class Link(Protocol):
 
     async def publish(self, route: Route, body: bytes, message_id: str | None = None) -> None:
         """Return once the message is safe. After a failure or a cancellation it may still arrive."""
+
+
+class BrokerLink(Link, Protocol):
+    async def tail(self, offset: int | None) -> Subscription:
+        """Read the journal's stream from this offset, or from the oldest entry that it still holds."""
 
 
 class Bus(Protocol):

@@ -1,6 +1,7 @@
 """A broker in memory that keeps RabbitMQ's rules: one active consumer, prefetch and redelivery."""
 
 import asyncio
+import itertools
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -49,8 +50,34 @@ class MemoryQueue:
             self._consumers[0].put(self.unacked[-1])
 
 
+class MemoryStream:
+    def __init__(self) -> None:
+        self.entries: deque[Delivery] = deque()
+        self._readers: list[Mailbox] = []
+        self._offsets = itertools.count()
+
+    def put(self, body: bytes, message_id: str | None = None) -> None:
+        offset = next(self._offsets)
+        self.entries.append(Delivery(body, offset, offset=offset))
+        for reader in self._readers:
+            reader.put(self.entries[-1])
+
+    def ack(self, tag: int) -> None:
+        """Reading takes nothing away."""
+
+    def join(self, reader: Mailbox, offset: int = 0) -> None:
+        self._readers.append(reader)
+        for entry in self.entries:
+            if entry.offset >= offset:
+                reader.put(entry)
+
+    def leave(self, reader: Mailbox) -> None:
+        self._readers.remove(reader)
+
+
 class MemoryBus:
     def __init__(self) -> None:
+        self.stream = MemoryStream()
         self.queues: dict[Route, MemoryQueue] = defaultdict(MemoryQueue)
 
     @asynccontextmanager
@@ -70,26 +97,33 @@ class MemoryBus:
 class MemoryLink:
     def __init__(self, bus: MemoryBus) -> None:
         self._bus = bus
-        self._consumers: list[_Consumer] = []
+        self.consumers: list[_Consumer] = []
         self._is_cut = False
 
     def cut(self) -> None:
         self._is_cut = True
-        while self._consumers:
-            consumer = self._consumers.pop()
+        while self.consumers:
+            consumer = self.consumers.pop()
             consumer.queue.leave(consumer)
             consumer.fail(LinkLostError("the link was cut"))
 
     async def subscribe(self, route: Route) -> "_Consumer":
         await self.cross(f"subscribe {route}")
         consumer = _Consumer(self, route, self._bus.queues[route])
-        self._consumers.append(consumer)
+        self.consumers.append(consumer)
         consumer.queue.join(consumer)
+        return consumer
+
+    async def tail(self, offset: int | None) -> "_Consumer":
+        await self.cross(f"subscribe {Route.JOURNAL}")
+        consumer = _Consumer(self, Route.JOURNAL, self._bus.stream)
+        self.consumers.append(consumer)
+        self._bus.stream.join(consumer, offset or 0)
         return consumer
 
     async def publish(self, route: Route, body: bytes, message_id: str | None = None) -> None:
         await self.cross(f"publish {route}")
-        self._bus.queues[route].put(body, message_id)
+        (self._bus.stream if route is Route.JOURNAL else self._bus.queues[route]).put(body, message_id)
         await self.cross(f"confirm {route}")
 
     async def cross(self, stage: str) -> None:
@@ -99,7 +133,7 @@ class MemoryLink:
 
 
 class _Consumer(Mailbox):
-    def __init__(self, link: MemoryLink, route: Route, queue: MemoryQueue) -> None:
+    def __init__(self, link: MemoryLink, route: Route, queue: MemoryQueue | MemoryStream) -> None:
         super().__init__()
         self.queue = queue
         self._link = link

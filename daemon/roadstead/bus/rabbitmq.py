@@ -16,6 +16,7 @@ import aio_pika
 import anyio
 from aiormq import exceptions, spec
 from aiormq.abc import AbstractChannel, DeliveredMessage
+from pamqp.common import FieldTable
 
 from roadstead.bus import (
     PREFETCH,
@@ -29,24 +30,29 @@ from roadstead.bus import (
 )
 from roadstead.bus.addresses import parse_urls, shown
 from roadstead.bus.mailbox import Mailbox
-from roadstead.bus.topology import EXCHANGE, OBSERVER_ARGUMENTS, QUEUE_ARGUMENTS, Topology
+from roadstead.bus.topology import EXCHANGE, OBSERVER_ARGUMENTS, QUEUE_ARGUMENTS, STREAM_ARGUMENTS, Topology
 
 _CONNECT_SECONDS = 15
 # Under a memory or disk alarm, the broker leaves a publish unanswered for ever.
 _REPLY_SECONDS = 30
 _CLOSE_SECONDS = 2
+# Longer than the broker takes to notice that this daemon's previous host has died.
+_LOCK_SECONDS = 20
 _PERSISTENT = 2
+_OFFSET = "x-stream-offset"
 
 _FAILURES = (exceptions.AMQPError, exceptions.ChannelInvalidStateError, OSError, EOFError, RuntimeError)
 
 
 class RabbitBus:
-    """Each connection goes to the next broker in turn."""
+    """Each connection goes to the next broker in turn. Only one bus `alone` can be connected to a cluster."""
 
-    def __init__(self, urls: str, cluster: str, *, password: str | None = None) -> None:
+    def __init__(self, urls: str, cluster: str, *, password: str | None = None, alone: bool = False) -> None:
         self.topology = Topology(cluster)
         self.urls = parse_urls(urls, password)
         self._turns = itertools.cycle(self.urls)
+        self._alone = alone
+        self._locked_out_since: float | None = None
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator["RabbitLink"]:
@@ -54,9 +60,21 @@ class RabbitBus:
         link = RabbitLink(aio_pika.Connection(url), shown(url), self.topology)
         try:
             await link.open()
+            if self._alone:
+                await self._lock(link)
             yield link
         finally:
             await link.close()
+
+    async def _lock(self, link: "RabbitLink") -> None:
+        if await link.lock():
+            self._locked_out_since = None
+            return
+        self._locked_out_since = self._locked_out_since or anyio.current_time()
+        is_lasting = anyio.current_time() - self._locked_out_since > _LOCK_SECONDS
+        raise (RefusedError if is_lasting else LinkLostError)(
+            f"another daemon serves cluster {self.topology.cluster}; standbys need --journal stream"
+        )
 
 
 class RabbitLink:
@@ -89,6 +107,22 @@ class RabbitLink:
         async with self._guard():
             return await self._consume(self._topology.queue(route))
 
+    async def lock(self) -> bool:
+        """Hold the cluster's exclusive queue for as long as this link lasts, unless another link does."""
+        async with self._guard():
+            try:
+                await self._publisher.queue_declare(self._topology.queue("lock"), exclusive=True)
+            except exceptions.ChannelLockedResource:
+                return False
+        return True
+
+    async def tail(self, offset: int | None) -> Subscription:
+        stream = self._topology.queue(Route.JOURNAL)
+        async with self._guard():
+            await self._publisher.queue_declare(stream, durable=True, arguments=STREAM_ARGUMENTS)
+            await self._publisher.queue_bind(stream, EXCHANGE, self._topology.routing_key(Route.JOURNAL))
+            return await self._consume(stream, {_OFFSET: "first" if offset is None else offset})
+
     async def observe(self, route: Route) -> Subscription:
         """Copies of what is published from now on, through a queue that lasts as long as this link."""
         queue = f"{self._topology.queue(route)}.observer.{uuid.uuid4().hex}"
@@ -112,6 +146,8 @@ class RabbitLink:
             except exceptions.PublishError:
                 raise self._lose(f"queue {self._topology.queue(route)} is gone") from None
             except exceptions.DeliveryError:
+                if route is Route.JOURNAL:
+                    raise self._lose("the journal's stream refused an entry") from None
                 raise QueueFullError(f"queue {self._topology.queue(route)} is full") from None
 
     async def _new_channel(self) -> AbstractChannel:
@@ -121,7 +157,7 @@ class RabbitLink:
         self._channels.append(channel)
         return await channel.get_underlay_channel()
 
-    async def _consume(self, queue: str) -> Subscription:
+    async def _consume(self, queue: str, arguments: FieldTable | None = None) -> Subscription:
         channel = await self._new_channel()
 
         async def ack(tag: int, surely: bool) -> None:
@@ -135,7 +171,7 @@ class RabbitLink:
         self._mailboxes.append(subscription)
         channel.on_consumer_cancel_callbacks.add(lambda _: self._lose(f"queue {queue} is gone"))
         await channel.basic_qos(prefetch_count=PREFETCH)
-        await channel.basic_consume(queue, subscription.deliver)
+        await channel.basic_consume(queue, subscription.deliver, arguments=arguments)
         return subscription
 
     def _lose(self, cause: object) -> LinkLostError:
@@ -181,8 +217,17 @@ class _Consumer(Mailbox):
 
     async def deliver(self, message: DeliveredMessage) -> None:
         assert message.delivery_tag is not None
-        message_id = message.header.properties.message_id or None
-        self.put(Delivery(message.body, message.delivery_tag, message_id, bool(message.redelivered)))
+        properties = message.header.properties
+        offset = (properties.headers or {}).get(_OFFSET)
+        self.put(
+            Delivery(
+                message.body,
+                message.delivery_tag,
+                properties.message_id or None,
+                bool(message.redelivered),
+                offset=offset if isinstance(offset, int) else 0,
+            )
+        )
 
     async def ack(self, tag: int, *, surely: bool = False) -> None:
         await self._ack(tag, surely)

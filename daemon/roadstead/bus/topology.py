@@ -22,6 +22,12 @@ _LOSSY: FieldTable = {"x-max-length": 10_000, "x-max-length-bytes": 2**26, "x-ov
 QUEUE_ARGUMENTS = {Route.EVENTS: _LOSSLESS, Route.DECISIONS: _LOSSLESS, Route.REJECTED: _QUORUM | _LOSSY}
 # A slow observer must lose its own messages, and never hold up the daemon.
 OBSERVER_ARGUMENTS = _LOSSY
+# Retention knows nothing of snapshots, so this is many times the distance between two of them.
+STREAM_ARGUMENTS: FieldTable = {
+    "x-queue-type": "stream",
+    "x-max-length-bytes": 2**30,
+    "x-stream-max-segment-size-bytes": 2**26,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,5 +42,5 @@ class Topology:
     def routing_key(self, route: Route) -> str:
         return f"{self.cluster}.{route}"
 
-    def queue(self, route: Route) -> str:
+    def queue(self, route: str) -> str:
         return f"{EXCHANGE}.{self.cluster}.{route}"

@@ -1,60 +1,103 @@
-"""Keeps a link to the bus, and runs a term on each."""
+"""Recovers the state, keeps a link to the bus, and runs a term on each link while this daemon leads."""
 
 import secrets
 import time
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Literal, cast
 
 import anyio
 
-from roadstead.bus import Bus, BusError, LinkLostError, RefusedError, Route
+from roadstead.bus import (
+    BrokerLink,
+    Bus,
+    BusError,
+    Delivery,
+    Link,
+    LinkLostError,
+    RefusedError,
+    Route,
+    Subscription,
+)
 from roadstead.bus.retrying import pauses
-from roadstead.engine import Engine
+from roadstead.journal import JournalError
+from roadstead.journal.records import Checkpoint
+from roadstead.journal.store import MemoryStore, Store
+from roadstead.journal.stream import Stream, StreamMovedError
+from roadstead.journal.writer import Writer
 from roadstead.readings import Reading
 from roadstead.service import logs
+from roadstead.service.culprits import gate_culprits
 from roadstead.service.hooks import Hooks
+from roadstead.service.limits import Limits
 from roadstead.service.meters import Meters, single
-from roadstead.service.state import State
-from roadstead.service.term import Term
+from roadstead.service.recovery import Follower, recover
+from roadstead.service.standby import Standby
+from roadstead.service.state import EngineFaultError, State
+from roadstead.service.term import Surroundings, Term
 from roadstead.settings import Settings
 
 DRAIN_SECONDS = 10
 # A link that lasted this long was a good one, so the next is tried without delay.
 _STEADY_SECONDS = 5
+_LONGEST_FAULT_PAUSE_SECONDS = 60
 
 
 class Daemon:
+    """With `replicated`, the journal is the cluster's stream, and `store` keeps the spans led here."""
+
     def __init__(
         self,
         settings: Settings,
         bus: Bus,
         *,
+        store: Store | None = None,
+        replicated: bool = False,
         hooks: Hooks | None = None,
+        limits: Limits | None = None,
         wall_clock: Callable[[], float] = time.time,
     ) -> None:
         self.settings = settings
-        self.state = State(Engine(settings))
+        self._state = State(settings)
         self._bus = bus
+        self._store = store or MemoryStore()
+        self._journal = Writer(self._store)
         self._hooks = hooks or Hooks()
-        self._wall_clock = wall_clock
         self._meters = Meters(settings.profiles[0].scheduler_name)
+        self._surroundings = Surroundings(self._meters, self._hooks, limits or Limits(), wall_clock)
+        self._standby = Standby(settings, self._hooks.alive) if replicated else None
         self._term: Term | None = None
-        self._trouble: str | None = "starting"
+        self._trouble: str | None = "recovering"
         self._has_connected = False
+        self._fault_pauses = pauses(longest=_LONGEST_FAULT_PAUSE_SECONDS)
         self._stop_requested = anyio.Event()
 
+    @property
+    def state(self) -> State:
+        """On a standby, it is a moment behind the leader's, and every pending pod looks active."""
+        follower = self._standby and self._standby.follower
+        return follower.state if follower else self._state
+
+    @property
+    def role(self) -> Literal["leader", "standby", "disconnected"]:
+        return "leader" if self._term else "disconnected" if self._trouble else "standby"
+
     async def run(self) -> None:
-        """Return after `stop`, or when the input ends. Raises BusError if the bus can never work."""
-        self.state.start(secrets.token_hex(6), resync=True)
-        self._hooks.ready()
+        """Return after `stop`, or when the input ends. Raises BusError or JournalError if it cannot go on."""
         try:
-            async with anyio.create_task_group() as tasks:
+            async with self._extenders(), anyio.create_task_group() as tasks:
                 tasks.start_soon(self._stop_when_asked, tasks.cancel_scope)
+                if not self._standby:
+                    await self._resume(await recover(self.settings, self._store, self._hooks.starting))
+                self._trouble = "connecting"
+                self._hooks.ready()
                 tasks.start_soon(self._pulse_between_terms)
                 await self._supervise()
                 tasks.cancel_scope.cancel()
-        except* BusError as errors:
+        except* (BusError, JournalError) as errors:
             raise first_of(errors) from None
-        logs.info("stopped", unsent_decisions=len(self.state.unsent))
+        logs.info("stopped", unsent_decisions=len(self._state.unsent))
 
     def stop(self) -> None:
         self._stop_requested.set()
@@ -62,7 +105,9 @@ class Daemon:
     def unready_reason(self) -> str | None:
         if self._stop_requested.is_set():
             return "stopping"
-        return self._trouble or (self._term and self._term.blockage) or self.state.engine.unready_reason()
+        if self._term is None:
+            return self._trouble
+        return self._term.blockage or self._state.engine.unready_reason()
 
     def readings(self) -> Iterator[Reading]:
         state = self.state
@@ -74,24 +119,51 @@ class Daemon:
             "unsent_decisions", "gauge", "Decisions that the bus has yet to take.", len(state.unsent)
         )
         yield single("cycles_in_flight", "gauge", "Cycles that await confirmation.", len(state.flights))
+        yield single("seq", "gauge", "The number of the latest decision.", state.engine.seq)
+
+    @asynccontextmanager
+    async def _extenders(self) -> AsyncIterator[None]:
+        if not self.settings.extenders:
+            yield
+            return
+        from roadstead.extenders import Extenders  # Its HTTP client is slow to import.
+
+        async with Extenders(logs.warning) as extenders:
+            self._surroundings.ask = extenders.ask
+            yield
 
     async def _supervise(self) -> None:
         waits = pauses()
         while not self._stop_requested.is_set():
-            began = anyio.current_time()
+            began, faults = anyio.current_time(), self._meters.faults
             try:
                 await self._serve_one_link()
                 break
             except* (LinkLostError, RefusedError) as errors:
                 self._note_loss(first_of(errors))
-            if anyio.current_time() - began > _STEADY_SECONDS:
+            except* EngineFaultError:
+                pass
+            lasted = anyio.current_time() - began
+            if lasted > _STEADY_SECONDS:
                 waits = pauses()
+            if lasted > _LONGEST_FAULT_PAUSE_SECONDS:
+                self._fault_pauses = pauses(longest=_LONGEST_FAULT_PAUSE_SECONDS)
+            if self._meters.faults > faults:
+                await self._get_over_fault()
             await anyio.sleep(next(waits))
+
+    async def _get_over_fault(self) -> None:
+        # Each recovery saves a snapshot, and a fast loop of those would push history out of the journal.
+        await anyio.sleep(next(self._fault_pauses))
+        if not self._standby:
+            await self._resume(await recover(self.settings, self._store, self._hooks.alive))
 
     def _note_loss(self, error: BaseException) -> None:
         # A refusal at the start is a mistake in the flags. Later, it is the broker that has changed.
         if isinstance(error, RefusedError) and not self._has_connected:
             raise error
+        if isinstance(error, StreamMovedError):
+            self._standby = Standby(self.settings, self._hooks.alive)
         self._meters.links_lost += 1
         if self._trouble != (trouble := f"no link to the broker: {error}"):
             logs.warning("no link to the broker; trying again", reason=str(error))
@@ -99,16 +171,71 @@ class Daemon:
 
     async def _serve_one_link(self) -> None:
         async with self._bus.connect() as link:
+            if self._standby:
+                await self._stand_by_then_lead(cast(BrokerLink, link), self._standby)
+            else:
+                await self._lead(link, await link.subscribe(Route.EVENTS))
+
+    async def _stand_by_then_lead(self, link: BrokerLink, standby: Standby) -> None:
+        stream = Stream(link, standby.replica, self._store)
+        await stream.open()
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(stream.follow)
+            await stream.reach_the_end()
+            await standby.catch_up()
             events = await link.subscribe(Route.EVENTS)
             self._has_connected, self._trouble = True, None
-            logs.info("scheduling", seq=self.state.engine.seq)
-            self._term = Term(
-                self.state, link, events, meters=self._meters, hooks=self._hooks, wall_clock=self._wall_clock
+            logs.info("standing by", seq=self.state.engine.seq)
+            deliveries = await standby.await_election(link, events)
+            follower = await standby.take_over(stream)
+            # Events may have been consumed elsewhere since the local journal was written.
+            follower.is_empty |= stream.is_new
+            await self._resume(follower, stream)
+            await self._lead(link, events, deliveries)
+            tasks.cancel_scope.cancel()
+
+    async def _resume(self, follower: Follower, store: Store | None = None) -> None:
+        """Begin a run. It gets its own checkpoint, since recovery does not reproduce the queue exactly."""
+        self._state = state = follower.state
+        self._journal = journal = Writer(store or self._store)
+        checkpoint = state.checkpoint()
+
+        async def taken() -> Checkpoint:
+            return checkpoint
+
+        await journal.snapshot(taken)
+        state.record = journal.record
+        state.start(secrets.token_hex(6), resync=follower.is_empty)
+        set_aside = follower.rejections
+        if follower.fault and follower.fault.during == "cycle":
+            set_aside = set_aside + gate_culprits(state, checkpoint.engine)
+        if set_aside:
+            logs.error(
+                "set events aside; see the rejected queue", count=len(set_aside), cause=set_aside[0].cause
             )
-            try:
-                await self._term.run()
-            finally:
-                self._term = None
+            self._meters.rejections += len(set_aside)
+            self._fault_pauses = pauses(longest=_LONGEST_FAULT_PAUSE_SECONDS)
+            state.report(set_aside)
+        await journal.sync()
+
+    async def _lead(self, link: Link, events: Subscription, deliveries: Sequence[Delivery] = ()) -> None:
+        self._has_connected, self._trouble = True, None
+        logs.info("scheduling", seq=self._state.engine.seq, pods=len(self._state.engine.pods))
+        self._term = Term(self._state, self._journal, link, events, self._surroundings)
+        try:
+            await self._term.run(deliveries)
+        except* EngineFaultError as errors:
+            fault = first_of(errors)
+            self._meters.faults += 1
+            self._trouble = str(fault)
+            stack = traceback.format_tb(fault.__cause__.__traceback__) if fault.__cause__ else []
+            logs.error("recovering from the journal", reason=str(fault), traceback="".join(stack))
+            # Whoever recovers must see what broke the engine, or it would break theirs too.
+            await self._journal.sync()
+            raise
+        finally:
+            self._term = None
+        await self._journal.sync()
 
     async def _stop_when_asked(self, everything: anyio.CancelScope) -> None:
         await self._stop_requested.wait()

@@ -29,6 +29,7 @@ class Meters:
         self.rejections = 0
         self.published = 0
         self.links_lost = 0
+        self.faults = 0
         self.commit_seconds = _durations()
         self._attempt_seconds: dict[tuple[str, ...], Histogram] = defaultdict(_durations)
 
@@ -47,6 +48,7 @@ class Meters:
         yield single("rejections_total", "counter", "Events that were rejected.", self.rejections)
         yield single("published_decisions_total", "counter", "Decisions that the bus took.", self.published)
         yield single("links_lost_total", "counter", "Connections that failed or broke.", self.links_lost)
+        yield single("engine_faults_total", "counter", "Times that the engine tripped a bug.", self.faults)
         yield single(
             "commit_duration_seconds",
             "histogram",

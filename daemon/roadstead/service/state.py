@@ -1,13 +1,33 @@
-"""The engine and all that the daemon owes the bus. Each method is one step, and none does I/O."""
+"""The engine and all that the daemon owes the bus. Each method is one step, and none does I/O.
 
+A step is taken and recorded in one call, so the order of calls is the order of the journal.
+"""
+
+import traceback
 from collections import deque
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, ParamSpec, TypeVar
 
-from roadstead.engine import Engine
+import msgspec
+from msgspec.structs import replace
+
+from roadstead import __version__
+from roadstead.engine import Answer, Engine, Outcome, Question
+from roadstead.journal import records
+from roadstead.journal.records import Checkpoint, Step
 from roadstead.service.duplicates import Duplicates
+from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, Unreadable
 from roadstead_schemas import Decision, Rejected
+
+MAX_REJECTIONS_PER_MESSAGE = 1000
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class EngineFaultError(Exception):
+    """The engine broke and may be half changed, so the state must be recovered from the journal."""
 
 
 class Flight(NamedTuple):
@@ -17,62 +37,163 @@ class Flight(NamedTuple):
     last_seq: int
 
 
+def origin_of(error: BaseException) -> str:
+    """Where an error was raised. Its text is left out, since that may quote a manifest."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {frame.name} ({frame.filename.rpartition('/')[2]}:{frame.lineno})"
+
+
 class State:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.duplicates = Duplicates()
-        self.unsent: deque[Decision] = deque()
-        self.unreported: deque[Rejected] = deque()
+    def __init__(self, settings: Settings, checkpoint: Checkpoint | None = None) -> None:
+        self.settings = settings
         self.flights: deque[Flight] = deque()
+        # By cycle and pod, the questions for extenders that have no answer yet.
+        self.questions: dict[int, dict[str, Question]] = {}
+        self.unasked: list[Question] = []
+        self.record: Callable[[Step], None] = lambda _: None
+        self._fault: EngineFaultError | None = None
+        if checkpoint is None:
+            self.engine, self.duplicates, self.wall_ms = Engine(settings), Duplicates(), 0
+        else:
+            self.engine, self.wall_ms = Engine.restore(settings, checkpoint.engine), checkpoint.wall_ms
+            self.duplicates = Duplicates(checkpoint.message_ids, checkpoint.unacked_digests)
+        self.unsent: deque[Decision] = deque(checkpoint.unsent if checkpoint else ())
+        self.unreported: deque[Rejected] = deque(checkpoint.unreported if checkpoint else ())
 
     def start(self, epoch: str, *, resync: bool) -> None:
-        self.engine.start(epoch, resync=resync)
+        self._guarded("start", self.engine.start, epoch, resync=resync)
+        self.record(records.Start(epoch, resync))
 
     def advance(self, elapsed_ms: int, wall_ms: int) -> None:
-        self.engine.advance(elapsed_ms, wall_ms)
+        if (elapsed_ms, wall_ms) != (self.engine.elapsed_ms, self.wall_ms):
+            self._guarded("advance", self.engine.advance, elapsed_ms, wall_ms)
+            self.wall_ms = wall_ms
+            self.record(records.Advance(elapsed_ms, wall_ms))
 
     def take(
-        self, message_id: str | None, digest: str | None, events: Sequence[tuple[int, Input]]
+        self, message_id: str | None, digest: str | None, lines: Sequence[tuple[int, Input]]
     ) -> list[Rejected]:
         """Apply a message's events, each given with its line, and return the rejections."""
-        self.duplicates.note(message_id, digest)
+        if self._fault:
+            raise self._fault
         apply = self.engine.apply
-        rejections = []
-        for line, event in events:
+        events = [event for _, event in lines]
+        rejections: list[Rejected] = []
+        bug = None
+        for index, event in enumerate(events):
             try:
                 apply(event)
             except InvalidFieldError as error:
-                path, cause, excerpt = error.path, error.cause, event
+                report = Rejected(path=error.path, cause=error.cause, event=event)
+            except Exception as error:
+                # Recovery applies the whole message again, and finds out which events are to blame.
+                bug = bug or error
+                continue
             else:
                 if type(event) is not Unreadable:
                     continue
-                path, cause, excerpt = event.path, event.cause, event.excerpt
-            rejections.append(
-                Rejected(path=path, cause=cause, line=line, message_id=message_id, event=excerpt)
-            )
-        self.unreported.extend(rejections)
+                report = Rejected(path=event.path, cause=event.cause, event=event.excerpt)
+                events[index] = replace(event, excerpt=None)
+            rejections.append(replace(report, line=lines[index][0], message_id=message_id))
+        step = records.Take(events, message_id, digest, _abridged(rejections))
+        self.note(step)
+        self.record(step)
+        if bug:
+            raise self._break("apply", bug) from bug
         return rejections
 
-    def settle(self, digests: Sequence[str], reported: int) -> None:
+    def note(self, step: records.Take) -> None:
+        self.duplicates.note(step.message_id, step.digest)
+        self.unreported.extend(step.rejections)
+
+    def report(self, rejections: list[Rejected]) -> None:
+        """Rejections that belong to no one message."""
+        if rejections:
+            self.note(step := records.Take([], rejections=_abridged(rejections)))
+            self.record(step)
+
+    def settle(self, digests: list[str], reported: int) -> None:
         """These messages without an id are acknowledged, and this many rejections are published."""
         self.duplicates.note_acked(digests)
-        for _ in range(reported):
+        for _ in range(min(reported, len(self.unreported))):
             self.unreported.popleft()
+        if digests or reported:
+            self.record(records.Settle(digests, reported))
 
     def begin(self) -> int | None:
-        return self.engine.begin()
+        cycle = self._guarded("cycle", self.engine.begin)
+        if cycle is not None:
+            self.record(records.Begin(cycle))
+        return cycle
 
     def decide(self, cycle: int) -> Sequence[Decision]:
-        decisions = self.engine.decide(cycle).decisions
-        self.unsent.extend(decisions)
-        self.flights.append(Flight(cycle, self.engine.seq))
-        return decisions
+        outcome = self._guarded("cycle", self.engine.decide, cycle)
+        self.record(records.Decide(cycle, outcome.decisions))
+        self._await(cycle, outcome)
+        return outcome.decisions
+
+    def answer(self, answer: Answer) -> None:
+        """Harmless if a checkpoint has ended its cycle."""
+        if self.questions.get(answer.cycle, {}).pop(answer.pod, None):
+            outcome = self._guarded("cycle", self.engine.answer, answer)
+            self.record(records.Answered(answer, outcome.decisions))
+            self._await(answer.cycle, outcome)
+
+    def _await(self, cycle: int, outcome: Outcome) -> None:
+        self.unsent.extend(outcome.decisions)
+        self.unasked.extend(outcome.questions)
+        if questions := self.questions.pop(cycle, {}) | {each.pod: each for each in outcome.questions}:
+            self.questions[cycle] = questions
+        else:
+            self.flights.append(Flight(cycle, self.engine.seq))
 
     def confirm(self, seq: int) -> None:
         """The bus has every decision up to this one."""
         while self.unsent and self.unsent[0].seq <= seq:
             self.unsent.popleft()
+        self.record(records.Confirm(seq))
 
     def finish_confirmed(self) -> None:
         while self.flights and not (self.unsent and self.unsent[0].seq <= self.flights[0].last_seq):
-            self.engine.finish(self.flights.popleft().cycle)
+            cycle = self.flights.popleft().cycle
+            self._guarded("cycle", self.engine.finish, cycle)
+            self.record(records.Finish(cycle))
+
+    def checkpoint(self) -> Checkpoint:
+        """It shares only what is immutable, so it can be encoded while steps go on."""
+        snapshot = self._guarded("checkpoint", self.engine.checkpoint)
+        self.flights.clear()
+        self.questions.clear()
+        self.unasked.clear()
+        self.record(records.Checkpointed())
+        return Checkpoint(
+            version=__version__,
+            settings=msgspec.to_builtins(self.settings),
+            wall_ms=self.wall_ms,
+            engine=snapshot,
+            message_ids=tuple(self.duplicates.ids),
+            unacked_digests=tuple(self.duplicates.unacked),
+            unsent=tuple(self.unsent),
+            unreported=tuple(self.unreported),
+        )
+
+    def _guarded(self, during: str, step: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+        if self._fault:
+            raise self._fault
+        try:
+            return step(*arguments, **options)
+        except Exception as error:
+            raise self._break(during, error) from error
+
+    def _break(self, during: str, error: Exception) -> EngineFaultError:
+        self.record(records.Fault(during, origin_of(error)))
+        self._fault = EngineFaultError(f"a bug in the engine, during {during}: {origin_of(error)}")
+        return self._fault
+
+
+def _abridged(rejections: list[Rejected]) -> list[Rejected]:
+    kept, rest = rejections[:MAX_REJECTIONS_PER_MESSAGE], rejections[MAX_REJECTIONS_PER_MESSAGE:]
+    if rest:
+        cause = f"{len(rest):,} more events were rejected from this line on"
+        kept.append(Rejected(path="", cause=cause, line=rest[0].line, message_id=rest[0].message_id))
+    return kept

@@ -1,8 +1,9 @@
 """The tasks that run side by side for as long as one link lasts.
 
-    intake    applies events                      settle   reports rejections, then acknowledges
-    schedule  begins and decides cycles           commit   publishes decisions, then finishes cycles
-    clock     advances time at each deadline
+    intake    applies events                   settle    journals, reports rejections, then acknowledges
+    schedule  begins and decides cycles        commit    journals, publishes decisions, then finishes cycles
+    clock     advances time at each deadline   snapshot  begins a new segment of the journal when one is due
+    consult   puts questions to extenders
 
 One lock guards the engine's active and in-flight queues, and with them the rest of the state. It is
 never held across I/O, so intake goes on, and further cycles begin, while a cycle awaits its
@@ -14,7 +15,7 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 import anyio
@@ -22,17 +23,23 @@ import msgspec
 
 from roadstead.bus import Delivery, Link, QueueFullError, Route, Subscription
 from roadstead.bus.retrying import pauses
-from roadstead.engine import Deadline
+from roadstead.engine import Answer, Deadline, Question
+from roadstead.journal.records import Checkpoint
+from roadstead.journal.writer import Writer
 from roadstead.service import logs
 from roadstead.service.duplicates import digest_of
 from roadstead.service.hooks import Hooks
+from roadstead.service.limits import Limits, decode_within_limits, refuse_surplus
 from roadstead.service.meters import Meters
 from roadstead.service.state import State
-from roadstead.wire import decode_body
 
 MAX_CYCLES_IN_FLIGHT = 16
 _DECISIONS_PER_MESSAGE = 2048
 _REPORTS_AT_ONCE = 64
+_MAX_QUESTIONS = 10_000
+_UPKEEP_SECONDS = 1
+# Retention deletes whole segments, so even a quiet daemon must end one now and then.
+_LONGEST_SEGMENT_SECONDS = 6 * 3600
 # Intake lets the other tasks have a turn after about this much.
 _INTAKE_TURN_BYTES = 2**17
 _LOGGED_REJECTIONS_PER_MESSAGE = 20
@@ -48,24 +55,28 @@ class _Receipt:
     digests: list[str] = field(default_factory=list)
 
 
+@dataclass(slots=True)
+class Surroundings:
+    """What stays the same from one term to the next."""
+
+    meters: Meters
+    hooks: Hooks
+    limits: Limits
+    wall_clock: Callable[[], float]
+    ask: Callable[[Question], Awaitable[Answer]] | None = None
+
+
 class Term:
     def __init__(
-        self,
-        state: State,
-        link: Link,
-        events: Subscription,
-        *,
-        meters: Meters,
-        hooks: Hooks,
-        wall_clock: Callable[[], float],
+        self, state: State, journal: Writer, link: Link, events: Subscription, surroundings: Surroundings
     ) -> None:
         self._state = state
         self._engine = state.engine
+        self._journal = journal
         self._link = link
         self._events = events
-        self._meters = meters
-        self._hooks = hooks
-        self._wall_clock = wall_clock
+        self._surroundings = surroundings
+        self._meters = surroundings.meters
         # The engine's time stands still between terms, when it could not have heard any news.
         self._origin = anyio.current_time() - self._engine.elapsed_ms / 1000
         self._lock = asyncio.Lock()
@@ -77,12 +88,15 @@ class Term:
         self._intake_scope = anyio.CancelScope()
         self.blockage: str | None = None
 
-    async def run(self) -> None:
+    async def run(self, deliveries: Sequence[Delivery] = ()) -> None:
         """Return once drained, or once the input has ended and nothing is left to decide."""
         self._state.duplicates.expect_redeliveries()
         async with anyio.create_task_group() as tasks:
-            for task in (self._intake, self._settle, self._schedule, self._commit, self._clock):
+            tasks.start_soon(self._intake, deliveries)
+            for task in (self._settle, self._schedule, self._commit, self._clock, self._snapshot):
                 tasks.start_soon(task)
+            if self._surroundings.ask:
+                tasks.start_soon(self._consult, self._surroundings.ask)
             async with self._changed:
                 await self._changed.wait_for(self._is_over)
             tasks.cancel_scope.cancel()
@@ -95,13 +109,13 @@ class Term:
             self._changed.notify_all()
 
     def _is_over(self) -> bool:
-        if not self._draining and not (self._input_ended and not self._engine.has_work):
+        if not self._draining and (not self._input_ended or self._engine.has_work or self._state.questions):
             return False
         return not (self._has_to_settle() or self._is_settling or self._has_to_commit())
 
-    async def _intake(self) -> None:
+    async def _intake(self, deliveries: Sequence[Delivery]) -> None:
         with self._intake_scope:
-            while deliveries := await self._events.receive():
+            while deliveries := deliveries or await self._events.receive():
                 for turn in _turns(deliveries):
                     async with self._changed:
                         self._advance()
@@ -109,6 +123,7 @@ class Term:
                             self._take(delivery)
                         self._announce()
                     await anyio.lowlevel.checkpoint()
+                deliveries = ()
             async with self._changed:
                 self._input_ended = True
                 self._changed.notify_all()
@@ -117,10 +132,17 @@ class Term:
         duplicates, digest = self._state.duplicates, digest_of(delivery)
         if not delivery.redelivered:
             self._receipt.digests += duplicates.stop_expecting()
+        self._receipt.last_tag = delivery.tag
+        if not delivery.body:
+            return
+        if digest:
+            self._receipt.digests.append(digest)
         if duplicates.is_duplicate(delivery, digest):
             self._meters.duplicates += 1
         else:
-            events = decode_body(delivery.body)
+            events = refuse_surplus(
+                decode_within_limits(delivery.body), self._engine, self._surroundings.limits
+            )
             if delivery.first_line > 1:
                 events = [(line + delivery.first_line - 1, event) for line, event in events]
             rejections = self._state.take(delivery.message_id, digest, events)
@@ -130,9 +152,6 @@ class Term:
                 logs.warning(
                     "rejected an event", path=one.path, cause=one.cause, line=one.line, id=one.message_id
                 )
-        self._receipt.last_tag = delivery.tag
-        if digest:
-            self._receipt.digests.append(digest)
 
     def _has_to_settle(self) -> bool:
         return self._receipt.last_tag is not None or bool(self._state.unreported)
@@ -144,6 +163,7 @@ class Term:
                 receipt, self._receipt = self._receipt, _Receipt()
                 reports = [_encoder.encode(rejection) for rejection in self._state.unreported]
                 self._is_settling = True
+            await self._journal.sync()
             for start in range(0, len(reports), _REPORTS_AT_ONCE):
                 async with anyio.create_task_group() as publishes:
                     for report in reports[start : start + _REPORTS_AT_ONCE]:
@@ -157,14 +177,15 @@ class Term:
                     self._changed.notify_all()
 
     def _can_begin(self) -> bool:
-        has_room = len(self._state.flights) < MAX_CYCLES_IN_FLIGHT and not self.blockage
-        return has_room and not self._draining and self._engine.has_work
+        if self._draining or self.blockage or len(self._state.flights) >= MAX_CYCLES_IN_FLIGHT:
+            return False
+        return sum(map(len, self._state.questions.values())) < _MAX_QUESTIONS and self._engine.has_work
 
     async def _schedule(self) -> None:
         while True:
-            self._hooks.alive()
+            self._surroundings.hooks.alive()
             async with self._changed:
-                with anyio.move_on_after(self._hooks.pulse_seconds):
+                with anyio.move_on_after(self._surroundings.hooks.pulse_seconds):
                     await self._changed.wait_for(self._can_begin)
                 if self._can_begin():
                     self._run_cycle()
@@ -188,6 +209,7 @@ class Term:
                 decisions = list(itertools.islice(self._state.unsent, _DECISIONS_PER_MESSAGE))
             if decisions:
                 started = time.perf_counter()
+                await self._journal.sync()
                 await self._publish(Route.DECISIONS, _encoder.encode_lines(decisions))
                 self._meters.commit_seconds.observe(time.perf_counter() - started)
                 self._meters.published += len(decisions)
@@ -212,6 +234,40 @@ class Term:
             logs.info("scheduling has resumed")
             self.blockage = None
 
+    async def _consult(self, ask: Callable[[Question], Awaitable[Answer]]) -> None:
+        async def settle(question: Question) -> None:
+            answer = await ask(question)
+            async with self._changed:
+                self._advance()
+                self._state.answer(answer)
+                self._announce()
+
+        # The answers that an earlier term waited for will never come.
+        self._state.unasked = [one for cycle in self._state.questions.values() for one in cycle.values()]
+        async with anyio.create_task_group() as askers:
+            while True:
+                async with self._changed:
+                    await self._changed.wait_for(lambda: self._state.unasked)
+                    questions, self._state.unasked = self._state.unasked, []
+                for question in questions:
+                    askers.start_soon(settle, question)
+
+    async def _snapshot(self) -> None:
+        async def take() -> Checkpoint:
+            async with self._changed:
+                checkpoint = self._state.checkpoint()
+                self._announce()
+            return checkpoint
+
+        latest = anyio.current_time()
+        while True:
+            await anyio.sleep(_UPKEEP_SECONDS)
+            # Nobody waits for some steps, such as a cycle's finish, but readers of the journal want them.
+            await self._journal.sync()
+            if self._journal.is_snapshot_due or anyio.current_time() - latest > _LONGEST_SEGMENT_SECONDS:
+                await self._journal.snapshot(take)
+                latest = anyio.current_time()
+
     async def _clock(self) -> None:
         while True:
             async with self._changed:
@@ -234,7 +290,9 @@ class Term:
 
     def _advance(self) -> None:
         elapsed_ms = int((anyio.current_time() - self._origin) * 1000)
-        self._state.advance(max(elapsed_ms, self._engine.elapsed_ms), int(self._wall_clock() * 1000))
+        self._state.advance(
+            max(elapsed_ms, self._engine.elapsed_ms), int(self._surroundings.wall_clock() * 1000)
+        )
 
     def _announce(self) -> None:
         for warning in self._engine.take_warnings():
@@ -242,7 +300,7 @@ class Term:
         self._changed.notify_all()
 
 
-def _turns(deliveries: list[Delivery]) -> list[list[Delivery]]:
+def _turns(deliveries: Sequence[Delivery]) -> list[list[Delivery]]:
     turns: list[list[Delivery]] = []
     size = _INTAKE_TURN_BYTES
     for delivery in deliveries:

@@ -1,5 +1,7 @@
+import os
 import socket
 import sys
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -15,7 +17,9 @@ from roadstead.cli.broker import (
     password_from,
     quiet_amqp_libraries,
 )
-from roadstead.cli.options import Config, Policy, fail, settings_from
+from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, fail, settings_from
+from roadstead.journal import DamagedJournalError, JournalError
+from roadstead.journal.files import FileStore, Retention
 from roadstead.service import logs
 from roadstead.service.daemon import Daemon
 from roadstead.service.http import listen
@@ -40,6 +44,24 @@ def run(
             show_default=f"{DEFAULT_HTTP}; off with --bus stdio",
         ),
     ] = None,
+    state_dir: Annotated[
+        Path | None,
+        typer.Option(
+            "--state-dir",
+            metavar="DIR",
+            help="Where the journal is kept.",
+            show_default="~/.local/state/roadstead/CLUSTER; none with --bus stdio",
+        ),
+    ] = None,
+    journal: Annotated[
+        Literal["file", "stream", "off"], typer.Option("--journal", help="stream allows standbys.")
+    ] = "file",
+    retention_days: Annotated[
+        float, typer.Option("--journal-days", metavar="DAYS", min=0, help="How long the journal is kept.")
+    ] = 7,
+    retention_mib: Annotated[
+        int, typer.Option("--journal-max-mib", metavar="MIB", min=1, help="The most disk that it may take.")
+    ] = 10240,
     config: Config = None,
     policy: Policy = None,
     scheduler_name: Annotated[
@@ -63,12 +85,27 @@ def run(
         log_level, as_json=not sys.stderr.isatty() if log_format == "auto" else log_format == "json"
     )
     quiet_amqp_libraries()
+    if (bus, journal) == ("stdio", "stream"):
+        fail("--journal stream needs RabbitMQ, not --bus stdio")
     try:
-        carrier = _pipes() if bus == "stdio" else _rabbitmq(amqp_url, cluster, password_from(password_file))
+        password = password_from(password_file)
+        carrier = _pipes() if bus == "stdio" else _rabbitmq(amqp_url, cluster, password, journal != "stream")
         listener = _listener(http or ("off" if bus == "stdio" else DEFAULT_HTTP))
-        run_process(lambda: Daemon(settings, carrier), listener)
+        store = None
+        if journal != "off" and (state_dir or bus != "stdio"):
+            retention = Retention(retention_days * 24 * 3600, retention_mib * 2**20)
+            store = FileStore(state_dir or _default_state_dir(cluster), cluster, retention)
+        run_process(lambda: Daemon(settings, carrier, store=store, replicated=journal == "stream"), listener)
     except BusError as error:
         fail(str(error), exit_status(error))
+    except JournalError as error:
+        fail(str(error), BAD_INPUT if isinstance(error, DamagedJournalError) else FAILED)
+
+
+def _default_state_dir(cluster: str) -> Path:
+    if from_systemd := os.environ.get("STATE_DIRECTORY"):
+        return Path(from_systemd.partition(":")[0])
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "roadstead" / cluster
 
 
 def _pipes() -> Bus:
@@ -77,10 +114,10 @@ def _pipes() -> Bus:
     return StdioBus()
 
 
-def _rabbitmq(urls: str, cluster: str, password: str | None) -> Bus:
+def _rabbitmq(urls: str, cluster: str, password: str | None, alone: bool) -> Bus:
     from roadstead.bus.rabbitmq import RabbitBus
 
-    return RabbitBus(urls, cluster, password=password)
+    return RabbitBus(urls, cluster, password=password, alone=alone)
 
 
 def _listener(address: str) -> socket.socket | None:

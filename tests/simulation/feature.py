@@ -1,0 +1,53 @@
+"""How a feature joins the simulation: a file in `features/` with a subclass of Feature."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+
+
+class Feature:
+    """One instance lives for one seed. Draw all chances from `self.rng`, and fail with `assert`."""
+
+    # The share of seeds that it takes part in.
+    share = 0.5
+    # The names of features that it cannot share a seed with.
+    excludes = ()
+
+    def __init__(self, rng):
+        self.rng = rng
+
+    def settings(self):
+        """Top-level keys of the configuration file."""
+        return {}
+
+    def populate(self, world):
+        """Put objects into the world before the first nodes and pods."""
+
+    def shape_node(self, world, node):
+        """Change a new node's manifest in place."""
+
+    def shape_pod(self, world, pod):
+        """Change a new pod's manifest in place."""
+
+    def act(self, world):
+        """Change the world. It is called about as often as a pod arrives."""
+
+    def carry_out(self, world, decision):
+        """Sees each decision that the executor does not skip, before it is carried out or refused."""
+
+    def wind_down(self, world):
+        """The faults are over: do whatever is needed for the world to come to rest."""
+
+    def check(self, run):
+        """The world is at rest. `run` has `world`, `decisions`, `rejections`, `engine` and `faults`."""
+
+
+def discover():
+    """By name, which is that of the file."""
+    found = {}
+    for module in pkgutil.iter_modules([str(Path(__file__).with_name("features"))]):
+        members = vars(importlib.import_module(f"tests.simulation.features.{module.name}")).values()
+        [found[module.name]] = [
+            each for each in members if isinstance(each, type) and Feature in each.__bases__
+        ]
+    return found

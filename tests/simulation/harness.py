@@ -1,0 +1,153 @@
+"""Runs real daemons, on real files, through one seed's worth of events and faults."""
+
+import asyncio
+import random
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+import msgspec
+
+from roadstead.bus import Route
+from roadstead.engine import Engine
+from roadstead.journal.files import FileStore
+from roadstead.service.daemon import Daemon
+from roadstead.settings import Settings
+from tests.simulation.faults import CrashError, Faults, FaultyBus, FaultyDiskLoop, Life
+from tests.simulation.feature import discover
+from tests.simulation.world import World
+from tests.support.virtual_time import run_virtually
+
+_CHANGES = 60
+_NEW_YEAR = 1_767_225_600
+# Longer than any backoff.
+_QUIET_SECONDS = 12
+_MOST_SECONDS_TO_REST = 1200
+
+
+@dataclass
+class Run:
+    world: World
+    features: dict
+    faults: Counter
+    # In order of arrival, without duplicates.
+    decisions: list
+    rejections: list
+    engine: Engine
+    state_dirs: list[Path]
+    # The entries of the journal's stream, if it was one.
+    stream: list
+
+
+def simulate(seed, folder, only=None):
+    """`only` names the features that take part, which are otherwise drawn from the seed."""
+    return run_virtually(_Simulation(seed, folder, only).run(), FaultyDiskLoop)
+
+
+def _draw_features(seed, only):
+    chosen = {}
+    available = list(discover().items())
+    random.Random(f"{seed} order").shuffle(available)
+    for name, kind in available:
+        rng = random.Random(f"{seed} {name}")
+        clashes = any(
+            name in other.excludes or its_name in kind.excludes for its_name, other in chosen.items()
+        )
+        if (rng.random() < kind.share and not clashes and not only) or name in (only or ()):
+            chosen[name] = kind(rng)
+    return dict(sorted(chosen.items()))
+
+
+class _Simulation:
+    def __init__(self, seed, folder, only):
+        self._rng = rng = random.Random(seed)
+        self._folder = folder
+        self._has_standbys = rng.random() < 0.3
+        self._faults = Faults(random.Random(f"{seed} faults"))
+        self._features = _draw_features(seed, only)
+        self._bus = FaultyBus(self._faults, has_standbys=self._has_standbys)
+        self._world = World(rng, self._bus, self._faults, list(self._features.values()))
+        self._extra_settings = {k: v for one in self._features.values() for k, v in one.settings().items()}
+        self._daemons, self._state_dirs = {}, []
+
+    async def run(self):
+        world = self._world
+        for feature in self._features.values():
+            feature.populate(world)
+        for _ in range(3):
+            world.add_node()
+        world.relist()
+        with_ids = self._has_standbys or self._rng.random() < 0.8
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(lambda: world.produce(with_ids=with_ids))
+            tasks.start_soon(world.execute)
+            for replica in range(1 + self._has_standbys):
+                tasks.start_soon(self._keep_running, replica)
+            for _ in range(_CHANGES):
+                await asyncio.sleep(self._rng.choice([0, 0.02, 0.1, 0.4]))
+                world.churn()
+            self._faults.are_on = False
+            for feature in self._features.values():
+                feature.wind_down(world)
+            leader = await self._come_to_rest()
+            tasks.cancel_scope.cancel()
+        return self._outcome(leader)
+
+    async def _keep_running(self, replica):
+        state_dir = None
+        while True:
+            if state_dir is None or self._faults.strikes("lost state directory", 0.12):
+                self._state_dirs.append(state_dir := self._folder / f"state-{len(self._state_dirs)}")
+            Life.current.set(life := Life(self._faults, state_dir))
+            store = FileStore(state_dir)
+            store.segment_bytes = self._rng.choice([2_000, 20_000, 10**6])
+            clock = asyncio.get_running_loop().time
+            self._daemons[replica] = daemon = Daemon(
+                self._settings(),
+                self._bus,
+                store=store,
+                replicated=self._has_standbys,
+                wall_clock=lambda clock=clock: _NEW_YEAR + clock(),
+            )
+            try:
+                with life.scope:
+                    await daemon.run()
+            except* CrashError:
+                pass
+            finally:
+                store.close()
+            await asyncio.sleep(self._rng.uniform(0, 0.5))
+
+    def _settings(self):
+        """They differ from one start to the next."""
+        drawn = {
+            "requireSync": True,
+            "profiles": [{"policy": self._rng.choice(["kubernetes", "binpack"])}],
+            "queue": {"flushAfterSeconds": 0, "batchSize": self._rng.choice([1, 4, 256])},
+        }
+        return msgspec.convert(drawn | self._extra_settings, Settings)
+
+    async def _come_to_rest(self):
+        world = self._world
+        for _ in range(_MOST_SECONDS_TO_REST // _QUIET_SECONDS):
+            decided = len(world.decisions)
+            await asyncio.sleep(_QUIET_SECONDS)
+            is_busy = world.outbox or world.awaited_relist or world.leaving or len(world.decisions) > decided
+            leaders = [daemon for daemon in self._daemons.values() if daemon.role == "leader"]
+            if not is_busy and len(leaders) == 1:
+                return leaders[0]
+        raise AssertionError(f"it never came to rest; the last decisions are {world.decisions[-3:]}")
+
+    def _outcome(self, leader):
+        rejected = self._bus.queues[Route.REJECTED].waiting
+        return Run(
+            world=self._world,
+            features=self._features,
+            faults=+self._faults.struck,
+            decisions=list({(each["epoch"], each["seq"]): each for each in self._world.decisions}.values()),
+            rejections=[msgspec.json.decode(message.body) for message in rejected],
+            engine=leader.state.engine,
+            state_dirs=self._state_dirs,
+            stream=list(self._bus.stream.entries),
+        )

@@ -1,0 +1,101 @@
+"""What must hold of every run. The world itself checks each Bind for room as it carries it out."""
+
+import json
+from collections import Counter, defaultdict
+
+from roadstead.journal import records
+from roadstead.journal.reading import segments_in
+from roadstead.service.verification import verify
+from tests.simulation.world import key_of
+
+
+def check_all(run):
+    for check in (
+        no_event_is_lost,
+        no_message_is_applied_twice_or_never,
+        no_decision_has_two_contents,
+        no_decision_is_skipped,
+        no_pod_has_two_live_binds,
+        all_that_fits_is_placed,
+        the_journals_verify,
+    ):
+        check(run)
+    for feature in run.features.values():
+        feature.check(run)
+
+
+def no_event_is_lost(run):
+    pods = {
+        key_of(pod): (pod["metadata"]["uid"], pod["spec"].get("nodeName", "")) for pod in run.world.all("Pod")
+    }
+    assert {key: (pod.uid, pod.node_name) for key, pod in run.engine.pods.items()} == pods
+    assert set(run.engine.cluster.nodes) == set(map(key_of, run.world.all("Node")))
+    assert run.engine.queue.stored_events == 0
+
+
+def no_message_is_applied_twice_or_never(run):
+    journals = [_ids_in_stream(run.stream)] if run.stream else list(map(_ids_in_files, run.state_dirs))
+    for ids in journals:
+        assert [each for each, count in Counter(ids).items() if each and count > 1] == []
+    assert set(run.world.message_ids) <= {each for ids in journals for each in ids}
+
+
+def _ids_in_files(state_dir):
+    steps = (step for segment in segments_in(state_dir / "journal") for step in segment.steps())
+    return [step.message_id for step in steps if isinstance(step, records.Take)]
+
+
+def _ids_in_stream(entries):
+    ids, claim = [], None
+    for entry in entries:
+        heading, payload = entry.body.split(b"\n", 1)
+        heading = json.loads(heading)
+        claim = heading["claim"] if heading["kind"] == "claim" else claim
+        if heading["kind"] == "steps" and heading["claim"] == claim:
+            ids += [step.get("message_id") for step in json.loads(payload)]
+    return ids
+
+
+def no_decision_has_two_contents(run):
+    first = {}
+    for decision in run.world.decisions:
+        assert first.setdefault((decision["epoch"], decision["seq"]), decision) == decision
+
+
+def histories(run):
+    """The decisions, split wherever a daemon began to count from 1 again."""
+    split = []
+    for decision in run.decisions:
+        if decision["seq"] == 1:
+            split.append([])
+        split[-1].append(decision)
+    return split
+
+
+def no_decision_is_skipped(run):
+    assert len(histories(run)) <= (1 if run.stream else len(run.state_dirs))
+    for history in histories(run):
+        assert [decision["seq"] for decision in history] == list(range(1, len(history) + 1))
+    assert run.decisions[-1]["seq"] == run.engine.seq
+
+
+def no_pod_has_two_live_binds(run):
+    for history in histories(run):
+        binds = defaultdict(list)
+        for bind in (decision for decision in history if decision["type"] == "Bind"):
+            for earlier in binds[bind["uid"]][-1:]:
+                is_void = (earlier["epoch"], earlier["seq"]) in run.world.refused
+                is_void |= not run.world.get("Node", earlier["node"])
+                is_repeat = (bind.get("repeats"), bind["node"]) == (earlier["seq"], earlier["node"])
+                assert is_void or is_repeat, (earlier, bind)
+            binds[bind["uid"]].append(bind)
+
+
+def all_that_fits_is_placed(run):
+    assert run.world.audit.settled() == []
+
+
+def the_journals_verify(run):
+    spans = [span for folder in run.state_dirs for span in verify(segments_in(folder / "journal"))]
+    assert [span.excuse for span in spans if span.excuse] == []
+    assert sum(span.decisions for span in spans) >= (1 if run.stream else len(run.decisions))

@@ -1,0 +1,221 @@
+"""The true cluster, with the producer and the executor that connect it to the bus."""
+
+import asyncio
+import copy
+import itertools
+import json
+from collections import deque
+
+from roadstead.bus import Route
+from roadstead.bus.mailbox import Mailbox
+from tests.support import workloads
+from tests.support.audit import Audit
+from tests.support.daemons import lines_of
+
+
+def key_of(manifest):
+    metadata = manifest["metadata"]
+    return "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
+
+
+class World:
+    """Objects are never changed in place: `put` a changed copy."""
+
+    def __init__(self, rng, bus, faults, features):
+        self.rng, self.audit = rng, Audit()
+        self._bus, self._faults, self._features = bus, faults, features
+        self._objects, self._kinds = {}, {"Node", "Pod"}
+        self._counter = itertools.count(1)
+        self.outbox = deque()
+        self.message_ids, self.decisions = [], []
+        # The epoch and seq of each decision that was refused.
+        self.refused = set()
+        self.awaited_relist = None
+        self.leaving = {}
+        # What has been said since the latest relist, and so may come again without harm.
+        self._said, self._sent = [], []
+        self._is_cut_off = False
+
+    def all(self, kind):
+        return [manifest for (its_kind, _), manifest in self._objects.items() if its_kind == kind]
+
+    def get(self, kind, key):
+        return self._objects.get((kind, key))
+
+    def new_name(self, prefix):
+        return f"{prefix}-{next(self._counter)}"
+
+    def put(self, manifest):
+        manifest = copy.deepcopy(manifest)
+        metadata, key = manifest["metadata"], (manifest["kind"], key_of(manifest))
+        known = self._objects.get(key)
+        metadata["uid"] = known["metadata"]["uid"] if known else self.new_name("uid")
+        metadata["resourceVersion"] = str(next(self._counter))
+        self._objects[key] = manifest
+        self._kinds.add(manifest["kind"])
+        self._announce("MODIFIED" if known else "ADDED", manifest)
+        return manifest
+
+    def delete(self, manifest):
+        if manifest["kind"] == "Node":
+            for pod in self.all("Pod"):
+                if pod["spec"].get("nodeName") == key_of(manifest):
+                    self.delete(pod)
+        self._announce("DELETED", self._objects.pop((manifest["kind"], key_of(manifest))))
+
+    def add_node(self):
+        node = workloads.node(next(self._counter), cpus=self.rng.choice([2, 4, 8]))
+        for feature in self._features:
+            feature.shape_node(self, node)
+        return self.put(node)
+
+    def add_pod(self, name=None):
+        pod = workloads.pod(name or self.new_name("pod"), "app", self.rng.choice(["500m", "1", "2", "3"]))
+        pod["spec"]["terminationGracePeriodSeconds"] = self.rng.choice([0, 1, 3])
+        for feature in self._features:
+            feature.shape_pod(self, pod)
+        return self.put(pod)
+
+    def churn(self):
+        pods, nodes, roll = self.all("Pod"), self.all("Node"), self.rng.random()
+        if roll < 0.5 or not pods:
+            self.add_pod()
+        elif roll < 0.8:
+            self.delete(gone := self.rng.choice(pods))
+            if roll < 0.6 and gone["metadata"]["name"].startswith("pod-"):
+                self.add_pod(gone["metadata"]["name"])
+        elif roll < 0.88:
+            self.put(self.rng.choice(pods))
+        elif roll < 0.96 or not nodes:
+            self.add_node()
+        else:
+            self.delete(self.rng.choice(nodes))
+        for feature in self._features:
+            feature.act(self)
+        if self._said and not self._is_cut_off and self._faults.strikes("stale event", 0.1):
+            self.outbox.append(self.rng.choice(self._said))
+        if self._faults.strikes("broken-off relist", 0.015):
+            self.relist(breaks_off=True)
+        elif self._faults.strikes("executor restart", 0.3 if self._is_cut_off else 0.015):
+            self.relist()
+
+    def relist(self, *, breaks_off=False):
+        """One that breaks off leaves the producer silent until the next."""
+        self.awaited_relist = relist_id = self.new_name("relist")
+        events = [{"type": "RELIST", "id": relist_id, "kinds": sorted(self._kinds)}]
+        events += [{"type": "ADDED", "object": manifest} for manifest in self._objects.values()]
+        events.append({"type": "SYNCED", "id": relist_id})
+        self.outbox += events[: self.rng.randrange(1, len(events))] if breaks_off else events
+        self._said, self._is_cut_off = [], breaks_off
+
+    async def produce(self, *, with_ids):
+        queue = self._bus.queues[Route.EVENTS]
+        while True:
+            await asyncio.sleep(self.rng.uniform(0.01, 0.1) if self.outbox or self._faults.are_on else 1)
+            batch = [self.outbox.popleft() for _ in range(min(len(self.outbox), self.rng.randint(1, 12)))]
+            if not batch:
+                continue
+            message = lines_of(batch).encode(), self.new_name("message") if with_ids else None
+            queue.put(*message)
+            if any(event["type"] == "RELIST" for event in batch):
+                self._sent = []
+            elif with_ids:
+                self._sent.append(message)
+            self.message_ids += [message[1]] * with_ids
+            if self._sent and self._faults.strikes("duplicate", 0.1):
+                queue.put(*self.rng.choice(self._sent))
+
+    async def execute(self):
+        queue, mailbox, seen = self._bus.queues[Route.DECISIONS], Mailbox(), set()
+        queue.join(mailbox)
+        while deliveries := await mailbox.receive():
+            is_slow = self._faults.strikes("full decisions queue", 0.05)
+            queue.capacity = 1 if is_slow else 1000
+            await asyncio.sleep(self.rng.uniform(0, 2 if is_slow else 0.1))
+            queue.capacity = 1000
+            for decision in (json.loads(line) for each in deliveries for line in each.body.splitlines()):
+                self.decisions.append(decision)
+                if (decision["epoch"], decision["seq"]) not in seen:
+                    seen.add((decision["epoch"], decision["seq"]))
+                    self._consider(decision)
+            queue.ack(deliveries[-1].tag)
+
+    def _announce(self, change, manifest):
+        event = {"type": change, "object": manifest}
+        self.audit.event(event)
+        if not self._is_cut_off:
+            self.outbox.append(event)
+            self._said.append(event)
+
+    def _consider(self, decision):
+        if decision["type"] == "Resync":
+            self.relist()
+        elif self.awaited_relist:
+            self.awaited_relist = None if decision.get("id") == self.awaited_relist else self.awaited_relist
+        else:
+            for feature in self._features:
+                feature.carry_out(self, decision)
+            if decision["type"] in ("Bind", "Evict"):
+                self._carry_out(decision)
+
+    def _carry_out(self, decision):
+        pod = self.get("Pod", decision["pod"])
+        if pod is None or pod["metadata"]["uid"] != decision["uid"]:
+            self._refuse(decision, "the pod is gone")
+        elif decision["type"] == "Evict":
+            self._evict(decision, pod)
+        elif node := pod["spec"].get("nodeName"):
+            assert node == decision["node"], f"{decision} for a pod that runs on {node}"
+        elif not self.get("Node", decision["node"]) or self._faults.strikes("refusal", 0.1):
+            self._refuse(decision, "the node said no")
+        else:
+            self.audit.decision({name: value for name, value in decision.items() if name != "repeats"})
+            assert not self.audit.faults, self.audit.faults
+            self.put(_running(pod, decision))
+
+    def _evict(self, decision, pod):
+        uid = pod["metadata"]["uid"]
+        if uid in self.leaving:
+            return
+        if self._faults.strikes("refusal", 0.1):
+            self._refuse(decision, "the eviction was denied")
+            return
+        grace = pod["spec"].get("terminationGracePeriodSeconds", 30)
+        self.leaving[uid] = asyncio.get_running_loop().call_later(grace, self._depart, pod)
+        self.put(pod | {"metadata": pod["metadata"] | {"deletionTimestamp": decision["at"]}})
+        if any(owner.get("controller") for owner in pod["metadata"].get("ownerReferences", ())):
+            self.put(_pending_copy(pod, self.new_name("copy")))
+
+    def _depart(self, pod):
+        del self.leaving[pod["metadata"]["uid"]]
+        if (current := self.get("Pod", key_of(pod))) and current["metadata"]["uid"] == pod["metadata"]["uid"]:
+            self.delete(current)
+
+    def _refuse(self, decision, reason):
+        self.refused.add((decision["epoch"], decision["seq"]))
+        self.outbox.append(
+            {"type": "REFUSED", "epoch": decision["epoch"], "seq": decision["seq"], "reason": reason}
+        )
+
+
+def _running(pod, bind):
+    pod = copy.deepcopy(pod)
+    pod["spec"]["nodeName"] = bind["node"]
+    pod["status"] = {
+        "phase": "Running",
+        "startTime": bind["at"],
+        "conditions": [{"type": "Ready", "status": "True"}],
+    }
+    if bind.get("devices"):
+        pod["metadata"].setdefault("annotations", {})["roadstead/devices"] = ",".join(
+            map(str, bind["devices"])
+        )
+    return pod
+
+
+def _pending_copy(pod, name):
+    pod = copy.deepcopy(pod) | {"status": {}}
+    pod["metadata"]["name"] = name
+    pod["metadata"].get("annotations", {}).pop("roadstead/devices", None)
+    pod["spec"].pop("nodeName", None)
+    return pod
