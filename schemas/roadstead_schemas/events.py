@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from roadstead_schemas.apps import AppsObject
 from roadstead_schemas.batch import BatchObject
 from roadstead_schemas.gangs import PodGroup
 from roadstead_schemas.kueue import KueueObject
@@ -13,7 +14,7 @@ from roadstead_schemas.pods import Pod
 from roadstead_schemas.policy import PolicyObject
 from roadstead_schemas.storage import StorageObject
 
-AnyObject = Pod | Node | PolicyObject | StorageObject | BatchObject | KueueObject | PodGroup
+AnyObject = Pod | Node | PolicyObject | StorageObject | AppsObject | BatchObject | KueueObject | PodGroup
 
 
 class _Event(

@@ -16,6 +16,7 @@ from roadstead.engine.versions import Version, Versions, version_number
 from roadstead.model.defaults import DEFAULTING_KINDS, check_defaults
 from roadstead.model.node import parse_node
 from roadstead.model.pod import FINISHED_PHASES
+from roadstead.model.topology import check_owner
 from roadstead.readings import Reading
 from roadstead.wire import KINDS, InvalidFieldError, key_of
 from roadstead.wire.errors import quoted
@@ -39,7 +40,7 @@ class Intake(Controller):
         self._versions = versions
         self._relists = relists
         self._outbox = outbox
-        self.checkers = [check_defaults]
+        self.checkers = [check_defaults, check_owner]
         # The node of each bound pod whose newest version could not be read.
         self._unreadable: dict[str, str] = {}
         self._stale = 0
