@@ -15,6 +15,12 @@ class Run:
     err: str
 
     @property
+    def lines(self):
+        """The summary, with its columns closed up."""
+        assert self.status == 0, self.err
+        return [" ".join(line.split()) for line in self.out.splitlines()]
+
+    @property
     def decisions(self):
         assert self.status == 0, self.err
         return [json.loads(line) for line in self.out.splitlines()]

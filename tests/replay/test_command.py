@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from roadstead.replay.moments import spell_duration
-from roadstead.testing import node, pod
+from roadstead.testing import manifest, node, pod
 from tests.support import workloads
 from tests.support.audit import audit_replay
 
@@ -48,6 +48,12 @@ def test_the_clock_jumps_to_each_pods_end(replay):
     assert binds == ["00:00 Bind job-1 a", "01:40 Bind job-2 a", "03:20 Bind job-3 a"]
 
 
+def test_a_job_runs_in_waves_until_it_is_complete(replay):
+    job = manifest("Job", "job", spec={"parallelism": 2, "completions": 5, "template": pod("x", runs=60)})
+    times = [line.split()[0] for line in replay([node("a"), job], *JSON).outline]
+    assert times == ["00:00", "00:00", "01:00", "01:00", "02:00"]
+
+
 @pytest.mark.parametrize(
     ("until", "binds"), [("99.9", 1), ("1m40s", 2), ("2026-03-01T00:02:00Z", 2), ("1d", 4)]
 )
@@ -81,7 +87,7 @@ def test_explain_adds_the_scores_of_feasible_nodes(replay):
 
 
 def test_the_summary_tells_what_happened(replay):
-    lines = [" ".join(line.split()) for line in replay(EXAMPLES / "small-cluster.yaml").out.splitlines()]
+    lines = replay(EXAMPLES / "small-cluster.yaml").lines
     assert "default/train-00003 gpu-1" in lines
     assert "0/3 nodes are available: 1 node(s) had untolerated taint(s), 2 Insufficient cpu." in lines
     assert "nvidia.com/gpu 2 0.0% 75.0% 100.0%" in lines

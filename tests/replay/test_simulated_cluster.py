@@ -72,6 +72,16 @@ def test_outside_events_override_the_simulation(later, due_ms):
     assert cluster_with(running, later).next_due_ms() == due_ms
 
 
+def test_an_edit_does_not_stop_a_pod_that_was_bound_here():
+    cluster = cluster_with(pod("web"))
+    [confirmation] = cluster.carry_out(bind(devices=(1,)), 0)
+    [edit] = decode_value(pod("web", labels={"tier": "gold"}))
+    reported = cluster.observe(edit, 9000).object
+    assert (reported.metadata.labels, reported.spec.node_name) == ({"tier": "gold"}, "a")
+    assert reported.status == confirmation.object.status
+    assert reported.metadata.annotations == {"roadstead/devices": "1"}
+
+
 def test_a_late_event_about_a_replaced_pod_is_ignored():
     cluster = cluster_with(pod("web", uid="old"), pod("web", uid="new"), pod("web", uid="old"))
     assert outline(cluster.carry_out(bind(uid="new"), 0)) == ["Modified web"]

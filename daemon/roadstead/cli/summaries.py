@@ -1,18 +1,22 @@
 """What `roadstead replay` prints for people."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
 
 import typer
 
 from roadstead.cli.options import printable
 from roadstead.model.quantity import CPU
 from roadstead.replay.moments import spell_duration
-from roadstead.replay.tally import Tally
+from roadstead.replay.tally import Level, Tally
 from roadstead_schemas.decisions import Bind
 
 _MOST_ROWS = 20
 _MOST_NAMES = 3
 _MOST_RANKED = 3
+_MOST_DIFFS = 50
+_DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
 def counted(count: int, noun: str) -> str:
@@ -20,9 +24,12 @@ def counted(count: int, noun: str) -> str:
 
 
 def print_summary(tally: Tally) -> None:
-    simulation = tally.simulation
-    _print_table(("Placed", "Node"), [(bind.pod, bind.node + _ranking(bind)) for bind in tally.binds])
-    evictions = [(each.pod, each.node, each.reason, each.beneficiary or "") for each in tally.evictions]
+    _print_table(
+        ("Placed", "Node"), [(bind.pod, bind.node + _ranking(bind)) for bind in tally.binds.values()]
+    )
+    evictions = [
+        (each.pod, each.node, each.reason, each.beneficiary or "") for each in tally.evictions.values()
+    ]
     _print_table(("Evicted", "Node", "Reason", "For"), evictions)
     _print_waiting(tally)
     usage = [
@@ -30,18 +37,66 @@ def print_summary(tally: Tally) -> None:
         for name, each in sorted(tally.utilisation.items())
     ]
     _print_table(("Resource", "Allocatable", "Requested", "Mean", "Peak"), usage)
-    span_ms, in_use = simulation.now_ms - simulation.start_ms, tally.nodes_in_use
+    span_ms, in_use = tally.span_ms, tally.nodes_in_use
     outcome = (
         f"{counted(len(tally.binds), 'pod')} placed, {_waiting(tally):,} waiting, {len(evictions):,} evicted"
     )
     typer.secho(outcome + (f", over {spell_duration(span_ms)}." if span_ms else "."), bold=True)
-    nodes = counted(len(simulation.engine.cluster.nodes), "node")
+    nodes = counted(len(tally.engine.cluster.nodes), "node")
     typer.echo(f"{in_use.last:,} of {nodes} in use at the end, and {in_use.peak:,} at the peak.")
     if tally.wait_ms(100):
         median, most, longest = (spell_duration(tally.wait_ms(percentile)) for percentile in (50, 95, 100))
         typer.echo(
             f"Placed pods waited {median} at the median, {most} at the 95th percentile, {longest} at most."
         )
+
+
+def print_comparison(before: Tally, after: Tally, titles: tuple[str, str]) -> None:
+    resources = sorted(before.utilisation.keys() | after.utilisation.keys())
+    left, right = _figures(before, resources), _figures(after, resources)
+    rows = [(name, left[name], right[name], "" if left[name] == right[name] else "*") for name in left]
+    typer.echo()
+    _print_table(("", *titles, ""), rows, most=len(rows))
+    was, now = _fates(before), _fates(after)
+    differing = sorted(pod for pod in was.keys() | now.keys() if was.get(pod) != now.get(pod))
+    _print_table(("Pod", *titles), [(pod, was.get(pod, "-"), now.get(pod, "-")) for pod in differing])
+    typer.secho(f"{counted(len(differing), 'pod')} would have fared differently.", bold=True)
+
+
+def print_differences(diffs: dict[str, list[str]], path: Path, *, to_stderr: bool) -> None:
+    echo = partial(typer.secho, err=to_stderr)
+    echo(f"--- expected in {path}\n+++ decided now")
+    for subject, lines in list(diffs.items())[:_MOST_DIFFS]:
+        echo(printable(subject), bold=True)
+        for line in lines:
+            echo(printable(line), fg=_DIFF_COLOURS.get(line[0]))
+    shown = f", of which the first {_MOST_DIFFS} are shown" if len(diffs) > _MOST_DIFFS else ""
+    echo(f"Decisions differ for {len(diffs):,} of the pods and workloads{shown}. --update accepts them.")
+
+
+def _figures(tally: Tally, resources: Iterable[str]) -> dict[str, str]:
+    figures = {
+        "Pods placed": f"{len(tally.binds):,}",
+        "Pods left waiting": f"{_waiting(tally):,}",
+        "Evictions": f"{len(tally.evictions):,}",
+        "Median wait": spell_duration(tally.wait_ms(50)),
+        "95th percentile wait": spell_duration(tally.wait_ms(95)),
+        "Longest wait": spell_duration(tally.wait_ms(100)),
+        "Nodes in use at the end": f"{tally.nodes_in_use.last:,}",
+        "Nodes in use, mean": f"{tally.nodes_in_use.mean:,.1f}",
+        "Nodes in use, peak": f"{tally.nodes_in_use.peak:,}",
+    }
+    for resource in resources:
+        figures[f"{resource} requested, mean"] = _percent(tally.utilisation.get(resource, Level()).mean)
+    return figures
+
+
+def _fates(tally: Tally) -> dict[str, str]:
+    """Where each pod runs or last ran, unless it was evicted or still waits."""
+    fates = {bind.pod: bind.node for bind in tally.binds.values()}
+    fates |= {evict.pod: f"evicted from {evict.node}" for evict in tally.evictions.values()}
+    fates |= {key: pod.node_name for key, pod in tally.engine.cluster.placed.items() if not pod.terminating}
+    return fates | {pod: "waiting" for pods in tally.waiting.values() for pod in pods}
 
 
 def _print_waiting(tally: Tally) -> None:
@@ -57,15 +112,15 @@ def _print_waiting(tally: Tally) -> None:
     typer.echo()
 
 
-def _print_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def _print_table(heading: Sequence[str], rows: Sequence[Sequence[str]], most: int = _MOST_ROWS) -> None:
     if not rows:
         return
-    shown = [heading, *([printable(cell) for cell in row] for row in rows[:_MOST_ROWS])]
+    shown = [heading, *([printable(cell) for cell in row] for row in rows[:most])]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     for row in shown:
         typer.secho(_aligned(row, widths), bold=row is heading or None)
-    if len(rows) > _MOST_ROWS:
-        typer.echo(f"... and {len(rows) - _MOST_ROWS:,} more; --output json gives every decision")
+    if len(rows) > most:
+        typer.echo(f"... and {len(rows) - most:,} more; --output json gives every decision")
     typer.echo()
 
 

@@ -33,6 +33,9 @@ CONTROLLER_KINDS = {
     "Job": "batch",
 }
 
+# The simulated cluster starts a pod with this annotation so many times, one after another.
+RUNS = "roadstead/runs"
+
 _MOST_REPLICAS = 1_000_000
 _Count = Annotated[int, Meta(ge=0, le=_MOST_REPLICAS)]
 _NODE_AFFINITY = "spec.template.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
@@ -57,12 +60,12 @@ class _Spec(Part, frozen=True):
     replicas: _Count = 1
     ordinals: _Ordinals = _Ordinals()
     parallelism: _Count = 1
-    completions: Annotated[int, Meta(ge=0)] | None = None
+    completions: _Count | None = None
     suspend: bool = False
 
 
 class _Status(Part, frozen=True):
-    succeeded: int = 0
+    succeeded: _Count = 0
     conditions: tuple[Condition, ...] = ()
 
 
@@ -108,6 +111,13 @@ class Controller(Struct, frozen=True):
             return 0 if status.succeeded else spec.parallelism
         return max(0, min(spec.parallelism, spec.completions - status.succeeded))
 
+    def runs_of(self, slot: int) -> int:
+        """How many of a Job's completions fall to this one of its parallel pods and its successors."""
+        spec, status = self.manifest.spec, self.manifest.status
+        if self.manifest.kind != "Job" or spec.completions is None:
+            return 1
+        return len(range(slot, spec.completions - status.succeeded, self.pod_count()))
+
     def selects(self, node: Node) -> bool:
         spec = self._template.spec
         try:
@@ -119,7 +129,7 @@ class Controller(Struct, frozen=True):
     def tolerates(self, node: Node) -> bool:
         return not repels(node.spec.taints, _daemon_tolerations(self._template.spec))
 
-    def pod(self, name: str, *, node: str = "") -> Pod:
+    def pod(self, name: str, *, node: str = "", runs: int = 1) -> Pod:
         """A pod from the template; for a DaemonSet, the one for this node."""
         kind, metadata, template = self.manifest.kind, self.manifest.metadata, self._template
         labels = template.metadata.labels
@@ -139,7 +149,7 @@ class Controller(Struct, frozen=True):
             namespace=metadata.namespace,
             creation_timestamp=metadata.creation_timestamp,
             labels=labels,
-            annotations=template.metadata.annotations,
+            annotations=template.metadata.annotations | ({RUNS: str(runs)} if runs > 1 else {}),
             owner_references=(owner,),
         )
         return Pod(

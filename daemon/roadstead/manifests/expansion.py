@@ -125,7 +125,7 @@ class Expander:
         for slot in wanted:
             if slot not in managed.pods:
                 own = f"{name}-{slot}" if kind == "StatefulSet" else self._names.draw(namespace, f"{name}-")
-                yield _add(managed, slot, controller.pod(own))
+                yield _add(managed, slot, controller.pod(own, runs=controller.runs_of(slot)))
 
     def _reconcile_node(self, managed: _Managed, node_name: str) -> Iterator[Located]:
         controller, node = managed.controller, self._nodes.get(node_name)

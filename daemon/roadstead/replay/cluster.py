@@ -5,12 +5,14 @@ It knows nothing of the engine or of any clock. Every `now_ms` is Unix time.
 
 import heapq
 import math
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 
 from msgspec.structs import replace
 
+from roadstead.manifests.controllers import RUNS
 from roadstead.wire import Input, InvalidFieldError, key_of
 from roadstead.wire.errors import quoted
 from roadstead.wire.times import time_at, unix_ms
@@ -33,9 +35,8 @@ _REPLACE_AFTERWARDS = ("StatefulSet", "DaemonSet")
 class SimulatedPod:
     manifest: Pod
     source: str | None
-    arrived_ms: int
     run_ms: int | None = None
-    # Where it runs, whatever a later, outdated manifest may say.
+    runs: int = 1
     node: str = ""
     started_ms: int = 0
     evicted: bool = False
@@ -53,38 +54,16 @@ class SimulatedCluster:
         self._deleted_uids: set[str | None] = set()
         self._order = count()
 
-    def observe(self, event: Input, now_ms: int) -> None:
+    def observe(self, event: Input, now_ms: int) -> Input:
         """Takes note of an event from outside, which overrides whatever was simulated.
 
-        Raises InvalidFieldError for a run time that is no number.
+        Returns it as the cluster would report it: an edit that takes a pod to be pending does not stop it
+        running. Raises InvalidFieldError for a run time that is no number.
         """
-        if not isinstance(event, Added | Modified | Deleted) or not isinstance(manifest := event.object, Pod):
-            return
-        key, metadata = key_of(manifest), manifest.metadata
-        pod = self.pods.get(key)
-        if pod is not None and _is_outdated(metadata, pod.manifest.metadata):
-            return
-        if pod is not None and not _is_same(metadata.uid, pod.manifest.metadata.uid):
-            if metadata.uid in self._deleted_uids:
-                return
-            if type(event) is not Deleted:
-                self._deleted_uids.add(pod.manifest.metadata.uid)
-            pod = None
-        if type(event) is Deleted or manifest.status.phase in _ENDED:
-            if pod is not None:
-                self._deleted_uids.add(metadata.uid)
-                del self.pods[key]
-            return
-        run_ms = _run_ms(metadata.annotations[RUN_SECONDS]) if RUN_SECONDS in metadata.annotations else None
-        if pod is None:
-            pod = self.pods[key] = SimulatedPod(manifest, event.source, now_ms)
-        pod.manifest, pod.source, pod.run_ms = manifest, event.source, run_ms
-        if manifest.spec.node_name and not pod.node:
-            started = manifest.status.start_time
-            pod.started_ms = min(now_ms, unix_ms(started)) if started else now_ms
-        pod.node = manifest.spec.node_name or pod.node
-        if pod.node and run_ms is not None and not pod.evicted:
-            self._leave_at(key, pod, max(now_ms, pod.started_ms + run_ms))
+        if not isinstance(event, Added | Modified | Deleted) or not isinstance(event.object, Pod):
+            return event
+        pod = self._note(event, event.object, now_ms)
+        return event if pod is None or pod.manifest is event.object else replace(event, object=pod.manifest)
 
     def carry_out(self, decision: Decision, now_ms: int) -> list[Event]:
         """What the cluster reports at once. Doing a decision twice changes nothing."""
@@ -113,6 +92,37 @@ class SimulatedCluster:
             _, _, key, pod = heapq.heappop(self._departures)
             events += self._depart(key, pod, now_ms)
         return events
+
+    def _note(self, event: Added | Modified | Deleted, manifest: Pod, now_ms: int) -> SimulatedPod | None:
+        key, metadata = key_of(manifest), manifest.metadata
+        pod = self.pods.get(key)
+        if pod is not None and _is_outdated(metadata, pod.manifest.metadata):
+            return None
+        if pod is not None and not _is_same(metadata.uid, pod.manifest.metadata.uid):
+            if metadata.uid in self._deleted_uids:
+                return None
+            if type(event) is not Deleted:
+                self._deleted_uids.add(pod.manifest.metadata.uid)
+            pod = None
+        if type(event) is Deleted or manifest.status.phase in _ENDED:
+            if pod is not None:
+                self._deleted_uids.add(metadata.uid)
+                del self.pods[key]
+            return None
+        run_ms = _run_ms(metadata.annotations[RUN_SECONDS]) if RUN_SECONDS in metadata.annotations else None
+        runs = _runs(metadata.annotations[RUNS]) if RUNS in metadata.annotations else 1
+        if pod is None:
+            pod = self.pods[key] = SimulatedPod(manifest, event.source)
+        elif pod.node and not manifest.spec.node_name:
+            manifest = _still_running(manifest, pod.manifest)
+        pod.manifest, pod.source, pod.run_ms, pod.runs = manifest, event.source, run_ms, runs
+        if manifest.spec.node_name and not pod.node:
+            started = manifest.status.start_time
+            pod.started_ms = min(now_ms, unix_ms(started)) if started else now_ms
+        pod.node = manifest.spec.node_name or pod.node
+        if pod.node and run_ms is not None and not pod.evicted:
+            self._leave_at(key, pod, max(now_ms, pod.started_ms + run_ms))
+        return pod
 
     def _bind(self, bind: Bind, pod: SimulatedPod, now_ms: int) -> Event:
         manifest = pod.manifest
@@ -145,7 +155,7 @@ class SimulatedCluster:
             )
             events = [Modified(object=pod.manifest, source=pod.source)]
         if _controller_of(manifest) not in (None, *_REPLACE_AFTERWARDS):
-            events.append(self._replace(pod, now_ms))
+            events.append(self._replace(pod, now_ms, runs=pod.runs))
         return events
 
     def _leave_at(self, key: str, pod: SimulatedPod, due_ms: int) -> None:
@@ -158,13 +168,14 @@ class SimulatedCluster:
         manifest = replace(pod.manifest, spec=replace(pod.manifest.spec, node_name=pod.node))
         if not pod.evicted:
             status = PodStatus(phase="Succeeded", start_time=time_at(pod.started_ms))
-            return [Modified(object=replace(manifest, status=status), source=pod.source)]
+            ended = Modified(object=replace(manifest, status=status), source=pod.source)
+            return [ended, self._replace(pod, now_ms, runs=pod.runs - 1)] if pod.runs > 1 else [ended]
         events: list[Event] = [Deleted(object=manifest, source=pod.source)]
         if _controller_of(manifest) in _REPLACE_AFTERWARDS:
-            events.append(self._replace(pod, now_ms))
+            events.append(self._replace(pod, now_ms, runs=pod.runs))
         return events
 
-    def _replace(self, pod: SimulatedPod, now_ms: int) -> Event:
+    def _replace(self, pod: SimulatedPod, now_ms: int, *, runs: int) -> Event:
         """A pending copy of `web`, named `web-r1`. Its own replacement is `web-r2`."""
         old = pod.manifest.metadata
         ancestor, generation = pod.ancestor or old.name, pod.generation + 1
@@ -177,14 +188,33 @@ class SimulatedCluster:
             resource_version=None,
             creation_timestamp=time_at(now_ms),
             deletion_timestamp=None,
-            annotations={name: value for name, value in old.annotations.items() if name != DEVICES},
+            annotations=old.annotations | ({RUNS: str(runs)} if RUNS in old.annotations else {}),
         )
-        spec = replace(pod.manifest.spec, node_name="")
-        copy = replace(pod.manifest, metadata=metadata, spec=spec, status=PodStatus(phase="Pending"))
+        copy = as_pending(replace(pod.manifest, metadata=metadata))
         self.pods[key] = SimulatedPod(
-            copy, pod.source, now_ms, pod.run_ms, ancestor=ancestor, generation=generation
+            copy, pod.source, pod.run_ms, runs, ancestor=ancestor, generation=generation
         )
         return Added(object=copy, source=pod.source)
+
+
+def as_pending(manifest: Pod) -> Pod:
+    """The pod as it was before it was given a node."""
+    metadata = manifest.metadata
+    if DEVICES in metadata.annotations:
+        annotations = {name: value for name, value in metadata.annotations.items() if name != DEVICES}
+        metadata = replace(metadata, annotations=annotations)
+    return replace(manifest, metadata=metadata, spec=replace(manifest.spec, node_name=""), status=PodStatus())
+
+
+def _still_running(edit: Pod, running: Pod) -> Pod:
+    devices = {name: value for name, value in running.metadata.annotations.items() if name == DEVICES}
+    metadata = replace(
+        edit.metadata,
+        annotations=edit.metadata.annotations | devices,
+        deletion_timestamp=edit.metadata.deletion_timestamp or running.metadata.deletion_timestamp,
+    )
+    spec = replace(edit.spec, node_name=running.spec.node_name)
+    return replace(edit, metadata=metadata, spec=spec, status=running.status)
 
 
 @lru_cache(maxsize=1)
@@ -203,6 +233,12 @@ def _run_ms(text: str) -> int:
         cause = f"{quoted(text)} is not a number of seconds from 0 to {_LONGEST_RUN_SECONDS:,.0f}"
         raise InvalidFieldError(f"object.metadata.annotations.{RUN_SECONDS}", cause)
     return round(seconds * 1000)
+
+
+def _runs(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,6}", text):
+        raise InvalidFieldError(f"object.metadata.annotations.{RUNS}", f"{quoted(text)} is not a count")
+    return int(text)
 
 
 def _is_same(uid: str | None, other: str | None) -> bool:

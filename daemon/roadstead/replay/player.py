@@ -16,7 +16,7 @@ class Timeline:
     them before the first timed event, though no time passes in between.
     """
 
-    def __init__(self, events: Iterable[Located]) -> None:
+    def __init__(self, events: Iterable[Located], default_start_ms: int = DEFAULT_START_MS) -> None:
         self._opening: list[Located] = []
         self._timed: Iterable[Located] = ()
         remaining = iter(events)
@@ -27,7 +27,7 @@ class Timeline:
                 break
             self._opening.append(located)
         else:
-            self.start_ms = max(_times_in(self._opening), default=DEFAULT_START_MS)
+            self.start_ms = max(_times_in(self._opening), default=default_start_ms)
 
     def play(self, simulation: Simulation, warn: Callable[[str], None], until_ms: int | None = None) -> None:
         """Starts at the simulation's present. Stops before the first event after `until_ms`.

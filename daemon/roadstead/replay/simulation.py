@@ -53,13 +53,19 @@ class Simulation:
 
     def apply(self, event: Input) -> None:
         """Raises InvalidFieldError for an invalid object."""
-        self.engine.apply(event)
-        self.cluster.observe(event, self.now_ms)
+        self.engine.apply(self.cluster.observe(event, self.now_ms))
         for observer in self.observers:
             observer.applied(event)
 
     def decide(self, cycle: int) -> list[Decision]:
-        decisions = self.engine.decide(cycle).decisions
+        outcome = self.engine.decide(cycle)
+        decisions, questions = outcome.decisions, outcome.questions
+        while questions:
+            from roadstead.extenders import ask_all  # An HTTP client is slow to load, and seldom needed.
+
+            outcomes = list(map(self.engine.answer, ask_all(questions, self.engine.parts.outbox.warn)))
+            decisions += [decision for each in outcomes for decision in each.decisions]
+            questions = [question for each in outcomes for question in each.questions]
         if decisions:
             for observer in self.observers:
                 observer.decided(decisions)

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from roadstead.cluster.node_state import NodeState
+from roadstead.engine import Engine
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import GPU, PODS
-from roadstead.replay.simulation import Observer, Simulation
+from roadstead.replay.simulation import Observer
 from roadstead.wire import Input
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind, Evict, Inadmissible, Unschedulable
-from roadstead_schemas.events import Synced
+from roadstead_schemas.events import Refused, Synced
 from roadstead_schemas.nodes import Node
 
 
@@ -35,13 +36,16 @@ class Level:
 
 
 class Tally(Observer):
-    """Watches a simulation from its start. Call `close` at its end."""
+    """Watches an engine from its present state on. Call `close` at the end."""
 
-    def __init__(self, simulation: Simulation) -> None:
-        self.simulation = simulation
-        self.binds: list[Bind] = []
-        self.evictions: list[Evict] = []
-        self.waits_ms: list[int] = []
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.span_ms = 0
+        # By seq. A decision that is refused is taken out again.
+        self.binds: dict[int, Bind] = {}
+        self.evictions: dict[int, Evict] = {}
+        self._waits_ms: dict[int, int] = {}
+        self._arrived_ms: dict[str, int] = {}
         # The pods that wait at the end, by the reason that was last given.
         self.waiting: dict[str, list[str]] = {}
         self.nodes_in_use = Level()
@@ -53,8 +57,12 @@ class Tally(Observer):
         self._pods_on = Counter[str]()
         self._counted_nodes: dict[str, Mapping[str, int]] = {}
         self._reasons: dict[str, str] = {}
-        simulation.observers.append(self)
-        simulation.engine.cluster.indexes.append(self)
+        for node in engine.cluster.nodes.values():
+            self._recount(node.name)
+            for pod in node.pods.values():
+                self.count(pod, node, 1)
+        engine.cluster.indexes.append(self)
+        engine.parts.lifecycle.watchers.append(self._pod_changed)
 
     def count(self, pod: Pod, node: NodeState, sign: int) -> None:
         """As an index of the cluster, the tally keeps its totals without ever walking the nodes."""
@@ -73,23 +81,25 @@ class Tally(Observer):
         elif isinstance(event, Synced):
             for name in list(self._counted_nodes):
                 self._recount(name)
+        elif isinstance(event, Refused):
+            self._undo(event)
 
     def decided(self, decisions: list[Decision]) -> None:
         for decision in decisions:
             match decision:
                 case Bind(repeats=None):
-                    self.binds.append(decision)
+                    self.binds[decision.seq] = decision
                     self._reasons.pop(decision.pod, None)
-                    if pod := self.simulation.cluster.pods.get(decision.pod):
-                        self.waits_ms.append(self.simulation.now_ms - pod.arrived_ms)
+                    self._waits_ms[decision.seq] = self.span_ms - self._arrived_ms.get(decision.pod, 0)
                 case Evict(repeats=None):
-                    self.evictions.append(decision)
+                    self.evictions[decision.seq] = decision
                 case Unschedulable():
                     self._reasons[decision.pod] = decision.message
                 case Inadmissible():
                     self._reasons |= dict.fromkeys(decision.pods, decision.message)
 
     def time_passes(self, duration_ms: int) -> None:
+        self.span_ms += duration_ms
         self.nodes_in_use.hold(len(self._pods_on), duration_ms)
         for resource, room in self.allocatable.items():
             if room and resource != PODS:
@@ -99,19 +109,35 @@ class Tally(Observer):
 
     def close(self) -> None:
         self.time_passes(0)
-        self.waits_ms.sort()
-        engine = self.simulation.engine
+        engine = self.engine
         for key in sorted(engine.pods.keys() - engine.cluster.placed.keys()):
-            reason = self._reasons.get(key) or _untried(engine.pods[key])
-            self.waiting.setdefault(reason, []).append(key)
+            if engine.parts.profiles.takes(pod := engine.pods[key]):
+                self.waiting.setdefault(self._reasons.get(key) or _untried(pod), []).append(key)
 
     def wait_ms(self, percentile: int) -> int:
         """The wait that this many in a hundred placed pods did not exceed."""
-        return self.waits_ms[-(-percentile * len(self.waits_ms) // 100) - 1] if self.waits_ms else 0
+        waits_ms = sorted(self._waits_ms.values())
+        return waits_ms[-(-percentile * len(waits_ms) // 100) - 1] if waits_ms else 0
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if new is not None and old is None:
+            self._arrived_ms[new.key] = self.span_ms
+        elif old is not None and new is None:
+            self._arrived_ms.pop(old.key, None)
+            self._reasons.pop(old.key, None)
+
+    def _undo(self, refusal: Refused) -> None:
+        decision = self.binds.get(refusal.seq) or self.evictions.get(refusal.seq)
+        if decision is None or decision.epoch != refusal.epoch:
+            return
+        if isinstance(decision, Evict):
+            del self.evictions[refusal.seq]
+        elif decision.pod not in self.engine.cluster.placed:
+            del self.binds[refusal.seq], self._waits_ms[refusal.seq]
 
     def _recount(self, name: str) -> None:
         self.allocatable.subtract(self._counted_nodes.pop(name, {}))
-        if node := self.simulation.engine.cluster.nodes.get(name):
+        if node := self.engine.cluster.nodes.get(name):
             self._counted_nodes[name] = node.allocatable
             self.allocatable.update(node.allocatable)
 

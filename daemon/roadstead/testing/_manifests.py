@@ -57,6 +57,7 @@ def node(
     spec = _given(unschedulable=unschedulable)
     if taints is not None:
         spec["taints"] = [{"effect": "NoSchedule"} | _parts_of(taint) for taint in taints]
+    _check_fields("node", fields)
     short = manifest("Node", name, labels={"kubernetes.io/hostname": name}, spec=spec)
     return merged(short | {"status": {"allocatable": allocatable}}, manifest("Node", name, **fields))
 
@@ -90,8 +91,7 @@ def pod(
         short["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     if runs is not None:
         short["metadata"]["annotations"] = {"roadstead/run-seconds": str(runs)}
-    if unknown := fields.keys() - {"labels", "annotations", "uid", "owner", "metadata", "spec", "status"}:
-        raise TypeError(f"a pod has no field {min(unknown)!r} that scheduling reads")
+    _check_fields("pod", fields)
     return merged(short, manifest("Pod", name, **fields))
 
 
@@ -110,6 +110,11 @@ def merged(base: Mapping[str, Any], patch: Mapping[str, Any], *, prune: bool = F
         else:
             result[key] = value
     return result
+
+
+def _check_fields(kind: str, fields: Json) -> None:
+    if unknown := fields.keys() - {"labels", "annotations", "uid", "owner", "metadata", "spec", "status"}:
+        raise TypeError(f"a {kind} has no field {min(unknown)!r} that scheduling reads")
 
 
 def _given(**fields: Any) -> Json:

@@ -44,7 +44,10 @@ class Scenario:
         Decisions of the types in `manual`, "Bind" or "Evict", wait for `carry_out` or `refuse`.
         """
         self._settings = replace(_settings_from(config, policy), take_every_pod=True)
-        self._simulation = Simulation(self._settings, withheld=tuple(_ACTIONS[name] for name in manual))
+        withheld = {manual} if isinstance(manual, str) else set(manual)
+        if unknown := withheld - _ACTIONS.keys():
+            raise ValueError(f"manual takes Bind and Evict, not {min(unknown)!r}")
+        self._simulation = Simulation(self._settings, withheld=tuple(_ACTIONS[name] for name in withheld))
         self._reader = Reader(_warn)
         self._log = _Log()
         self._simulation.observers.append(self._log)
@@ -92,6 +95,8 @@ class Scenario:
 
     def run(self, seconds: float = 0) -> list[Decision]:
         """Lets the scheduler work, now and for this much virtual time. Returns what it decided."""
+        if seconds < 0:
+            raise ValueError("time cannot run backwards")
         before = len(self._log.decisions)
         self._simulation.run_up_to(self._simulation.now_ms + round(seconds * 1000))
         self._simulation.settle()

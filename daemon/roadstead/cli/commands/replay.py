@@ -1,126 +1,213 @@
 """`roadstead replay`."""
 
 import gc
-import sys
-from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import typer
-from msgspec.structs import replace
 
-from roadstead.cli.options import Config, Policy, fail, settings_from, warn
+from roadstead.cli.options import FAILED, Config, Policy, fail, settings_from, warn
 from roadstead.cli.progress import progress
-from roadstead.cli.summaries import counted, print_summary
-from roadstead.manifests import ManifestError, read_events
-from roadstead.replay.moments import moment_ms, parse_duration, parse_moment, spell_duration
-from roadstead.replay.player import Timeline
-from roadstead.replay.simulation import Observer, Simulation
+from roadstead.cli.reporter import Reporter
+from roadstead.cli.summaries import counted, print_comparison, print_differences, print_summary
+from roadstead.manifests import Located, ManifestError, read_events
+from roadstead.replay.expectations import Json, as_saved, differences, load_expected
+from roadstead.replay.moments import Moment, parse_duration, parse_moment
+from roadstead.replay.rearranging import rearranged
+from roadstead.replay.run import Run, SpanError
+from roadstead.replay.saving import exportable, save_lines
 from roadstead.replay.tally import Tally
-from roadstead.wire import Input, InvalidFieldError
-from roadstead_schemas import Decision
+from roadstead.settings import Settings
+from roadstead.wire import InvalidFieldError
 
-_MOST_REFERENCES = 10
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        help="Events or manifests in JSON Lines, JSON or YAML, or a daemon's state directory. - is stdin.",
+    ),
+]
+Output = Annotated[
+    Literal["text", "json"],
+    typer.Option("--output", "-o", help="A summary for people, or every decision as JSON Lines."),
+]
+Since = Annotated[
+    str | None, typer.Option("--since", metavar="WHEN", help="Start a journal at this time, or this far in.")
+]
+Until = Annotated[
+    str | None,
+    typer.Option("--until", metavar="WHEN", help="Stop at this time, or this long after the start."),
+]
+CycleTime = Annotated[
+    str, typer.Option("--cycle-time", metavar="SECONDS", help="Keep each cycle in flight this long.")
+]
+Explain = Annotated[bool, typer.Option("--explain", help="Add each feasible node's scores to each Bind.")]
+Against = Annotated[
+    str | None,
+    typer.Option(
+        "--against", metavar="FILE|POLICY", help="Compare with a run under this other configuration."
+    ),
+]
+Repack = Annotated[bool, typer.Option("--repack", help="Place the running pods afresh.")]
+WithoutNode = Annotated[
+    list[str] | None,
+    typer.Option("--without-node", metavar="SELECTOR", help="Take away nodes, by name or by their labels."),
+]
+Export = Annotated[
+    Path | None, typer.Option("--export", metavar="FILE", help="Write the events there, and do not run them.")
+]
+Expect = Annotated[
+    Path | None,
+    typer.Option("--expect", metavar="FILE", help="Exit 1 unless the decisions are as saved there."),
+]
+Update = Annotated[bool, typer.Option("--update", help="Save the decisions in the --expect file.")]
 
 
-class Output(StrEnum):
-    TEXT = "text"
-    JSON = "json"
+@dataclass(frozen=True, slots=True)
+class _Source:
+    events: Iterable[Located]
+    settings: Settings
+    span_ms: tuple[int, int] | None = None
+    # What really happened, for a journal.
+    recorded: Tally | None = None
 
 
 def replay(
-    files: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="FILE...", help="Events or manifests: JSON Lines, JSON or YAML. - is standard input."
-        ),
-    ],
-    output: Annotated[
-        Output, typer.Option("--output", "-o", help="A summary for people, or every decision as JSON Lines.")
-    ] = Output.TEXT,
+    files: Files,
+    output: Output = "text",
     config: Config = None,
     policy: Policy = None,
-    until: Annotated[
-        str | None,
-        typer.Option("--until", metavar="WHEN", help="Stop at this time, or this long after the start."),
-    ] = None,
-    cycle_time: Annotated[
-        str, typer.Option("--cycle-time", metavar="SECONDS", help="Keep each cycle in flight this long.")
-    ] = "0",
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Add each feasible node's scores to each Bind.")
-    ] = False,
+    since: Since = None,
+    until: Until = None,
+    cycle_time: CycleTime = "0",
+    explain: Explain = False,
+    against: Against = None,
+    repack: Repack = False,
+    without_node: WithoutNode = None,
+    export: Export = None,
+    expect: Expect = None,
+    update: Update = False,
 ) -> None:
-    """Run files of events through the scheduler, in virtual time."""
-    settings = replace(settings_from(config, policy), take_every_pod=True, require_sync=False)
+    """Run files of events, or a journal, through the scheduler in virtual time."""
+    _check_flags(output, against, export, expect, update)
     try:
-        end = parse_moment(until) if until else None
-        cycle_ms = parse_duration(cycle_time) // timedelta(milliseconds=1)
+        start, end = (parse_moment(text) if text else None for text in (since, until))
+        run = Run(end, parse_duration(cycle_time) // timedelta(milliseconds=1), explain)
     except ValueError as error:
         fail(str(error))
     # Nearly all that a replay allocates lives to its end, so looking for garbage is mostly wasted.
     gc.set_threshold(200_000, 20, 100)
-    reporter = _Reporter(prints_json=output is Output.JSON)
+    reporter = Reporter(prints_json=output == "json", keeps_decisions=expect is not None)
+    tally = baseline = None
     try:
+        expected = load_expected(expect, warn) if expect and not update else None
         with progress(reporter.describe):
-            timeline = Timeline(read_events(files, warn))
-            simulation = Simulation(settings, start_ms=timeline.start_ms, cycle_ms=cycle_ms, explain=explain)
-            simulation.observers.append(reporter)
-            tally = Tally(simulation) if output is Output.TEXT else None
-            until_ms = None if end is None else moment_ms(end, timeline.start_ms)
-            if until_ms is not None and until_ms < timeline.start_ms:
-                fail(f"--until {until} is before the first event")
-            timeline.play(simulation, warn, until_ms)
-            simulation.run_out(until_ms)
-    except ManifestError as error:
+            source = _open(files, config, policy, start, end)
+            if against or repack or without_node:
+                source = replace(source, events=list(source.events))
+            events = _rearranged(source, repack, without_node or [])
+            if export:
+                save_lines(exportable(events, None if source.span_ms else end), export)
+                return
+            run = replace(run, span_ms=source.span_ms)
+            if output == "text" and not expect:
+                tally = run.tally(events, source.settings, warn, reporter)
+                baseline = _baseline(run, source, events, against)
+            else:
+                run.play(events, source.settings, warn, reporter)
+        _report(reporter, tally, baseline)
+        if expect:
+            _check(as_saved(reporter.decisions), expected, expect, to_stderr=output == "json")
+    except (ManifestError, SpanError) as error:
         fail(str(error))
     except InvalidFieldError as error:
         fail(f"{config}: {error}" if config else str(error))
-    _warn_of_gaps(simulation)
-    if tally:
-        tally.close()
-        print_summary(tally)
+
+
+def _check_flags(
+    output: str, against: str | None, export: Path | None, expect: Path | None, update: bool
+) -> None:
+    if update and not expect:
+        fail("--update rewrites the file of --expect, so it needs that flag too")
+    if export and (expect or against):
+        fail("--export does not run the events, so it cannot be combined with --expect or --against")
+    if against and (expect or output == "json"):
+        fail("--against adds to the summary, so it cannot be combined with --expect or --output json")
+
+
+def _open(
+    files: list[Path], config: Path | None, policy: str | None, start: Moment | None, end: Moment | None
+) -> _Source:
+    settings = settings_from(config, policy)
+    if any(map(Path.is_dir, files)):
+        # Only a folder can be a journal, and a run on files should not pay for loading its code.
+        from roadstead.journal import JournalError, is_journal
+        from roadstead.replay.recording import read_recording
+
+        if any(map(is_journal, files)):
+            if len(files) > 1:
+                fail("a journal is replayed alone; to add files to it, first --export it")
+            try:
+                recording = read_recording(files[0], start, end, warn)
+            except JournalError as error:
+                fail(str(error))
+            settings = settings if config else _with_policy(recording.settings, policy)
+            return _Source(
+                recording.events, settings, (recording.start_ms, recording.end_ms), recording.outcome
+            )
+    if start is not None:
+        fail("--since needs a journal, whose snapshots give the state at that time")
+    return _Source(read_events(files, warn), settings)
+
+
+def _with_policy(settings: Settings, policy: str | None) -> Settings:
+    profiles = (msgspec.structs.replace(each, policy=policy or each.policy) for each in settings.profiles)
+    return msgspec.structs.replace(settings, profiles=tuple(profiles))
+
+
+def _rearranged(source: _Source, repack: bool, without: list[str]) -> Iterable[Located]:
+    if not repack and not without:
+        return source.events
+    try:
+        return rearranged(list(source.events), repack=repack, without=without)
+    except ValueError as error:
+        fail(str(error))
+
+
+def _baseline(
+    run: Run, source: _Source, events: Iterable[Located], against: str | None
+) -> tuple[str, Tally] | None:
+    """What to compare the run with, if anything, and its title. The run has given the warnings already."""
+    if against:
+        is_file = Path(against).suffix or Path(against).exists()
+        settings = settings_from(Path(against), None) if is_file else settings_from(None, against)
+        return against, run.tally(events, settings, lambda _: None)
+    if source.recorded:
+        return "Recorded", source.recorded
+    if events is not source.events:
+        return "As it is", run.tally(source.events, source.settings, lambda _: None)
+    return None
+
+
+def _report(reporter: Reporter, tally: Tally | None, baseline: tuple[str, Tally] | None) -> None:
+    if tally is None:
+        reporter.close()
+        return
+    print_summary(tally)
+    if baseline:
+        print_comparison(baseline[1], tally, (baseline[0], "This run"))
+
+
+def _check(actual: list[Json], expected: list[Json] | None, path: Path, *, to_stderr: bool) -> None:
+    if expected is None:
+        save_lines(actual, path)
+        typer.echo(f"Saved {counted(len(actual), 'decision')} in {path}.", err=to_stderr)
+    elif diffs := differences(expected, actual):
+        print_differences(diffs, path, to_stderr=to_stderr)
+        raise typer.Exit(FAILED)
     else:
-        sys.stdout.flush()
-        typer.echo(reporter.describe(), err=True)
-
-
-class _Reporter(Observer):
-    def __init__(self, *, prints_json: bool) -> None:
-        self._encode = msgspec.json.Encoder().encode_lines if prints_json else None
-        self._events = self._span_ms = 0
-        self._decisions = Counter[type]()
-
-    def applied(self, event: Input) -> None:
-        self._events += 1
-
-    def decided(self, decisions: list[Decision]) -> None:
-        self._decisions.update(map(type, decisions))
-        if self._encode:
-            sys.stdout.buffer.write(self._encode(decisions))
-
-    def time_passes(self, duration_ms: int) -> None:
-        self._span_ms += duration_ms
-
-    def describe(self) -> str:
-        if not self._events:
-            return "no events replayed"
-        counts = ", ".join(f"{count:,} {kind.__name__}" for kind, count in self._decisions.copy().items())
-        span = f" over {spell_duration(self._span_ms)}" if self._span_ms else ""
-        return f"replayed {counted(self._events, 'event')}{span}: {counts or 'no decisions'}"
-
-
-def _warn_of_gaps(simulation: Simulation) -> None:
-    engine = simulation.engine
-    for warning in engine.take_warnings():
-        warn(warning)
-    missing = engine.missing_references()
-    for reference in missing[:_MOST_REFERENCES]:
-        warn(f"{reference} is referred to, but is not in the input")
-    if len(missing) > _MOST_REFERENCES:
-        warn(f"and so are {len(missing) - _MOST_REFERENCES:,} more objects")
-    if reason := engine.unready_reason():
-        warn(reason)
+        typer.echo(f"{counted(len(actual), 'decision')}, as expected in {path}.", err=to_stderr)

@@ -1,0 +1,87 @@
+"""Questions about a cluster as it stands: would its pods fit if placed afresh, or on fewer nodes?"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from roadstead.manifests import Located
+from roadstead.model.pod import FINISHED_PHASES
+from roadstead.model.selectors import Selector, matches
+from roadstead.replay.cluster import as_pending
+from roadstead.wire.errors import quoted
+from roadstead_schemas.events import Added, Deleted, Modified
+from roadstead_schemas.meta import Requirement
+from roadstead_schemas.nodes import Node
+from roadstead_schemas.pods import Pod
+
+_WORD = r"[^\s,=!()]"
+_REQUIREMENT = re.compile(
+    rf"\s*(?P<absent>!)?\s*(?P<key>{_WORD}+)"
+    rf"(?:\s*(?P<sign>==?|!=)\s*(?P<value>{_WORD}*)|\s+(?P<test>in|notin)\s*\((?P<values>[^()]+)\))?\s*(?:,|$)"
+)
+_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", None: "Exists"}
+# A static pod's mirror is owned by its node.
+_NODE_BOUND_OWNERS = ("DaemonSet", "Node")
+
+
+def rearranged(events: list[Located], *, repack: bool, without: Sequence[str]) -> list[Located]:
+    """Raises ValueError for a selector that is malformed or selects no node."""
+    nodes = [manifest for each in events if isinstance(manifest := getattr(each.event, "object", None), Node)]
+    gone = {name for text in without for name in _selected(text, nodes)}
+    return list(_rearrange(events, repack, gone))
+
+
+def _rearrange(events: list[Located], repack: bool, gone: set[str]) -> Iterator[Located]:
+    for located in events:
+        event = located.event
+        if not isinstance(event, Added | Modified):
+            yield located
+            continue
+        # A deletion stands in for what is taken away, as the event's time must not be lost with it.
+        removal = replace(located, event=Deleted(object=event.object, at=event.at, source=event.source))
+        if not isinstance(pod := event.object, Pod):
+            yield removal if isinstance(pod, Node) and pod.metadata.name in gone else located
+        elif any(owner.kind in _NODE_BOUND_OWNERS for owner in pod.metadata.owner_references):
+            yield removal if _node_of(pod) in gone else located
+        elif not pod.spec.node_name or not (repack or pod.spec.node_name in gone):
+            yield located
+        elif pod.metadata.deletion_timestamp or pod.status.phase in FINISHED_PHASES:
+            yield removal
+        else:
+            yield replace(located, event=replace(event, object=as_pending(pod)))
+
+
+def _node_of(daemon: Pod) -> str:
+    """Where a DaemonSet's pod runs, or the node that it is pinned to while it waits."""
+    required = daemon.spec.affinity.node_affinity.required
+    terms = required.node_selector_terms if required else ()
+    pinned = (name for term in terms for field in term.match_fields for name in field.values)
+    return daemon.spec.node_name or next(pinned, "")
+
+
+def _selected(text: str, nodes: list[Node]) -> set[str]:
+    names = {node.metadata.name for node in nodes}
+    if (listed := {name.strip() for name in text.split(",")}) <= names:
+        return listed
+    selector = _parse_selector(text)
+    if selected := {node.metadata.name for node in nodes if matches(selector, node.metadata.labels)}:
+        return selected
+    raise ValueError(f"--without-node {quoted(text)} is no node's name, and selects none by its labels")
+
+
+def _parse_selector(text: str) -> Selector:
+    """As kubectl's `--selector`."""
+    requirements: list[Requirement] = []
+    position = 0
+    while position < len(text) or not requirements:
+        part = _REQUIREMENT.match(text, position)
+        if part is None or (part["absent"] and (part["sign"] or part["test"])):
+            raise ValueError(
+                f"--without-node {quoted(text)} is not a selector such as 'zone=a,size in (s,m)'"
+            )
+        operator = "DoesNotExist" if part["absent"] else _OPERATORS[part["sign"] or part["test"]]
+        values = tuple(value.strip() for value in (part["values"] or part["value"] or "").split(","))
+        requirements.append(Requirement(key=part["key"], operator=operator, values=values))
+        position = part.end()
+    return tuple(requirements)

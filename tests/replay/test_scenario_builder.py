@@ -1,0 +1,83 @@
+"""The scenario files exercise most of `roadstead.testing`. This is what only its Python users meet."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from roadstead.testing import Scenario, manifest, node, pod
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_examples_in_the_manual_pass():
+    namespace = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/testing.md").read_text(), re.DOTALL):
+        exec(block, namespace)
+    tests = [test for name, test in namespace.items() if name.startswith("test_")]
+    assert tests
+    for test in tests:
+        test()
+
+
+def test_a_file_is_played_from_now_and_its_objects_can_be_changed():
+    scenario = Scenario()
+    scenario.run(60)
+    scenario.load(ROOT / "examples/node-arrives.yaml")
+    assert [(each.at, each.node) for each in scenario.run()] == [("2026-01-01T00:01:05Z", "large")]
+    scenario.update(node("small", cpu=16))
+    scenario.delete("Node", "large")
+    scenario.add(pod("big", cpu=12))
+    scenario.run()
+    assert scenario.placements["big"] == "small"
+
+
+def test_an_update_keeps_what_it_does_not_mention():
+    scenario = Scenario()
+    scenario.add(
+        node("a", cpu=1, memory="1Gi"), pod("team/web", cpu=2, memory="2Gi", nodeSelector={"x": "y"})
+    )
+    scenario.update(pod("team/web", cpu=1, nodeSelector=None))
+    assert [each.reasons for each in scenario.run()] == [{"Insufficient memory": 1}]
+    assert scenario.waiting == {"team/web": "unschedulable"}
+
+
+def test_a_deployment_can_be_scaled():
+    scenario = Scenario()
+    scenario.add(node("a"), manifest("Deployment", "web", spec={"replicas": 3, "template": pod("x")}))
+    scenario.run()
+    scenario.update(manifest("Deployment", "web", spec={"replicas": 1}))
+    assert scenario.placements == {"web-00001": "a"}
+
+
+def test_a_restart_keeps_claims_and_numbering():
+    scenario = Scenario(manual=["Bind"])
+    scenario.add(node("a", cpu=1), pod("first", cpu=1), pod("second", cpu=1))
+    bind, _ = scenario.run()
+    scenario.restart()
+    assert scenario.run(60) == []
+    scenario.refuse(bind)
+    [again] = scenario.run()
+    assert (again.pod, again.seq) == ("default/second", 3)
+    assert again.epoch != bind.epoch
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: Scenario({"queue": {"batchSize": 0}}), "batchSize"),
+        (lambda: Scenario(policy="absent"), "absent"),
+        (lambda: Scenario(manual=["bind"]), "not 'bind'"),
+        (lambda: Scenario().add(pod("web", cpu="lots")), "Pod web: .*'lots' is not a quantity"),
+        (lambda: Scenario().load("absent.yaml"), "absent.yaml: no such file"),
+        (lambda: Scenario().delete("Pod", "web"), "there is no Pod 'web'"),
+        (lambda: Scenario().metric("absent"), "there is no metric"),
+        (lambda: Scenario().metric("scheduler_pending_pods", place="active"), "has no label 'place'"),
+        (lambda: Scenario().run(-1), "back"),
+        (lambda: pod("web", cpus=1), "'cpus'"),
+        (lambda: node("a", cpus=1), "'cpus'"),
+    ],
+)
+def test_a_mistake_is_named(mistake, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        mistake()
