@@ -1,9 +1,34 @@
 """Which GPUs of a node can take a pod, given the thousandths in use of each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, islice
 
 from roadstead.model.pod import WHOLE_GPU, Pod
+
+
+def charge(use: dict[int, int], pod: Pod, sign: int, devices: Iterable[int]) -> None:
+    # A pod can drop its share while a claim still names a device for it.
+    if amount := pod.gpu_share or (pod.shape.gpus and WHOLE_GPU):
+        for device in devices:
+            use[device] = use.get(device, 0) + sign * amount
+            if not use[device]:
+                del use[device]
+
+
+def effective_use(running: Mapping[int, int], claimants: Iterable[Pod]) -> dict[int, int]:
+    """What a new pod has to respect.
+
+    A device is over 100% when the guess for a pod that names none met a pod that names it. The former is
+    then really somewhere else, so each GPU's worth of excess closes the lowest untouched device.
+    """
+    use = dict(running)
+    if use and max(use.values()) > WHOLE_GPU:
+        displaced = sum((used - 1) // WHOLE_GPU for used in running.values())
+        use |= dict.fromkeys(islice(untouched(running), displaced), WHOLE_GPU)
+    # A nomination that was read from a pod's status names no devices.
+    for pod in sorted(claimants, key=lambda pod: (not pod.devices, pod.key)):
+        charge(use, pod, 1, pod.devices or lowest_free(pod, use))
+    return use
 
 
 def untouched(use: Mapping[int, int]) -> Iterator[int]:
@@ -20,8 +45,7 @@ def lowest_free(pod: Pod, use: Mapping[int, int]) -> tuple[int, ...]:
 
 def tightest(pod: Pod, use: Mapping[int, int], installed: int) -> tuple[int, ...]:
     """The fullest device that a share fits, or the lowest untouched ones. The pod is known to fit."""
-    limit = WHOLE_GPU - pod.gpu_share
-    shared = [(-used, device) for device, used in use.items() if used <= limit and device < installed]
+    shared = [(left, device) for device, left in gaps(use, installed).items() if left >= pod.gpu_share]
     if pod.gpu_share and shared:
         return (min(shared)[1],)
     return tuple(islice(untouched(use), pod.shape.gpus or 1))
@@ -31,4 +55,11 @@ def spare(use: Mapping[int, int], installed: int) -> tuple[int, int]:
     """The number of untouched devices, and the largest share that fits on one device."""
     if len(use) < installed:
         return installed - len(use), WHOLE_GPU
-    return 0, max((WHOLE_GPU - used for device, used in use.items() if device < installed), default=0)
+    return 0, max(gaps(use, installed).values(), default=0)
+
+
+def gaps(use: Mapping[int, int], installed: int) -> dict[int, int]:
+    """The thousandths left of each device that is partly in use."""
+    return {
+        device: WHOLE_GPU - used for device, used in use.items() if used < WHOLE_GPU and device < installed
+    }
