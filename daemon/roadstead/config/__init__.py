@@ -1,26 +1,40 @@
-"""Internal. Reads the configuration file."""
+"""Internal. Reads the configuration file. With no file, nothing that reads one is imported."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from roadstead.settings import Settings
+from roadstead.wire.errors import InvalidFieldError, quoted
 
 
 class ConfigError(Exception):
-    pass
+    """The message names the file and line or the flag, the path of the key, and the cause."""
 
 
 def load_settings(
     path: Path | None, *, policy: str | None, scheduler_name: str | None, warn: Callable[[str], None]
 ) -> Settings:
-    """The file's settings, overridden by the flags that were given."""
-    try:
-        settings = msgspec.yaml.decode(path.read_bytes(), type=Settings) if path else Settings()
-    except (OSError, msgspec.DecodeError) as error:
-        raise ConfigError(f"{path}: {error}") from None
+    """The file's settings, overridden by the flags that were given. An engine can be built from them."""
+    if policy is not None:
+        from roadstead.placement.catalog import check_policy
+
+        try:
+            check_policy(policy)
+        except InvalidFieldError as error:
+            raise ConfigError(f"--policy: {error.cause}") from None
+    settings = Settings()
+    if path is not None:
+        from roadstead.config.reading import read_settings
+        from roadstead.manifests import ManifestError
+
+        try:
+            settings = read_settings(path, warn)
+        except ManifestError as error:
+            raise ConfigError(str(error)) from None
     first, *others = (replace(profile, policy=policy or profile.policy) for profile in settings.profiles)
+    if any(other.scheduler_name == scheduler_name for other in others):
+        raise ConfigError(f"--scheduler-name: another profile is already called {quoted(scheduler_name)}")
     first = replace(first, scheduler_name=scheduler_name or first.scheduler_name)
     return replace(settings, profiles=(first, *others))

@@ -1,35 +1,51 @@
 """Plugins as a profile holds them: configured, and blamed by name when they fail."""
 
-from collections.abc import Hashable
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Hashable
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
 
 from roadstead.cluster.columns import floor_divide
 from roadstead.placement.extensions import Assigner, IndexesWaiters, SeesClaims
-from roadstead.plugins import Array, Change, Filter, Mask, Node, Nodes, Pod, Reads, Scorer
+from roadstead.placement.guards import GuardedFilter, GuardedScorer
+from roadstead.plugins import Array, Change, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, UnschedulableError
+from roadstead.plugins._base import is_built_in
 from roadstead.queueing.hints import GroupedWaiters, Waiters
 
 # What the levels -1, 0, 1 and 2 are worth in the sum.
 _LEVEL_SCORES = np.array([0, 33, 66, 100])
 _LARGEST_RAW_SCORE = 2**45
+_NOT_PLUGINS = {"roadstead", "numpy", *sys.stdlib_module_names}
 
 
 class PluginError(Exception):
     def __init__(self, plugin: str, cause: object) -> None:
-        detail = f"{type(cause).__name__}: {cause}" if isinstance(cause, Exception) else cause
-        super().__init__(f"plugin {plugin} failed: {detail}")
+        super().__init__(
+            f"plugin {plugin} failed: {described(cause) if isinstance(cause, Exception) else cause}"
+        )
+
+
+def described(error: Exception) -> str:
+    """With the last line of the plugin's own code that it passed through."""
+    places = [(frame.f_globals.get("__name__", ""), line) for frame, line in walk_tb(error.__traceback__)]
+    own = [
+        f" ({module}, line {line})" for module, line in places if module.partition(".")[0] not in _NOT_PLUGINS
+    ]
+    return f"{type(error).__name__}: {error}{''.join(own[-1:])}"
 
 
 class FilterSlot:
     """Also the rejector that the queue knows. A hint that raises counts as yes."""
 
     def __init__(self, plugin: Filter[Any], profile: str) -> None:
-        self.plugin = plugin
+        self.plugin = plugin if is_built_in(type(plugin)) else GuardedFilter(plugin)
+        # Hears of hints that raise, which fail no attempt.
+        self.warn: Callable[[str], None] = lambda _: None
         self.name, self.profile, self.reads = plugin.name, profile, plugin.reads
         self.id = f"{profile}/{plugin.name}/{type(plugin).__name__}"
-        self.topics = plugin._subscriptions()
+        self.topics = self.plugin._subscriptions()
         self.assigner = plugin if isinstance(plugin, Assigner) else None
         self.needs_claimants = plugin.reads is not Reads.NODE and not isinstance(plugin, SeesClaims)
         self.waiters: Waiters = (
@@ -60,20 +76,31 @@ class FilterSlot:
         return self.reads is not Reads.NODE and reason not in self.plugin.incurable
 
     def hint(self, pod: Pod, change: Change) -> bool:
-        with suppress(Exception):
+        try:
             return self.plugin.hint(pod, change)
+        except Exception as error:
+            self._report(error)
         return True
 
     def hint_on_update(self, old: Pod, new: Pod) -> bool:
-        with suppress(Exception):
+        try:
             return self.plugin.hint_on_update(old, new)
+        except Exception as error:
+            self._report(error)
         return True
 
     def _group(self, pod: Pod) -> Hashable:
-        with suppress(Exception):
+        try:
             hash(group := self.plugin.hint_group(pod))
-            return group
-        return pod.key
+        except Exception as error:
+            self._report(error)
+            return pod.key
+        return group
+
+    def _report(self, error: Exception) -> None:
+        # The default hints call `prepare`, for which this is an answer.
+        if not isinstance(error, UnschedulableError):
+            self.warn(f"a hint of plugin {self.name} failed, which counts as yes: {described(error)}")
 
 
 class ScorerSlot:
@@ -82,11 +109,11 @@ class ScorerSlot:
     def __init__(
         self, plugin: Scorer[Any], weight: int, front: bool, cuts: tuple[int, int, int] | None
     ) -> None:
-        self.plugin = plugin
+        self._checked = not is_built_in(type(plugin))
+        self.plugin = GuardedScorer(plugin) if self._checked else plugin
         self.name, self.reads = plugin.name, plugin.reads
         self.weight, self.front, self.cuts = weight, front, cuts
         self.assigner = plugin if isinstance(plugin, Assigner) else None
-        self._checked = not type(plugin).__module__.startswith("roadstead.")
         reshaped = front or cuts is not None or plugin.raw or plugin._overrides(Scorer, "normalize")
         # Whether a node's share of the sum is its own score times the weight, whatever the other nodes score.
         self.is_absolute = not reshaped and not self._checked and plugin.reads is not Reads.CLUSTER

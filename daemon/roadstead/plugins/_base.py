@@ -1,6 +1,6 @@
 """The two kinds of plugin. Each has an array form and a per-node form, and a subclass needs only one."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from enum import Enum, auto
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from roadstead.cluster.changes import NODE_TOPICS, POD_TOPICS, Change
-from roadstead.cluster.columns import Array, Mask
+from roadstead.cluster.columns import Array, Mask, Rows
 from roadstead.cluster.node_state import NodeState
 from roadstead.cluster.state import Cluster
-from roadstead.cluster.table import Nodes
+from roadstead.cluster.table import Nodes, NodeTable
 from roadstead.model.pod import Pod
 
 StateT = TypeVar("StateT")
@@ -37,6 +37,22 @@ class NoArgs(Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
+class OwnNodes(Nodes):
+    """Nodes as one plugin sees them: each array is a copy, as rows are listed, and its columns are its own."""
+
+    __slots__ = ("_owner",)
+
+    def __init__(self, table: NodeTable, rows: Rows, owner: object) -> None:
+        super().__init__(table, np.arange(len(table.states)) if isinstance(rows, slice) else rows)
+        self._owner = owner
+
+    def where(self, mask: Mask) -> Nodes:
+        return OwnNodes(self.table, super().where(mask).rows, self._owner)
+
+    def column(self, key: Hashable, read: Callable[[NodeState], float]) -> Array:
+        return super().column((id(self._owner), key), read)
+
+
 class Plugin(Generic[StateT]):
     name: ClassVar[str]
     reads: ClassVar[Reads] = Reads.CLUSTER
@@ -57,7 +73,11 @@ class Plugin(Generic[StateT]):
         return cast(StateT, pod)
 
     def _only(self, node: NodeState) -> Nodes:
-        return Nodes(self.cluster.table, np.array([node.row]))
+        nodes = Nodes(self.cluster.table, np.array([node.row]))
+        return nodes if is_built_in(type(self)) else self._own(nodes)
+
+    def _own(self, nodes: Nodes) -> Nodes:
+        return OwnNodes(nodes.table, nodes.rows, self)
 
     def _overrides(self, base: type, method: str) -> bool:
         return getattr(type(self), method) is not getattr(base, method)
@@ -73,8 +93,10 @@ class Filter(Plugin[StateT]):
         """Each reason for refusing, with the nodes that it applies to."""
         if not self._overrides(Filter, "filter_node"):
             raise NotImplementedError("a filter needs `filter` or `filter_node`")
-        reasons = np.array([self.filter_node(state, node) or "" for node in nodes], dtype=object)
-        return [(reason, reasons == reason) for reason in sorted(set(reasons) - {""})]
+        codes: dict[str | None, int] = {None: 0}
+        given = (checked_reason(self.filter_node(state, node)) for node in nodes)
+        coded = np.array([codes.setdefault(reason, len(codes)) for reason in given], dtype=np.intp)
+        return [(reason, coded == codes[reason]) for reason in sorted(filter(None, codes))]
 
     def filter_node(self, state: StateT, node: NodeState) -> str | None:
         """A reason for refusing this node, or None."""
@@ -146,3 +168,14 @@ class Scorer(Plugin[StateT]):
     def normalize(self, state: StateT, scores: Array, nodes: Nodes) -> Array:
         """Turns the scores of all the nodes that the pod fits into final ones, in a new array."""
         return scores
+
+
+def is_built_in(plugin: type) -> bool:
+    return plugin.__module__.startswith("roadstead.")
+
+
+def checked_reason(reason: object) -> str | None:
+    """True and False are refused, because either could be taken to mean that the node passes."""
+    if reason is not None and not isinstance(reason, str):
+        raise TypeError(f"a reason for refusing must be text, or None to accept, not {type(reason).__name__}")
+    return reason or None

@@ -1,0 +1,56 @@
+"""From a file to settings, with the line of whatever is at fault."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from roadstead.config.checks import settings_of
+from roadstead.config.kube import KIND, Translation
+from roadstead.manifests import ManifestError
+from roadstead.manifests.located import line_of
+from roadstead.manifests.opening import as_text, name_of, open_lines
+from roadstead.manifests.yaml_documents import yaml_documents
+from roadstead.settings import Settings
+from roadstead.wire.errors import InvalidFieldError, quoted
+
+_LARGEST_BYTES = 2**20
+
+
+def read_settings(path: Path, warn: Callable[[str], None]) -> Settings:
+    """Raises ManifestError."""
+    file = name_of(path)
+    document, first_line, text = _only_document(path, file, warn)
+
+    def remark(key: str, message: str) -> None:
+        warn(f"{file}:{line_of(key, text, first_line)}: {key}: {message}")
+
+    translation = Translation(remark)
+    try:
+        kind = document.get("kind") if isinstance(document, dict) else None
+        if kind is not None and kind != KIND:
+            advice = "; save the configuration that it holds as a file" if kind == "ConfigMap" else ""
+            raise InvalidFieldError(
+                "kind", f"{quoted(kind)} is not {KIND}, and our own format has no kind{advice}"
+            )
+        return settings_of(document if kind is None else translation.translate(document))
+    except InvalidFieldError as error:
+        key = translation.origin_of(error.path)
+        cause = str(InvalidFieldError(key, error.cause))
+        raise ManifestError(file, line_of(key, text, first_line), cause) from None
+
+
+def _only_document(path: Path, file: str, warn: Callable[[str], None]) -> tuple[Any, int, str]:
+    data = bytearray()
+    with open_lines(path) as lines:
+        for line in lines:
+            data += line
+            if len(data) > _LARGEST_BYTES:
+                raise ManifestError(file, None, "is larger than 1 MiB, so it is no configuration")
+    documents = list(yaml_documents(as_text(bytes(data), file, 1, warn), file))
+    if len(documents) > 1:
+        raise ManifestError(
+            file, documents[1][1], "a second document starts here; a configuration is just one"
+        )
+    if not documents:
+        warn(f"{file}: is empty, so the defaults apply")
+    return documents[0] if documents else ({}, 1, "")

@@ -1,0 +1,56 @@
+"""The built-in plugins, and the policies that choose among them."""
+
+from roadstead.placement.loading import PluginClass
+from roadstead.placement.plugins.balanced_allocation import BalancedAllocation
+from roadstead.placement.plugins.cloudpods import AvoidSameCluster, AvoidSameHost, Capacity, Creating, LowLoad
+from roadstead.placement.plugins.fewest_nodes import FewestNodes
+from roadstead.placement.plugins.gpu_devices import GpuDevices
+from roadstead.placement.plugins.node_affinity import NamedNodes, PreferredNodes, RequiredNodes
+from roadstead.placement.plugins.node_ports import NodePorts
+from roadstead.placement.plugins.node_unschedulable import NodeUnschedulable
+from roadstead.placement.plugins.prerequisites import Prerequisites, UnreadablePods
+from roadstead.placement.plugins.resources_fit import ResourcesFit
+from roadstead.placement.plugins.resources_score import ResourcesScore
+from roadstead.placement.plugins.taint_toleration import HardTaints, SoftTaints
+from roadstead.settings import PluginSettings
+
+# A node is blamed on the first filter that refuses it, so their order is kube-scheduler's.
+DEFAULT_PLUGINS: tuple[PluginClass, ...] = (
+    Prerequisites,
+    NamedNodes,
+    NodeUnschedulable,
+    UnreadablePods,
+    HardTaints,
+    RequiredNodes,
+    NodePorts,
+    ResourcesFit,
+    GpuDevices,
+    SoftTaints,
+    PreferredNodes,
+    ResourcesScore,
+    BalancedAllocation,
+)
+OPTIONAL_PLUGINS: tuple[PluginClass, ...] = (
+    FewestNodes,
+    AvoidSameHost,
+    AvoidSameCluster,
+    Capacity,
+    Creating,
+    LowLoad,
+)
+# kube-scheduler has none of these, so its configuration has no say in them.
+OWN_PLUGINS = frozenset(each.name for each in (Prerequisites, UnreadablePods, GpuDevices))
+# Without these filters a node could be overcommitted, or a pod placed without something that it needs.
+ALWAYS_ON = OWN_PLUGINS | {ResourcesFit.name}
+
+_PACKED = [{"name": "cpu"}, {"name": "memory"}, {"name": "nvidia.com/gpu"}]
+POLICIES: dict[str, tuple[PluginSettings, ...]] = {
+    "kubernetes": (),
+    "binpack": (
+        PluginSettings(
+            name="NodeResourcesFit", args={"scoringStrategy": {"type": "MostAllocated", "resources": _PACKED}}
+        ),
+        PluginSettings(name="FewestNodes", args={"scoringStrategy": {"resources": _PACKED}}),
+        PluginSettings(name="NodeResourcesBalancedAllocation", score=False),
+    ),
+}
