@@ -12,6 +12,10 @@ from roadstead.placement.plugins.prerequisites import Prerequisites, UnreadableP
 from roadstead.placement.plugins.resources_fit import ResourcesFit
 from roadstead.placement.plugins.resources_score import ResourcesScore
 from roadstead.placement.plugins.taint_toleration import HardTaints, SoftTaints
+from roadstead.placement.plugins.volumes.binding import VolumeBinding
+from roadstead.placement.plugins.volumes.limits import NodeVolumeLimits
+from roadstead.placement.plugins.volumes.restrictions import VolumeRestrictions
+from roadstead.placement.plugins.volumes.zone import VolumeZone
 from roadstead.settings import PluginSettings
 
 # A node is blamed on the first filter that refuses it, so their order is kube-scheduler's.
@@ -25,6 +29,10 @@ DEFAULT_PLUGINS: tuple[PluginClass, ...] = (
     NodePorts,
     ResourcesFit,
     GpuDevices,
+    VolumeRestrictions,
+    NodeVolumeLimits,
+    VolumeBinding,
+    VolumeZone,
     SoftTaints,
     PreferredNodes,
     ResourcesScore,
@@ -41,7 +49,7 @@ OPTIONAL_PLUGINS: tuple[PluginClass, ...] = (
 # kube-scheduler has none of these, so its configuration has no say in them.
 OWN_PLUGINS = frozenset(each.name for each in (Prerequisites, UnreadablePods, GpuDevices))
 # Without these filters a node could be overcommitted, or a pod placed without something that it needs.
-ALWAYS_ON = OWN_PLUGINS | {ResourcesFit.name}
+ALWAYS_ON = OWN_PLUGINS | {ResourcesFit.name, VolumeBinding.name}
 
 _PACKED = [{"name": "cpu"}, {"name": "memory"}, {"name": "nvidia.com/gpu"}]
 POLICIES: dict[str, tuple[PluginSettings, ...]] = {

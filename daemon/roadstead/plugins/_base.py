@@ -38,7 +38,7 @@ class NoArgs(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class OwnNodes(Nodes):
-    """Nodes as one plugin sees them: each array is a copy, as rows are listed, and its columns are its own."""
+    """Nodes for one plugin. Its rows are listed, which makes each array a copy. Its columns are its own."""
 
     __slots__ = ("_owner",)
 
