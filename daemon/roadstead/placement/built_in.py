@@ -5,12 +5,16 @@ from roadstead.placement.plugins.balanced_allocation import BalancedAllocation
 from roadstead.placement.plugins.cloudpods import AvoidSameCluster, AvoidSameHost, Capacity, Creating, LowLoad
 from roadstead.placement.plugins.fewest_nodes import FewestNodes
 from roadstead.placement.plugins.gpu_devices import GpuDevices
+from roadstead.placement.plugins.image_locality import ImageLocality
 from roadstead.placement.plugins.node_affinity import NamedNodes, PreferredNodes, RequiredNodes
 from roadstead.placement.plugins.node_ports import NodePorts
 from roadstead.placement.plugins.node_unschedulable import NodeUnschedulable
+from roadstead.placement.plugins.pod_affinity import RequiredPods
+from roadstead.placement.plugins.pod_affinity_score import PreferredPods
 from roadstead.placement.plugins.prerequisites import Prerequisites, UnreadablePods
 from roadstead.placement.plugins.resources_fit import ResourcesFit
 from roadstead.placement.plugins.resources_score import ResourcesScore
+from roadstead.placement.plugins.spread import HardSpread, SoftSpread
 from roadstead.placement.plugins.taint_toleration import HardTaints, SoftTaints
 from roadstead.placement.plugins.volumes.binding import VolumeBinding
 from roadstead.placement.plugins.volumes.limits import NodeVolumeLimits
@@ -33,10 +37,15 @@ DEFAULT_PLUGINS: tuple[PluginClass, ...] = (
     NodeVolumeLimits,
     VolumeBinding,
     VolumeZone,
+    HardSpread,
+    RequiredPods,
     SoftTaints,
     PreferredNodes,
     ResourcesScore,
     BalancedAllocation,
+    SoftSpread,
+    PreferredPods,
+    ImageLocality,
 )
 OPTIONAL_PLUGINS: tuple[PluginClass, ...] = (
     FewestNodes,
@@ -60,5 +69,8 @@ POLICIES: dict[str, tuple[PluginSettings, ...]] = {
         ),
         PluginSettings(name="FewestNodes", args={"scoringStrategy": {"resources": _PACKED}}),
         PluginSettings(name="NodeResourcesBalancedAllocation", score=False),
+        PluginSettings(name="ImageLocality", score=False),
+        # What a pod itself asks for still counts.
+        PluginSettings(name="PodTopologySpread", args={"defaultingType": "List"}),
     ),
 }

@@ -18,7 +18,7 @@ Helped = Iterable[str] | None
 ANY_CLAIM = None
 
 
-class VolumeFilter(Filter[StateT], IndexesWaiters):
+class VolumeFilter(IndexesWaiters, Filter[StateT]):
     def __init__(self, cluster: Cluster, args: Any) -> None:
         super().__init__(cluster, args)
         self.ledger = VolumeLedger.of(cluster)
