@@ -92,7 +92,7 @@ class Column:
 class AmountColumns(Column):
     """Several integers for each node: as doubles while that is exact, and as Python integers beyond.
 
-    `read` must give the largest of a node's amounts first.
+    `read` must give first the amount that the others are at most 100 times.
     """
 
     def __init__(self, log: RowLog, read: Callable[[NodeState], tuple[int, ...]]) -> None:
@@ -174,9 +174,11 @@ def states_at(states: list[NodeState], rows: Rows) -> list[NodeState]:
 
 
 def floor_divide(dividend: Array, divisor: Array | int) -> Array:
-    """Exact for amounts of either type. On doubles NumPy's own `//` is several times slower."""
-    quotient: Array = dividend // divisor if dividend.dtype == object else np.floor(dividend / divisor)
-    return quotient
+    """Exact for amounts of either type, and always in doubles. On those, NumPy's own `//` is several times slower."""
+    if dividend.dtype.hasobject:
+        return (dividend // divisor).astype(np.float64)
+    quotient: Array = dividend / divisor
+    return np.floor(quotient, out=quotient)
 
 
 def _resized(values: Array, size: int) -> Array:

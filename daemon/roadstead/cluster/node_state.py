@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from roadstead.cluster.claims import Claim
 from roadstead.model.node import Node
 from roadstead.model.pod import WHOLE_GPU, Pod
-from roadstead.model.quantity import Amounts
+from roadstead.model.quantity import CPU, MEMORY, PODS, Amounts
 from roadstead.model.shape import HostPort
 from roadstead_schemas import nodes
 from roadstead_schemas.meta import ObjectMeta
@@ -63,6 +63,12 @@ class NodeState:
     def free(self, resource: str) -> int:
         return self.allocatable.get(resource, 0) - self.used.get(resource, 0)
 
+    def scored(self, resource: str) -> int:
+        """What its pods request when scoring assumes some CPU and memory of those that state none."""
+        if resource == CPU:
+            return self.scored_cpu
+        return self.scored_memory if resource == MEMORY else self.used.get(resource, 0)
+
     def room(self, resource: str, priority: int) -> int:
         """What is free and not claimed against a pod of this priority."""
         room = self.allocatable.get(resource, 0) - self.used.get(resource, 0)
@@ -109,7 +115,7 @@ class NodeState:
 
 
 def amount_of(pod: Pod, resource: str) -> int:
-    return 1 if resource == "pods" else pod.shape.requests.get(resource, 0)
+    return 1 if resource == PODS else pod.shape.requests.get(resource, 0)
 
 
 def _charge_devices(use: dict[int, int], pod: Pod, sign: int) -> None:

@@ -19,6 +19,7 @@ from roadstead.cluster.columns import (
     states_at,
 )
 from roadstead.cluster.node_state import ABSENT, NodeState
+from roadstead.cluster.usage import Usage, UsageColumns
 from roadstead.model.selectors import NodeRule, NodeTerm, Selector, holds
 from roadstead_schemas.meta import Requirement
 
@@ -40,6 +41,7 @@ class NodeTable:
         self.layout = 0
         self.everything = Nodes(self, EVERY_ROW)
         self._columns: Recent[Column] = Recent(lambda: _MOST_COLUMNS)
+        self._usage: dict[str, UsageColumns] = {}
         self._names: list[str] = []
         self._penalties: Array | None = None
         self._rank_edits = 0
@@ -87,6 +89,14 @@ class NodeTable:
         """The column kept under this key, built if there is none."""
         return cast(ColumnT, self._columns.get(key) or self._columns.put(key, build()))
 
+    def usage(self, resource: str) -> UsageColumns:
+        columns = self._usage.get(resource)
+        if columns is None:
+            if len(self._usage) >= _MOST_COLUMNS:
+                self._usage.clear()
+            columns = self._usage[resource] = UsageColumns(self.touches, self.edits, resource)
+        return columns
+
     def codes(self, key: Hashable, read: Callable[[NodeState], ValueT | None]) -> Codes[ValueT]:
         """Codes for something that depends on the Node object alone."""
         return self.column(key, lambda: Codes(self.edits, read))
@@ -123,14 +133,14 @@ class Nodes:
         return Nodes(self.table, np.flatnonzero(mask) if isinstance(self.rows, slice) else self.rows[mask])
 
     def allocatable(self, resource: str) -> Array:
-        return self.usage(resource)[0]  # type: ignore[no-any-return]
+        return self.usage(resource).allocatable
 
     def requested(self, resource: str) -> Array:
         """What the node's pods request, up to its allocatable."""
-        return self.usage(resource)[1]  # type: ignore[no-any-return]
+        return self.usage(resource).requested
 
     def free(self, resource: str) -> Array:
-        return self.usage(resource)[2]  # type: ignore[no-any-return]
+        return self.usage(resource).free
 
     def has_label(self, key: str, *values: str) -> Mask:
         """Whether the node has the label, with one of these values if any are given."""
@@ -154,15 +164,8 @@ class Nodes:
         amounts = table.column(key, lambda: AmountColumns(table.touches, read)).read()
         return amounts if self.rows is EVERY_ROW else amounts.take(self.rows, axis=1)  # type: ignore[arg-type]
 
-    def usage(self, resource: str) -> Array:
-        """Allocatable, requested and free."""
-
-        def read(state: NodeState) -> tuple[int, ...]:
-            allocatable = state.allocatable.get(resource, 0)
-            used = min(state.used.get(resource, 0), allocatable)
-            return allocatable, used, allocatable - used
-
-        return self.amounts(("usage", resource), read)
+    def usage(self, resource: str) -> Usage:
+        return self.table.usage(resource).at(self.rows)
 
     def matching(self, selector: Selector) -> Mask:
         passed = np.ones(len(self), dtype=np.bool_)

@@ -30,22 +30,24 @@ def priority_class(objects: Objects, name: str) -> PriorityClass | None:
     """The class of this name or, for no name, the global default."""
     if name:
         return objects.get(PriorityClass, name) or _SYSTEM_CLASSES.get(name)
-    defaults = (each for each in objects.of(PriorityClass).values() if each.global_default)
-    return min(defaults, key=lambda each: (each.value, each.metadata.name), default=None)
+    defaults = [each for each in objects.of(PriorityClass).values() if each.global_default]
+    return min(defaults, key=lambda each: (each.value, each.metadata.name)) if defaults else None
 
 
 def with_defaults(spec: PodSpec, objects: Objects, namespace: str | None) -> PodSpec:
     """`namespace` is None for a pod that has had its RuntimeClass and LimitRanges applied already."""
     ranged: Quantities = {}
     if namespace is not None:
-        ranged = _ranged_requests(objects.in_namespace(LimitRange, namespace))
-        if runtime := objects.get(RuntimeClass, spec.runtime_class_name):
+        if ranges := objects.in_namespace(LimitRange, namespace):
+            ranged = _ranged_requests(ranges)
+        if spec.runtime_class_name and (runtime := objects.get(RuntimeClass, spec.runtime_class_name)):
             spec = _with_runtime(spec, runtime)
-    spec = replace(
-        spec,
-        containers=_with_requests(spec.containers, ranged, "spec.containers"),
-        init_containers=_with_requests(spec.init_containers, ranged, "spec.initContainers"),
-    )
+    if ranged or spec.init_containers or any(container.resources.limits for container in spec.containers):
+        spec = replace(
+            spec,
+            containers=_with_requests(spec.containers, ranged, "spec.containers"),
+            init_containers=_with_requests(spec.init_containers, ranged, "spec.initContainers"),
+        )
     if spec.resources and spec.resources.limits:
         spec = replace(spec, resources=_with_pod_level_requests(spec, spec.resources))
     if spec.priority is None and (found := priority_class(objects, spec.priority_class_name)):

@@ -14,6 +14,7 @@ _LARGEST_EXPONENT = 30
 _LONGEST_TEXT = 64
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+_USUAL = {"m": 1, "": 1000, "Ki": 1000 << 10, "Mi": 1000 << 20, "Gi": 1000 << 30}
 _QUANTITY = re.compile(
     r"([+-]?)(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE]?))"
 )
@@ -23,6 +24,9 @@ _QUANTITY = re.compile(
 def parse_thousandths(quantity: Quantity) -> int:
     """The value in thousandths, rounded up."""
     text = str(quantity).strip()
+    number = text.rstrip("mKMGi")
+    if len(number) < 16 and number.isascii() and number.isdigit() and text[len(number) :] in _USUAL:
+        return int(number) * _USUAL[text[len(number) :]]
     parts = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST_TEXT else None
     if parts is None:
         raise InvalidFieldError("", f"{quoted(quantity)} is not a quantity such as 2, 500m, 128Mi or 1G")

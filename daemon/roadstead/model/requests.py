@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from roadstead.model.quantity import CPU, MEMORY, Amounts, in_units, parse_all_thousandths
-from roadstead_schemas.pods import Container, PodSpec
+from roadstead_schemas.pods import Container, PodSpec, Resources
 
 # What scoring assumes of a container that states no request, in thousandths.
 _ASSUMED = {CPU: 100, MEMORY: 200 * 2**20 * 1000}
@@ -35,30 +35,32 @@ def container_thousandths(spec: PodSpec, assumed: Amounts) -> Amounts:
 
 
 def requests_of(spec: PodSpec) -> Requests:
-    overhead = parse_all_thousandths(spec.overhead, "spec.overhead")
-    pod_level = _pod_level(spec)
+    pod_level = _pod_level(spec.resources) if spec.resources else {}
+    stated = incoming = resident = _total(spec, pod_level, {})
+    for container in spec.containers + spec.init_containers:
+        if CPU not in container.resources.requests or MEMORY not in container.resources.requests:
+            incoming = resident = _total(spec, pod_level, _ASSUMED)
+            break
+    if pod_level:
+        resident = _total(spec, pod_level, {name: _ASSUMED[name] for name in _ASSUMED if name not in stated})
+    if not all(stated.values()):
+        stated = {name: amount for name, amount in stated.items() if amount}
+    return Requests(stated, incoming, resident)
 
-    def total(assumed: Amounts) -> Amounts:
-        return in_units(_sum(container_thousandths(spec, assumed) | pod_level, overhead))
 
-    stated = incoming = total({})
-    containers = spec.containers + spec.init_containers
-    if not all(_ASSUMED.keys() <= container.resources.requests.keys() for container in containers):
-        incoming = total(_ASSUMED)
-    resident = (
-        total({name: _ASSUMED[name] for name in _ASSUMED if name not in stated}) if pod_level else incoming
-    )
-    return Requests({name: amount for name, amount in stated.items() if amount}, incoming, resident)
+def _total(spec: PodSpec, pod_level: Amounts, assumed: Amounts) -> Amounts:
+    total = container_thousandths(spec, assumed) | pod_level
+    if spec.overhead:
+        total = _sum(total, parse_all_thousandths(spec.overhead, "spec.overhead"))
+    return in_units(total)
 
 
 def _asked(container: Container, group: str, index: int) -> Amounts:
     return parse_all_thousandths(container.resources.requests, f"spec.{group}[{index}].resources.requests")
 
 
-def _pod_level(spec: PodSpec) -> Amounts:
-    if spec.resources is None:
-        return {}
-    asked = parse_all_thousandths(spec.resources.requests, "spec.resources.requests")
+def _pod_level(resources: Resources) -> Amounts:
+    asked = parse_all_thousandths(resources.requests, "spec.resources.requests")
     return {name: value for name, value in asked.items() if name in _ASSUMED or name.startswith("hugepages-")}
 
 

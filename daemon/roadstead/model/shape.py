@@ -5,9 +5,16 @@ from typing import NamedTuple
 
 from roadstead.model.quantity import CPU, GPU, MEMORY, PODS
 from roadstead.model.requests import is_sidecar, requests_of
-from roadstead.model.selectors import NodeTerm, check_choice, check_range, parse_node_rule, parse_node_term
+from roadstead.model.selectors import (
+    NodeRule,
+    NodeTerm,
+    check_choice,
+    check_range,
+    parse_node_rule,
+    parse_node_term,
+)
 from roadstead.model.taints import check_tolerations
-from roadstead.model.topology import parse_pod_terms, parse_spread
+from roadstead.model.topology import NO_TERMS, Spread, parse_pod_terms, parse_spread
 from roadstead_schemas.pods import PodSpec
 
 MOST_GPUS = 4096
@@ -16,6 +23,8 @@ PREEMPTION_POLICIES = ("", "PreemptLowerPriority", "Never")
 
 _ANY_ADDRESS = "0.0.0.0"
 _NODE_AFFINITY = "spec.affinity.nodeAffinity"
+_GPU_REQUEST = f"spec.containers[*].resources.requests.{GPU}"
+_PLAIN = PodSpec()
 
 Demand = tuple[tuple[str, int], ...]
 
@@ -58,7 +67,23 @@ class Shape:
         # The requests and the pod's own place among the node's pods.
         self.demand: Demand = tuple(sorted((self.requests | {PODS: 1}).items()))
         self.gpus = self.requests.get(GPU, 0)
-        self.ports = tuple(_host_ports(spec))
+        self.ports = _host_ports(spec)
+        self.node_rule: NodeRule | None = None
+        self.node_preferences: tuple[tuple[int, NodeTerm], ...] = ()
+        self.affinity = self.anti_affinity = NO_TERMS
+        self.spread: tuple[Spread, ...] = ()
+        if spec.node_selector or spec.topology_spread_constraints or spec.affinity is not _PLAIN.affinity:
+            self._parse_constraints(spec)
+        check_tolerations(spec.tolerations, "spec.tolerations")
+        check_range(self.priority, LOWEST_PRIORITY, HIGHEST_PRIORITY, "spec.priority")
+        check_choice(spec.preemption_policy, PREEMPTION_POLICIES, "spec.preemptionPolicy")
+        check_range(self.gpus, 0, MOST_GPUS, _GPU_REQUEST)
+
+    def same_as(self, other: "Shape") -> bool:
+        """Sharing is only a cache, so equal specs may have two shapes."""
+        return self is other or self.spec == other.spec
+
+    def _parse_constraints(self, spec: PodSpec) -> None:
         self.node_rule = parse_node_rule(
             spec.node_selector,
             spec.affinity.node_affinity.required,
@@ -71,24 +96,20 @@ class Shape:
             parse_spread(constraint, f"spec.topologySpreadConstraints[{index}]")
             for index, constraint in enumerate(spec.topology_spread_constraints)
         )
-        check_tolerations(spec.tolerations, "spec.tolerations")
-        check_range(self.priority, LOWEST_PRIORITY, HIGHEST_PRIORITY, "spec.priority")
-        check_choice(spec.preemption_policy, PREEMPTION_POLICIES, "spec.preemptionPolicy")
-        check_range(self.gpus, 0, MOST_GPUS, f"spec.containers[*].resources.requests.{GPU}")
-
-    def same_as(self, other: "Shape") -> bool:
-        """Sharing is only a cache, so equal specs may have two shapes."""
-        return self is other or self.spec == other.spec
 
 
-def _host_ports(spec: PodSpec) -> Iterator[HostPort]:
+def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
+    ports = []
     for group, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
         for index, container in enumerate(containers):
             for position, port in enumerate(container.ports):
                 number = port.host_port or (port.container_port if spec.host_network else 0)
                 check_range(number, 0, 65535, f"spec.{group}[{index}].ports[{position}].hostPort")
                 if number and (group == "containers" or is_sidecar(container)):
-                    yield HostPort(number, port.protocol.upper() or "TCP", port.host_ip or _ANY_ADDRESS)
+                    ports.append(
+                        HostPort(number, port.protocol.upper() or "TCP", port.host_ip or _ANY_ADDRESS)
+                    )
+    return tuple(ports)
 
 
 def _node_preferences(spec: PodSpec) -> Iterator[tuple[int, NodeTerm]]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from roadstead.cluster.usage import Usage
 from roadstead.model.quantity import CPU, MEMORY
 from roadstead.plugins import Array, Node, Nodes, Pod, Reads, Scorer
 
@@ -18,10 +19,14 @@ class BalancedAllocation(Scorer[tuple[int, int]]):
 
     def score(self, state: tuple[int, int], nodes: Nodes) -> Array:
         cpu, memory = nodes.usage(CPU), nodes.usage(MEMORY)
-        gap = np.abs(_fractions(cpu, state[0]) - _fractions(memory, state[1]))
-        scores: Array = np.floor((1 - gap / 2) * 100)
-        scores[(cpu[0] == 0) | (memory[0] == 0)] = 100
-        return scores
+        scores = _fractions(cpu, state[0])
+        scores -= _fractions(memory, state[1])
+        # Doubling is exact, so (2 - gap) * 50 rounds just as (1 - gap / 2) * 100 does.
+        np.subtract(2, np.abs(scores, out=scores), out=scores)
+        scores *= 50
+        if not (cpu.everywhere and memory.everywhere):
+            scores[(cpu.allocatable == 0) | (memory.allocatable == 0)] = 100
+        return np.floor(scores, out=scores)
 
     def score_node(self, state: tuple[int, int], node: Node) -> int:
         cpus, memory = node.allocatable.get(CPU), node.allocatable.get(MEMORY)
@@ -32,6 +37,7 @@ class BalancedAllocation(Scorer[tuple[int, int]]):
         return int((1 - abs(cpu_fraction - memory_fraction) / 2) * 100)
 
 
-def _fractions(usage: Array, asked: int) -> Array:
-    allocatable, wanted = np.asarray(usage[0], np.float64), np.asarray(usage[1] + asked, np.float64)
-    return np.minimum(wanted / np.maximum(allocatable, 1), 1)
+def _fractions(usage: Usage, asked: int) -> Array:
+    fractions = np.asarray(usage.requested + asked, np.float64)
+    fractions /= np.asarray(usage.divisor, np.float64)
+    return np.minimum(fractions, 1, out=fractions)

@@ -39,25 +39,27 @@ class ResourcesScore(Scorer[Asks]):
         )
 
     def score(self, state: Asks, nodes: Nodes) -> Array:
-        total, weights = np.zeros(len(nodes)), np.zeros(len(nodes))
+        total = np.zeros(len(nodes))
+        weights: Array | int = 0
         for resource, weight, asked in state:
-            divisor, unused, counts = _headroom(nodes, resource)
-            left = np.maximum(unused - asked, 0)
-            percent = floor_divide(100 * (left if self._spreads else (divisor - left) * counts), divisor)
-            percent, counts = np.asarray(percent, np.float64), np.asarray(counts, np.float64)
+            usage = nodes.usage(resource)
+            left = usage.unscored - 100 * asked
+            np.maximum(left, 0, out=left)
+            percent = floor_divide(left if self._spreads else 100 * usage.allocatable - left, usage.divisor)
+            counts: Array | bool = usage.everywhere or usage.allocatable > 0
             if self._curve is not None:
                 percent = np.array(self._curve)[percent.astype(np.intp)] * counts
                 counts = percent > 0
             total += percent if weight == 1 else percent * weight
-            weights += counts if weight == 1 else counts * weight
-        mean = total / np.maximum(weights, 1)
-        return np.floor(mean if self._curve is None else mean + 0.5)
+            weights = weights + counts * weight
+        total /= (weights or 1) if isinstance(weights, int) else np.maximum(weights, 1)
+        return np.floor(total if self._curve is None else total + 0.5, out=total)
 
     def score_node(self, state: Asks, node: Node) -> int:
         total = weights = 0
         for resource, weight, asked in state:
             if allocatable := node.allocatable.get(resource):
-                left = max(allocatable - _used(node, resource) - asked, 0)
+                left = max(allocatable - node.scored(resource) - asked, 0)
                 percent = 100 * (left if self._spreads else allocatable - left) // allocatable
                 if self._curve is not None and not (percent := self._curve[percent]):
                     continue
@@ -66,22 +68,6 @@ class ResourcesScore(Scorer[Asks]):
         if not weights:
             return 0
         return total // weights if self._curve is None else (2 * total + weights) // (2 * weights)
-
-
-def _used(node: Node, resource: str) -> int:
-    if resource == CPU:
-        return node.scored_cpu
-    return node.scored_memory if resource == MEMORY else node.used.get(resource, 0)
-
-
-def _headroom(nodes: Nodes, resource: str) -> Array:
-    """Allocatable but at least 1, what of it is unused, and 1 if the node has the resource at all."""
-
-    def read(node: Node) -> tuple[int, ...]:
-        allocatable = node.allocatable.get(resource, 0)
-        return allocatable or 1, max(allocatable - _used(node, resource), 0), allocatable > 0
-
-    return nodes.amounts(("headroom", resource), read)
 
 
 def _tabulate(curve: Curve) -> list[int]:
