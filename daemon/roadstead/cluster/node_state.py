@@ -3,9 +3,15 @@
 from collections.abc import Iterator, Mapping
 
 from roadstead.cluster.claims import Claim
+from roadstead.cluster.devices import charge, effective_use
 from roadstead.model.node import Node
+<<<<<<< ours
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import CPU, MEMORY, PODS, Amounts
+=======
+from roadstead.model.pod import Pod
+from roadstead.model.quantity import Amounts
+>>>>>>> theirs
 from roadstead.model.shape import HostPort
 from roadstead_schemas import nodes
 from roadstead_schemas.meta import ObjectMeta
@@ -82,12 +88,7 @@ class NodeState:
 
     def device_use(self, priority: int) -> Mapping[int, int]:
         """`devices`, with the claims against a pod of this priority added."""
-        if not self.claims:
-            return self.devices
-        use = dict(self.devices)
-        for pod in self.claimants(priority):
-            _charge_devices(use, pod, 1)
-        return use
+        return effective_use(self.devices, self.claimants(priority))
 
     def describe(self, node: Node = _UNKNOWN) -> None:
         self.node = node
@@ -109,12 +110,13 @@ class NodeState:
         self.scored_cpu += sign * shape.resident_cpu
         self.scored_memory += sign * shape.resident_memory
         if pod.devices:
-            _charge_devices(self.devices, pod, sign)
+            charge(self.devices, pod, sign, pod.devices)
         if shape.ports:
             self.ports = tuple(port for each in self.pods.values() for port in each.shape.ports)
 
 
 def amount_of(pod: Pod, resource: str) -> int:
+<<<<<<< ours
     return 1 if resource == PODS else pod.shape.requests.get(resource, 0)
 
 
@@ -123,3 +125,6 @@ def _charge_devices(use: dict[int, int], pod: Pod, sign: int) -> None:
         use[device] = use.get(device, 0) + sign * (pod.gpu_share or WHOLE_GPU)
         if not use[device]:
             del use[device]
+=======
+    return 1 if resource == "pods" else pod.shape.requests.get(resource, 0)
+>>>>>>> theirs

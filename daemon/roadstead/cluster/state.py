@@ -6,6 +6,7 @@ from typing import Protocol
 
 from roadstead.cluster.changes import Change, Topic, node_topics, pod_topics
 from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Claim, ClaimKind
+from roadstead.cluster.gpu_mix import GpuMix
 from roadstead.cluster.node_state import ABSENT, NodeState
 from roadstead.cluster.plan import Plan
 from roadstead.cluster.table import NodeTable
@@ -28,6 +29,7 @@ class Cluster:
     def __init__(self) -> None:
         self.table = NodeTable()
         self.objects = Objects()
+        self.gpu_mix = GpuMix()
         self.nodes: dict[str, NodeState] = {}
         self.absent_nodes: dict[str, NodeState] = {}
         # Pods that are bound, or whose Bind is not confirmed yet.
