@@ -1,5 +1,6 @@
 import pytest
 
+from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.testing import manifest, node, pod
 from roadstead.wire import InvalidFieldError
 from tests.support.stepper import Stepper, bound
@@ -219,14 +220,14 @@ def test_a_refused_bind_gives_its_volume_back():
     assert choices(only(stepper)) == {"d": "v"}
 
 
-def test_a_nominated_pod_keeps_its_volume_from_lower_priorities():
-    stepper = Stepper(node("n", cpu=2), storage_class("local"), volume("v"), claim("c"), claim("d"))
-    stepper.send(pod("low", cpu=2, node="n"), user("high", "c", cpu=1, priority=9))
-    assert "Nominate" in [each["type"] for each in stepper.run()]
-    stepper.send(user("other", "d", priority=1))
-    assert stepper.binds() == {}
-    stepper.delete(pod("low"))
-    assert stepper.binds() == {"high": "n"}
+def test_held_room_keeps_its_volume():
+    stepper = cluster(volume("v"), claim("c"), claim("d"), user("member", "c", schedulerName="elsewhere"))
+    member, state = stepper.engine.pods["default/member"], stepper.engine.cluster
+    state.claim(Claim(ClaimKind.HOLD, stepper.engine.parts.profiles.placer_for(member).place(member)))
+    stepper.send(user("other", "d"))
+    assert only(stepper)["reasons"] == {NO_MATCH: 3}
+    stepper.delete(user("member"))
+    assert choices(only(stepper)) == {"d": "v"}
 
 
 def test_a_claim_for_one_pod_serves_one_and_its_user_can_be_preempted():
