@@ -29,7 +29,7 @@ schemas: .venv/installed
 pins:
 	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -q --upgrade pip
-	$(BIN)/pip install -q --group dev -e .
+	$(BIN)/pip install -q --group dev -e ".[kubernetes]"
 	$(BIN)/pip freeze --exclude-editable > requirements.txt
 
 .venv/installed: pyproject.toml requirements.txt
@@ -37,4 +37,5 @@ pins:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -r requirements.txt
 	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
+	$(BIN)/python -m compileall -q daemon schemas
 	@touch $@

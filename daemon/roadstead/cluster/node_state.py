@@ -5,13 +5,8 @@ from collections.abc import Iterator, Mapping
 from roadstead.cluster.claims import Claim
 from roadstead.cluster.devices import charge, effective_use
 from roadstead.model.node import Node
-<<<<<<< ours
-from roadstead.model.pod import WHOLE_GPU, Pod
-from roadstead.model.quantity import CPU, MEMORY, PODS, Amounts
-=======
 from roadstead.model.pod import Pod
-from roadstead.model.quantity import Amounts
->>>>>>> theirs
+from roadstead.model.quantity import CPU, MEMORY, PODS, Amounts
 from roadstead.model.shape import HostPort
 from roadstead_schemas import nodes
 from roadstead_schemas.meta import ObjectMeta
@@ -116,15 +111,4 @@ class NodeState:
 
 
 def amount_of(pod: Pod, resource: str) -> int:
-<<<<<<< ours
     return 1 if resource == PODS else pod.shape.requests.get(resource, 0)
-
-
-def _charge_devices(use: dict[int, int], pod: Pod, sign: int) -> None:
-    for device in pod.devices:
-        use[device] = use.get(device, 0) + sign * (pod.gpu_share or WHOLE_GPU)
-        if not use[device]:
-            del use[device]
-=======
-    return 1 if resource == "pods" else pod.shape.requests.get(resource, 0)
->>>>>>> theirs
