@@ -174,7 +174,7 @@ def states_at(states: list[NodeState], rows: Rows) -> list[NodeState]:
 
 
 def floor_divide(dividend: Array, divisor: Array | int) -> Array:
-    """Exact for amounts of either type, and always in doubles. On those, NumPy's own `//` is several times slower."""
+    """Exact for amounts of either type, and always in doubles, on which `//` is several times slower."""
     if dividend.dtype.hasobject:
         return (dividend // divisor).astype(np.float64)
     quotient: Array = dividend / divisor

@@ -51,6 +51,8 @@ class Attempts(Controller):
         self._outbox = outbox
         self._metrics = metrics
         self._explain = explain
+        for slot in profiles.rejectors():
+            slot.warn = outbox.warn
 
     def run(self, entry: Entry) -> list[str]:
         """Give the entry its verdict, or return the nodes that the extenders must be asked about first."""

@@ -43,6 +43,8 @@ def requests_of(spec: PodSpec) -> Requests:
             break
     if pod_level:
         resident = _total(spec, pod_level, {name: _ASSUMED[name] for name in _ASSUMED if name not in stated})
+        # kube-scheduler 1.34 scores the pod that it is placing by its containers alone.
+        incoming = _total(spec, {}, _ASSUMED)
     if not all(stated.values()):
         stated = {name: amount for name, amount in stated.items() if amount}
     return Requests(stated, incoming, resident)
