@@ -9,12 +9,23 @@ from roadstead_schemas.apps import AppsObject
 from roadstead_schemas.batch import BatchObject
 from roadstead_schemas.gangs import PodGroup
 from roadstead_schemas.kueue import KueueObject
+from roadstead_schemas.migration import MigrationObject
 from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
 from roadstead_schemas.policy import PolicyObject
 from roadstead_schemas.storage import StorageObject
 
-AnyObject = Pod | Node | PolicyObject | StorageObject | AppsObject | BatchObject | KueueObject | PodGroup
+AnyObject = (
+    Pod
+    | Node
+    | PolicyObject
+    | StorageObject
+    | AppsObject
+    | BatchObject
+    | KueueObject
+    | PodGroup
+    | MigrationObject
+)
 
 
 class _Event(

@@ -24,7 +24,7 @@ class Claim(Struct, frozen=True, gc=False):
 
     kind: ClaimKind
     pod: Pod
-    # The controller whose pods may take the room, for a claim whose own pod is only a stand-in.
+    # The key of the pod that may take the room, for a claim whose own pod is only a stand-in.
     heir: str | None = None
 
     @property

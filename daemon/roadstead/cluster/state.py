@@ -161,7 +161,7 @@ class Cluster:
         own = [self.claims[pod.key]] if pod.key in self.claims else []
         if not self._inheritable:
             return own
-        return own + [self.claims[key] for key in sorted(self._inheritable.get(pod.controller_key or "", ()))]
+        return own + [self.claims[key] for key in sorted(self._inheritable.get(pod.key, ()))]
 
     def level_against(self, priority: int) -> int:
         """The lowest level of claim that this priority respects. Pods with the same see the same room."""

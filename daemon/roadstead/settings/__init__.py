@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from roadstead.settings.base import Seconds, Section
+from roadstead.settings.migration import MigrationSettings
 from roadstead.settings.preemption import PreemptionSettings
 from roadstead.settings.quota import QuotaSettings
 
@@ -58,6 +59,7 @@ class Settings(Section, frozen=True, kw_only=True):
     queue: QueueSettings = QueueSettings()
     preemption: PreemptionSettings = PreemptionSettings()
     quota: QuotaSettings = QuotaSettings()
+    migration: MigrationSettings = MigrationSettings()
     extenders: tuple[ExtenderSettings, ...] = ()
     take_every_pod: bool = False
     require_sync: bool = False
