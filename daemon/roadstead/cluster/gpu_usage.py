@@ -35,7 +35,7 @@ class Survey(NamedTuple):
 
 def gpu_nodes(table: NodeTable) -> Nodes:
     has_gpus = table.codes("has gpus", lambda node: bool(node.allocatable.get(GPU)) or None)
-    return Nodes(table, np.flatnonzero(has_gpus.read()))
+    return Nodes(table, np.flatnonzero(has_gpus.read() if table.states else ()))
 
 
 def survey(cluster: Cluster) -> Survey | None:
