@@ -41,7 +41,7 @@ class RowLog:
         """The rows noted after `position` that still exist, or None if the log no longer reaches it."""
         behind = self.end - position
         size = len(self.states)
-        if behind == 1 and self._rows[-1] < size:
+        if behind == 1 and position >= 0 and self._rows[-1] < size:
             return self._rows[-1:]
         if behind > len(self._rows) or position < 0:
             return None
