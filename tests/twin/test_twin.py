@@ -1,0 +1,114 @@
+import gzip
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from roadstead.cluster import census, cohorts, domains
+from roadstead.placement.plugins.node_affinity import RequiredNodes
+from roadstead.placement.plugins.node_ports import NodePorts
+from roadstead.placement.plugins.node_unschedulable import NodeUnschedulable
+from roadstead.placement.plugins.pod_affinity import RequiredPods
+from roadstead.placement.plugins.resources_fit import ResourcesFit
+from roadstead.placement.plugins.spread import HardSpread
+from roadstead.placement.plugins.taint_toleration import HardTaints
+from tests.oracle.check import score_mismatch
+from tests.oracle.recording import Recording
+from tests.support.random_manifests import key_of
+from tests.twin.churn import World
+from tests.twin.scheduler import SKEWED
+from tests.twin.trial import LostWakeUpError, Trial
+
+STEPS = 400
+PRIORITIES = (0, 0, 10, 50)
+RECORDED = [
+    recording
+    for recording in Recording.all_under(Path(__file__).parents[1] / "oracle" / "recordings")
+    if recording.name.startswith("place")
+]
+
+
+def run_trials(seeds, priorities=(0,)):
+    seen = Counter()
+    for seed in seeds:
+        try:
+            seen += Trial(seed, priorities).run(STEPS)
+        except AssertionError as error:
+            error.add_note(f"in Trial({seed}, {priorities})")
+            raise
+    return seen
+
+
+def test_the_engine_equals_its_twin_and_parks_no_pod_that_fits():
+    seen = run_trials(range(40))
+
+    exercised = [
+        "events in flight",
+        "restores",
+        "Insufficient cpu",
+        "node(s) were unschedulable",
+        "node(s) had untolerated taint(s)",
+        "node(s) didn't match Pod's node affinity/selector",
+        "node(s) didn't have free ports for the requested pod ports",
+        SKEWED,
+        f"{SKEWED} (missing required label)",
+        "node(s) didn't match pod affinity rules",
+        "node(s) didn't match pod anti-affinity rules",
+        "node(s) didn't satisfy existing pods anti-affinity rules",
+        *("NodeAffinity", "ImageLocality", "PodTopologySpread", "InterPodAffinity"),
+    ]
+    assert [each for each in exercised if seen[each] < 10] == []
+
+
+def test_that_holds_among_nominations_and_evictions():
+    seen = run_trials(range(100, 130), PRIORITIES)
+
+    assert min(seen["Nominate"], seen["Evict"]) > 10
+
+
+def test_that_holds_when_the_caches_have_no_room(monkeypatch):
+    monkeypatch.setattr(cohorts, "_MOST_TALLIES", 2)
+    monkeypatch.setattr(domains, "_MOST_RECENT_STEPS", 1)
+    for limit in ("_MOST_TOPOLOGIES", "_MOST_TERM_SETS", "_MOST_COUNTS", "_FEW_DOMAINS"):
+        monkeypatch.setattr(census, limit, 2)
+
+    assert run_trials(range(200, 215), PRIORITIES)["Bind"] > 100
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(1000, 3000, 100))
+def test_that_holds_under_many_more_seeds(first):
+    assert run_trials(range(first, first + 100), PRIORITIES if first % 200 else (0,))["Bind"] > 1000
+
+
+@pytest.mark.parametrize(
+    "plugin",
+    [NodeUnschedulable, HardTaints, RequiredNodes, NodePorts, ResourcesFit, HardSpread, RequiredPods],
+)
+def test_a_filter_that_hears_no_events_is_found_out(plugin, monkeypatch):
+    monkeypatch.setattr(plugin, "topics", frozenset())
+
+    with pytest.raises(LostWakeUpError):
+        run_trials(range(40))
+
+
+@pytest.mark.parametrize("recording", RECORDED[::4], ids=str)
+def test_the_twin_itself_agrees_with_kube_scheduler(recording):
+    world, expected, judged = World(lambda *_: None), recording.expected(), 0
+    for line in gzip.decompress(recording.events.read_bytes()).splitlines():
+        event = json.loads(line)
+        pod = event["object"]
+        if event["type"] == "DELETED":
+            world.delete(pod)
+            continue
+        world.put(pod)
+        if (expect := expected.get(key_of(pod))) and pod["spec"]["schedulerName"] == "default-scheduler":
+            judged += 1
+            if expect["outcome"] == "Unschedulable":
+                assert world.twin().message(pod) == expect["message"]
+            else:
+                scores = world.twin().scores(pod)
+                best = max(scores, key=lambda name, scores=scores: sum(scores[name].values()))
+                assert score_mismatch(best, scores, expect["scores"]) is None
+    assert judged

@@ -1,0 +1,149 @@
+"""One seeded run of the engine beside the twin, with events landing between any two of its steps."""
+
+import json
+import random
+from collections import Counter
+
+import msgspec
+
+from roadstead.engine import Engine, Snapshot
+from roadstead.settings import Settings
+from roadstead.wire import decode_body
+from roadstead_schemas.decisions import Bind, Evict, Nominate, Unschedulable
+from roadstead_schemas.events import Refused
+from tests.oracle.check import score_mismatch
+from tests.support.random_manifests import HOST, RACK, ZONE
+from tests.twin.churn import Churn, World
+
+_LISTED_SPREAD = [
+    {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"},
+    {"topologyKey": RACK, "maxSkew": 2, "whenUnsatisfiable": "ScheduleAnyway"},
+    {"topologyKey": HOST, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"},
+]
+
+
+class LostWakeUpError(AssertionError):
+    pass
+
+
+class Trial:
+    """Two engines take the same steps, but one is now and then rebuilt from its snapshot.
+
+    That empties its caches and reorders its rows, so they agree only if neither of those matters.
+    """
+
+    def __init__(self, seed, priorities=(0,)):
+        self._rng = rng = random.Random(seed)
+        listed = _LISTED_SPREAD if rng.random() < 0.3 else None
+        self._settings = _settings(listed, batch_size=rng.choice([1, 3, 256]))
+        self._steady, self._rebuilt = Engine(self._settings), Engine(self._settings, explain=True)
+        self._both("start", "trial", resync=False)
+        self._undecided, self._decided, self._victims = [], [], []
+        self.seen = Counter()
+        self._world = World(self._tell, listed)
+        self._churn = Churn(self._world, rng, priorities)
+
+    def run(self, steps):
+        actions = {
+            self._churn.step: 40,
+            self._begin: 14,
+            self._decide: 14,
+            self._finish: 14,
+            self._carry_out: 10,
+            self._wait: 3,
+            self._restore: 1,
+        }
+        for action in self._rng.choices(list(actions), actions.values(), k=steps):
+            action()
+            self._check_queue(is_new=action in (self._churn.step, self._finish, self._carry_out))
+        return self.seen
+
+    def _both(self, step, *arguments, **options):
+        return [getattr(engine, step)(*arguments, **options) for engine in (self._steady, self._rebuilt)]
+
+    def _tell(self, change, manifest):
+        [(_, event)] = decode_body(json.dumps({"type": change, "object": manifest}).encode())
+        self.seen["events in flight"] += bool(self._decided)
+        self._both("apply", event)
+
+    def _begin(self):
+        cycle, same = self._both("begin")
+        assert cycle == same
+        self._undecided += [] if cycle is None else [cycle]
+
+    def _decide(self):
+        if self._undecided:
+            self._decided.append(cycle := self._take_any(self._undecided))
+            plain, explained = (outcome.decisions for outcome in self._both("decide", cycle))
+            assert plain == [
+                msgspec.structs.replace(each, scores=None) if type(each) is Bind else each
+                for each in explained
+            ]
+            for decision in explained:
+                self._judge(decision)
+
+    def _finish(self):
+        if self._decided:
+            self._both("finish", self._take_any(self._decided))
+
+    def _carry_out(self):
+        world = self._world
+        if self._victims and (victim := world.pods.get(self._take_any(self._victims))):
+            world.delete(victim)
+        elif world.binds and self._rng.random() < 0.85:
+            world.confirm(self._rng.choice(list(world.binds)))
+        elif world.binds:
+            bind = world.binds.pop(self._rng.choice(list(world.binds)))
+            self._both("apply", Refused(epoch=bind.epoch, seq=bind.seq))
+
+    def _wait(self):
+        now_ms = self._steady.elapsed_ms + self._rng.choice([300, 2000])
+        self._both("advance", now_ms, now_ms)
+
+    def _restore(self):
+        _, snapshot = self._both("checkpoint")
+        stored = msgspec.json.decode(msgspec.json.encode(snapshot), type=Snapshot)
+        self._rebuilt = Engine.restore(self._settings, stored, explain=True)
+        self._undecided, self._decided = [], []
+        self.seen["restores"] += 1
+
+    def _take_any(self, items):
+        return items.pop(self._rng.randrange(len(items)))
+
+    def _judge(self, decision):
+        world = self._world
+        twin, pod = world.twin(), world.pods[decision.pod]
+        self.seen[type(decision).__name__] += 1
+        match decision:
+            case Bind():
+                scores = twin.scores(pod)
+                best = min(scores, key=lambda name: (-sum(scores[name].values()), name), default=None)
+                nominated = world.nominations.pop(decision.pod, None)
+                assert decision.node == (nominated if nominated in scores else best)
+                assert score_mismatch(best, decision.scores, scores) is None
+                world.binds[decision.pod] = decision
+                self.seen.update({plugin for each in scores.values() for plugin in each if each[plugin]})
+            case Unschedulable():
+                assert not twin.feasible(pod)
+                assert world.nominations or decision.message == twin.message(pod)
+                self.seen.update(decision.reasons.keys())
+            case Nominate():
+                world.nominations[decision.pod] = decision.node
+            case Evict():
+                self._victims.append(decision.pod)
+
+    def _check_queue(self, *, is_new):
+        queues = self._steady.queue, self._rebuilt.queue
+        for place in ("active", "backoff", "unschedulable", "in-flight"):
+            assert set(queues[0].keys(place)) == set(queues[1].keys(place)), place
+        twin = self._world.twin()
+        for key in queues[0].keys("unschedulable") if is_new else ():
+            if nodes := twin.feasible(self._world.pods[key]):
+                raise LostWakeUpError(f"{key} is parked, though it fits {nodes[0]['metadata']['name']}")
+
+
+def _settings(listed_spread, batch_size):
+    args = {"defaultingType": "List", "defaultConstraints": listed_spread} if listed_spread else {}
+    profile = {"plugins": [{"name": "PodTopologySpread", "args": args}]}
+    queue = {"flushAfterSeconds": 0, "batchSize": batch_size}
+    return msgspec.convert({"profiles": [profile], "queue": queue}, Settings)
