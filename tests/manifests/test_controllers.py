@@ -91,6 +91,11 @@ def test_a_daemon_set_follows_the_nodes_that_it_may_run_on(read):
     assert term.match_fields[0].values == ("early",)
 
 
+def test_controllers_without_pods_share_one_warning(read, warnings):
+    read(lines(*(manifest("StatefulSet", name) for name in "abc")))
+    assert warnings == ["no pods are made for StatefulSet default/a and 2 more, with no `spec.template`"]
+
+
 def test_controllers_can_be_left_alone(tmp_path, warnings):
     (tmp_path / "job.json").write_text(lines(controller("Job")))
     assert pods(read_events([tmp_path], warnings.append, controllers=False)) == []

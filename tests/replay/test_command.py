@@ -67,6 +67,21 @@ def test_a_pod_that_never_fits_does_not_keep_the_run_going(replay, nodes):
     assert replay([*nodes, pod("big", cpu=2)], *JSON).outline == ["00:00 Unschedulable big"]
 
 
+@pytest.mark.parametrize("cycle_time", ["0", "1"])
+@pytest.mark.parametrize("nodes", [[], [node("a", cpu=1)]], ids=["error retries", "flushes"])
+def test_an_idle_millennium_takes_no_time(replay, nodes, cycle_time):
+    late = at(0, node("b", cpu=2)) | {"at": "3026-03-01T00:00:00Z"}
+    run = replay([at(0, pod("big", cpu=2)), *nodes, late], *JSON, "--cycle-time", cycle_time)
+    assert (run.decisions[-1]["at"], run.decisions[-1]["node"]) == (late["at"], "b")
+
+
+@pytest.mark.parametrize("start", ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-12:00"])
+def test_times_at_the_ends_of_the_calendar_do_not_overflow(replay, start):
+    victim = pod("low", cpu=1, node="a", terminationGracePeriodSeconds=60)
+    events = [at(0, node("a", cpu=1)) | {"at": start}, victim, pod("high", cpu=1, priority=9)]
+    assert "Evict" in [decision["type"] for decision in replay(events, *JSON).decisions]
+
+
 @pytest.mark.parametrize(("cycle_time", "bound"), [("0", "00:05"), ("10", "00:10")])
 def test_an_event_inside_a_cycle_is_replayed_at_its_finish(replay, tmp_path, cycle_time, bound):
     (tmp_path / "config.yaml").write_text("queue: {flushAfterSeconds: 0}")

@@ -45,6 +45,8 @@ class Expander:
         self._owners: set[_Identity] = set()
         self._managed: dict[_Identity, _Managed] = {}
         self._daemon_sets: dict[_Identity, _Managed] = {}
+        # Controllers that make no pods, by the reason.
+        self._podless: dict[str, dict[str, None]] = {}
 
     def with_pods(self, items: Iterator[Located | Controller]) -> Iterator[Located]:
         for item in items:
@@ -89,6 +91,10 @@ class Expander:
                 self._note_node(node, item)
                 for managed in self._daemon_sets.values():
                     yield from self._reconcile_node(managed, node.metadata.name)
+        while self._podless:
+            why, (first, *others) = self._podless.popitem()
+            more = f" and {len(others):,} more" if others else ""
+            self._warn(f"no pods are made for {first}{more}, with {why}")
 
     def _reconcile(self, controller: Controller) -> Iterator[Located]:
         namespace, kind, name = identity = controller.identity
@@ -104,8 +110,8 @@ class Expander:
         if controller.is_deleted:
             return
         if controller.is_suspended or (spec.template is None and controller.pod_count()):
-            why = "has no `spec.template`" if spec.template is None else "is suspended and names no queue"
-            self._warn(f"{controller.located.file}: {kind} {namespace}/{name} {why}, so it has no pods")
+            why = "no `spec.template`" if spec.template is None else "`suspend` and no queue"
+            self._podless.setdefault(why, {})[f"{kind} {namespace}/{name}"] = None
         if spec.template is None:
             return
         if kind == "DaemonSet":

@@ -11,11 +11,13 @@ from roadstead.engine import Engine
 from roadstead.replay.cluster import SimulatedCluster
 from roadstead.settings import Settings
 from roadstead.wire import Input
+from roadstead.wire.times import within_calendar
 from roadstead_schemas import Decision
 
 EPOCH = "replay"
 # 2026-01-01T00:00:00Z, for input that says nothing of the time.
 DEFAULT_START_MS = 1_767_225_600_000
+_STILL_AFTER_MS = 3_600_000
 
 
 class Observer:
@@ -46,13 +48,16 @@ class Simulation:
         self.start_ms = self.now_ms = start_ms
         self.withheld = withheld
         self._cycle_ms = cycle_ms
+        # When the latest event or decision was.
+        self._stirred_ms = start_ms
         # When each flight ends, and its cycle.
         self._flights: deque[tuple[int, int]] = deque()
         self.engine.start(EPOCH, resync=False)
-        self.engine.advance(0, start_ms)
+        self.engine.advance(0, within_calendar(start_ms))
 
     def apply(self, event: Input) -> None:
         """Raises InvalidFieldError for an invalid object."""
+        self._stirred_ms = self.now_ms
         self.engine.apply(self.cluster.observe(event, self.now_ms))
         for observer in self.observers:
             observer.applied(event)
@@ -67,6 +72,7 @@ class Simulation:
             decisions += [decision for each in outcomes for decision in each.decisions]
             questions = [question for each in outcomes for question in each.questions]
         if decisions:
+            self._stirred_ms = self.now_ms
             for observer in self.observers:
                 observer.decided(decisions)
         return decisions
@@ -95,20 +101,21 @@ class Simulation:
 
     def take_reports(self) -> None:
         for event in self.cluster.due(self.now_ms):
+            self._stirred_ms = self.now_ms
             self.engine.apply(event)
 
     def run_up_to(self, time_ms: int) -> None:
         """Runs every instant before this time, and leaves that one open for events."""
         while self.now_ms < time_ms:
             self.settle()
-            due_ms = self._next_due_ms(periodic=True)
+            due_ms = self._next_due_ms(periodic=not self._is_still)
             self.move_clock(time_ms if due_ms is None else min(due_ms, time_ms))
 
     def run_out(self, until_ms: int | None = None) -> None:
         """Runs until only what would come again for ever remains, or to the given time."""
         self.settle()
         while self._next_due_ms(periodic=False) is not None and (until_ms is None or self.now_ms < until_ms):
-            due_ms = self._next_due_ms(periodic=True)
+            due_ms = self._next_due_ms(periodic=not self._is_still)
             assert due_ms is not None
             self.move_clock(due_ms if until_ms is None else min(due_ms, until_ms))
             self.settle()
@@ -117,7 +124,12 @@ class Simulation:
         for observer in self.observers:
             observer.time_passes(time_ms - self.now_ms)
         self.now_ms = time_ms
-        self.engine.advance(time_ms - self.start_ms, time_ms)
+        self.engine.advance(time_ms - self.start_ms, within_calendar(time_ms))
+
+    @property
+    def _is_still(self) -> bool:
+        """Periodic work has had its chance. Going through years more of it would only take time."""
+        return self.now_ms - self._stirred_ms >= _STILL_AFTER_MS
 
     def _next_due_ms(self, *, periodic: bool) -> int | None:
         times = [self._flights[0][0]] if self._flights else []

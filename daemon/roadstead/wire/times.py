@@ -14,4 +14,9 @@ def unix_ms(time: datetime) -> int:
 
 
 def time_at(ms: int) -> datetime:
-    return _EPOCH + max(_EARLIEST_MS, min(ms, _LATEST_MS)) * _MILLISECOND
+    return _EPOCH + within_calendar(ms) * _MILLISECOND
+
+
+def within_calendar(ms: int) -> int:
+    """The nearest time that can be written down, which is from the year 1 to the year 9999."""
+    return max(_EARLIEST_MS, min(ms, _LATEST_MS))

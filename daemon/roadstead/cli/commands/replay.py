@@ -27,7 +27,7 @@ from roadstead.wire import InvalidFieldError
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="Events or manifests in JSON Lines, JSON or YAML, or a daemon's state directory. - is stdin.",
     ),
 ]
