@@ -10,6 +10,7 @@ import anyio
 import msgspec
 
 from roadstead.bus import Route
+from roadstead.bus.mailbox import Mailbox
 from roadstead.engine import Engine
 from roadstead.journal.files import FileStore
 from roadstead.service.daemon import Daemon
@@ -42,7 +43,15 @@ class Run:
 
 def simulate(seed, folder, only=None):
     """`only` names the features that take part, which are otherwise drawn from the seed."""
-    return run_virtually(_Simulation(seed, folder, only).run(), FaultyDiskLoop)
+    return run_virtually(Simulation(seed, folder, only).run(_churn), FaultyDiskLoop)
+
+
+async def _churn(world, _):
+    for _ in range(3):
+        world.add_node()
+    for _ in range(_CHANGES):
+        await asyncio.sleep(world.rng.choice([0, 0.02, 0.1, 0.4]))
+        world.churn()
 
 
 def _draw_features(seed, only):
@@ -54,45 +63,59 @@ def _draw_features(seed, only):
         clashes = any(
             name in other.excludes or its_name in kind.excludes for its_name, other in chosen.items()
         )
-        if (rng.random() < kind.share and not clashes and not only) or name in (only or ()):
+        if (rng.random() < kind.share and not clashes and only is None) or name in (only or ()):
             chosen[name] = kind(rng)
     return dict(sorted(chosen.items()))
 
 
-class _Simulation:
-    def __init__(self, seed, folder, only):
+class Simulation:
+    def __init__(self, seed, folder, only=None, *, faults=None, has_standbys=None):
         self._rng = rng = random.Random(seed)
         self._folder = folder
-        self._has_standbys = rng.random() < 0.3
-        self._faults = Faults(random.Random(f"{seed} faults"))
+        self._has_standbys = rng.random() < 0.3 if has_standbys is None else has_standbys
+        self._faults = faults or Faults(random.Random(f"{seed} faults"))
         self._features = _draw_features(seed, only)
         self._bus = FaultyBus(self._faults, has_standbys=self._has_standbys)
-        self._world = World(rng, self._bus, self._faults, list(self._features.values()))
+        self._world = World(rng, self._faults, list(self._features.values()))
         self._extra_settings = {k: v for one in self._features.values() for k, v in one.settings().items()}
         self._daemons, self._state_dirs = {}, []
 
-    async def run(self):
+    async def run(self, script):
         world = self._world
         for feature in self._features.values():
             feature.populate(world)
-        for _ in range(3):
-            world.add_node()
         world.relist()
         with_ids = self._has_standbys or self._rng.random() < 0.8
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(lambda: world.produce(with_ids=with_ids))
-            tasks.start_soon(world.execute)
+            tasks.start_soon(self._produce, with_ids)
+            tasks.start_soon(self._execute)
             for replica in range(1 + self._has_standbys):
                 tasks.start_soon(self._keep_running, replica)
-            for _ in range(_CHANGES):
-                await asyncio.sleep(self._rng.choice([0, 0.02, 0.1, 0.4]))
-                world.churn()
+            await script(world, self._faults)
             self._faults.are_on = False
             for feature in self._features.values():
                 feature.wind_down(world)
             leader = await self._come_to_rest()
             tasks.cancel_scope.cancel()
         return self._outcome(leader)
+
+    async def _produce(self, with_ids):
+        while True:
+            is_idle = not (self._world.outbox or self._faults.are_on)
+            await asyncio.sleep(1 if is_idle else self._rng.uniform(0.01, 0.1))
+            for message in self._world.next_messages(self._rng.randint(1, 12), with_ids=with_ids):
+                self._bus.queues[Route.EVENTS].put(*message)
+
+    async def _execute(self):
+        queue, mailbox = self._bus.queues[Route.DECISIONS], Mailbox()
+        queue.join(mailbox)
+        while deliveries := await mailbox.receive():
+            is_slow = self._faults.strikes("full decisions queue", 0.05)
+            queue.capacity = 1 if is_slow else 1000
+            await asyncio.sleep(self._rng.uniform(0, 2 if is_slow else 0.1))
+            queue.capacity = 1000
+            self._world.receive(deliveries)
+            queue.ack(deliveries[-1].tag)
 
     async def _keep_running(self, replica):
         state_dir = None
@@ -133,7 +156,7 @@ class _Simulation:
         for _ in range(_MOST_SECONDS_TO_REST // _QUIET_SECONDS):
             decided = len(world.decisions)
             await asyncio.sleep(_QUIET_SECONDS)
-            is_busy = world.outbox or world.awaited_relist or world.leaving or len(world.decisions) > decided
+            is_busy = world.is_busy or len(world.decisions) > decided
             leaders = [daemon for daemon in self._daemons.values() if daemon.role == "leader"]
             if not is_busy and len(leaders) == 1:
                 return leaders[0]
@@ -145,7 +168,7 @@ class _Simulation:
             world=self._world,
             features=self._features,
             faults=+self._faults.struck,
-            decisions=list({(each["epoch"], each["seq"]): each for each in self._world.decisions}.values()),
+            decisions=list(self._world.distinct_decisions.values()),
             rejections=[msgspec.json.decode(message.body) for message in rejected],
             engine=leader.state.engine,
             state_dirs=self._state_dirs,

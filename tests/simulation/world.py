@@ -1,4 +1,4 @@
-"""The true cluster, with the producer and the executor that connect it to the bus."""
+"""The true cluster, with its producer and its executor."""
 
 import asyncio
 import copy
@@ -6,8 +6,6 @@ import itertools
 import json
 from collections import deque
 
-from roadstead.bus import Route
-from roadstead.bus.mailbox import Mailbox
 from tests.support import workloads
 from tests.support.audit import Audit
 from tests.support.daemons import lines_of
@@ -21,13 +19,13 @@ def key_of(manifest):
 class World:
     """Objects are never changed in place: `put` a changed copy."""
 
-    def __init__(self, rng, bus, faults, features):
+    def __init__(self, rng, faults, features):
         self.rng, self.audit = rng, Audit()
-        self._bus, self._faults, self._features = bus, faults, features
+        self._faults, self._features = faults, features
         self._objects, self._kinds = {}, {"Node", "Pod"}
         self._counter = itertools.count(1)
         self.outbox = deque()
-        self.message_ids, self.decisions = [], []
+        self.message_ids, self.decisions, self.distinct_decisions = [], [], {}
         # The epoch and seq of each decision that was refused.
         self.refused = set()
         self.awaited_relist = None
@@ -108,37 +106,30 @@ class World:
         self.outbox += events[: self.rng.randrange(1, len(events))] if breaks_off else events
         self._said, self._is_cut_off = [], breaks_off
 
-    async def produce(self, *, with_ids):
-        queue = self._bus.queues[Route.EVENTS]
-        while True:
-            await asyncio.sleep(self.rng.uniform(0.01, 0.1) if self.outbox or self._faults.are_on else 1)
-            batch = [self.outbox.popleft() for _ in range(min(len(self.outbox), self.rng.randint(1, 12)))]
-            if not batch:
-                continue
-            message = lines_of(batch).encode(), self.new_name("message") if with_ids else None
-            queue.put(*message)
-            if any(event["type"] == "RELIST" for event in batch):
-                self._sent = []
-            elif with_ids:
-                self._sent.append(message)
-            self.message_ids += [message[1]] * with_ids
-            if self._sent and self._faults.strikes("duplicate", 0.1):
-                queue.put(*self.rng.choice(self._sent))
+    def next_messages(self, most_events, *, with_ids=True):
+        """What the producer publishes next, each as its body and its id."""
+        batch = [self.outbox.popleft() for _ in range(min(len(self.outbox), most_events))]
+        if not batch:
+            return []
+        message = lines_of(batch).encode(), self.new_name("message") if with_ids else None
+        if any(event["type"] == "RELIST" for event in batch):
+            self._sent = []
+        elif with_ids:
+            self._sent.append(message)
+        self.message_ids += [message[1]] * with_ids
+        is_repeating = self._sent and self._faults.strikes("duplicate", 0.1)
+        return [message, self.rng.choice(self._sent)] if is_repeating else [message]
 
-    async def execute(self):
-        queue, mailbox, seen = self._bus.queues[Route.DECISIONS], Mailbox(), set()
-        queue.join(mailbox)
-        while deliveries := await mailbox.receive():
-            is_slow = self._faults.strikes("full decisions queue", 0.05)
-            queue.capacity = 1 if is_slow else 1000
-            await asyncio.sleep(self.rng.uniform(0, 2 if is_slow else 0.1))
-            queue.capacity = 1000
-            for decision in (json.loads(line) for each in deliveries for line in each.body.splitlines()):
-                self.decisions.append(decision)
-                if (decision["epoch"], decision["seq"]) not in seen:
-                    seen.add((decision["epoch"], decision["seq"]))
-                    self._consider(decision)
-            queue.ack(deliveries[-1].tag)
+    def receive(self, deliveries):
+        for decision in (json.loads(line) for each in deliveries for line in each.body.splitlines()):
+            self.decisions.append(decision)
+            if (key := (decision["epoch"], decision["seq"])) not in self.distinct_decisions:
+                self.distinct_decisions[key] = decision
+                self._consider(decision)
+
+    @property
+    def is_busy(self):
+        return bool(self.outbox or self.awaited_relist or self.leaving)
 
     def _announce(self, change, manifest):
         event = {"type": change, "object": manifest}

@@ -47,6 +47,7 @@ class Broker:
         with (self._folder / "output").open("ab") as output:
             self._process = subprocess.Popen(
                 [self._program],
+                cwd=self._folder,
                 env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

@@ -54,6 +54,9 @@ class Subscription(Protocol):
 
 
 class Link(Protocol):
+    # For logs, so it holds no password.
+    address: str
+
     async def subscribe(self, route: Route) -> Subscription: ...
 
     async def publish(self, route: Route, body: bytes, message_id: str | None = None) -> None:

@@ -95,6 +95,8 @@ class MemoryBus:
 
 
 class MemoryLink:
+    address = "memory"
+
     def __init__(self, bus: MemoryBus) -> None:
         self._bus = bus
         self.consumers: list[_Consumer] = []

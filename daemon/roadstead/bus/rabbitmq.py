@@ -80,7 +80,7 @@ class RabbitBus:
 class RabbitLink:
     def __init__(self, connection: aio_pika.Connection, address: str, topology: Topology) -> None:
         self._connection = connection
-        self._address = address
+        self.address = address
         self._topology = topology
         self._publisher: AbstractChannel
         self._channels: list[aio_pika.abc.AbstractChannel] = []
@@ -176,7 +176,7 @@ class RabbitLink:
 
     def _lose(self, cause: object) -> LinkLostError:
         if self._loss is None:
-            self._loss = LinkLostError(f"{self._address}: {str(cause or '') or 'the connection was lost'}")
+            self._loss = LinkLostError(f"{self.address}: {str(cause or '') or 'the connection was lost'}")
             for mailbox in self._mailboxes:
                 mailbox.fail(self._loss)
         return self._loss
@@ -202,11 +202,11 @@ class RabbitLink:
 
     def _refusal(self, error: BaseException) -> BusError | None:
         if isinstance(error, exceptions.AuthenticationError | exceptions.ProbableAuthenticationError):
-            return RefusedError(f"{self._address}: the user name or the password was refused")
+            return RefusedError(f"{self.address}: the user name or the password was refused")
         if isinstance(error.__cause__, ssl.SSLCertVerificationError):
-            return RefusedError(f"{self._address}: {error.__cause__.verify_message}")
+            return RefusedError(f"{self.address}: {error.__cause__.verify_message}")
         if any(sign in str(error) for sign in ("ACCESS_REFUSED", "NOT_ALLOWED", "inequivalent arg")):
-            return RefusedError(f"{self._address}: {error}")
+            return RefusedError(f"{self.address}: {error}")
         return None
 
 

@@ -16,6 +16,8 @@ _READ_BYTES = 2**16
 class StdioBus:
     """It is its own link and subscription, since there is nothing to connect to."""
 
+    address = "stdio"
+
     def __init__(self, source: int = 0, sink: int = 1) -> None:
         self._source = source
         self._sink = sink

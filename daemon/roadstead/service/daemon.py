@@ -185,7 +185,7 @@ class Daemon:
             await standby.catch_up()
             events = await link.subscribe(Route.EVENTS)
             self._has_connected, self._trouble = True, None
-            logs.info("standing by", seq=self.state.engine.seq)
+            logs.info("standing by", bus=link.address, seq=self.state.engine.seq)
             deliveries = await standby.await_election(link, events)
             follower = await standby.take_over(stream)
             # Events may have been consumed elsewhere since the local journal was written.
@@ -220,7 +220,9 @@ class Daemon:
 
     async def _lead(self, link: Link, events: Subscription, deliveries: Sequence[Delivery] = ()) -> None:
         self._has_connected, self._trouble = True, None
-        logs.info("scheduling", seq=self._state.engine.seq, pods=len(self._state.engine.pods))
+        logs.info(
+            "scheduling", bus=link.address, seq=self._state.engine.seq, pods=len(self._state.engine.pods)
+        )
         self._term = Term(self._state, self._journal, link, events, self._surroundings)
         try:
             await self._term.run(deliveries)

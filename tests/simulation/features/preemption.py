@@ -1,0 +1,66 @@
+"""Priorities, with victims that are replaced. That a run comes to rest shows that evictions stop."""
+
+from collections import defaultdict
+
+from tests.simulation.feature import Feature
+from tests.simulation.invariants import histories
+
+
+class Preemption(Feature):
+    def settings(self):
+        return {"preemption": {"refusalRetrySeconds": 5}}
+
+    def shape_pod(self, world, pod):
+        pod["spec"]["priority"] = self.rng.choice([0, 0, 10, 100])
+        if self.rng.random() < 0.5:
+            pod["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "app", "controller": True}]
+
+    def check(self, run):
+        for history in histories(run):
+            _no_second_round_without_cause(run.world, history)
+        waiting = [pod for pod in run.world.all("Pod") if not pod["spec"].get("nodeName")]
+        if set(run.features) <= {"preemption", "selection", "bad_events"}:
+            for pod in waiting:
+                _cannot_preempt(run.world, pod)
+
+
+def _no_second_round_without_cause(world, history):
+    """A restart is no cause: a preemptor evicts again only if its first plan was spoiled."""
+    rounds, uids = defaultdict(list), {}
+    for index, decision in enumerate(history):
+        if "uid" in decision:
+            uids[decision["pod"]] = decision["uid"]
+        if decision["type"] != "Evict" or decision["reason"] != "Preempted" or "repeats" in decision:
+            continue
+        preemptor = decision["for"]
+        earlier = rounds[preemptor, uids.get(preemptor)]
+        if earlier and earlier[-1] != index - 1:
+            start = max(each for each in earlier if each - 1 not in earlier)
+            first = history[start]
+            assert _is_spoiled(world, first, history[start:index]), f"{decision} after {first}"
+        earlier.append(index)
+
+
+def _is_spoiled(world, first, since):
+    return not world.get("Node", first["node"]) or any(
+        (each["epoch"], each["seq"]) in world.refused
+        or (each["type"] in ("Bind", "Nominate") and each["pod"] != first["for"])
+        for each in since
+        if each.get("node") == first["node"]
+    )
+
+
+def _cannot_preempt(world, pod):
+    audit = world.audit
+    audited = audit.pods[f"default/{pod['metadata']['name']}"]
+    for node in audit.nodes:
+        lower = [
+            other.requests
+            for other in audit.pods.values()
+            if other.node == node and other.manifest["spec"]["priority"] < pod["spec"]["priority"]
+        ]
+        for requests in lower:
+            audit.used[node].subtract(requests)
+        assert audit.objection(audited, node), f"{pod['metadata']['name']} waits but could preempt on {node}"
+        for requests in lower:
+            audit.used[node].update(requests)
