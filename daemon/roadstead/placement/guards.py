@@ -38,9 +38,10 @@ class GuardedFilter(_Guard, Filter[Any]):
             return [(reason, np.array(refused)) for reason, refused in given or ()]
 
         reasons = contained(collect) if len(nodes) else []
-        if not all(checked_reason(reason) for reason, _ in reasons):
-            raise TypeError("a reason must not be empty")
-        return reasons
+        return [
+            (checked_reason(reason) or f"node(s) were refused by {self.name}", mask)
+            for reason, mask in reasons
+        ]
 
     def filter_node(self, state: Any, node: Node) -> str | None:
         if not self._inner._overrides(Filter, "filter_node"):
@@ -54,7 +55,8 @@ class GuardedFilter(_Guard, Filter[Any]):
         return _unless_no(contained(self._inner.hint_on_update, old, new))
 
     def hint_group(self, pod: Pod) -> Hashable:
-        return contained(self._inner.hint_group, pod)
+        # A hint of the plugin's own may read anything of the pod.
+        return pod.key if self._inner._overrides(Filter, "hint") else contained(self._inner.hint_group, pod)
 
 
 class _Unprepared(NamedTuple):

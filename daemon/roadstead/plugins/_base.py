@@ -178,4 +178,4 @@ def checked_reason(reason: object) -> str | None:
     """True and False are refused, because either could be taken to mean that the node passes."""
     if reason is not None and not isinstance(reason, str):
         raise TypeError(f"a reason for refusing must be text, or None to accept, not {type(reason).__name__}")
-    return reason or None
+    return str(reason) if reason else None

@@ -1,0 +1,6 @@
+profiles:
+  - plugins:
+      - name: TeamNodes
+      - name: CheapNodes
+        weight: 5
+        args: {label: price}

@@ -1,0 +1,87 @@
+"""What docs/plugins.md promises. A name may be added to these lists, but never taken away."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from roadstead import plugins
+from roadstead.testing import node, pod
+from tests.support.outside_plugins import scenario_with
+
+ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs/plugins.md").read_text()
+SURFACE = {
+    "Filter": "name reads Args args cluster prepare filter filter_node incurable topics hint hint_on_update",
+    "Scorer": "name reads Args args cluster prepare score score_node normalize raw weight front cuts",
+    "Pod": "key name namespace uid labels annotations priority requests gpu_share spec node_name",
+    "Node": "name labels annotations taints allocatable free pods",
+    "Nodes": "allocatable requested free has_label column",
+    "Cluster": "nodes placed",
+    "Change": "topic node_name old new",
+    "Reads": "NODE NODE_AND_PODS CLUSTER",
+    "Topic": "NODE_ADDED NODE_DELETED NODE_ALLOCATABLE NODE_LABELS NODE_TAINTS NODE_CONDITIONS NODE_ANNOTATIONS "
+    "NODE_OTHER POD_ADDED POD_DELETED POD_LABELS POD_SHRUNK POD_TERMINATING POD_OTHER",
+    "Array": "",
+    "Mask": "",
+    "UnschedulableError": "",
+}
+
+
+def test_the_surface_is_there_and_documented():
+    given = {name: getattr(plugins, name) for name in plugins.__all__}
+
+    class Spy(plugins.Filter, plugins.Scorer):
+        def filter(self, pod, nodes):
+            given.update(
+                Filter=self, Scorer=self, Pod=pod, Nodes=nodes, Node=next(iter(nodes)), Cluster=self.cluster
+            )
+
+        def score_node(self, pod, node):
+            return 0
+
+    scenario_with(Spy, objects=[node("a"), pod("p")]).run()
+    assert given.keys() == SURFACE.keys()
+    for name, members in SURFACE.items():
+        assert [each for each in members.split() if not hasattr(given[name], each)] == []
+        assert [each for each in (name, *members.split()) if not re.search(rf"[`.]{each}\b", MANUAL)] == []
+
+
+def test_the_manuals_example_runs_from_a_package_of_its_own(tmp_path):
+    source, installed = shutil.copytree(ROOT / "examples/plugin", tmp_path / "source"), tmp_path / "installed"
+    for name in ("site_policy.py", "config.yaml"):
+        assert (source / name).read_text() in MANUAL
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", *offline, "--target", installed, source], check=True
+    )
+    objects = [
+        node("dear", cpu=64, labels={"price": "90"}),
+        node("fair", cpu=4, labels={"price": "40"}),
+        node("reds", cpu=4, labels={"price": "10", "team": "red"}),
+        pod("red", cpu=1, labels={"team": "red"}),
+        pod("blue", cpu=1, labels={"team": "blue"}),
+    ]
+    replay = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "roadstead",
+            "replay",
+            "-",
+            "--output",
+            "json",
+            "--config",
+            source / "config.yaml",
+        ],
+        input="\n".join(map(json.dumps, objects)),
+        env=os.environ | {"PYTHONPATH": str(installed)},
+        capture_output=True,
+        text=True,
+    )
+    assert [json.loads(line)["node"] for line in replay.stdout.splitlines()] == ["reds", "fair"], (
+        replay.stderr
+    )
