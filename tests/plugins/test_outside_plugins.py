@@ -1,6 +1,7 @@
 """What a plugin that is not built in can count on, however it is written."""
 
 import random
+import re
 import sys
 
 import numpy as np
@@ -9,8 +10,13 @@ import pytest
 from roadstead.plugins import Filter, Reads, Scorer, Topic, UnschedulableError
 from roadstead.testing import manifest, node, pod
 from tests.support.outside_plugins import named, scenario_with
+from tests.support.stepper import Stepper
 
 THREE_NODES = [node(name, cpu=4) for name in "abc"]
+
+
+def stepper_with(plugin, *objects):
+    return Stepper(*objects, profiles=[{"plugins": [named(plugin)]}])
 
 
 class OnePerApp(Filter):
@@ -132,13 +138,13 @@ def test_a_fault_fails_that_attempt_alone_and_names_the_plugin(base, members, ca
         return members.get("prepare", lambda *_: True)(self, pod) if "odd" in pod.labels else None
 
     faulty = type("Faulty", (base,), members | {"prepare": prepare, "reads": reads})
-    scenario = scenario_with(faulty, objects=[*THREE_NODES, pod("odd", labels={"odd": ""}), pod("plain")])
-    with pytest.warns(match=f"pod default/odd will be retried: plugin Faulty failed: .*{cause}"):
-        scenario.run()
-    assert (scenario.placements, scenario.waiting) == ({"plain": "a"}, {"odd": "backoff"})
-    scenario.update({"kind": "Pod", "metadata": {"name": "odd", "labels": {"odd": None}}})
-    scenario.run(5)
-    assert "odd" in scenario.placements
+    stepper = stepper_with(faulty, *THREE_NODES, pod("odd", labels={"odd": ""}), pod("plain"))
+    assert (stepper.binds(), stepper.queue.keys("backoff")) == ({"plain": "a"}, ["default/odd"])
+    [warning] = stepper.engine.take_warnings()
+    assert re.search(f"pod default/odd will be retried: plugin Faulty failed: .*{cause}", warning)
+    stepper.send(pod("odd"))
+    stepper.wait(5)
+    assert list(stepper.binds()) == ["odd"]
 
 
 def test_a_promise_needs_a_hashable_state():
@@ -151,8 +157,9 @@ def test_a_promise_needs_a_hashable_state():
         def filter_node(self, state, node):
             return None
 
-    with pytest.warns(match="plugin Listing failed: .*must give a hashable state"):
-        scenario_with(Listing, objects=[*THREE_NODES, pod("p")]).run()
+    stepper = stepper_with(Listing, *THREE_NODES, pod("p"))
+    assert stepper.run() == []
+    assert "must give a hashable state" in stepper.engine.take_warnings()[0]
 
 
 def test_no_scorer_is_asked_when_only_one_node_fits():
@@ -163,15 +170,16 @@ def test_no_scorer_is_asked_when_only_one_node_fits():
     assert scenario.placements == {"p": "a"}
 
 
-@pytest.mark.parametrize("hint", [fail, lambda *_: None, lambda *_: np.ones(2)])
-@pytest.mark.filterwarnings("ignore:a hint of plugin Picky failed")
-def test_a_hint_that_gives_no_clear_answer_counts_as_yes(hint):
+@pytest.mark.parametrize(
+    ("hint", "warns"), [(fail, True), (lambda *_: None, False), (lambda *_: np.ones(2), True)]
+)
+def test_a_hint_that_gives_no_clear_answer_counts_as_yes(hint, warns):
     members = {"filter_node": lambda self, state, node: None if node.name == "b" else "no", "hint": hint}
-    scenario = scenario_with(type("Picky", (Filter,), members), objects=[node("a"), pod("p")])
-    scenario.run()
-    scenario.add(node("b"))
-    scenario.run()
-    assert scenario.placements == {"p": "b"}
+    stepper = stepper_with(type("Picky", (Filter,), members), node("a"), pod("p"))
+    stepper.run()
+    stepper.send(node("b"))
+    assert stepper.binds() == {"p": "b"}
+    assert any("a hint of plugin Picky failed" in each for each in stepper.engine.take_warnings()) == warns
 
 
 @pytest.mark.parametrize("reads", Reads)

@@ -5,6 +5,7 @@ from roadstead.placement.plugins.balanced_allocation import BalancedAllocation
 from roadstead.placement.plugins.cloudpods import AvoidSameCluster, AvoidSameHost, Capacity, Creating, LowLoad
 from roadstead.placement.plugins.fewest_nodes import FewestNodes
 from roadstead.placement.plugins.gpu_devices import GpuDevices
+from roadstead.placement.plugins.gpu_fragmentation import GpuFragmentation
 from roadstead.placement.plugins.image_locality import ImageLocality
 from roadstead.placement.plugins.node_affinity import NamedNodes, PreferredNodes, RequiredNodes
 from roadstead.placement.plugins.node_ports import NodePorts
@@ -49,6 +50,7 @@ DEFAULT_PLUGINS: tuple[PluginClass, ...] = (
 )
 OPTIONAL_PLUGINS: tuple[PluginClass, ...] = (
     FewestNodes,
+    GpuFragmentation,
     AvoidSameHost,
     AvoidSameCluster,
     Capacity,
@@ -71,6 +73,13 @@ POLICIES: dict[str, tuple[PluginSettings, ...]] = {
         PluginSettings(name="NodeResourcesBalancedAllocation", score=False),
         PluginSettings(name="ImageLocality", score=False),
         # What a pod itself asks for still counts.
+        PluginSettings(name="PodTopologySpread", args={"defaultingType": "List"}),
+    ),
+    "gpu": (
+        PluginSettings(name="GpuFragmentation"),
+        PluginSettings(name="NodeResourcesFit", score=False),
+        PluginSettings(name="NodeResourcesBalancedAllocation", score=False),
+        PluginSettings(name="ImageLocality", score=False),
         PluginSettings(name="PodTopologySpread", args={"defaultingType": "List"}),
     ),
 }

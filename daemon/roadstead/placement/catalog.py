@@ -33,8 +33,8 @@ def build_slots(
     scorers: list[tuple[int, ScorerSlot]] = []
     for kind, settings in _in_order(chosen, paths):
         filtering, scoring = (
-            issubclass(kind, Filter) and settings.filter,
-            issubclass(kind, Scorer) and settings.score,
+            issubclass(kind, Filter) and settings.filter is not False,
+            issubclass(kind, Scorer) and settings.score is not False,
         )
         if not filtering and not scoring:
             continue
@@ -78,13 +78,15 @@ def _chosen(profile: ProfileSettings) -> dict[str, PluginSettings]:
     for index, settings in enumerate(profile.plugins):
         if any(earlier.name == settings.name for earlier in profile.plugins[:index]):
             raise InvalidFieldError(f"plugins[{index}].name", f"{quoted(settings.name)} is listed twice")
-        if settings.name in ALWAYS_ON and not settings.filter:
+        if settings.name in ALWAYS_ON and settings.filter is False:
             cause = f"{settings.name} keeps pods off nodes that cannot run them, so its filter is always on"
             raise InvalidFieldError(f"plugins[{index}].filter", cause)
     chosen = {kind.name: PluginSettings(name=kind.name) for kind in DEFAULT_PLUGINS}
     for settings in POLICIES[profile.policy] + profile.plugins:
         earlier = chosen.pop(settings.name, settings)
-        unset = (each for each in ("weight", "front", "cuts") if getattr(settings, each) is None)
+        unset = (
+            each for each in ("filter", "score", "weight", "front", "cuts") if getattr(settings, each) is None
+        )
         inherited = {each: getattr(earlier, each) for each in unset}
         chosen[settings.name] = replace(settings, args=earlier.args | settings.args, **inherited)
     return chosen

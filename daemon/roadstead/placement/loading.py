@@ -28,17 +28,21 @@ def installed_plugins() -> dict[str, set[str]]:
 
 def load_plugin(name: str, built_in: Collection[str]) -> PluginClass:
     """Raises InvalidFieldError if there is none of this name, or if it cannot work."""
+    plugin: PluginClass = load_named(name, built_in)
+    if fault := _fault_of(plugin):
+        raise InvalidFieldError("", f"{quoted(name)} {fault}")
+    return plugin
+
+
+def load_named(name: str, built_in: Collection[str]) -> Any:
+    """Whatever `module:attribute` or an entry point names. `built_in` is only for suggestions."""
     module, _, attribute = (name if ":" in name else _target_of(name, built_in)).partition(":")
     try:
-        found = reduce(getattr, attribute.split("."), contained(importlib.import_module, module))
+        return reduce(getattr, attribute.split("."), contained(importlib.import_module, module))
     except Exception as error:
         is_absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")
         advice = "; install its package, or put its folder on PYTHONPATH" if is_absent else ""
         raise InvalidFieldError("", f"{quoted(name)} cannot be loaded: {described(error)}{advice}") from None
-    plugin: Any = found
-    if fault := _fault_of(plugin):
-        raise InvalidFieldError("", f"{quoted(name)} {fault}")
-    return plugin  # type: ignore[no-any-return]
 
 
 def _target_of(name: str, built_in: Collection[str]) -> str:
