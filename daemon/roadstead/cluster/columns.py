@@ -114,6 +114,21 @@ class AmountColumns(Column):
             values[:, row] = amounts
 
 
+class Coefficients(Column):
+    """Several numbers for each node, in single precision, for estimates."""
+
+    def __init__(self, log: RowLog, read: Callable[[NodeState], Sequence[float]]) -> None:
+        super().__init__(log, self._read_all)
+        self._read = read
+
+    def _read_all(self, _: Rows) -> Array:
+        return np.array([self._read(state) for state in self._log.states], dtype=np.float32).T.copy()
+
+    def _update(self, rows: Sequence[int]) -> None:
+        for row in rows:
+            self._values[:, row] = self._read(self._log.states[row])
+
+
 class Codes(Column, Generic[ValueT]):
     """A hashable value for each node, as an index into `values`. Code 0 is None."""
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
-from roadstead.plugins import Mask, Node, Nodes, Pod
+from roadstead.plugins import Array, Mask, Node, Nodes, Pod
 from roadstead.queueing.hints import Waiters
 
 StateT = TypeVar("StateT")
@@ -34,3 +34,14 @@ class FollowsResources(ABC, Generic[StateT]):
     @abstractmethod
     def departs(self, state: StateT, nodes: Nodes) -> Mask:
         """The nodes where, with any of their pods gone, it might refuse what NodeResourcesFit accepts."""
+
+
+class Estimator(ABC, Generic[StateT]):
+    """A scorer with a quick upper bound, which lets a pod of a rare shape skip scoring most nodes exactly."""
+
+    # Far above what single precision can lose on a score of up to 100, and far below one point.
+    MARGIN = 0.001
+
+    @abstractmethod
+    def ceiling(self, state: StateT) -> Array | None:
+        """For every row, at least the score if the pod fits there, and nearly always equal to it."""

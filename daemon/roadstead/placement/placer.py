@@ -1,6 +1,6 @@
 """One profile's pipeline: prepare, filter, score, choose."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from roadstead.placement.catalog import build_slots
 from roadstead.placement.plugins.outside import Outside
 from roadstead.placement.rejection import Rejection
-from roadstead.placement.shape_cache import REFUSED, Checks, Ratings, ShapeCache
+from roadstead.placement.shape_cache import REFUSED, Checks, Ratings, ShapeCache, Stage
 from roadstead.placement.slots import FilterSlot, PluginError, ScorerSlot
 from roadstead.plugins import Array, Cluster, Mask, Node, Nodes, Pod, Reads, UnschedulableError
 from roadstead.settings import ProfileSettings
@@ -45,13 +45,17 @@ class Placer:
         if isinstance(checks, Refusal):
             return Rejection.among(len(self._table.states)).blame_outright(*checks)
         ratings = self._ratings(pod)
-        ranked, uncached, relative = self._cached(checks, ratings)
-        if uncached or relative or opinion or self._needs_claimants(checks):
-            feasible = self._table.everything.where(self._narrow(pod, checks, uncached, ranked))
-            row = self._best(feasible, ranked, relative, opinion)
-        else:
-            best = int(ranked.argmax())
-            row = None if ranked.item(best) == REFUSED else best
+        static, local, (uncached, relative) = _by_reach(checks, ratings)
+        try:
+            if uncached or relative or opinion or self._needs_claimants(checks):
+                ranked = self._cache.ranked(static, local)
+                feasible = self._table.everything.where(self._narrow(pod, checks, uncached, ranked))
+                row = self._best(feasible, ranked, relative, opinion)
+            else:
+                row = self._cache.best(static, local)
+        except TypeError:
+            _require_hashable(checks + ratings)
+            raise
         if row is None:
             return self._diagnose(pod, checks)
         return _assigned(pod, self._table.states[row], checks, ratings)
@@ -71,7 +75,9 @@ class Placer:
         checks = self.checks(pod, opinion)
         if isinstance(checks, Refusal):
             return Nodes(self._table, np.empty(0, dtype=np.intp))
-        ranked, uncached, _ = self._cached(checks, ())
+        _require_hashable(checks)
+        static, local, (uncached, _) = _by_reach(checks, ())
+        ranked = self._cache.ranked(static, local)
         return self._table.everything.where(self._narrow(pod, checks, uncached, ranked))
 
     def scores(self, pod: Pod, opinion: Opinion | None = None) -> dict[str, dict[str, int]]:
@@ -118,35 +124,6 @@ class Placer:
                 ratings.append((slot, state))
         return tuple(ratings)
 
-    def _cached(self, checks: Checks, ratings: Ratings) -> tuple[Array, Checks, Ratings]:
-        """What the shape cache can answer, then the filters and the scorers that it cannot."""
-        static_checks: Checks = ()
-        local_checks: Checks = ()
-        uncached: Checks = ()
-        for check in checks:
-            if check[0].reads is Reads.NODE_AND_PODS:
-                local_checks += (check,)
-            elif check[0].reads is Reads.NODE:
-                static_checks += (check,)
-            else:
-                uncached += (check,)
-        static_ratings: Ratings = ()
-        local_ratings: Ratings = ()
-        relative: Ratings = ()
-        for rating in ratings:
-            if not rating[0].is_absolute:
-                relative += (rating,)
-            elif rating[0].reads is Reads.NODE:
-                static_ratings += (rating,)
-            else:
-                local_ratings += (rating,)
-        try:
-            ranked = self._cache.ranked((static_checks, static_ratings), (local_checks, local_ratings))
-        except TypeError:
-            _require_hashable(static_checks + local_checks)
-            raise
-        return ranked, uncached, relative
-
     def _narrow(self, pod: Pod, checks: Checks, uncached: Checks, ranked: Array) -> Mask:
         refused: Mask = ranked == REFUSED
         for slot, state in uncached:
@@ -179,7 +156,6 @@ class Placer:
     def _mapped(self, slot: ScorerSlot, state: Any, feasible: Nodes) -> Array:
         if slot.reads is Reads.CLUSTER:
             return slot.mapped(state, feasible)
-        _require_hashable(((slot, state),))
         return self._cache.mapped(slot, state)[feasible.rows]
 
     def _diagnose(self, pod: Pod, checks: Checks) -> Rejection:
@@ -223,6 +199,31 @@ class Placer:
             return checks if isinstance(checks, Refusal) else _first_refusal(checks, node)
 
 
+def _by_reach(checks: Checks, ratings: Ratings) -> tuple[Stage, Stage, Stage]:
+    """The plugins that read only the node, those that read its pods too, and those that cannot be cached."""
+    static_checks: Checks = ()
+    local_checks: Checks = ()
+    uncached: Checks = ()
+    for check in checks:
+        if check[0].reads is Reads.NODE_AND_PODS:
+            local_checks += (check,)
+        elif check[0].reads is Reads.NODE:
+            static_checks += (check,)
+        else:
+            uncached += (check,)
+    static_ratings: Ratings = ()
+    local_ratings: Ratings = ()
+    relative: Ratings = ()
+    for rating in ratings:
+        if not rating[0].is_absolute:
+            relative += (rating,)
+        elif rating[0].reads is Reads.NODE:
+            static_ratings += (rating,)
+        else:
+            local_ratings += (rating,)
+    return (static_checks, static_ratings), (local_checks, local_ratings), (uncached, relative)
+
+
 def _first_refusal(checks: Checks, node: Node) -> Refusal | None:
     for slot, state in checks:
         if reason := slot.reason(state, node):
@@ -238,10 +239,10 @@ def _assigned(pod: Pod, node: Node, checks: Checks, ratings: Ratings) -> Pod:
     return placed
 
 
-def _require_hashable(prepared: Checks | Ratings) -> None:
+def _require_hashable(prepared: Iterable[tuple[FilterSlot | ScorerSlot, Any]]) -> None:
     for slot, state in prepared:
         try:
-            hash(state)
+            hash(None if slot.reads is Reads.CLUSTER else state)
         except TypeError as error:
             raise PluginError(
                 slot.name, "with a caching promise, `prepare` must give a hashable state"

@@ -10,6 +10,7 @@ import numpy as np
 
 from roadstead.cluster.columns import EVERY_ROW, Column, Recent, Rows
 from roadstead.cluster.table import NodeTable
+from roadstead.placement.extensions import Estimator
 from roadstead.placement.slots import FilterSlot, PluginError, ScorerSlot
 from roadstead.plugins import Array, Node, Nodes, Reads
 
@@ -21,6 +22,9 @@ Stage = tuple[Checks, Ratings]
 
 _MOST_SHAPES = 512
 _MOST_CELLS = 2_000_000
+# Redoing more rows than this costs more than an estimate.
+_FRESH_ROWS = 6
+_MOST_GUESSES = 8
 
 
 class ShapeCache:
@@ -30,28 +34,23 @@ class ShapeCache:
         self._static: Recent[Column] = Recent(self._capacity)
         self._ranked: Recent[Column] = Recent(self._capacity)
         self._raw: Recent[Column] = Recent(self._capacity)
-        # The hashes of shapes that have been seen once. Only a second pod makes a column worth its memory.
-        self._glimpsed: set[int] = set()
+        # By the hash of each recent shape: where the log of changed rows ended when it was last seen.
+        self._last_seen: dict[int, int] = {}
+
+    def best(self, static: Stage, local: Stage) -> int | None:
+        """The row with the highest sum, or None if all are refused."""
+        behind = self._see((static, local))
+        if behind is None or behind > _FRESH_ROWS:
+            row = self._sums(static, local).best_by_estimate()
+            if row is not None:
+                return row
+        ranked = self._read(static, local, keep=behind is not None)
+        row = int(ranked.argmax())
+        return None if ranked.item(row) == REFUSED else row
 
     def ranked(self, static: Stage, local: Stage) -> Array:
         """The sums less the name penalties, so that the largest is the best node."""
-        table = self._table
-        if self._layout != table.layout:
-            self._layout = table.layout
-            self._ranked.clear()
-        key = (static, local)
-        if (column := self._ranked.get(key)) is not None:
-            return column.read()
-        base = self._static.get(static) or self._static.put(
-            static, Column(table.edits, lambda rows: _summed(static, Nodes(table, rows), None))
-        )
-        sums = _Sums(table, base, local)
-        if (glimpse := hash(key)) in self._glimpsed:
-            return self._ranked.put(key, Column(table.touches, sums.many, sums.one)).read()
-        if len(self._glimpsed) > 8 * _MOST_SHAPES:
-            self._glimpsed.clear()
-        self._glimpsed.add(glimpse)
-        return sums.many(EVERY_ROW)
+        return self._read(static, local, keep=self._see((static, local)) is not None)
 
     def mapped(self, slot: ScorerSlot, state: Any) -> Array:
         """The scores of a node-local scorer that still have to be reduced."""
@@ -61,6 +60,33 @@ class ShapeCache:
             (slot, state), Column(log, lambda rows: slot.mapped(state, Nodes(table, rows)).copy())
         )
         return column.read()
+
+    def _see(self, shape: tuple[Stage, Stage]) -> int | None:
+        """How many rows have changed since the shape was last seen. It steers only what is cached."""
+        if self._layout != self._table.layout:
+            self._layout = self._table.layout
+            self._ranked.clear()
+        if len(self._last_seen) > 8 * _MOST_SHAPES:
+            self._last_seen.clear()
+        digest, now = hash(shape), self._table.touches.end
+        before, self._last_seen[digest] = self._last_seen.get(digest), now
+        return None if before is None else now - before
+
+    def _read(self, static: Stage, local: Stage, *, keep: bool) -> Array:
+        """Only a shape's second pod makes a column worth its memory."""
+        if (column := self._ranked.get((static, local))) is not None:
+            return column.read()
+        sums = self._sums(static, local)
+        if not keep:
+            return sums.many(EVERY_ROW)
+        return self._ranked.put((static, local), Column(self._table.touches, sums.many, sums.one)).read()
+
+    def _sums(self, static: Stage, local: Stage) -> "_Sums":
+        table = self._table
+        base = self._static.get(static) or self._static.put(
+            static, Column(table.edits, lambda rows: _summed(static, Nodes(table, rows), None))
+        )
+        return _Sums(table, base, local)
 
     def _capacity(self) -> int:
         return max(16, min(_MOST_SHAPES, _MOST_CELLS // (len(self._table.states) + 1)))
@@ -93,6 +119,32 @@ class _Sums:
         except Exception as error:
             raise PluginError(slot.name, error) from error
         return total
+
+    def best_by_estimate(self) -> int | None:
+        """The best row, or None if estimates cannot tell.
+
+        A row whose exact sum is as high as every other row's ceiling is the best, so the answer is exact.
+        """
+        estimate: Array | None = None
+        for slot, state in self._local[1]:
+            ceiling = slot.plugin.ceiling(state) if isinstance(slot.plugin, Estimator) else None
+            if ceiling is None:
+                return None
+            ceiling = ceiling if slot.weight == 1 else ceiling * slot.weight
+            estimate = ceiling if estimate is None else estimate + ceiling
+        if estimate is None:
+            return None
+        ceilings = self._base.read() - self._penalties
+        ceilings += estimate
+        for _ in range(_MOST_GUESSES):
+            row = int(ceilings.argmax())
+            exact = self.one(self._table.states[row])
+            if exact == REFUSED:
+                break
+            if exact == ceilings.item(row):
+                return row
+            ceilings[row] = exact
+        return None
 
 
 def _summed(stage: Stage, nodes: Nodes, start: Array | None) -> Array:

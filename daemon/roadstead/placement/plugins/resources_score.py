@@ -4,8 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from roadstead.cluster.columns import floor_divide
+from roadstead.cluster.columns import Coefficients, floor_divide
 from roadstead.model.quantity import CPU, MEMORY
+from roadstead.placement.extensions import Estimator
 from roadstead.placement.plugins.resources_args import Curve, ResourcesArgs
 from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Reads, Scorer
 
@@ -15,7 +16,7 @@ _ALWAYS_SCORED = (CPU, MEMORY, "ephemeral-storage")
 Asks = tuple[tuple[str, int, int], ...]
 
 
-class ResourcesScore(Scorer[Asks]):
+class ResourcesScore(Scorer[Asks], Estimator[Asks]):
     name = "NodeResourcesFit"
     reads = Reads.NODE_AND_PODS
     Args = ResourcesArgs
@@ -27,6 +28,9 @@ class ResourcesScore(Scorer[Asks]):
         self._spreads = strategy.type == "LeastAllocated"
         curve = strategy.requested_to_capacity_ratio
         self._curve = _tabulate(curve) if curve and strategy.type == "RequestedToCapacityRatio" else None
+        self._coefficients = Coefficients(cluster.table.touches, self._percent_coefficients)
+        weights = np.array([weight for _, weight in self._weights], dtype=np.float32)
+        self._shares = weights / max(weights.sum(), 1)
 
     def prepare(self, pod: Pod) -> Asks:
         asked = pod.shape.scored_requests
@@ -68,6 +72,30 @@ class ResourcesScore(Scorer[Asks]):
         if not weights:
             return 0
         return total // weights if self._curve is None else (2 * total + weights) // (2 * weights)
+
+    def ceiling(self, state: Asks) -> Array | None:
+        # Under the other strategies the highest scores go to nodes that are too full, which is no help.
+        if not self._spreads or not state or len(state) != len(self._weights):
+            return None
+        coefficients = self._coefficients.read()
+        percents = coefficients[len(state) :] * np.array(
+            [(asked,) for _, _, asked in state], dtype=np.float32
+        )
+        np.subtract(coefficients[: len(state)], percents, out=percents)
+        np.floor(np.maximum(percents, 0, out=percents), out=percents)
+        scores: Array = self._shares @ percents
+        scores += self.MARGIN
+        return np.floor(scores, out=scores)
+
+    def _percent_coefficients(self, node: Node) -> list[float]:
+        """The percentage that is unused of each resource, then what each unit asked for takes off that."""
+        unused, per_unit = [], []
+        for resource, _ in self._weights:
+            allocatable = node.allocatable.get(resource)
+            left = max(1 - node.scored(resource) / allocatable, 0) if allocatable else 1
+            unused.append(100 * left + self.MARGIN)
+            per_unit.append(100 / allocatable if allocatable else 0)
+        return unused + per_unit
 
 
 def _tabulate(curve: Curve) -> list[int]:
