@@ -25,6 +25,7 @@ class ReplicationControllerSpec(Part, frozen=True):
     selector: dict[str, str] = {}
     # Its labels stand in for a missing selector.
     template: LabelledTemplate = LabelledTemplate()
+    replicas: int | None = None
 
 
 class ReplicationController(Object, frozen=True, kw_only=True):
@@ -33,6 +34,7 @@ class ReplicationController(Object, frozen=True, kw_only=True):
 
 class SetSpec(Part, frozen=True):
     selector: LabelSelector | None = None
+    replicas: int | None = None
 
 
 class ReplicaSet(Object, frozen=True, kw_only=True):

@@ -18,7 +18,7 @@ from roadstead.readings import Reading
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Nominate
 
-_WAKING_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {Topic.POD_DELETED, Topic.POD_SHRUNK, VICTIM_STAYS}
+WAKING_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {Topic.POD_DELETED, Topic.POD_SHRUNK, VICTIM_STAYS}
 
 
 class _Saved(Struct, frozen=True, array_like=True):
@@ -81,7 +81,7 @@ class Nominations(Controller):
 
     def cluster_changed(self, change: Change) -> None:
         node = self._cluster.claimed_nodes.get(change.node_name)
-        if node is not None and change.topic in _WAKING_TOPICS:
+        if node is not None and change.topic in WAKING_TOPICS:
             for key in sorted(
                 key for key, claim in node.claims.items() if claim.kind is ClaimKind.NOMINATION
             ):
