@@ -1,6 +1,7 @@
 """Plays a scenario file. README.md describes the form."""
 
 import re
+import warnings
 from fnmatch import fnmatchcase
 
 import msgspec
@@ -20,15 +21,16 @@ def play(text, file):
     for document, line, own_text in documents:
         assert document.keys() <= {"about", "settings", "policy", "manual", "ignore", "steps"}
         assert document.get("about"), "say what the scenario is about"
-        script = Script(document)
-        for index, step in enumerate(document["steps"]):
-            for verb, argument in step.items():
-                try:
-                    getattr(script, f"do_{verb.replace(' ', '_')}")(argument)
-                except Exception as error:
-                    place = line + lines_before(f"steps[{index}].{verb}", own_text)
-                    error.add_note(f"at {file}:{place}, `{verb}`")
-                    raise
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            script = Script(document, caught)
+            for index, step in enumerate(document["steps"]):
+                for verb, argument in step.items():
+                    try:
+                        getattr(script, f"do_{verb.replace(' ', '_')}")(argument)
+                    except Exception as error:
+                        place = line + lines_before(f"steps[{index}].{verb}", own_text)
+                        error.add_note(f"at {file}:{place}, `{verb}`")
+                        raise
         assert script.checks, f"{file}:{line} expects nothing"
 
 
@@ -114,7 +116,8 @@ def pair_off(decisions, patterns):
 class Script:
     """A step is a `do_` method, and an expectation a `check_` method."""
 
-    def __init__(self, document):
+    def __init__(self, document, caught):
+        self.caught = caught
         settings = document.get("settings") or {}
         settings["queue"] = {"flushAfterSeconds": 0} | settings.get("queue", {})
         manual = listed(document.get("manual", []))
@@ -206,7 +209,9 @@ class Script:
             assert actual == pytest.approx(float(value)), f"expected {series} to be {value}, found {actual}"
 
     def check_warnings(self, expected):
-        actual = self.simulation.engine.take_warnings()
+        actual = [str(each.message) for each in self.caught if each.category is UserWarning]
+        actual += self.simulation.engine.take_warnings()
+        self.caught.clear()
         agree = len(actual) == len(expected) and all(map(includes, actual, expected))
         assert agree, f"expected warnings {expected}, found {actual}"
 

@@ -13,6 +13,7 @@ from fractions import Fraction
 from functools import cache
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+GPU = "nvidia.com/gpu"
 SCALES = {"": 1, "n": Fraction(1, 10**9), "u": Fraction(1, 10**6), "m": Fraction(1, 1000)}
 SCALES |= {suffix: 1000**power for power, suffix in enumerate("kMGTPE", 1)}
 SCALES |= {f"{suffix}i": 1024**power for power, suffix in enumerate("KMGTPE", 1)}
@@ -92,7 +93,7 @@ def is_simple(manifest):
         any(spec.get(field) for field in ("schedulingGates", "topologySpreadConstraints", "volumes"))
         or spec.get("affinity", {}).keys() - {"nodeAffinity"}
         or any(container.get("ports") for container in spec.get("containers", []))
-        or any(re.search("queue|group|gpu-fraction", mark) for mark in marks)
+        or any(re.search("queue|group", mark) for mark in marks)
         or metadata.get("deletionTimestamp")
     )
 
@@ -104,6 +105,12 @@ class AuditedPod:
     node: str | None = None
     # The epoch and seq of a Bind that has not been confirmed.
     claim: tuple | None = None
+    devices: tuple = ()
+
+    def __post_init__(self):
+        self.share = thousandths(self.manifest["metadata"].get("annotations", {}).get("gpu-fraction", 0))
+        self.device_count = 1 if self.share else self.requests.get(GPU, 0) // 1000
+        self.per_device = self.share or 1000
 
     @property
     def uid(self):
@@ -118,6 +125,8 @@ class Audit:
         self.binds = Counter()
         self.nodes, self.pods, self.waiting = {}, {}, {}
         self.room, self.used = {}, defaultdict(Counter)
+        # For each node, the thousandths in use of each GPU.
+        self.devices = defaultdict(Counter)
         self._changed_nodes, self._changed_pods = set(), set()
 
     def event(self, event):
@@ -143,9 +152,10 @@ class Audit:
         elif pod.node:
             self.faults.append(f"seq {decision['seq']}: {key} is already on {pod.node}")
         else:
-            if objection := self.objection(pod, node):
+            devices = tuple(decision.get("devices") or ())
+            if objection := self.objection(pod, node) or self._device_objection(pod, node, devices):
                 self.faults.append(f"seq {decision['seq']}: {key} on {node}: {objection}")
-            self._store(key, self._drop(key).manifest, node, claim)
+            self._store(key, self._drop(key).manifest, node, claim, devices)
 
     def settled(self, when=""):
         """Call when the scheduler has had its chance: no waiting pod may fit a node now."""
@@ -163,9 +173,22 @@ class Audit:
         for name, amount in pod.requests.items():
             if amount and used[name] + amount > room.get(name, math.inf if name == "pods" else 0):
                 return f"overcommits {name}"
+        if pod.device_count and len(self._open_devices(pod, node)) < pod.device_count:
+            return "no GPU has room"
         if not selects(pod.manifest.get("spec", {}), self.nodes[node]):
             return "not selected"
         return None if tolerates(pod.manifest.get("spec", {}), self.nodes[node]) else "not tolerated"
+
+    def _open_devices(self, pod, node):
+        use, installed = self.devices[node], self.room[node][GPU] // 1000
+        return {device for device in range(installed) if use[device] + pod.per_device <= 1000}
+
+    def _device_objection(self, pod, node, devices):
+        if not len(devices) == len(set(devices)) == pod.device_count:
+            return f"wants {pod.device_count} device(s), not {devices}"
+        if devices and not self._open_devices(pod, node).issuperset(devices):
+            return f"overcommits a device of {devices}"
+        return None
 
     def _node_event(self, manifest, gone):
         name, status = manifest["metadata"]["name"], manifest.get("status", {})
@@ -190,14 +213,17 @@ class Audit:
         if known:
             self._drop(key)
         if node := manifest.get("spec", {}).get("nodeName"):
-            self._store(key, manifest, node)
+            named = re.findall(r"\d+", metadata.get("annotations", {}).get("roadstead/devices", ""))
+            self._store(key, manifest, node, None, tuple(map(int, named)) or (known.devices if same else ()))
         else:
-            self._store(key, manifest, *((known.node, known.claim) if same else ()))
+            self._store(key, manifest, *((known.node, known.claim, known.devices) if same else ()))
 
-    def _store(self, key, manifest, node=None, claim=None):
-        pod = self.pods[key] = AuditedPod(manifest, requests_of(manifest.get("spec", {})), node, claim)
+    def _store(self, key, manifest, node=None, claim=None, devices=()):
+        requests = requests_of(manifest.get("spec", {}))
+        pod = self.pods[key] = AuditedPod(manifest, requests, node, claim, devices)
         if node:
             self.used[node].update(pod.requests)
+            self.devices[node].update(dict.fromkeys(devices, pod.per_device))
         elif is_simple(manifest):
             self.waiting[key] = pod
             self._changed_pods.add(key)
@@ -207,6 +233,7 @@ class Audit:
         self.waiting.pop(key, None)
         if pod.node:
             self.used[pod.node].subtract(pod.requests)
+            self.devices[pod.node].subtract(dict.fromkeys(pod.devices, pod.per_device))
             self._changed_nodes.add(pod.node)
         return pod
 

@@ -33,6 +33,22 @@ def test_a_fault_is_found(pods, binds, fault):
     assert found.endswith(fault)
 
 
+@pytest.mark.parametrize(
+    ("devices", "fault"),
+    [([1], None), ([0], "overcommits a device"), ([2], "overcommits a"), ([], "wants 1")],
+)
+def test_a_share_must_fit_its_device(devices, fault):
+    share = {"gpu-fraction": "0.6"}
+    running = pod("old", node="g", annotations=share | {"roadstead/devices": "0"})
+    events = [
+        {"type": "ADDED", "object": each}
+        for each in (node("g", gpus=2), running, pod("p", annotations=share))
+    ]
+    bind = {"type": "Bind", "epoch": "e", "seq": 1, "at": AT, "uid": None, "pod": "default/p", "node": "g"}
+    found = audit_replay(events, [bind | {"devices": devices}]).faults
+    assert [fault in each for each in found] == [True] * bool(fault)
+
+
 def test_a_full_node_and_a_pod_that_waits_for_it_are_no_fault():
     assert faults([pod("p", cpu="1000m"), pod("q", cpu="1m")], [("p", "a")]) == []
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import typer
 
 from roadstead.cli.options import printable
+from roadstead.cluster.gpu_usage import survey
 from roadstead.model.quantity import CPU
 from roadstead.replay.moments import spell_duration
 from roadstead.replay.tally import Level, Tally
@@ -37,6 +38,7 @@ def print_summary(tally: Tally) -> None:
         for name, each in sorted(tally.utilisation.items())
     ]
     _print_table(("Resource", "Allocatable", "Requested", "Mean", "Peak"), usage)
+    _print_gpus(tally)
     span_ms, in_use = tally.span_ms, tally.nodes_in_use
     outcome = (
         f"{counted(len(tally.binds), 'pod')} placed, {_waiting(tally):,} waiting, {len(evictions):,} evicted"
@@ -88,6 +90,9 @@ def _figures(tally: Tally, resources: Iterable[str]) -> dict[str, str]:
     }
     for resource in resources:
         figures[f"{resource} requested, mean"] = _percent(tally.utilisation.get(resource, Level()).mean)
+    if gpus := survey(tally.engine.cluster):
+        figures["GPUs allocated at the end"] = f"{gpus.allocated:,.2f}"
+        figures["GPUs fragmented at the end"] = f"{sum(gpus.fragmented.values()):,.2f}"
     return figures
 
 
@@ -97,6 +102,19 @@ def _fates(tally: Tally) -> dict[str, str]:
     fates |= {evict.pod: f"evicted from {evict.node}" for evict in tally.evictions.values()}
     fates |= {key: pod.node_name for key, pod in tally.engine.cluster.placed.items() if not pod.terminating}
     return fates | {pod: "waiting" for pods in tally.waiting.values() for pod in pods}
+
+
+def _print_gpus(tally: Tally) -> None:
+    if (gpus := survey(tally.engine.cluster)) is None:
+        return
+    share = gpus.allocated / (gpus.allocated + gpus.untouched + gpus.partial)
+    typer.echo(
+        f"GPUs at the end: {gpus.allocated:,.2f} allocated ({share:.2%}), {gpus.untouched:,.0f} untouched, "
+        f"{gpus.partial:,.2f} left on shared devices."
+    )
+    if causes := [f"{amount:,.2f} by {cause}" for cause, amount in gpus.fragmented.items() if amount]:
+        typer.echo(f"Fragmented, so of no use to the average GPU pod: {', '.join(causes)}.")
+    typer.echo()
 
 
 def _print_waiting(tally: Tally) -> None:

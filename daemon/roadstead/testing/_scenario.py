@@ -29,7 +29,8 @@ class Scenario:
     """The real engine against the simulated cluster of `roadstead replay`.
 
     Events take effect at once, but nothing is decided until `run`. Pods are named `namespace/name`, or
-    just `name` in the default namespace. Bad input raises ValueError.
+    just `name` in the default namespace. Bad input raises ValueError, and what the daemon would log as a
+    warning is a Python warning.
     """
 
     def __init__(
@@ -100,6 +101,8 @@ class Scenario:
         before = len(self._log.decisions)
         self._simulation.run_up_to(self._simulation.now_ms + round(seconds * 1000))
         self._simulation.settle()
+        for message in self._simulation.engine.take_warnings():
+            _warn(message)
         return self._log.decisions[before:]
 
     def carry_out(self, decision: Decision) -> None:
