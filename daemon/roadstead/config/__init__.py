@@ -17,13 +17,6 @@ def load_settings(
     path: Path | None, *, policy: str | None, scheduler_name: str | None, warn: Callable[[str], None]
 ) -> Settings:
     """The file's settings, overridden by the flags that were given. An engine can be built from them."""
-    if policy is not None:
-        from roadstead.placement.catalog import check_policy
-
-        try:
-            check_policy(policy)
-        except InvalidFieldError as error:
-            raise ConfigError(f"--policy: {error.cause}") from None
     settings = Settings()
     if path is not None:
         from roadstead.config.reading import read_settings
@@ -33,8 +26,28 @@ def load_settings(
             settings = read_settings(path, warn)
         except ManifestError as error:
             raise ConfigError(str(error)) from None
+    if policy is not None:
+        for overruled in _overruled_by(settings, policy):
+            warn(f"{path}: {overruled} there overrules that of --policy {policy}")
     first, *others = (replace(profile, policy=policy or profile.policy) for profile in settings.profiles)
     if any(other.scheduler_name == scheduler_name for other in others):
         raise ConfigError(f"--scheduler-name: another profile is already called {quoted(scheduler_name)}")
     first = replace(first, scheduler_name=scheduler_name or first.scheduler_name)
     return replace(settings, profiles=(first, *others))
+
+
+def _overruled_by(settings: Settings, policy: str) -> list[str]:
+    """The policy's arguments that the file sets otherwise."""
+    from roadstead.placement.catalog import policy_named  # Commands that run no engine never load NumPy.
+
+    try:
+        preset = {plugin.name: plugin.args for plugin in policy_named(policy)}
+    except InvalidFieldError as error:
+        raise ConfigError(f"--policy: {error.cause}") from None
+    return [
+        f"{plugin.name}'s {key}"
+        for profile in settings.profiles
+        for plugin in profile.plugins
+        for key, value in preset.get(plugin.name, {}).items()
+        if plugin.args.get(key, value) != value
+    ]

@@ -32,10 +32,8 @@ def build_slots(
     filters: list[FilterSlot] = []
     scorers: list[tuple[int, ScorerSlot]] = []
     for kind, settings in _in_order(chosen, paths):
-        filtering, scoring = (
-            issubclass(kind, Filter) and settings.filter is not False,
-            issubclass(kind, Scorer) and settings.score is not False,
-        )
+        filtering = issubclass(kind, Filter) and settings.filter is not False
+        scoring = issubclass(kind, Scorer) and settings.score is not False
         if not filtering and not scoring:
             continue
         with within(paths.get(settings.name, "policy")):
@@ -59,9 +57,10 @@ def args_type(classes: list[PluginClass]) -> type:
     return next((kind.Args for kind in classes if kind.Args is not NoArgs), NoArgs)
 
 
-def check_policy(name: str) -> None:
+def policy_named(name: str) -> tuple[PluginSettings, ...]:
     if name not in POLICIES:
         raise InvalidFieldError("policy", f"there is no policy {quoted(name)}{suggestion(name, POLICIES)}")
+    return POLICIES[name]
 
 
 @contextmanager
@@ -74,7 +73,6 @@ def within(path: str) -> Iterator[None]:
 
 def _chosen(profile: ProfileSettings) -> dict[str, PluginSettings]:
     """The defaults, changed by the policy and then by the profile. What changed last comes last."""
-    check_policy(profile.policy)
     for index, settings in enumerate(profile.plugins):
         if any(earlier.name == settings.name for earlier in profile.plugins[:index]):
             raise InvalidFieldError(f"plugins[{index}].name", f"{quoted(settings.name)} is listed twice")
@@ -82,7 +80,7 @@ def _chosen(profile: ProfileSettings) -> dict[str, PluginSettings]:
             cause = f"{settings.name} keeps pods off nodes that cannot run them, so its filter is always on"
             raise InvalidFieldError(f"plugins[{index}].filter", cause)
     chosen = {kind.name: PluginSettings(name=kind.name) for kind in DEFAULT_PLUGINS}
-    for settings in POLICIES[profile.policy] + profile.plugins:
+    for settings in policy_named(profile.policy) + profile.plugins:
         earlier = chosen.pop(settings.name, settings)
         unset = (
             each for each in ("filter", "score", "weight", "front", "cuts") if getattr(settings, each) is None

@@ -1,0 +1,117 @@
+import re
+
+import pytest
+
+from roadstead.config import ConfigError
+from roadstead.engine import Engine
+from roadstead.settings import Settings
+
+HEAD = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
+
+
+def lineup(settings):
+    """The first profile's filters, and its scorers with their weights."""
+    slots = Engine(settings).parts.profiles._first
+    return {slot.name for slot in slots.filters}, {slot.name: slot.weight for slot in slots.scorers}
+
+
+def with_plugins(text):
+    return f"{HEAD}profiles:\n  - plugins: {text}\n"
+
+
+def test_one_that_says_nothing_is_our_defaults(load, warnings):
+    assert (load(HEAD), warnings) == (Settings(), [])
+
+
+def test_plugins_are_switched_and_weighted_as_kube_scheduler_does_it(load, warnings):
+    filters, weights = lineup(Settings())
+    settings = load(
+        with_plugins("""
+      multiPoint:
+        enabled: [{name: NodeAffinity}, {name: ImageLocality, weight: 4}, {name: LowLoad, weight: 2}]
+        disabled: [{name: InterPodAffinity}, {name: NodePorts}]
+      filter: {enabled: [{name: NodePorts}], disabled: [{name: PodTopologySpread}]}
+      score: {enabled: [{name: ImageLocality, weight: 7}], disabled: [{name: TaintToleration}]}""")
+    )
+    del weights["InterPodAffinity"], weights["TaintToleration"]
+    changed = {"NodeAffinity": 1, "ImageLocality": 7, "LowLoad": 2}
+    assert lineup(settings) == (filters - {"InterPodAffinity", "PodTopologySpread"}, weights | changed)
+    assert warnings == []
+
+
+def test_a_star_disables_all_but_what_keeps_pods_safe(load, warnings):
+    settings = load(with_plugins("{multiPoint: {disabled: [{name: '*'}], enabled: [{name: NodeAffinity}]}}"))
+    always_on = {"Prerequisites", "UnreadablePods", "GpuDevices", "NodeResourcesFit", "VolumeBinding"}
+    assert lineup(settings) == (always_on | {"NodeAffinity"}, {"NodeAffinity": 1})
+    assert not settings.preemption.enabled
+    for name in ("NodeResourcesFit", "VolumeBinding", "PrioritySort", "SchedulingGates"):
+        assert sum(name in each for each in warnings) == 1
+
+
+def test_what_is_not_honoured_is_named_and_the_rest_is_kept(load, warnings):
+    settings = load(f"""{HEAD}leaderElection: {{leaderElect: true}}
+percentageOfNodesToScore: 30
+podInitialBackoffSeconds: 2
+podMaxBackoffSeconds: 20
+profiles:
+  - schedulerName: packer
+    plugins:
+      permit: {{enabled: [{{name: Coscheduling}}]}}
+    pluginConfig:
+      - name: NodeResourcesFit
+        args:
+          kind: NodeResourcesFitArgs
+          scoringStrategy: {{type: MostAllocated}}
+      - name: NodeAffinity
+        args: {{addedAffinity: {{}}}}
+      - name: DefaultPreemption
+        args: {{minCandidateNodesAbsolute: 100}}
+extenders:
+  - urlPrefix: http://127.0.0.1:8888
+    filterVerb: filter
+    bindVerb: bind
+    httpTimeout: 1m30.5s
+    managedResources: [{{name: example.com/fpga, ignoredByScheduler: true}}]
+""")
+    [profile], [extender] = settings.profiles, settings.extenders
+    assert (settings.queue.initial_backoff_seconds, settings.queue.max_backoff_seconds) == (2, 20)
+    assert (profile.scheduler_name, profile.plugins[0].args) == (
+        "packer",
+        {"scoringStrategy": {"type": "MostAllocated"}},
+    )
+    assert (extender.timeout_seconds, extender.managed_resources[0].ignored_by_scheduler) == (90.5, True)
+    assert sorted(each.partition(": not honoured")[0] for each in warnings) == [
+        "c.yaml:10: profiles[0].plugins.permit.enabled[0]",
+        "c.yaml:17: profiles[0].pluginConfig[1].args.addedAffinity",
+        "c.yaml:18: profiles[0].pluginConfig[2]",
+        "c.yaml:23: extenders[0].bindVerb",
+        "c.yaml:3: leaderElection",
+        "c.yaml:4: percentageOfNodesToScore",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            with_plugins("{scor: {}}"),
+            "c.yaml:4: profiles[0].plugins.scor: there is no such key; did you mean 'score'?",
+        ),
+        (f"{HEAD}podMaxBackoffSeconds: 0.5", "c.yaml:3: podMaxBackoffSeconds: it is less than"),
+        (
+            f"{HEAD}extenders: [{{urlPrefix: 'http://a', httpTimeout: 30}}]",
+            "httpTimeout: '30' is not a duration",
+        ),
+        (
+            f"{HEAD}extenders: [{{urlPrefix: 'http://a', httpTimeout: 1h}}]",
+            "httpTimeout: expected `float` <= 600",
+        ),
+        (
+            HEAD + "profiles:\n- pluginConfig:\n  - {name: NodeResourcesFit, args: {scoringStrategy: 1}}",
+            "c.yaml:5: profiles[0].pluginConfig[0].args.scoringStrategy: expected keys with values",
+        ),
+    ],
+)
+def test_a_mistake_is_named_by_its_place_in_that_file(load, text, message):
+    with pytest.raises(ConfigError, match=re.escape(message)):
+        load(text)
