@@ -23,8 +23,9 @@ class PluginSettings(Section, frozen=True, kw_only=True):
     """Adds a plugin to a profile, or changes one that the profile's policy already has."""
 
     name: str
-    filter: bool = True
-    score: bool = True
+    # What is not set is as the policy has it.
+    filter: bool | None = None
+    score: bool | None = None
     weight: Annotated[int, Meta(ge=0, le=10_000)] | None = None
     front: bool | None = None
     cuts: tuple[int, int, int] | None = None
