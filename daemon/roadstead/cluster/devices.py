@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, islice
 
 from roadstead.model.pod import WHOLE_GPU, Pod
+from roadstead.model.shape import MOST_GPUS
 
 
 def charge(use: dict[int, int], pod: Pod, sign: int, devices: Iterable[int]) -> None:
@@ -53,6 +54,8 @@ def tightest(pod: Pod, use: Mapping[int, int], installed: int) -> tuple[int, ...
 
 def spare(use: Mapping[int, int], installed: int) -> tuple[int, int]:
     """The number of untouched devices, and the largest share that fits on one device."""
+    # A higher index could not be read back from a pod's annotation.
+    installed = min(installed, MOST_GPUS)
     if len(use) < installed:
         return installed - len(use), WHOLE_GPU
     return 0, max(gaps(use, installed).values(), default=0)

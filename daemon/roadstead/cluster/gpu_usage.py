@@ -15,6 +15,7 @@ from roadstead.cluster.state import Cluster
 from roadstead.cluster.table import Nodes, NodeTable
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY
+from roadstead.model.shape import MOST_GPUS
 from roadstead.readings import Reading
 
 # A node's GPUs are blamed on the first of these that keeps a pod from them.
@@ -35,7 +36,7 @@ class Survey(NamedTuple):
 
 def gpu_nodes(table: NodeTable) -> Nodes:
     has_gpus = table.codes("has gpus", lambda node: bool(node.allocatable.get(GPU)) or None)
-    return Nodes(table, np.flatnonzero(has_gpus.read() if table.states else ()))
+    return Nodes(table, np.flatnonzero(has_gpus.read()))
 
 
 def survey(cluster: Cluster) -> Survey | None:
@@ -43,12 +44,12 @@ def survey(cluster: Cluster) -> Survey | None:
     nodes = gpu_nodes(cluster.table)
     if not len(nodes):
         return None
-    free = _FreeGpus(nodes)
+    free, installed = _FreeGpus(nodes), np.minimum(nodes.allocatable(GPU), MOST_GPUS).sum()
     weights = cluster.gpu_mix.weights[:_MOST_KINDS_SURVEYED]
     unusable = sum((weight * free.unusable_by(kind) for kind, weight in weights), np.zeros(len(CAUSES)))
     unusable /= WHOLE_GPU * max(sum(weight for _, weight in weights), 1)
     return Survey(
-        allocated=float(nodes.allocatable(GPU).sum() * WHOLE_GPU - free.total.sum()) / WHOLE_GPU,
+        allocated=float(installed * WHOLE_GPU - free.total.sum()) / WHOLE_GPU,
         untouched=float(free.untouched.sum()),
         partial=float(free.gap_sizes.sum()) / WHOLE_GPU,
         fragmented=dict(zip(CAUSES, unusable.tolist(), strict=True)),

@@ -30,7 +30,6 @@ class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], 
         return GpuNeed(pod.shape.gpus, pod.gpu_share, self.cluster.level_against(pod.priority))
 
     def filter(self, state: GpuNeed, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
-        # Only `untouched` can be too large for a double, and it comes first as it should.
         untouched, largest_share = nodes.amounts(
             ("gpus", state.level), lambda node: _spare(node, state.level)
         )

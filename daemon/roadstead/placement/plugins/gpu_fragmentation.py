@@ -11,7 +11,6 @@ from roadstead.cluster.gpu_mix import Kind
 from roadstead.cluster.gpu_usage import gpu_nodes
 from roadstead.model.pod import WHOLE_GPU
 from roadstead.model.quantity import CPU, GPU, MEMORY
-from roadstead.model.shape import MOST_GPUS
 from roadstead.placement.extensions import Assigner
 from roadstead.placement.plugins.gpu_forecast import Forecast, Room
 from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Scorer
@@ -109,7 +108,7 @@ class GpuFragmentation(Scorer[Ask], Assigner[Ask]):
 def _free_on(node: Node, level: int) -> tuple[int, ...]:
     """A Room's amounts, capped so that doubles hold them, and then the gaps."""
     use, installed = node.device_use(level), node.allocatable.get(GPU, 0)
-    whole, sizes = min(spare(use, installed)[0], MOST_GPUS), gaps(use, installed).values()
+    whole, sizes = spare(use, installed)[0], gaps(use, installed).values()
     cpu, memory = (min(max(node.room(each, level), 0), EXACT_AS_FLOAT) for each in (CPU, MEMORY))
     largest = sorted(set(sizes), reverse=True) + [0] * MOST_GAPS
     return cpu, memory, whole * WHOLE_GPU + sum(sizes), whole, *largest[:MOST_GAPS]
