@@ -14,8 +14,8 @@ from roadstead.model.pod import Pod
 from roadstead.model.pod_query import Label, PodQuery, QueryIndex
 from roadstead_schemas.policy import Namespace
 
-_MOST_TALLIES = 1024
-_MOST_TALLIED_ROWS = 500_000
+_MOST_TALLIES = 8192
+_MOST_TALLIED_PODS = 1_000_000
 
 
 class _Cohort:
@@ -35,6 +35,8 @@ class Cohorts:
         self._groups: dict[str | Label, set[_Cohort]] = {}
         # The one that was used longest ago is first.
         self._tallies: OrderedDict[PodQuery, Tally] = OrderedDict()
+        # A pod counts once for each tally that it is in.
+        self._tallied_pods = 0
         self._queries: QueryIndex[Tally] = QueryIndex()
         self._namespace_revision = objects.revisions[Namespace]
 
@@ -46,6 +48,7 @@ class Cohorts:
             for group in _groups_of(pod):
                 self._groups.setdefault(group, set()).add(cohort)
         count_row(cohort.rows, row, sign)
+        self._tallied_pods += sign * len(cohort.tallies)
         for tally in cohort.tallies:
             tally.count(row, sign)
         if not cohort.rows:
@@ -61,6 +64,8 @@ class Cohorts:
             self._namespace_revision = self._objects.revisions[Namespace]
             for outdated in [each for each in self._tallies if each.reads_namespace_labels]:
                 self._forget(outdated)
+        while len(self._tallies) > _MOST_TALLIES or self._tallied_pods > _MOST_TALLIED_PODS:
+            self._forget(next(iter(self._tallies)))
         tally = self._tallies.get(query)
         if tally is None:
             return self._start(query)
@@ -68,27 +73,22 @@ class Cohorts:
         return tally
 
     def _start(self, query: PodQuery) -> Tally:
-        self._make_room()
         tally = self._tallies[query] = Tally()
         self._queries.add(tally, query)
         for cohort in self._candidates(query):
             if query.matches(cohort.sample, self._objects):
                 cohort.tallies.append(tally)
                 tally.rows.update(cohort.rows.elements())
+        self._tallied_pods += tally.rows.total()
         return tally
 
-    def _make_room(self) -> None:
-        rows = sum([len(tally.rows) for tally in self._tallies.values()])
-        while len(self._tallies) >= _MOST_TALLIES or rows > _MOST_TALLIED_ROWS:
-            rows -= len(self._forget(next(iter(self._tallies))).rows)
-
-    def _forget(self, query: PodQuery) -> Tally:
+    def _forget(self, query: PodQuery) -> None:
         tally = self._tallies.pop(query)
+        self._tallied_pods -= tally.rows.total()
         self._queries.remove(tally, query)
         for cohort in self._candidates(query):
             if tally in cohort.tallies:
                 cohort.tallies.remove(tally)
-        return tally
 
     def _candidates(self, query: PodQuery) -> Iterable[_Cohort]:
         """The fewest cohorts that are sure to include all those that match."""
