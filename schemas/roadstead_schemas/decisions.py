@@ -48,6 +48,7 @@ class Nominate(_Decision, frozen=True, kw_only=True):
     uid: str | None
     node: str | None
     devices: tuple[int, ...] | None = None
+    volumes: tuple[VolumeChoice, ...] | None = None
 
 
 class Evict(_Decision, frozen=True, kw_only=True):
@@ -90,8 +91,16 @@ class Inadmissible(_Decision, frozen=True, kw_only=True):
     uid: str | None = None
 
 
+class HeldRoom(Struct, frozen=True, omit_defaults=True):
+    """Room that moves will free, held for this waiting pod."""
+
+    pod: str
+    node: str
+    devices: tuple[int, ...] = ()
+
+
 class Migration(_Decision, frozen=True, kw_only=True):
-    """A move has reached this phase."""
+    """A move has reached this phase, or has a new destination, which is `node`. It needs no action."""
 
     job: str
     pod: str
@@ -99,6 +108,12 @@ class Migration(_Decision, frozen=True, kw_only=True):
     phase: str
     node: str | None
     reason: str
+    message: str = ""
+    source: str | None = field(default=None, name="from")
+    devices: tuple[int, ...] | None = None
+    strategy: str | None = None
+    beneficiary: str | None = field(default=None, name="for")
+    holds: tuple[HeldRoom, ...] | None = None
 
 
 class Resync(_Decision, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ from typing import Any
 
 from roadstead.cluster.clock import Clock
 from roadstead.cluster.controller import Controller
+from roadstead.cluster.gpu_usage import GpuUsage
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
 from roadstead.engine.attempts import Attempts
@@ -56,6 +57,7 @@ class Assembly:
         # A snapshot's parts are loaded in this order.
         self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, self.attempts]
         self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, self.preemptor]
+        self.controllers.append(GpuUsage(cluster))
         self.intake.checkers += self._hooks("check")
         self.lifecycle.watchers += self._hooks("pod_changed")
         self._listeners = [*self._hooks("cluster_changed"), queue.offer]

@@ -182,11 +182,13 @@ class Engine:
             return False
         return self.queue.poppable or any(each.at_ms <= self.parts.clock.now_ms for each in self._deadlines())
 
-    def next_deadline(self) -> Deadline | None:
-        """In elapsed time. It is periodic only if every deadline to come is."""
+    def next_deadline(self, *, periodic: bool = True) -> Deadline | None:
+        """In elapsed time. It is periodic only if all are. Without `periodic`, those are left out."""
         if self.parts.relists.blocks_decisions:
             return self.parts.relists.idle_deadline()
         deadlines = [*self.queue.deadlines(), *self._deadlines()]
+        if not periodic:
+            deadlines = [each for each in deadlines if not each.periodic]
         if not deadlines:
             return None
         paused_ms = self.parts.clock.elapsed_ms - self.parts.clock.now_ms

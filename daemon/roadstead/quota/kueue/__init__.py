@@ -1,1 +1,1 @@
-"""Internal. Kueue's policy on the quota tree: ClusterQueues, cohorts, flavors, preemption and fair sharing."""
+"""Internal. Kueue's policy on the quota tree: cohorts, flavors, preemption and fair sharing."""
