@@ -128,6 +128,10 @@ FAULTS = {
     ),
     "text": (LINES + "Error from server\n", "input:3: not JSON: expecting value"),
     "not a number": ('{"kind": "Pod",\n"x": NaN}', "input:2: not JSON: invalid character"),
+    "no-break space": (
+        "kind:\xa0Pod\nmetadata: {}\n",
+        "input:2: not YAML: mapping values are not allowed in this context; this line or the one before has",
+    ),
     "fence": ("```yaml\nkind: Pod\n```\n", "input:1: this line is a Markdown fence"),
     "surrogate": ('{"kind": "Pod", "metadata": {"name": "\\ud800"}}', "input:1: not JSON"),
     "field": (LINES + json.dumps(BAD_LIST["items"][1]), "input:3: Pod p: spec: expected `object`"),

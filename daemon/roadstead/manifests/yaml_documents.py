@@ -21,6 +21,7 @@ _MOST_ALIASED_VALUES = 5_000_000
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _STRAY_MARK = re.compile("^\ufeff", re.MULTILINE)
 
 
@@ -82,11 +83,13 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> Manifest
         return ManifestError(file, None, cause)
     if error.context_mark and error.context_mark.line != mark.line:
         cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
-    line = "".join(text.split("\n")[mark.line : mark.line + 1])
+    previous, line = ["", *_LINE_BREAK.split(text), ""][mark.line : mark.line + 2]
     if line.lstrip(" ").startswith("\t"):
         cause = "not YAML: this line is indented with a tab, and YAML allows only spaces"
     elif line.startswith("```"):
         cause = "this line is a Markdown fence: remove it"
+    elif "\xa0" in previous + line:
+        cause += "; this line or the one before has a no-break space, where YAML needs a plain one"
     return ManifestError(file, mark.line + 1, cause)
 
 
