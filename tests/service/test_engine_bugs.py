@@ -7,9 +7,13 @@ import pytest
 
 from roadstead.bus import Route
 from roadstead.engine import Engine
-from roadstead.journal import read_journal
+from roadstead.journal import DamagedJournalError, read_journal
 from roadstead.journal.files import FileStore
+from roadstead.journal.store import MemoryStore
+from roadstead.service.daemon import Daemon
 from roadstead.service.verification import verify
+from roadstead.settings import Settings
+from roadstead.wire import decoding
 from tests.support.memory_daemon import ScriptedBus, in_virtual_time, running
 from tests.support.workloads import node, pod
 
@@ -97,3 +101,26 @@ async def test_a_bug_with_no_culprit_is_retried_ever_more_slowly(monkeypatch):
         assert len(set(tries)) < 25
         await asyncio.sleep(70)
     assert (bound(bus), set_aside(bus)) == (["default/a"], [])
+
+
+@in_virtual_time
+async def test_a_line_that_trips_the_decoder_is_set_aside(monkeypatch):
+    def decode_exact(text, decode_exact=decoding.decode_exact):
+        return 1 / 0 if b"poison" in text else decode_exact(text)
+
+    monkeypatch.setattr(decoding, "decode_exact", decode_exact)
+    bus = ScriptedBus()
+    async with running(bus):
+        await bus.send(node(0), pod("x", "poison"), pod("a", "web"))
+    [report] = bus.published(Route.REJECTED)
+    assert (bound(bus), report["line"]) == (["default/a"], 2)
+    assert "bug in the decoder" in report["cause"]
+
+
+@in_virtual_time
+async def test_a_bug_in_recovery_itself_is_reported_as_one_that_no_restart_mends(monkeypatch):
+    store = MemoryStore()
+    async with running(ScriptedBus(), store=store):
+        monkeypatch.setattr(Engine, "adopt", lambda *_: 1 / 0)
+    with pytest.raises(DamagedJournalError, match="ZeroDivisionError"):
+        await Daemon(Settings(), ScriptedBus(), store=store).run()

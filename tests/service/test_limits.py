@@ -47,13 +47,15 @@ async def test_a_flood_of_bad_lines_is_reported_in_brief():
 
 
 @in_virtual_time
-async def test_past_the_limits_only_new_nodes_and_new_pending_pods_are_refused():
+async def test_past_the_limits_new_objects_are_refused_but_not_updates_or_bound_pods():
     bus = ScriptedBus()
-    async with running(bus, limits=Limits(waiting_pods=2, nodes=1)) as daemon:
-        await bus.send(node(0, cpus=1), node(1), *(pod(name, "web", "2") for name in "aabc"))
+    async with running(bus, limits=Limits(waiting_pods=2, objects_of_a_kind=3)) as daemon:
+        await bus.send(
+            *(node(index, cpus=1) for index in range(4)), *(pod(name, "web", "2") for name in "aabc")
+        )
         await bus.send(
             node(0, cpus=1), pod("a", "web", "3"), pod("d", "web"), pod("e", "web", nodeName="node-0")
         )
         assert sorted(daemon.state.engine.pods) == ["default/a", "default/b", "default/e"]
     refused = [report["event"]["object"]["metadata"]["name"] for report in bus.published(Route.REJECTED)]
-    assert sorted(refused) == ["c", "d", "node-1"]
+    assert sorted(refused) == ["c", "d", "node-3"]

@@ -46,13 +46,17 @@ def _ids_in_files(state_dir):
 
 
 def _ids_in_stream(entries):
-    ids, claim = [], None
+    ids, claim, block = [], None, b""
     for entry in entries:
         heading, payload = entry.body.split(b"\n", 1)
         heading = json.loads(heading)
-        claim = heading["claim"] if heading["kind"] == "claim" else claim
-        if heading["kind"] == "steps" and heading["claim"] == claim:
-            ids += [step.get("message_id") for step in json.loads(payload)]
+        if heading["kind"] == "claim":
+            claim, block = heading["claim"], b""
+        elif heading["kind"] == "steps" and heading["claim"] == claim:
+            block += payload
+            if not heading["more"]:
+                ids += [step.get("message_id") for step in json.loads(block)]
+                block = b""
     return ids
 
 

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import pika
 import pytest
 
 from tests.support import workloads
@@ -194,3 +195,15 @@ def test_the_documented_executor_gets_its_pods_bound_and_confirms_them(
             executor.kill()
     assert lines == {"Bind default/a node-0\n", "Bind default/b node-0\n"}
     assert daemon.metric("roadstead_rejections_total") == 0
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [{"message_id": b"\xff\xfe"}, {"headers": {"note": b"\xff", b"\xfe": 1}}, {"timestamp": 2**63}],
+    ids=["id", "headers", "timestamp"],
+)
+def test_odd_message_properties_do_not_block_the_queue(make_daemon, peer, cluster, properties):
+    make_daemon().start()
+    body = lines_of([node(0), pod("web", "web")])
+    peer.channel.basic_publish("roadstead", f"{cluster}.events", body, pika.BasicProperties(**properties))
+    peer.wait_for(type="Bind")

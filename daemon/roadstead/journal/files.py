@@ -16,6 +16,7 @@ from roadstead.journal.errors import DamagedJournalError, JournalError
 from roadstead.journal.frames import HEADING, SEAL, frame, read_frames
 from roadstead.journal.reading import FOLDER, Segment, numbers_in, segments_in
 from roadstead.journal.records import Checkpoint, Step
+from roadstead.journal.store import segment_limit
 
 _flush = getattr(os, "fdatasync", os.fsync)
 
@@ -63,7 +64,7 @@ class FileStore:
     async def save(self, checkpoint: bytes) -> None:
         path = Segment(self._folder, self._number).snapshot_path
         await self._in_thread(lambda: self._create(path, HEADING + frame(checkpoint) + SEAL))
-        await self._in_thread(self._prune)
+        await self._in_thread(lambda: self._prune(len(checkpoint)))
 
     def _claim(self, state_dir: Path, cluster: str) -> None:
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -139,11 +140,12 @@ class FileStore:
         unfinished.rename(path)
         _flush_folder(self._folder)
 
-    def _prune(self) -> None:
+    def _prune(self, snapshot_bytes: int) -> None:
         """Delete whole spans from one snapshot to the next, so that what is left always starts at one."""
         segments = [Segment(self._folder, number) for number in numbers_in(self._folder, ".steps")]
-        # Room is left for the segment that is being written.
-        excess = sum(map(_size, segments)) + self.segment_bytes - self._retention.max_bytes
+        # Room is left for the segment that is being written, and for the snapshot that will end it.
+        reserve = segment_limit(self.segment_bytes, snapshot_bytes) + snapshot_bytes
+        excess = sum(map(_size, segments)) + reserve - self._retention.max_bytes
         oldest_wanted = time.time() - self._retention.seconds
         starts = [index for index, segment in enumerate(segments) if segment.snapshot_path.exists()]
         for start, stop in itertools.pairwise(sorted({0, *starts})):

@@ -7,6 +7,11 @@ from roadstead.journal.codec import decode_checkpoint, decode_steps
 from roadstead.journal.records import Checkpoint, Step
 
 
+def segment_limit(segment_bytes: int, snapshot_bytes: int) -> int:
+    """A large state is not worth saving again until its steps outweigh it. Snapshots compress tenfold."""
+    return max(segment_bytes, min(10 * snapshot_bytes, 4 * segment_bytes))
+
+
 class Source(Protocol):
     """Enough of a journal to recover from."""
 
@@ -20,7 +25,7 @@ class Source(Protocol):
 class Store(Source, Protocol):
     """Each write is durable when it returns."""
 
-    # A new segment is due after about this many bytes of steps.
+    # A new segment is due after at least this many bytes of steps.
     segment_bytes: int
 
     async def append(self, block: bytes) -> None: ...

@@ -8,10 +8,7 @@ import anyio
 
 from roadstead.journal.codec import encode_checkpoint, encode_steps
 from roadstead.journal.records import Checkpoint, Step
-from roadstead.journal.store import Store
-
-# A large state is not worth saving again until its steps outweigh it. Snapshots compress about this well.
-_COMPRESSION = 10
+from roadstead.journal.store import Store, segment_limit
 
 
 class Writer:
@@ -29,8 +26,7 @@ class Writer:
 
     @property
     def is_snapshot_due(self) -> bool:
-        worthwhile = min(_COMPRESSION * self._snapshot_bytes, 4 * self._store.segment_bytes)
-        return self.bytes_since_snapshot >= max(self._store.segment_bytes, worthwhile)
+        return self.bytes_since_snapshot >= segment_limit(self._store.segment_bytes, self._snapshot_bytes)
 
     async def sync(self) -> None:
         """Return when every step recorded so far is durable. Callers that wait together share one write."""

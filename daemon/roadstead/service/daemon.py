@@ -237,6 +237,9 @@ class Daemon:
             raise
         finally:
             self._term = None
+            if self._standby:
+                # It may hold steps that the stream never took.
+                self._state = State(self.settings)
         await self._journal.sync()
 
     async def _stop_when_asked(self, everything: anyio.CancelScope) -> None:

@@ -1,13 +1,16 @@
 """Stated limits, far above real use. Past one, input is refused quickly and the rest goes on."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import msgspec
 
 from roadstead.bus.limits import MAX_MESSAGE_BYTES
 from roadstead.engine import Engine
-from roadstead.wire import Input, Unreadable, decode_body, key_of
+from roadstead.service.state import origin_of
+from roadstead.wire import KINDS, Input, Unreadable, decode_body, key_of
 from roadstead_schemas.events import Added, Modified
+from roadstead_schemas.meta import Object
 from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
 
@@ -19,8 +22,7 @@ Lines = list[tuple[int, Input]]
 @dataclass(frozen=True, slots=True)
 class Limits:
     waiting_pods: int = 1_000_000
-    pods: int = 2_000_000
-    nodes: int = 200_000
+    objects_of_a_kind: int = 2_000_000
 
 
 class _List(msgspec.Struct):
@@ -37,7 +39,19 @@ def decode_within_limits(body: bytes) -> Lines:
     # No event is shorter than a character and a separator.
     if len(body) > 2 * MAX_EVENTS_PER_MESSAGE and _count_events(body) > MAX_EVENTS_PER_MESSAGE:
         return [(1, Unreadable("", f"the message is over the limit of {MAX_EVENTS_PER_MESSAGE:,} events"))]
-    return decode_body(body)
+    try:
+        return decode_body(body)
+    except Exception:
+        # The message would be delivered again and again, so a bug in decoding must not escape.
+        lines = enumerate(body.split(b"\n"), 1)
+        return [(number, event) for number, line in lines for event in _decode_or_set_aside(line)]
+
+
+def _decode_or_set_aside(line: bytes) -> list[Input]:
+    try:
+        return [event for _, event in decode_body(line)]
+    except Exception as error:
+        return [Unreadable("", f"set aside, because it trips a bug in the decoder: {origin_of(error)}")]
 
 
 def _count_events(body: bytes) -> int:
@@ -58,29 +72,32 @@ def _count_items(text: bytes) -> int | None:
 
 
 def refuse_surplus(lines: Lines, engine: Engine, limits: Limits) -> Lines:
-    """Reject new nodes and new pending pods past the limits. A bound pod is a fact, and is always taken."""
-    pod_room = min(limits.waiting_pods - len(engine.queue), limits.pods - len(engine.pods))
-    node_room = limits.nodes - len(engine.cluster.nodes)
-    if len(lines) <= min(pod_room, node_room):
+    """Reject new objects past the limits. A bound pod is a fact, and is always taken."""
+    held: dict[type, Collection[str]] = {kind: engine.cluster.objects.of(kind) for kind in KINDS.values()}
+    held |= {Pod: engine.pods, Node: engine.cluster.nodes}
+    rooms = {kind: limits.objects_of_a_kind - len(keys) for kind, keys in held.items()}
+    waiting_room = limits.waiting_pods - len(engine.queue)
+    if len(lines) <= min(waiting_room, *rooms.values()):
         return lines
-    no_pod_room = f"over the limit of {limits.waiting_pods:,} waiting pods, or of {limits.pods:,} in all"
-    pods, nodes, checked = set[str](), set[str](), []
+    admitted: dict[type, set[str]] = {kind: set() for kind in held}
+
+    def objection(manifest: Object) -> str | None:
+        kind, key = type(manifest), key_of(manifest)
+        if (
+            key in held[kind]
+            or key in admitted[kind]
+            or (isinstance(manifest, Pod) and manifest.spec.node_name)
+        ):
+            return None
+        if len(admitted[kind]) >= rooms[kind]:
+            return f"over the limit of {limits.objects_of_a_kind:,} objects of kind {kind.__name__}"
+        if kind is Pod and len(admitted[kind]) >= waiting_room:
+            return f"over the limit of {limits.waiting_pods:,} waiting pods"
+        admitted[kind].add(key)
+        return None
+
+    checked: Lines = []
     for line, event in lines:
-        manifest = event.object if isinstance(event, Added | Modified) else None
-        cause = None
-        if isinstance(manifest, Pod) and not manifest.spec.node_name and key_of(manifest) not in engine.pods:
-            cause = None if _fits(key_of(manifest), pods, pod_room) else no_pod_room
-        elif isinstance(manifest, Node) and key_of(manifest) not in engine.cluster.nodes:
-            cause = (
-                None
-                if _fits(key_of(manifest), nodes, node_room)
-                else f"over the limit of {limits.nodes:,} nodes"
-            )
+        cause = objection(event.object) if isinstance(event, Added | Modified) else None
         checked.append((line, Unreadable("object", cause, excerpt=event) if cause else event))
     return checked
-
-
-def _fits(key: str, admitted: set[str], room: int) -> bool:
-    if len(admitted) < room:
-        admitted.add(key)
-    return key in admitted

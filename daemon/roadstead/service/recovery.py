@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from roadstead.journal import records
+from roadstead.journal import DamagedJournalError, JournalError, records
 from roadstead.journal.records import Checkpoint, Step
 from roadstead.journal.store import Source
 from roadstead.service.culprits import stand_in_for
@@ -95,6 +95,19 @@ class Follower:
 
 
 async def recover(settings: Settings, source: Source, on_progress: Callable[[], None]) -> Follower:
+    try:
+        return await _recover(settings, source, on_progress)
+    except JournalError:
+        raise
+    except Exception as error:
+        # It would do so at every start, so it is reported as something that a restart cannot mend.
+        raise DamagedJournalError(
+            f"the journal trips a bug in the engine: {origin_of(error.__cause__ or error)}; "
+            "start another release, or move the journal away and relist"
+        ) from error
+
+
+async def _recover(settings: Settings, source: Source, on_progress: Callable[[], None]) -> Follower:
     stand_ins: dict[Position, Input] = {}
     rejections: dict[Position, Rejected] = {}
     while True:

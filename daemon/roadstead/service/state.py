@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from roadstead import __version__
-from roadstead.engine import Answer, Engine, Outcome, Question
+from roadstead.engine import Answer, Deadline, Engine, Outcome, Question
 from roadstead.journal import records
 from roadstead.journal.records import Checkpoint, Step
 from roadstead.service.duplicates import Duplicates
@@ -158,6 +158,12 @@ class State:
             cycle = self.flights.popleft().cycle
             self._guarded("cycle", self.engine.finish, cycle)
             self.record(records.Finish(cycle))
+
+    def has_work(self) -> bool:
+        return self._guarded("query", lambda: self.engine.has_work)
+
+    def next_deadline(self) -> Deadline | None:
+        return self._guarded("query", self.engine.next_deadline)
 
     def checkpoint(self) -> Checkpoint:
         """It shares only what is immutable, so it can be encoded while steps go on."""

@@ -109,7 +109,7 @@ class Term:
             self._changed.notify_all()
 
     def _is_over(self) -> bool:
-        if not self._draining and (not self._input_ended or self._engine.has_work or self._state.questions):
+        if not self._draining and (not self._input_ended or self._state.has_work() or self._state.questions):
             return False
         return not (self._has_to_settle() or self._is_settling or self._has_to_commit())
 
@@ -163,6 +163,8 @@ class Term:
                 receipt, self._receipt = self._receipt, _Receipt()
                 reports = [_encoder.encode(rejection) for rejection in self._state.unreported]
                 self._is_settling = True
+            # A cycle that these events have made possible gets its turn, and shares the write.
+            await anyio.lowlevel.checkpoint()
             await self._journal.sync()
             for start in range(0, len(reports), _REPORTS_AT_ONCE):
                 async with anyio.create_task_group() as publishes:
@@ -179,7 +181,7 @@ class Term:
     def _can_begin(self) -> bool:
         if self._draining or self.blockage or len(self._state.flights) >= MAX_CYCLES_IN_FLIGHT:
             return False
-        return sum(map(len, self._state.questions.values())) < _MAX_QUESTIONS and self._engine.has_work
+        return sum(map(len, self._state.questions.values())) < _MAX_QUESTIONS and self._state.has_work()
 
     async def _schedule(self) -> None:
         while True:
@@ -271,9 +273,9 @@ class Term:
     async def _clock(self) -> None:
         while True:
             async with self._changed:
-                deadline = self._engine.next_deadline()
+                deadline = self._state.next_deadline()
                 with anyio.CancelScope(deadline=self._time_of(deadline)) as waiting:
-                    while self._engine.next_deadline() == deadline:
+                    while self._state.next_deadline() == deadline:
                         await self._changed.wait()
                 if waiting.cancelled_caught:
                     self._advance()

@@ -115,8 +115,10 @@ def _pipes() -> Bus:
 
 
 def _rabbitmq(urls: str, cluster: str, password: str | None, alone: bool) -> Bus:
+    from roadstead.bus.leniency import tolerate_odd_properties
     from roadstead.bus.rabbitmq import RabbitBus
 
+    tolerate_odd_properties()
     return RabbitBus(urls, cluster, password=password, alone=alone)
 
 
