@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from roadstead.config import ConfigError, load_settings
+from roadstead.engine import Engine
 from roadstead.settings import Settings
 
 MANUAL = Path(__file__).parents[2] / "docs/configuration.md"
@@ -23,6 +24,7 @@ profiles:
         args: {scoringStrategy: {resources: [{name: cpu, weight: 3}]}}
 """
 AS_JSON = """{\n\t"queue": {"initialBackoffSeconds": 5e-1, "batchSize": 64.0},
+	// As it was.
 	"preemption": {"enabled": false},
 \t"profiles": [{"schedulerName": "2024", "plugins": [{"name": "NodeResourcesFit",
 \t\t"args": {"scoringStrategy": {"resources": [{"name": "cpu", "weight": 3}]}}}]}]\n}"""
@@ -169,3 +171,9 @@ Engine(load_settings(None, policy="binpack", scheduler_name=None, warn=print))
 print(sorted({"yaml", "difflib", "importlib.metadata", "aiohttp"} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_an_entry_changes_only_what_it_sets(load):
+    entry = "{name: NodeResourcesFit, args: {ignoredResourceGroups: [example.com]}}"
+    placer = Engine(load(f"profiles: [{{policy: gpu, plugins: [{entry}]}}]")).parts.profiles._first
+    assert "NodeResourcesFit" not in [slot.name for slot in placer.scorers]

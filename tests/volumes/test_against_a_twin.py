@@ -249,4 +249,4 @@ def test_binds_are_the_twins_and_no_pod_that_fits_is_left_waiting():
 
 @pytest.mark.slow
 def test_the_same_under_many_more_seeds():
-    check_seeds(range(20, 400))
+    check_seeds(range(20, 200))

@@ -183,6 +183,9 @@ def test_provisioning_needs_the_capacity_that_its_driver_reports():
     assert only(stepper)["reasons"] == {"node(s) did not have enough free storage": 3}
     stepper.send(capacity("a2", 5))
     assert stepper.binds() == {"p": "a2"}
+    # The smallest claim that fails is the one that is blamed, whatever its class.
+    stepper.send(claim("large", 9, of="dynamic"), claim("small", 1), user("q", "large", "small"))
+    assert only(stepper)["reasons"] == {NO_MATCH: 3}
 
 
 def one_volume_two_pods():
@@ -254,6 +257,9 @@ def test_attach_limits_count_each_volume_once_and_until_it_is_detached():
         {"node(s) exceed max volume count": 1},
     )
     stepper.send(attachment("b", "n"))
+    stepper.run()
+    stepper.send(claim("a", bound_to="a", status={"phase": "Bound"}))
+    assert stepper.place_of("third") == "unschedulable"
     stepper.delete(user("p"))
     assert stepper.binds() == {}
     stepper.delete(attachment("b", "n"))

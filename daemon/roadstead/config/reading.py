@@ -1,5 +1,6 @@
 """From a file to settings, with the line of whatever is at fault."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from roadstead.settings import Settings
 from roadstead.wire.errors import InvalidFieldError, quoted
 
 _LARGEST_BYTES = 2**20
+_JSON_COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 
 
 def read_settings(path: Path, warn: Callable[[str], None]) -> Settings:
@@ -46,7 +48,10 @@ def _only_document(path: Path, file: str, warn: Callable[[str], None]) -> tuple[
             data += line
             if len(data) > _LARGEST_BYTES:
                 raise ManifestError(file, None, "is larger than 1 MiB, so it is no configuration")
-    documents = list(yaml_documents(as_text(bytes(data), file, 1, warn), file))
+    text = as_text(bytes(data), file, 1, warn)
+    # JSON is read as the YAML that it is, but the comments that people put in it are not YAML's.
+    bare = _JSON_COMMENT.sub("", text)
+    documents = list(yaml_documents(bare if bare.lstrip().startswith("{") else text, file))
     if len(documents) > 1:
         raise ManifestError(
             file, documents[1][1], "a second document starts here; a configuration is just one"

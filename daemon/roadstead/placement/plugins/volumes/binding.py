@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 
 import numpy as np
 from msgspec.structs import fields, replace
@@ -53,7 +52,7 @@ class Needs:
     bound: list[Volume | None] = field(default_factory=list)
     # Each with its class, and the volume or the node that it has been given already.
     promised: list[tuple[Claim, StorageClass, Promise]] = field(default_factory=list)
-    # By class, and smallest first within one.
+    # Smallest first.
     open: list[tuple[Claim, StorageClass]] = field(default_factory=list)
     # The volumes that pods with held room are going to take.
     spoken_for: set[str] = field(default_factory=set)
@@ -92,7 +91,6 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
                 needs.promised.append((claim, storage_class, promise))
             else:
                 needs.open.append((claim, storage_class))
-        needs.open.sort(key=lambda item: item[1].metadata.name)
         return needs if claims else None
 
     def filter(self, state: Needs, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
@@ -186,10 +184,15 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
         )
 
     def _matches(self, needs: Needs, nodes: Nodes) -> Iterator[tuple[Claim, StorageClass, Array]]:
-        for storage_class, items in groupby(needs.open, key=lambda item: item[1]):
-            claims = [claim for claim, _ in items]
-            picks = self.ledger.pool(storage_class.metadata.name).match(claims, nodes, needs.spoken_for)
-            yield from ((claim, storage_class, each) for claim, each in zip(claims, picks, strict=True))
+        by_class: dict[str, list[Claim]] = {}
+        for claim, storage_class in needs.open:
+            by_class.setdefault(storage_class.metadata.name, []).append(claim)
+        picks = {
+            name: iter(self.ledger.pool(name).match(claims, nodes, needs.spoken_for))
+            for name, claims in by_class.items()
+        }
+        for claim, storage_class in needs.open:
+            yield claim, storage_class, next(picks[storage_class.metadata.name])
 
     def _is_named(self, name: str, nodes: Nodes) -> Mask:
         named = np.zeros(len(self.cluster.nodes), dtype=np.bool_)

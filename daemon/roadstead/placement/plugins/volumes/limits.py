@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,6 +65,8 @@ class NodeVolumeLimits(VolumeFilter[Disks]):
             return ANY_CLAIM if claims_of(change.old) else ()
         if change.topic not in (CLAIM, VOLUME):
             return ANY_CLAIM
+        if change.old and change.new and _differ_only_in_status(change.old, change.new):
+            return ()
         key = changed_key(change)
         claims = [key] if change.topic == CLAIM else list(self.ledger.holders[key])
         return ANY_CLAIM if any(self.ledger.users[claim] for claim in claims) else claims
@@ -110,3 +112,7 @@ class NodeVolumeLimits(VolumeFilter[Disks]):
             if (driver, disk.volume) in ledger.attachments[name]
         )
         return [self.cluster.nodes[name].row for name in names & self.cluster.nodes.keys()]
+
+
+def _differ_only_in_status(old: Any, new: Any) -> bool:
+    return bool((old.spec, old.metadata.annotations) == (new.spec, new.metadata.annotations))
