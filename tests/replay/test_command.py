@@ -77,7 +77,7 @@ def test_an_idle_millennium_takes_no_time(replay, nodes, cycle_time):
 
 @pytest.mark.parametrize("start", ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-12:00"])
 def test_times_at_the_ends_of_the_calendar_do_not_overflow(replay, start):
-    victim = pod("low", cpu=1, node="a", terminationGracePeriodSeconds=60)
+    victim = pod("low", cpu=1, node="a", terminationGracePeriodSeconds=10**17)
     events = [at(0, node("a", cpu=1)) | {"at": start}, victim, pod("high", cpu=1, priority=9)]
     assert "Evict" in [decision["type"] for decision in replay(events, *JSON).decisions]
 

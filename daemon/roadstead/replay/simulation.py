@@ -135,6 +135,6 @@ class Simulation:
         times = [self._flights[0][0]] if self._flights else []
         if (departure_ms := self.cluster.next_due_ms()) is not None:
             times.append(departure_ms)
-        if (deadline := self.engine.next_deadline()) is not None and (periodic or not deadline.periodic):
+        if (deadline := self.engine.next_deadline(periodic=periodic)) is not None:
             times.append(self.start_ms + deadline.at_ms)
         return max(min(times), self.now_ms + 1) if times else None
