@@ -95,9 +95,9 @@ class Simulation:
             self._faults.are_on = False
             for feature in self._features.values():
                 feature.wind_down(world)
-            leader = await self._come_to_rest()
+            outcome = self._outcome(await self._come_to_rest())
             tasks.cancel_scope.cancel()
-        return self._outcome(leader)
+        return outcome
 
     async def _produce(self, with_ids):
         while True:
