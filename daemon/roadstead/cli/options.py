@@ -1,9 +1,10 @@
 """The flags of every command that runs the engine, and the way that commands fail."""
 
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 import typer
+from msgspec.structs import replace
 
 from roadstead.config import ConfigError, load_settings
 from roadstead.settings import Settings
@@ -14,6 +15,12 @@ Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="T
 Policy = Annotated[
     str | None,
     typer.Option("--policy", metavar="NAME", help="How nodes are ranked.", show_default="kubernetes"),
+]
+Quota = Annotated[
+    Literal["builtin", "external"] | None,
+    typer.Option(
+        "--quota", help="external leaves admission to a Kueue that is still running.", show_default="builtin"
+    ),
 ]
 
 
@@ -31,8 +38,11 @@ def fail(message: str, status: int = BAD_INPUT) -> NoReturn:
     raise typer.Exit(status)
 
 
-def settings_from(config: Path | None, policy: str | None, scheduler_name: str | None = None) -> Settings:
+def settings_from(
+    config: Path | None, policy: str | None, scheduler_name: str | None = None, quota: Quota = None
+) -> Settings:
     try:
-        return load_settings(config, policy=policy, scheduler_name=scheduler_name, warn=warn)
+        settings = load_settings(config, policy=policy, scheduler_name=scheduler_name, warn=warn)
     except ConfigError as error:
         fail(str(error))
+    return replace(settings, quota=replace(settings.quota, mode=quota)) if quota else settings

@@ -68,7 +68,7 @@ class EvictionLedger(Controller):
         # Adds the pods that must go with some victims, such as the rest of a gang. None forbids them.
         self.companions: Callable[[list[Pod]], list[Pod] | None] = lambda victims: victims
         # The Job that should be suspended for a victim, if quota admitted it as part of one.
-        self.job_of: Callable[[Pod], str | None] = lambda victim: None
+        self.job_of: Callable[[Pod, str], str | None] = lambda victim, reason: None
         # Each policy's test of whether one of its evictions has lost its purpose, and so is not repeated.
         self.unwanted: list[Callable[[Evict], bool]] = []
         self._by_seq: dict[int, Evict] = {}
@@ -87,7 +87,7 @@ class EvictionLedger(Controller):
         """Issue an Evict for a placed pod, unless it is already on its way out. Never inside a plan."""
         if self.standing(pod) in (Standing.LEAVING, Standing.STUCK):
             return False
-        about = {"pod": pod.key, "uid": pod.uid, "node": pod.node_name, "job": self.job_of(pod)}
+        about = {"pod": pod.key, "uid": pod.uid, "node": pod.node_name, "job": self.job_of(pod, reason)}
         self.adopt(
             self._outbox.issue(Evict, reason=reason, beneficiary=beneficiary, message=message, **about)
         )

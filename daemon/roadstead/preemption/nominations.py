@@ -16,15 +16,20 @@ from roadstead.model.pod import Pod
 from roadstead.preemption.ledger import VICTIM_STAYS
 from roadstead.readings import Reading
 from roadstead_schemas import Decision
-from roadstead_schemas.decisions import Nominate
+from roadstead_schemas.decisions import Nominate, VolumeChoice
 
 WAKING_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {Topic.POD_DELETED, Topic.POD_SHRUNK, VICTIM_STAYS}
 
 
-class _Saved(Struct, frozen=True, array_like=True):
+class _Room(Struct, frozen=True, array_like=True):
     pod: str
     node: str
-    devices: tuple[int, ...]
+    devices: tuple[int, ...] = ()
+    volumes: tuple[VolumeChoice, ...] = ()
+
+    @classmethod
+    def of(cls, placed: Pod) -> "_Room":
+        return cls(placed.key, placed.node_name, placed.devices, placed.volumes)
 
 
 class Nominations(Controller):
@@ -49,8 +54,12 @@ class Nominations(Controller):
     def nominate(self, placed: Pod) -> None:
         """Hold the room that the placed pod names. Never inside a plan."""
         held = self._cluster.claims.get(placed.key)
-        if held is None or (held.pod.node_name, held.pod.devices) != (placed.node_name, placed.devices):
-            fields = {"node": placed.node_name, "devices": placed.devices or None}
+        if held is None or _Room.of(held.pod) != _Room.of(placed):
+            fields = {
+                "node": placed.node_name,
+                "devices": placed.devices or None,
+                "volumes": placed.volumes or None,
+            }
             self.adopt(self._outbox.issue(Nominate, pod=placed.key, uid=placed.uid, **fields))
 
     def withdraw(self, pod: Pod) -> None:
@@ -68,7 +77,7 @@ class Nominations(Controller):
         if not isinstance(decision, Nominate):
             return
         if decision.node is not None:
-            self._hold(decision.pod, decision.node, decision.devices or ())
+            self._hold(_Room(decision.pod, decision.node, decision.devices or (), decision.volumes or ()))
         elif self.node_of(decision.pod) is not None:
             self._cluster.release(decision.pod)
 
@@ -77,7 +86,7 @@ class Nominations(Controller):
         if old is None and new is not None and new.status.nominated_node_name:
             waits = not (new.terminating or new.spec.scheduling_gates)
             if waits and self._is_ours(new):
-                self._hold(new.key, new.status.nominated_node_name, ())
+                self._hold(_Room(new.key, new.status.nominated_node_name))
 
     def cluster_changed(self, change: Change) -> None:
         node = self._cluster.claimed_nodes.get(change.node_name)
@@ -87,15 +96,15 @@ class Nominations(Controller):
             ):
                 self._wake(key)
 
-    def save(self) -> list[_Saved]:
-        return [_Saved(pod.key, pod.node_name, pod.devices) for pod in self._nominees()]
+    def save(self) -> list[_Room]:
+        return [_Room.of(pod) for pod in self._nominees()]
 
     def load(self, saved: Any) -> None:
         for pod in self._nominees():
             self._cluster.release(pod.key)
-        for each in msgspec.convert(saved, list[_Saved]):
+        for each in msgspec.convert(saved, list[_Room]):
             if each.pod in self._pods and self._is_ours(self._pods[each.pod]):
-                self._hold(each.pod, each.node, each.devices)
+                self._hold(each)
 
     def readings(self) -> Iterable[Reading]:
         count = {(): len(self._nominees())}
@@ -105,9 +114,11 @@ class Nominations(Controller):
         claims = (claim for node in self._cluster.claimed_nodes.values() for claim in node.claims.values())
         return [claim.pod for claim in claims if claim.kind is ClaimKind.NOMINATION]
 
-    def _hold(self, key: str, node_name: str, devices: tuple[int, ...]) -> None:
-        if key in self._pods and key not in self._cluster.placed:
-            held = replace(self._pods[key], node_name=node_name, devices=devices)
+    def _hold(self, room: _Room) -> None:
+        if room.pod in self._pods and room.pod not in self._cluster.placed:
+            held = replace(
+                self._pods[room.pod], node_name=room.node, devices=room.devices, volumes=room.volumes
+            )
             self._cluster.claim(Claim(ClaimKind.NOMINATION, held))
 
     def _wake(self, key: str) -> None:

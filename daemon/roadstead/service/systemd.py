@@ -17,7 +17,9 @@ def supervisor_hooks() -> Hooks:
     if not address.startswith(("/", "@")):
         return Hooks()
     microseconds = os.environ.get("WATCHDOG_USEC", "")
-    watched = microseconds.isdecimal() and os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
+    watched = microseconds.isdecimal() and os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(
+        os.getpid()
+    )
     return SystemdHooks(address, int(microseconds) / 1e6 if watched else 0)
 
 
