@@ -1,0 +1,30 @@
+"""What every part of migration works with."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from roadstead.cluster.clock import Clock
+from roadstead.cluster.outbox import Outbox
+from roadstead.cluster.state import Cluster
+from roadstead.model.pod import Pod
+from roadstead.placement.placer import Placer
+from roadstead.preemption.ledger import EvictionLedger
+from roadstead.settings.migration import MigrationSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    settings: MigrationSettings
+    cluster: Cluster
+    # As last announced, whatever a plan is trying.
+    pods: Mapping[str, Pod]
+    ledger: EvictionLedger
+    outbox: Outbox
+    clock: Clock
+    placer_for: Callable[[Pod], Placer]
+    is_ours: Callable[[Pod], bool]
+    # Has the waiting pod with this key try again.
+    wake: Callable[[str], None]
+
+    def after(self, seconds: float) -> int:
+        return self.clock.now_ms + round(seconds * 1000)

@@ -1,0 +1,242 @@
+"""Joins the parts of migration to one another and to the engine."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from roadstead.cluster.changes import Change, Topic
+from roadstead.cluster.clock import Clock, Deadline
+from roadstead.cluster.controller import Controller
+from roadstead.cluster.outbox import Outbox
+from roadstead.cluster.state import Cluster
+from roadstead.migration.arbitrator import Arbitrator
+from roadstead.migration.context import Context
+from roadstead.migration.defragmentation.clearings import Clearing, Clearings
+from roadstead.migration.defragmentation.planner import Waiter
+from roadstead.migration.jobs import By, Job, Jobs, Phase
+from roadstead.migration.limits import Pacing
+from roadstead.migration.manifests import check_job
+from roadstead.migration.order import Order
+from roadstead.migration.register import EVICTION_REASON, Register
+from roadstead.migration.reservations import Reservations, SavedReservation
+from roadstead.migration.rests import Rest, Rests
+from roadstead.migration.rounds import Rounds, SavedRounds
+from roadstead.migration.runner import Runner
+from roadstead.migration.strategies.load import node_usage, pod_usage
+from roadstead.migration.view import JobView, view_of
+from roadstead.migration.workloads import Workloads
+from roadstead.model.pod import Pod
+from roadstead.placement.placer import Placer
+from roadstead.preemption.ledger import EvictionLedger
+from roadstead.queueing.queue import SchedulingQueue
+from roadstead.readings import Reading
+from roadstead.settings.migration import MigrationSettings
+from roadstead_schemas import Decision
+from roadstead_schemas.decisions import Evict, Migration
+from roadstead_schemas.meta import Object
+from roadstead_schemas.migration import NodeMetrics, PodMetrics, PodMigrationJob
+
+_STIRRING = (
+    Topic.NODE_ADDED,
+    Topic.NODE_DELETED,
+    Topic.NODE_ALLOCATABLE,
+    Topic.NODE_LABELS,
+    Topic.NODE_TAINTS,
+)
+
+
+class _Saved(Struct, frozen=True, kw_only=True):
+    jobs: list[Job] = []
+    visits_ms: dict[str, int] = {}
+    reservations: list[SavedReservation] = []
+    clearings: dict[str, Clearing] = {}
+    next_token_ms: dict[str, int] = {}
+    arbitration: tuple[bool, int] = (False, 0)
+    rests: dict[str, Rest] = {}
+    stirs: int = 0
+    rounds: SavedRounds = SavedRounds()
+
+
+class Migrations(Controller):
+    """It is the last controller, so that loading the others does not look to it like news."""
+
+    name = "migrations"
+
+    def __init__(
+        self,
+        settings: MigrationSettings,
+        cluster: Cluster,
+        pods: Mapping[str, Pod],
+        queue: SchedulingQueue,
+        ledger: EvictionLedger,
+        outbox: Outbox,
+        clock: Clock,
+        *,
+        placer_for: Callable[[Pod], Placer],
+        is_ours: Callable[[Pod], bool],
+        wakers: Iterable[Callable[[str], None]],
+    ) -> None:
+        """`wakers` is read anew each time. Bad settings raise InvalidFieldError."""
+
+        def wake(key: str) -> None:
+            for waker in wakers if key else ():
+                waker(key)
+
+        self._context = context = Context(
+            settings, cluster, pods, ledger, outbox, clock, placer_for, is_ours, wake
+        )
+        # The workloads that lack only nodes, best first, each with the pods that must be placed together.
+        self.waiting_gangs: Callable[[], Iterable[Waiter]] = tuple
+        self._jobs = jobs = Jobs()
+        self._workloads = workloads = Workloads(context, jobs)
+        self._reservations = reservations = Reservations(context)
+        self._pacing = pacing = Pacing(context, workloads)
+        self._rests = rests = Rests(context)
+        self._register = register = Register(context, jobs, reservations, pacing)
+        self._clearings = clearings = Clearings(context, jobs, register, reservations, rests)
+        order = Order(settings.order, outbox.warn)
+        self._rounds = rounds = Rounds(
+            context, queue, lambda: self.waiting_gangs(), jobs, register, workloads, order, rests
+        )
+        self._runner = runner = Runner(
+            context, jobs, register, reservations, workloads, pacing, clearings.is_wanted, rounds.cures
+        )
+        self._arbitrator = Arbitrator(context, jobs, register, runner, workloads, order)
+        register.listeners += [clearings.decided, rounds.decided, self._decided]
+        ledger.unwanted.append(self._has_lost_its_purpose)
+        # False while there is no strategy and has been no job, and then the hooks return at once.
+        self._in_use = bool(rounds.timers)
+
+    def jobs(self) -> list[JobView]:
+        """The live jobs and those that ended lately, oldest first. Asking changes nothing."""
+        jobs = sorted(self._jobs.all.values(), key=lambda job: (job.created_wall_ms, job.name))
+        waits, is_paused = self._runner.waits, self._register.is_paused
+        return [view_of(job, "paused" if is_paused(job) else waits.get(job.name, "")) for job in jobs]
+
+    def check(self, manifest: Object) -> None:
+        if isinstance(manifest, PodMigrationJob):
+            check_job(manifest, self._context.outbox.warn)
+        elif isinstance(manifest, NodeMetrics):
+            node_usage(manifest)
+        elif isinstance(manifest, PodMetrics):
+            pod_usage(manifest)
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if not self._in_use:
+            return
+        pod = new or old
+        assert pod is not None
+        self._workloads.pod_changed(old, new)
+        self._note_change()
+        is_moving = bool(self._jobs.count(By.POD, pod.key))
+        replaced = self._register.pod_changed(old, new) if self._jobs.live else None
+        self._clearings.pod_changed(pod.key, new)
+        if new is None:
+            self._rests.by_pod.pop(pod.key, None)
+            self._rounds.rehearsed.pop(pod.key, None)
+        if replaced is not None:
+            self._rests.after_move(pod.key)
+        elif (old is None or new is None) and not is_moving:
+            self._rests.stirs += 1
+
+    def cluster_changed(self, change: Change) -> None:
+        if change.topic == PodMigrationJob.__name__:
+            self._in_use = True
+            name = (change.new or change.old).metadata.name
+            self._register.manifest_changed(name, deleted=change.new is None)
+        if self._in_use:
+            self._note_change()
+            self._rests.stirs += change.topic in _STIRRING
+            self._register.cluster_changed(change)
+            self._reservations.cluster_changed(change)
+
+    def deadline(self) -> Deadline | None:
+        if not self._in_use:
+            return None
+        deadlines = [deadline for timer in self._rounds.timers.values() if (deadline := timer.deadline())]
+        for heap, periodic in (
+            (self._jobs.visits, False),
+            (self._clearings.lapses, False),
+            (self._jobs.removals, True),
+        ):
+            if first := heap.peek():
+                deadlines.append(Deadline(first[0], periodic))
+        if self._register.requests:
+            deadlines.append(Deadline(0))
+        if (due_ms := self._arbitrator.due_ms()) is not None:
+            deadlines.append(Deadline(due_ms))
+        if not deadlines:
+            return None
+        at_ms = max(min(deadlines).at_ms, self._context.clock.now_ms)
+        return Deadline(at_ms, all(each.periodic for each in deadlines))
+
+    def act(self) -> None:
+        for name in list(self._jobs.removals.pop_due(self._context.clock.now_ms)):
+            self._register.forget(name)
+        self._clearings.drop_lapsed()
+        self._register.take_requests()
+        self._runner.visit_due()
+        self._rounds.hold_those_due()
+        self._arbitrator.sit_if_due()
+        self._runner.visit_due()
+        if not self._jobs.live and not self._rounds.timers:
+            self._workloads.drop_index()
+
+    def adopt(self, decision: Decision) -> None:
+        self._in_use |= isinstance(decision, Migration)
+        if self._in_use:
+            self._register.adopt(decision)
+
+    def save(self) -> _Saved | None:
+        if not self._in_use:
+            return None
+        return _Saved(
+            jobs=[self._jobs.all[name] for name in sorted(self._jobs.all)],
+            visits_ms=self._jobs.visit_times(),
+            reservations=self._reservations.save(),
+            clearings=dict(self._clearings.by_beneficiary),
+            next_token_ms=dict(self._pacing.next_token_ms),
+            arbitration=(self._arbitrator.has_news, self._arbitrator.earliest_ms),
+            rests=dict(self._rests.by_pod),
+            stirs=self._rests.stirs,
+            rounds=self._rounds.save(),
+        )
+
+    def load(self, saved: Any) -> None:
+        state = msgspec.convert(saved, _Saved)
+        self._in_use = True
+        for job in state.jobs:
+            self._jobs.put(job)
+            self._register.requests.discard(job.name)
+            if job.name in state.visits_ms:
+                self._jobs.visit_at(job, state.visits_ms[job.name])
+        self._reservations.load(state.reservations)
+        for name, clearing in state.clearings.items():
+            self._clearings.put(name, clearing)
+        self._pacing.next_token_ms = dict(state.next_token_ms)
+        self._arbitrator.has_news, self._arbitrator.earliest_ms = state.arbitration
+        self._rests.by_pod, self._rests.stirs = dict(state.rests), state.stirs
+        self._rounds.load(state.rounds)
+
+    def readings(self) -> Iterable[Reading]:
+        live = {(phase.value,): self._jobs.count(By.STEP, phase) for phase in (Phase.PENDING, Phase.RUNNING)}
+        ended, held = dict(self._register.ended), {(): len(self._reservations.held)}
+        labels = ("strategy", "phase", "reason")
+        yield Reading("roadstead_migration_jobs", "gauge", "Live migration jobs.", ("phase",), live)
+        yield Reading("roadstead_migrations_total", "counter", "Migration jobs that ended.", labels, ended)
+        yield Reading("roadstead_reservations", "gauge", "Places held by migration.", (), held)
+
+    def _note_change(self) -> None:
+        self._arbitrator.has_news = True
+        self._rounds.note_change()
+
+    def _decided(self, decision: Migration, job: Job | None) -> None:
+        if job is not None and job.phase is not Phase.RUNNING:
+            self._arbitrator.has_news = True
+
+    def _has_lost_its_purpose(self, eviction: Evict) -> bool:
+        if eviction.reason != EVICTION_REASON:
+            return False
+        return not any(job.evicted for job in self._jobs.find(By.POD, eviction.pod))

@@ -1,0 +1,3 @@
+"""Internal. Moves a few pods so that a waiting pod or gang fits."""
+
+NAME = "defragmentation"

@@ -1,0 +1,123 @@
+"""The room that is being freed for each waiting pod or gang, and held for it meanwhile."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from roadstead.migration.context import Context
+from roadstead.migration.jobs import By, Job, Jobs, Phase
+from roadstead.migration.register import Register
+from roadstead.migration.reservations import Reservations, hold_key, stand_in
+from roadstead.migration.rests import Rests
+from roadstead.model.pod import Pod
+from roadstead.placement.slots import PluginError
+from roadstead.queueing.heap import KeyHeap
+from roadstead_schemas.decisions import Migration
+
+# How long the room is held once the last move has ended.
+_LINGER_SECONDS = 60
+
+
+class Clearing(Struct, frozen=True, gc=False):
+    # The waiting pods that are not yet seen bound.
+    pods: tuple[str, ...]
+    # None while any of its jobs is live.
+    lapses_ms: int | None = None
+
+
+class Clearings:
+    """A clearing stands or falls whole: if one move cannot be made, those not yet made are called off."""
+
+    def __init__(
+        self, context: Context, jobs: Jobs, register: Register, reservations: Reservations, rests: Rests
+    ) -> None:
+        self._context = context
+        self._jobs = jobs
+        self._register = register
+        self._reservations = reservations
+        self._rests = rests
+        self.by_beneficiary: dict[str, Clearing] = {}
+        self.lapses = KeyHeap()
+        self._by_pod: dict[str, str] = {}
+
+    def is_wanted(self, job: Job) -> bool:
+        """Whether the waiting pods would still fit the held room, once the moves are made."""
+        clearing, cluster = self.by_beneficiary.get(job.beneficiary or ""), self._context.cluster
+        held = [self._reservations.held[hold_key(key)].pod for key in clearing.pods] if clearing else []
+        waiting = [pod for pod in held if pod.key in cluster.claims]
+        if not waiting or any(pod.node_name not in cluster.nodes for pod in waiting):
+            return False
+        moving = {each.pod for each in self._jobs.find(By.BENEFICIARY, job.beneficiary) if not each.pod_gone}
+        with cluster.plan():
+            for pod in waiting:
+                cluster.release(pod.key)
+                for other in list(cluster.nodes[pod.node_name].pods.values()):
+                    if other.key in moving or self._context.ledger.is_leaving(other):
+                        cluster.remove(other.key)
+            return all(self._takes_its_place(pod) for pod in waiting)
+
+    def decided(self, decision: Migration, job: Job | None) -> None:
+        if job is None or (name := job.beneficiary) is None:
+            return
+        if decision.holds:
+            self._dissolve(name)
+            for held in decision.holds:
+                if pod := self._context.pods.get(held.pod):
+                    self._dissolve(self._by_pod.get(pod.key, ""))
+                    self._reservations.hold(
+                        stand_in(pod, hold_key(pod.key), held.node, held.devices), pod.key
+                    )
+            self.put(
+                name, Clearing(tuple(each.pod for each in decision.holds if each.pod in self._context.pods))
+            )
+        jobs = self._jobs.find(By.BENEFICIARY, name)
+        if job.phase is Phase.PENDING:
+            # The limits and pacing may well make its moves one after another.
+            expires_ms = self._context.after(self._context.settings.ttl_seconds * (len(jobs) + 1))
+            for each in jobs:
+                self._jobs.put(replace(each, expires_ms=expires_ms))
+        elif not job.is_live and not job.evicted:
+            self._dissolve(name)
+        elif not jobs and name in self.by_beneficiary:
+            self.put(name, replace(self.by_beneficiary[name], lapses_ms=self._context.after(_LINGER_SECONDS)))
+
+    def pod_changed(self, key: str, new: Pod | None) -> None:
+        if (name := self._by_pod.get(key)) is None:
+            return
+        clearing = self.by_beneficiary[name]
+        if new is None or new.terminating or (new.node_name and clearing.pods == (key,)):
+            self._dissolve(name)
+        elif new.node_name:
+            self._reservations.free(hold_key(key))
+            del self._by_pod[key]
+            self.put(name, replace(clearing, pods=tuple(each for each in clearing.pods if each != key)))
+
+    def drop_lapsed(self) -> None:
+        for name in list(self.lapses.pop_due(self._context.clock.now_ms)):
+            self._dissolve(name)
+
+    def put(self, name: str, clearing: Clearing) -> None:
+        self.by_beneficiary[name] = clearing
+        self._by_pod |= dict.fromkeys(clearing.pods, name)
+        if clearing.lapses_ms is not None:
+            self.lapses.push(name, clearing.lapses_ms)
+
+    def _takes_its_place(self, pod: Pod) -> bool:
+        cluster = self._context.cluster
+        try:
+            placed = self._context.placer_for(pod).place_on(pod.on(""), cluster.nodes[pod.node_name])
+        except PluginError:
+            return False
+        if isinstance(placed, Pod):
+            cluster.place(placed)
+        return isinstance(placed, Pod)
+
+    def _dissolve(self, name: str) -> None:
+        if (clearing := self.by_beneficiary.pop(name, None)) is None:
+            return
+        self.lapses.discard(name)
+        for key in clearing.pods:
+            self._reservations.free(hold_key(key))
+            self._rests.after_failure(key)
+            del self._by_pod[key]
+        for job in self._jobs.find(By.BENEFICIARY, name):
+            self._register.visit_soon(job)

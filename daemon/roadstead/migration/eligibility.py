@@ -1,0 +1,81 @@
+"""The permanent filters: pods that are not to be moved at all."""
+
+from roadstead.migration.context import Context
+from roadstead.migration.limits import Traffic, is_forced
+from roadstead.migration.order import eviction_cost
+from roadstead.model.pod import Pod
+from roadstead.model.selectors import matches, parse_selector
+
+_SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+_SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
+_PROHIBITIVE_COST = 2**31 - 1
+
+
+class Eligibility:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._settings = context.settings
+        self._selector = parse_selector(context.settings.label_selector, "migration.labelSelector")
+
+    def objection(self, pod: Pod, traffic: Traffic, *, evicts_directly: bool = False) -> str | None:
+        """Why the pod stays, as the end of a sentence about it."""
+        if pod.terminating:
+            return "is terminating"
+        if pod.annotations.get(_SAFE_TO_EVICT, "").lower() == "false":
+            return f"is annotated {_SAFE_TO_EVICT}: false"
+        if not evicts_directly and not self._context.is_ours(pod):
+            return "belongs to another scheduler, which would not use the reservation"
+        if not is_forced(pod) and (
+            objection := _by_nature(pod) or self._by_settings(pod) or self._by_size(pod, traffic)
+        ):
+            return objection
+        if pod.node_name and len(self._context.ledger.companions([pod]) or ()) != 1:
+            return "cannot leave without the rest of its gang"
+        return None
+
+    def _by_settings(self, pod: Pod) -> str | None:
+        settings, volumes = self._settings, pod.spec.volumes
+        if not settings.evict_bare_pods and pod.controller is None:
+            return "has no controller to replace it (evictBarePods)"
+        if not settings.evict_system_critical_pods and pod.priority >= _SYSTEM_CRITICAL_PRIORITY:
+            return "is system-critical (evictSystemCriticalPods)"
+        if not settings.evict_local_storage_pods and any(
+            each.empty_dir or each.host_path for each in volumes
+        ):
+            return "has local storage (evictLocalStoragePods)"
+        if settings.ignore_pvc_pods and any(each.persistent_volume_claim for each in volumes):
+            return "uses a PersistentVolumeClaim (ignorePvcPods)"
+        if settings.priority_threshold is not None and pod.priority >= settings.priority_threshold:
+            return "has too high a priority (priorityThreshold)"
+        if not matches(self._selector, pod.labels):
+            return "is not selected (labelSelector)"
+        lists = settings.namespaces
+        if pod.namespace in lists.exclude or (lists.include and pod.namespace not in lists.include):
+            return "is in a namespace that is left out (namespaces)"
+        return None
+
+    def _by_size(self, pod: Pod, traffic: Traffic) -> str | None:
+        workload = pod.controller_key
+        if workload is None or self._settings.skip_check_expected_replicas:
+            return None
+        size = traffic.size_of(workload)
+        if size.replicas <= 1:
+            return "is its workload's only replica (skipCheckExpectedReplicas)"
+        if size.replicas in (size.most_migrating, size.most_unavailable):
+            return "is of a workload whose limits would let every replica go (skipCheckExpectedReplicas)"
+        return None
+
+
+def is_tied_to_node(pod: Pod) -> bool:
+    annotations = pod.annotations
+    return (
+        any(owner.kind == "DaemonSet" for owner in pod.metadata.owner_references)
+        or "kubernetes.io/config.mirror" in annotations
+        or annotations.get("kubernetes.io/config.source", "api") != "api"
+    )
+
+
+def _by_nature(pod: Pod) -> str | None:
+    if is_tied_to_node(pod):
+        return "is a DaemonSet's, a mirror or a static pod"
+    return "has the highest eviction cost" if eviction_cost(pod) == _PROHIBITIVE_COST else None

@@ -1,0 +1,166 @@
+"""The record of every move, live or lately ended."""
+
+from collections.abc import Iterator
+from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
+
+from roadstead.queueing.heap import KeyHeap
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    ABORTED = "Aborted"
+
+
+FINAL_PHASES = (Phase.SUCCEEDED, Phase.FAILED, Phase.ABORTED)
+
+
+class Reason(StrEnum):
+    CREATED = "Created"
+    RESERVATION_CREATED = "ReservationCreated"
+    RESERVATION_SCHEDULED = "ReservationScheduled"
+    EVICTION = "Eviction"
+    POD_PENDING = "PodPending"
+    BOUND_POD_READY = "BoundPodReady"
+    EVICT_COMPLETE = "EvictComplete"
+    POD_SCHEDULED = "PodScheduled"
+    TIMEOUT = "Timeout"
+    INVALID_POD_REF = "InvalidPodRef"
+    MISSING_POD = "MissingPod"
+    MISSING_RESERVATION = "MissingReservation"
+    FORBIDDEN = "ForbiddenMigratePod"
+    WITHDRAWN = "Withdrawn"
+    NO_LONGER_NEEDED = "NoLongerNeeded"
+    DRY_RUN = "DryRun"
+
+
+class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """Snapshots store this, so a field is never renamed or removed, and a new one has a default."""
+
+    name: str
+    pod: str
+    uid: str | None = None
+    phase: Phase = Phase.PENDING
+    reason: str = ""
+    message: str = ""
+    # None for a job from a manifest.
+    strategy: str | None = None
+    # The waiting pod or gang that it makes room for.
+    beneficiary: str | None = None
+    evicts_directly: bool = False
+    # The pod's node and controller. A job from a manifest learns them when it starts.
+    source: str = ""
+    workload: str | None = None
+    # The reserved node, or the one that the replacement was given.
+    node: str = ""
+    created_wall_ms: int = 0
+    ended_wall_ms: int = 0
+    # When a live job times out, or an ended one is forgotten.
+    expires_ms: int = 0
+    # Jobs that start earlier evict earlier.
+    started_seq: int = 0
+    evicted: bool = False
+    # Whether the pod had a Ready condition, and so its replacement can be expected to get one.
+    reports_readiness: bool = False
+    pod_gone: bool = False
+    replacement: str = ""
+    # Its manifest has been deleted.
+    withdrawn: bool = False
+
+    @property
+    def is_live(self) -> bool:
+        return self.phase not in FINAL_PHASES
+
+    @property
+    def has_its_pod(self) -> bool:
+        """Whether it is about one pod for good, rather than about whichever has that name."""
+        return self.phase is Phase.RUNNING or self.strategy is not None
+
+
+class By(Enum):
+    """The ways of finding live jobs."""
+
+    # The pod or its replacement.
+    POD = auto()
+    WORKLOAD = auto()
+    DESTINATION = auto()
+    BENEFICIARY = auto()
+    STEP = auto()
+    # The workload, or else the pod's own key, under which a replacement is awaited.
+    VACANCY = auto()
+
+
+EVICTED = "Evicted"
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self.all: dict[str, Job] = {}
+        self.live: dict[str, Job] = {}
+        # When each live job is next looked at, and when each ended one is forgotten.
+        self.visits, self.removals = KeyHeap(), KeyHeap()
+        self._visits_ms: dict[str, int] = {}
+        self._index: dict[tuple[By, str | None], set[str]] = {}
+
+    def find(self, by: By, value: str | None) -> list[Job]:
+        """In the order of their names."""
+        return [self.all[name] for name in sorted(self._index.get((by, value), ()))]
+
+    def count(self, by: By, value: str | None) -> int:
+        return len(self._index.get((by, value), ()))
+
+    def put(self, job: Job) -> Job:
+        self._unindex(job.name)
+        self.all[job.name] = job
+        if job.is_live:
+            self.live[job.name] = job
+            for entry in _entries(job):
+                self._index.setdefault(entry, set()).add(job.name)
+        else:
+            self.visits.discard(job.name)
+            # A manifest's record lasts as long as it does, or its next version would start it again.
+            if job.strategy is not None:
+                self.removals.push(job.name, job.expires_ms)
+        return job
+
+    def forget(self, name: str) -> None:
+        self._unindex(name)
+        del self.all[name]
+        self._visits_ms.pop(name, None)
+        self.visits.discard(name)
+        self.removals.discard(name)
+
+    def visit_at(self, job: Job, at_ms: int) -> None:
+        self.visits.push(job.name, at_ms, job.started_seq)
+        self._visits_ms[job.name] = at_ms
+
+    def visit_times(self) -> dict[str, int]:
+        return {name: self._visits_ms[name] for name in self.visits}
+
+    def _unindex(self, name: str) -> None:
+        if (old := self.live.pop(name, None)) is not None:
+            for entry in set(_entries(old)):
+                self._index[entry].remove(name)
+                if not self._index[entry]:
+                    del self._index[entry]
+
+
+def _entries(job: Job) -> Iterator[tuple[By, str]]:
+    yield By.STEP, job.phase.value
+    yield By.POD, job.pod
+    if job.evicted:
+        yield By.STEP, EVICTED
+    if job.replacement:
+        yield By.POD, job.replacement
+    elif job.evicted and not job.evicts_directly:
+        yield By.VACANCY, job.workload or job.pod
+    if job.workload:
+        yield By.WORKLOAD, job.workload
+    if job.node:
+        yield By.DESTINATION, job.node
+    if job.beneficiary:
+        yield By.BENEFICIARY, job.beneficiary

@@ -1,0 +1,242 @@
+"""Every change to a job: the effects of decisions, and of what then happens to the pods."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from roadstead.cluster.changes import Change, Topic
+from roadstead.migration import manifests
+from roadstead.migration.context import Context
+from roadstead.migration.jobs import FINAL_PHASES, By, Job, Jobs, Phase, Reason
+from roadstead.migration.limits import Pacing, reports_readiness
+from roadstead.migration.reservations import Reservations, reservation_key, stand_in
+from roadstead.model.pod import Pod
+from roadstead.preemption.ledger import VICTIM_STAYS, Standing
+from roadstead.wire.times import unix_ms
+from roadstead_schemas import Decision
+from roadstead_schemas.decisions import Evict, Migration
+from roadstead_schemas.migration import PodMigrationJob
+
+EVICTION_REASON = "Migrated"
+
+# How long a manifest with no ttl may wait for the arbitrator.
+_LONGEST_WAIT_SECONDS = 1800
+# However late a pod is evicted, its room is held for this long after its grace period.
+_REPLACEMENT_SECONDS = 120
+_RECORD_SECONDS = 300
+
+
+class Register:
+    def __init__(self, context: Context, jobs: Jobs, reservations: Reservations, pacing: Pacing) -> None:
+        self._context = context
+        self._jobs = jobs
+        self._reservations = reservations
+        self._pacing = pacing
+        # The manifests that have no job yet.
+        self.requests: set[str] = set()
+        # Each is told of every Migration, with the job as it then is, unless it is a dry run.
+        self.listeners: list[Callable[[Migration, Job | None], None]] = []
+        self.ended: Counter[tuple[str, str, str]] = Counter()
+
+    # Decisions
+
+    def announce(self, name: str, pod_key: str, phase: Phase, reason: Reason, **fields: Any) -> None:
+        fields = {"uid": None, "node": None} | fields
+        about = {"job": name, "pod": pod_key, "phase": phase.value, "reason": reason.value}
+        self.adopt(self._context.outbox.issue(Migration, **about, **fields))
+
+    def report(self, job: Job, phase: Phase, reason: Reason, message: str, room: Pod | None = None) -> Job:
+        """A live job has the room that is given here, and no other."""
+        pod = self.pod_of(job)
+        final = phase in FINAL_PHASES
+        if final:
+            self.ended[job.strategy or "", phase.value, reason.value] += 1
+        self.announce(
+            job.name,
+            job.pod,
+            phase,
+            reason,
+            uid=job.uid or (pod.uid if pod else None),
+            node=room.node_name if room else (job.node if final else "") or None,
+            devices=(room.devices if room else ()) or None,
+            source=job.source or (pod.node_name if pod else "") or None,
+            message=message,
+            strategy=job.strategy,
+            beneficiary=job.beneficiary,
+        )
+        return self._jobs.all.get(job.name, job)
+
+    def evict(self, job: Job, pod: Pod) -> None:
+        target = f" to {job.node}" if job.node else ""
+        message = f"moved{target} by migration job {job.name}"
+        if self._context.ledger.evict(pod, EVICTION_REASON, job.beneficiary or job.name, message):
+            self._note_eviction(job, pod)
+
+    def adopt(self, decision: Decision) -> None:
+        if isinstance(decision, Migration):
+            job = None if decision.reason == Reason.DRY_RUN else self._apply(decision)
+            for listener in self.listeners:
+                listener(decision, job)
+        elif isinstance(decision, Evict) and decision.reason == EVICTION_REASON and not decision.repeats:
+            for job in self._jobs.find(By.POD, decision.pod):
+                if job.phase is Phase.RUNNING and (pod := self.pod_of(job)):
+                    self._note_eviction(job, pod)
+
+    def take_requests(self) -> None:
+        for name in sorted(self.requests):
+            manifest = self._context.cluster.objects.of(PodMigrationJob)[name]
+            uid = manifest.spec.pod_ref.uid if manifest.spec.pod_ref else None
+            self.announce(name, manifests.pod_key(manifest), Phase.PENDING, Reason.CREATED, uid=uid or None)
+
+    def forget(self, name: str) -> None:
+        self._jobs.forget(name)
+        self._note_request(name)
+
+    # Questions
+
+    def manifest_of(self, job: Job) -> PodMigrationJob | None:
+        is_own = job.strategy is None and not job.withdrawn
+        return self._context.cluster.objects.get(PodMigrationJob, job.name) if is_own else None
+
+    def is_paused(self, job: Job) -> bool:
+        manifest = self.manifest_of(job)
+        return manifest is not None and manifest.spec.paused
+
+    def pod_of(self, job: Job) -> Pod | None:
+        pod = None if job.pod_gone else self._context.pods.get(job.pod)
+        return pod if pod is None or not (job.uid and pod.uid) or job.uid == pod.uid else None
+
+    # Events
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> Job | None:
+        """Returns the job whose replacement a new pod is."""
+        pod = new or old
+        assert pod is not None
+        for job in self._jobs.find(By.POD, pod.key):
+            if new is None and job.replacement == pod.key:
+                job = self._set_replacement(job, "")
+            elif new is None and job.has_its_pod:
+                job = self._jobs.put(replace(job, pod_gone=True))
+                self._context.wake(job.replacement)
+            self.visit_soon(job)
+        if old is None and not pod.terminating and (vacancy := self._vacancy_for(pod)):
+            return self._set_replacement(vacancy, pod.key)
+        return None
+
+    def cluster_changed(self, change: Change) -> None:
+        if change.topic is Topic.NODE_DELETED:
+            for job in self._jobs.find(By.DESTINATION, change.node_name):
+                self.visit_soon(job)
+        elif change.topic == VICTIM_STAYS and self._context.ledger.standing(change.new) is not Standing.STUCK:
+            for job in self._jobs.find(By.POD, change.new.key):
+                if job.evicted and not job.pod_gone and job.pod == change.new.key:
+                    self._undo_eviction(job)
+
+    def manifest_changed(self, name: str, *, deleted: bool) -> None:
+        job = self._jobs.all.get(name)
+        if job is not None and job.strategy is None:
+            if job.is_live:
+                self.visit_soon(self._jobs.put(replace(job, withdrawn=job.withdrawn or deleted)))
+            elif deleted:
+                self._jobs.forget(name)
+        self._note_request(name)
+
+    def visit_soon(self, job: Job) -> None:
+        self._jobs.visit_at(job, self._context.clock.now_ms)
+
+    def _apply(self, decision: Migration) -> Job | None:
+        phase, known = Phase(decision.phase), self._jobs.all.get(decision.job)
+        job = known if known and known.is_live else self._new_job(decision)
+        was_pending = job.phase is Phase.PENDING
+        job = replace(job, phase=phase, reason=decision.reason, message=decision.message, uid=decision.uid)
+        if job.node and (phase in FINAL_PHASES or not decision.node):
+            self._reservations.free(reservation_key(job.pod))
+        job = replace(job, node=decision.node or "", source=decision.source or "")
+        if phase in FINAL_PHASES:
+            return self._end(job)
+        if job.has_its_pod and (pod := self.pod_of(job)):
+            job = replace(job, workload=pod.controller_key)
+            if job.node:
+                key = reservation_key(job.pod)
+                self._reservations.hold(stand_in(pod, key, job.node, decision.devices or ()))
+        if was_pending and phase is Phase.RUNNING:
+            job = replace(job, started_seq=decision.seq)
+            if (manifest := self.manifest_of(job)) and not manifests.ttl_ms(manifest):
+                job = replace(job, expires_ms=self._context.after(self._context.settings.ttl_seconds))
+        self.visit_soon(self._jobs.put(job))
+        return job
+
+    def _new_job(self, decision: Migration) -> Job:
+        context, clock = self._context, self._context.clock
+        job = Job(
+            name=decision.job,
+            pod=decision.pod,
+            strategy=decision.strategy,
+            beneficiary=decision.beneficiary,
+            created_wall_ms=clock.wall_ms,
+            expires_ms=context.after(context.settings.ttl_seconds),
+        )
+        self._jobs.removals.discard(job.name)
+        if (manifest := self.manifest_of(job)) is None:
+            return job
+        self.requests.discard(job.name)
+        created = manifest.metadata.creation_timestamp
+        created_ms = min(unix_ms(created), clock.wall_ms) if created else clock.wall_ms
+        if ttl_ms := manifests.ttl_ms(manifest):
+            expires_ms = clock.now_ms + ttl_ms - (clock.wall_ms - created_ms)
+        else:
+            expires_ms = context.after(_LONGEST_WAIT_SECONDS)
+        directly = manifest.spec.mode == manifests.EVICT_DIRECTLY
+        return replace(job, created_wall_ms=created_ms, expires_ms=expires_ms, evicts_directly=directly)
+
+    def _end(self, job: Job) -> Job:
+        clock = self._context.clock
+        forgotten_ms = max(job.expires_ms, clock.now_ms) + _RECORD_SECONDS * 1000
+        job = self._jobs.put(replace(job, ended_wall_ms=clock.wall_ms, expires_ms=forgotten_ms))
+        if job.withdrawn:
+            self.forget(job.name)
+        return job
+
+    def _note_request(self, name: str) -> None:
+        manifest = self._context.cluster.objects.get(PodMigrationJob, name)
+        if manifest is None or manifest.status.phase in FINAL_PHASES or name in self._jobs.all:
+            self.requests.discard(name)
+        else:
+            self.requests.add(name)
+
+    def _note_eviction(self, job: Job, pod: Pod) -> None:
+        self._pacing.spend(job.workload)
+        grace_seconds = min(max(pod.spec.termination_grace_period_seconds, 0), 10**9)
+        expires_ms = max(job.expires_ms, self._context.after(grace_seconds + _REPLACEMENT_SECONDS))
+        job = replace(job, evicted=True, expires_ms=expires_ms, reports_readiness=reports_readiness(pod))
+        self._jobs.visit_at(self._jobs.put(job), expires_ms)
+
+    def _undo_eviction(self, job: Job) -> None:
+        self._pacing.refund(job.workload)
+        if job.replacement in self._context.cluster.placed:
+            # What was taken for its replacement was a new pod of the same workload, and it has the room.
+            self._reservations.free(reservation_key(job.pod))
+            job = replace(job, node="")
+        self._set_replacement(replace(job, evicted=False), "")
+
+    def _set_replacement(self, job: Job, key: str) -> Job:
+        job = self._jobs.put(replace(job, replacement=key))
+        self._reservations.bequeath(reservation_key(job.pod), key or None)
+        self.visit_soon(job)
+        return job
+
+    def _vacancy_for(self, pod: Pod) -> Job | None:
+        """A pod of the same name is the replacement, or else one that asks for the same, or else any."""
+
+        def may_fill(job: Job) -> bool:
+            # A StatefulSet replaces a pod only once it is gone, so one that comes earlier is an addition.
+            return job.pod_gone or not (job.workload or "").startswith("StatefulSet/")
+
+        def unlikeness(job: Job) -> tuple[bool, bool, int]:
+            claim = self._reservations.held.get(reservation_key(job.pod))
+            return job.pod != pod.key, claim is None or claim.pod.requests != pod.requests, job.started_seq
+
+        vacancies = self._jobs.find(By.VACANCY, pod.controller_key or pod.key)
+        return min(filter(may_fill, vacancies), key=unlikeness, default=None)

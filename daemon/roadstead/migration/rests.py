@@ -1,0 +1,39 @@
+"""Pods that strategies leave alone for now, which is why moves come to an end."""
+
+from msgspec import Struct
+
+from roadstead.migration.context import Context
+
+_ROUNDS_AFTER_FAILURE = 3
+
+
+class Rest(Struct, frozen=True, array_like=True, gc=False):
+    until_ms: int
+    # How often the cluster had been stirred when the pod was moved. None after a move that failed.
+    stirs: int | None
+
+
+class Rests:
+    """A moved pod is not moved again for balance until the cluster changes for some other reason.
+
+    So strategies that disagree cannot pass it back and forth.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.by_pod: dict[str, Rest] = {}
+        self.stirs = 0
+
+    def after_move(self, key: str) -> None:
+        self.by_pod[key] = Rest(self._context.after(self._context.settings.rest_seconds), self.stirs)
+
+    def after_failure(self, key: str) -> None:
+        if key in self._context.pods:
+            pause_seconds = _ROUNDS_AFTER_FAILURE * self._context.settings.interval_seconds
+            self.by_pod[key] = Rest(self._context.after(pause_seconds), None)
+
+    def is_resting(self, key: str, *, urgent: bool) -> bool:
+        rest = self.by_pod.get(key)
+        if rest is None or (urgent and rest.stirs is not None):
+            return False
+        return rest.until_ms > self._context.clock.now_ms or rest.stirs == self.stirs

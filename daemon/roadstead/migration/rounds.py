@@ -1,0 +1,197 @@
+"""The periodic rounds in which strategies propose moves, and the jobs that come of them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from roadstead.cluster.clock import Deadline
+from roadstead.cluster.columns import Mask
+from roadstead.migration import defragmentation
+from roadstead.migration.context import Context
+from roadstead.migration.defragmentation.planner import Planner, Waiter
+from roadstead.migration.destinations import Destinations
+from roadstead.migration.jobs import Job, Jobs, Phase, Reason
+from roadstead.migration.limits import Traffic
+from roadstead.migration.order import Order
+from roadstead.migration.register import Register
+from roadstead.migration.rests import Rests
+from roadstead.migration.strategies import configured_strategies
+from roadstead.migration.strategies.base import Strategy
+from roadstead.migration.survey import Move, Survey
+from roadstead.migration.workloads import Workloads
+from roadstead.model.pod import Pod
+from roadstead.placement.slots import PluginError
+from roadstead.queueing.queue import SchedulingQueue
+from roadstead_schemas.decisions import HeldRoom, Migration
+
+# A round comes before its cycle's attempts, so it takes a second to see what became of a change.
+_ROUNDS_PER_CHANGE = 2
+
+
+class Timer(Struct):
+    """Rounds stop while nothing changes, and start again when something does."""
+
+    next_ms: int = 0
+    owed: int = _ROUNDS_PER_CHANGE
+    # Set when the mere passing of time may let a later round do more.
+    ticks_on: bool = False
+
+    def deadline(self) -> Deadline | None:
+        return Deadline(self.next_ms, periodic=not self.owed) if self.owed or self.ticks_on else None
+
+
+class SavedRounds(Struct, frozen=True):
+    timers: dict[str, Timer] = {}
+    streaks: dict[str, dict[str, int]] = {}
+    passed_over: list[str] = []
+    rehearsed: dict[str, list[str]] = {}
+
+
+class Rounds:
+    _BALANCING = "strategies"
+
+    def __init__(
+        self,
+        context: Context,
+        queue: SchedulingQueue,
+        waiting_gangs: Callable[[], Iterable[Waiter]],
+        jobs: Jobs,
+        register: Register,
+        workloads: Workloads,
+        order: Order,
+        rests: Rests,
+    ) -> None:
+        self._context = context
+        self._jobs = jobs
+        self._register = register
+        self._workloads = workloads
+        self._order = order
+        self._rests = rests
+        self._strategies = {each.name: each for each in configured_strategies(context, jobs, workloads)}
+        settings = context.settings.strategies.defragmentation
+        self._planner = Planner(context, settings, queue, waiting_gangs, jobs, rests) if settings else None
+        self.timers = {self._BALANCING: Timer()} if self._strategies else {}
+        if settings is not None:
+            self.timers[defragmentation.NAME] = Timer()
+        # For each pod, the strategies whose dry run has named it.
+        self.rehearsed: dict[str, set[str]] = {}
+
+    def note_change(self) -> None:
+        for timer in self.timers.values():
+            timer.owed = _ROUNDS_PER_CHANGE
+
+    def hold_those_due(self) -> None:
+        for name, timer in self.timers.items():
+            if (deadline := timer.deadline()) and deadline.at_ms <= self._context.clock.now_ms:
+                timer.owed, timer.ticks_on = max(timer.owed - 1, 0), False
+                (self._balance if name == self._BALANCING else self._defragment)(timer)
+
+    def cures(self, job: Job, pod: Pod) -> Mask | None:
+        destinations = Destinations(self._context)
+        if job.strategy is None:
+            return destinations.anywhere()
+        if job.beneficiary is not None:
+            return destinations.uncordoned() if self._planner else None
+        strategy = self._strategies.get(job.strategy)
+        curing = strategy.cures(pod) if strategy and not strategy.dry_run else None
+        return None if curing is None else curing & destinations.uncordoned()
+
+    def decided(self, decision: Migration, job: Job | None) -> None:
+        if job is None:
+            self.rehearsed.setdefault(decision.pod, set()).add(decision.strategy or "")
+        elif not job.is_live:
+            self.note_change()
+            if job.strategy is not None and job.phase is not Phase.SUCCEEDED and not job.pod_gone:
+                self._rests.after_failure(job.pod)
+
+    def save(self) -> SavedRounds:
+        return SavedRounds(
+            {name: Timer(each.next_ms, each.owed, each.ticks_on) for name, each in self.timers.items()},
+            {name: dict(each.streaks) for name, each in self._strategies.items() if each.streaks},
+            sorted(self._planner.passed_over) if self._planner else [],
+            {key: sorted(names) for key, names in self.rehearsed.items()},
+        )
+
+    def load(self, saved: SavedRounds) -> None:
+        for name in self.timers.keys() & saved.timers.keys():
+            timer = saved.timers[name]
+            self.timers[name] = Timer(timer.next_ms, timer.owed, timer.ticks_on)
+        for name, strategy in self._strategies.items():
+            strategy.streaks = dict(saved.streaks.get(name, {}))
+        if self._planner:
+            self._planner.passed_over = set(saved.passed_over)
+        self.rehearsed = {key: set(names) for key, names in saved.rehearsed.items()}
+
+    def _balance(self, timer: Timer) -> None:
+        timer.next_ms = self._context.after(self._context.settings.interval_seconds)
+        if not self._context.cluster.nodes:
+            return
+        traffic, proposed = self._traffic(), []
+        with self._context.cluster.plan():
+            survey = Survey(self._context, traffic, self._order, self._rests)
+            survey.destinations.foresee(self._jobs.live[name] for name in sorted(self._jobs.live))
+            for strategy in self._strategies.values():
+                proposed.append((strategy, self._moves_of(strategy, survey)))
+                timer.owed = max(timer.owed, strategy.is_counting())
+                timer.ticks_on |= survey.held_back or bool(strategy.streaks)
+        for strategy, moves in proposed:
+            for move in moves:
+                self._announce(move, strategy.name, dry_run=strategy.dry_run)
+
+    def _moves_of(self, strategy: Strategy[Any], survey: Survey) -> list[Move]:
+        """A dry run leaves no trace for the strategies after it, and nor does one that a plugin fails."""
+        first, survey.urgent = len(survey.moves), strategy.urgent
+        with self._context.cluster.plan() as plan:
+            try:
+                strategy.propose(survey)
+            except PluginError as error:
+                self._context.outbox.warn(f"strategy {strategy.name} skipped a round: {error}")
+                del survey.moves[first:]
+                return []
+            moves = survey.moves[first:]
+            if strategy.dry_run:
+                del survey.moves[first:]
+            else:
+                plan.commit()
+        return moves
+
+    def _defragment(self, timer: Timer) -> None:
+        context, settings = self._context, self._context.settings.strategies.defragmentation
+        assert settings is not None
+        assert self._planner is not None
+        timer.next_ms = context.after(settings.interval_seconds)
+        if not context.cluster.nodes:
+            return
+        survey = Survey(context, self._traffic(), self._order, self._rests)
+        try:
+            with context.cluster.plan():
+                plans = self._planner.plans(survey)
+        except PluginError as error:
+            context.outbox.warn(f"defragmentation skipped a waiting pod: {error}")
+            return
+        timer.owed = max(timer.owed, bool(self._planner.passed_over))
+        timer.ticks_on = survey.held_back
+        for name, (placed, moves) in plans:
+            holds = tuple(HeldRoom(pod.key, pod.node_name, pod.devices) for pod in placed)
+            for index, (pod, room) in enumerate(moves):
+                move = Move(pod, room, f"it makes room for {name} on node {pod.node_name}")
+                about = {"beneficiary": name, "holds": None if index else holds}
+                self._announce(move, defragmentation.NAME, dry_run=settings.dry_run, **about)
+
+    def _traffic(self) -> Traffic:
+        jobs = (job for job in self._jobs.live.values() if job.pod)
+        return Traffic(self._context, self._workloads, jobs)
+
+    def _announce(self, move: Move, strategy: str, *, dry_run: bool, **fields: Any) -> None:
+        pod, room, message = move
+        if dry_run and strategy in self.rehearsed.get(pod.key, ()):
+            return
+        name = f"{strategy}-{self._context.outbox.seq + 1}"
+        while name in self._jobs.all or name in self._register.requests:
+            name += "x"
+        phase, reason = (Phase.ABORTED, Reason.DRY_RUN) if dry_run else (Phase.PENDING, Reason.CREATED)
+        places = {"source": pod.node_name, "node": room.node_name, "devices": room.devices or None}
+        self._register.announce(
+            name, pod.key, phase, reason, uid=pod.uid, message=message, strategy=strategy, **places, **fields
+        )
