@@ -266,6 +266,29 @@ def test_attach_limits_count_each_volume_once_and_until_it_is_detached():
     assert stepper.binds() == {"third": "n"}
 
 
+def test_a_volume_that_another_pod_attaches_needs_no_room():
+    stepper = Stepper(node("n"), attach_limit("n", 0), volume("v", driver="disks"), claim("c", bound_to="v"))
+    stepper.send(user("p", "c"))
+    assert stepper.binds() == {}
+    stepper.send(user("forced", "c", node="n"))
+    assert stepper.binds() == {"p": "n"}
+
+
+def test_a_claim_that_names_a_volume_keeps_it_from_others_until_it_goes():
+    stepper = cluster(volume("v"), claim("naming", bound_to="v"), claim("c"), user("p", "c"))
+    assert stepper.binds() == {}
+    stepper.delete(claim("naming"))
+    assert choices(only(stepper)) == {"c": "v"}
+
+
+def test_a_pod_whose_node_is_gone_no_longer_uses_its_claim():
+    sole = claim("c", bound_to="v", modes=["ReadWriteOncePod"])
+    stepper = cluster(volume("v"), sole, user("p", "c", node="a1"), user("q", "c"))
+    assert stepper.binds() == {}
+    stepper.delete(node("a1"))
+    assert stepper.binds() == {"q": "a2"}
+
+
 def test_a_built_in_disk_type_counts_under_the_driver_that_took_it_over():
     stepper = Stepper(
         node("n"), attach_limit("n", 1, "ebs.csi.aws.com"), storage_class("gp2", "kubernetes.io/aws-ebs")

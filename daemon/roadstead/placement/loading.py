@@ -53,7 +53,9 @@ def _target_of(name: str, built_in: Collection[str]) -> str:
             if "." in name
             else suggestion(name, [*built_in, *installed])
         )
-        raise InvalidFieldError("", f"there is no plugin {quoted(name)}{advice}")
+        raise InvalidFieldError(
+            "", f"there is no plugin {quoted(name)}{advice or '; is its package installed?'}"
+        )
     target, *others = sorted(installed[name])
     if others:
         raise InvalidFieldError(
