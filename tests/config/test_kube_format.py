@@ -99,8 +99,8 @@ extenders:
         ),
         (f"{HEAD}podMaxBackoffSeconds: 0.5", "c.yaml:3: podMaxBackoffSeconds: it is less than"),
         (
-            f"{HEAD}extenders: [{{urlPrefix: 'http://a', httpTimeout: 30}}]",
-            "httpTimeout: '30' is not a duration",
+            f"{HEAD}extenders: [{{urlPrefix: 'http://a', httpTimeout: soon}}]",
+            "httpTimeout: 'soon' is not a duration",
         ),
         (
             f"{HEAD}extenders: [{{urlPrefix: 'http://a', httpTimeout: 1h}}]",

@@ -1,6 +1,5 @@
 """Turns a KubeSchedulerConfiguration into our own format, and names all that is lost on the way."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ from roadstead.placement.catalog import BUILT_IN, args_type, classes_named, with
 from roadstead.placement.loading import installed_plugins
 from roadstead.plugins import Filter, Scorer
 from roadstead.settings.choices import suggestion
+from roadstead.wire.durations import parse_duration
 from roadstead.wire.errors import InvalidFieldError, quoted
 
 KIND = "KubeSchedulerConfiguration"
@@ -36,8 +36,6 @@ _UNUSED = {
     "bindVerb": "the executor binds pods, so this extender is not told of them",
 }
 _ONLY_BALANCE = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]
-_UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = rf"([0-9]{{1,15}}(?:\.[0-9]{{1,15}})?)({'|'.join(_UNIT_SECONDS)})"
 
 
 class Translation:
@@ -181,6 +179,7 @@ def _is_on(points: Points, point: str, name: str, *, default: bool) -> bool:
 
 
 def _seconds(duration: str, path: str) -> float:
-    if not re.fullmatch(f"0|(?:{_DURATION_PART})+", duration):
-        raise InvalidFieldError(path, f"{quoted(duration)} is not a duration such as 30s, 500ms or 1m30s")
-    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(_DURATION_PART, duration))
+    try:
+        return parse_duration(duration).total_seconds()
+    except ValueError as error:
+        raise InvalidFieldError(path, str(error)) from None
