@@ -21,7 +21,7 @@ class Outbox:
         self._decisions: list[Decision] = []
         self._warnings: dict[str, None] = {}
 
-    def issue(self, kind: type[DecisionT], **fields: Any) -> DecisionT:
+    def issue(self, kind: type[DecisionT], /, **fields: Any) -> DecisionT:
         """Only while a cycle is being decided, and never inside a plan."""
         if self._stamp[0] != self._clock.wall_ms:
             self._stamp = (self._clock.wall_ms, _spelled(self._clock.wall_ms))
