@@ -133,7 +133,7 @@ class Rounds:
             survey.destinations.foresee(self._jobs.live[name] for name in sorted(self._jobs.live))
             for strategy in self._strategies.values():
                 proposed.append((strategy, self._moves_of(strategy, survey)))
-                timer.owed = max(timer.owed, strategy.is_counting())
+                timer.owed = max(timer.owed, int(strategy.is_counting()))
                 timer.ticks_on |= survey.held_back or bool(strategy.streaks)
         for strategy, moves in proposed:
             for move in moves:
@@ -170,7 +170,7 @@ class Rounds:
         except PluginError as error:
             context.outbox.warn(f"defragmentation skipped a waiting pod: {error}")
             return
-        timer.owed = max(timer.owed, bool(self._planner.passed_over))
+        timer.owed = max(timer.owed, 1 if self._planner.passed_over else 0)
         timer.ticks_on = survey.held_back
         for name, (placed, moves) in plans:
             holds = tuple(HeldRoom(pod.key, pod.node_name, pod.devices) for pod in placed)

@@ -57,6 +57,11 @@ class Runner:
             self._register.report(job, Phase.RUNNING, Reason.POD_PENDING, "the pod has no node to leave")
         elif job.evicts_directly:
             self._register.report(job, Phase.RUNNING, Reason.EVICTION, "nothing is reserved")
+        elif job.node:
+            # It was planned together with other moves, so it is judged again only once they are under way.
+            room = self._reservations.held[reservation_key(job.pod)].pod
+            message = f"room is reserved on {job.node}"
+            self._register.report(job, Phase.RUNNING, Reason.RESERVATION_SCHEDULED, message, room)
         else:
             self._reserve(job, pod)
 

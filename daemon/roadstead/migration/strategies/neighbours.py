@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from roadstead.cluster.census import Census
-from roadstead.cluster.columns import Mask
+from roadstead.cluster.columns import Array, Mask
 from roadstead.cluster.domains import UNLABELLED
 from roadstead.cluster.node_state import NodeState
 from roadstead.migration.context import Context
@@ -70,18 +70,29 @@ class Duplicates(Strategy[DuplicateSettings]):
                 [pod for pod in node.pods.values() if replicas[pod.controller_key] > 1]
             ):
                 if survey.may_add(pod):
-                    message = f"node {node.name} runs several pods of {pod.controller_key}"
-                    survey.propose(pod, self.cures(pod), message)
+                    self._spread(survey, pod)
             if survey.is_full:
                 return
 
     def cures(self, pod: Pod) -> Mask | None:
+        counts, here = self._siblings(pod)
+        return counts <= here - 2 if here > 1 else None
+
+    def _spread(self, survey: Survey, pod: Pod) -> None:
+        """To a node with as few siblings as can be, or another move would soon have to follow."""
+        counts, here = self._siblings(pod)
+        message = f"node {pod.node_name} runs {here} pods of {pod.controller_key}"
+        for count in np.unique(counts[counts <= here - 2]):
+            if survey.propose(pod, counts == count, message):
+                return
+
+    def _siblings(self, pod: Pod) -> tuple[Array, int]:
+        """How many pods of its workload each node has, and its own."""
         nodes, counts = self.cluster.nodes, np.zeros(len(self.nodes), dtype=np.int64)
         for sibling in self._workloads.placed(pod.controller_key or ""):
             if sibling.node_name in nodes:
                 counts[nodes[sibling.node_name].row] += 1
-        here = counts[nodes[pod.node_name].row] if pod.node_name in nodes else 0
-        return counts <= here - 2 if here > 1 else None
+        return counts, int(counts[nodes[pod.node_name].row]) if pod.node_name in nodes else 0
 
     def _replicas_on(self, node: NodeState) -> Counter[str | None]:
         excluded = self.settings.exclude_owner_kinds
