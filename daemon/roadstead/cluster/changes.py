@@ -32,6 +32,8 @@ class Topic(StrEnum):
 
 NODE_TOPICS = frozenset(topic for topic in Topic if topic.name.startswith("NODE_"))
 POD_TOPICS = frozenset(Topic) - NODE_TOPICS
+# It can help no pod, so it is outside the topics that filters subscribe to.
+NODE_CORDONED = "NodeCordoned"
 
 
 class Change(Struct, frozen=True, gc=False):
@@ -43,8 +45,8 @@ class Change(Struct, frozen=True, gc=False):
     new: Any
 
 
-def node_topics(old: Node, new: Node) -> Iterator[Topic]:
-    """A heartbeat gives none, and neither does a cordon, which can help no pod."""
+def node_topics(old: Node, new: Node) -> Iterator[str]:
+    """A heartbeat gives none."""
     before, after = old.manifest, new.manifest
     if old.allocatable != new.allocatable:
         yield Topic.NODE_ALLOCATABLE
@@ -52,6 +54,8 @@ def node_topics(old: Node, new: Node) -> Iterator[Topic]:
         yield Topic.NODE_LABELS
     if before.spec.taints != after.spec.taints or before.spec.unschedulable > after.spec.unschedulable:
         yield Topic.NODE_TAINTS
+    if before.spec.unschedulable < after.spec.unschedulable:
+        yield NODE_CORDONED
     if before.status.conditions != after.status.conditions:
         yield Topic.NODE_CONDITIONS
     if before.metadata.annotations != after.metadata.annotations:

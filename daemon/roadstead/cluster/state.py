@@ -73,7 +73,7 @@ class Cluster:
             return
         old, topics = state.node, list(node_topics(state.node, node))
         state.describe(node)
-        if topics or old.manifest.spec != node.manifest.spec:
+        if topics:
             self.table.note_edit(state)
         self.changes += [Change(topic, name, old, node) for topic in topics]
 
