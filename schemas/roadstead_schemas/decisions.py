@@ -67,8 +67,20 @@ class Evict(_Decision, frozen=True, kw_only=True):
     repeats: int | None = None
 
 
+class HeldSeat(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """Room on a node for one pod of a pod set. It names no pod if that does not exist yet."""
+
+    pod_set: str
+    node: str
+    pod: str | None = None
+    devices: tuple[int, ...] = ()
+
+
 class Admit(_Decision, frozen=True, kw_only=True):
-    """The workload has its quota."""
+    """These pods of the workload have quota and nodes. If its `kind` is Job, unsuspend it.
+
+    `flavors` is by pod set, then by resource. Each pod gets a Bind of its own.
+    """
 
     workload: str
     queue: str | None
@@ -77,10 +89,15 @@ class Admit(_Decision, frozen=True, kw_only=True):
     kind: str = ""
     uid: str | None = None
     repeats: int | None = None
+    held: tuple[HeldSeat, ...] = ()
 
 
 class Inadmissible(_Decision, frozen=True, kw_only=True):
-    """The workload must wait for quota or for nodes."""
+    """The workload must wait. What is `short` is quota, nodes, victims, members, seats or queue.
+
+    With a `reason`, its admission is taken back: if its `kind` is Job, suspend it. While it waits for
+    victims, `flavors` and `held` say what is reserved for it.
+    """
 
     workload: str
     queue: str | None
@@ -89,6 +106,10 @@ class Inadmissible(_Decision, frozen=True, kw_only=True):
     short: str = ""
     kind: str = ""
     uid: str | None = None
+    reason: str = ""
+    repeats: int | None = None
+    flavors: dict[str, dict[str, str]] = {}
+    held: tuple[HeldSeat, ...] = ()
 
 
 class HeldRoom(Struct, frozen=True, omit_defaults=True):

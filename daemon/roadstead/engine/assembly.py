@@ -8,6 +8,7 @@ from roadstead.cluster.controller import Controller
 from roadstead.cluster.gpu_usage import GpuUsage
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
+from roadstead.engine.admissions import Admissions
 from roadstead.engine.attempts import Attempts
 from roadstead.engine.bindings import Bindings
 from roadstead.engine.intake import Intake
@@ -23,6 +24,7 @@ from roadstead.preemption.ledger import EvictionLedger
 from roadstead.preemption.nominations import Nominations
 from roadstead.preemption.preemptor import Preemptor, VictimHints
 from roadstead.queueing.queue import SchedulingQueue
+from roadstead.quota.controller import Quota
 from roadstead.settings import Settings
 
 
@@ -53,10 +55,25 @@ class Assembly:
         self.attempts = Attempts(
             settings, cluster, queue, profiles, bindings, self.preemptor, outbox, metrics, explain=explain
         )
+        admissions = Admissions(queue, profiles, self.attempts, bindings, metrics)
+        self.quota = quota = Quota(
+            settings,
+            cluster,
+            self.pods,
+            queue,
+            admissions,
+            ledger,
+            self.preemptor,
+            outbox,
+            clock,
+            explain=explain,
+        )
+        self.lifecycle.gate = quota
+        bindings.on_undone = quota.bind_undone
 
         # A snapshot's parts are loaded in this order.
         self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, self.attempts]
-        self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, self.preemptor]
+        self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, self.preemptor, quota]
         self.controllers.append(GpuUsage(cluster))
         self.intake.checkers += self._hooks("check")
         self.lifecycle.watchers += self._hooks("pod_changed")

@@ -1,6 +1,6 @@
 """Binds that are not confirmed yet. Each is a claim, and never expires."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -41,6 +41,8 @@ class Bindings(Controller):
         self.unconfirmed: dict[str, _Unconfirmed] = {}
         self._by_seq: dict[int, Bind] = {}
         self._refusals = 0
+        # Told of the pod as it was placed, and whether its Bind failed.
+        self.on_undone: Callable[[Pod, bool], None] = lambda placed, failed: None
 
     def bind(self, placed: Pod, scores: dict[str, dict[str, int]] | None = None) -> None:
         decision = self._outbox.issue(
@@ -72,9 +74,11 @@ class Bindings(Controller):
                 self.undo(key, failed=False)
 
     def undo(self, key: str, *, failed: bool) -> None:
+        placed = self._cluster.placed[key]
         self.forget(key)
         self._cluster.release(key)
         self._queue.unassume(key, failed=failed)
+        self.on_undone(placed, failed)
 
     def repeat(self) -> None:
         for bind in sorted(self._by_seq.values(), key=lambda each: each.seq):

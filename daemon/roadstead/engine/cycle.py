@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from roadstead.queueing.entry import Entry
+from roadstead.quota.shift import Shift
 from roadstead.settings import ExtenderSettings
 from roadstead_schemas import Decision
 from roadstead_schemas.nodes import Node
@@ -40,5 +41,6 @@ class Outcome(Struct, frozen=True):
 class Cycle:
     entries: list[Entry]
     decided: bool = False
+    shift: Shift | None = None
     # The pods that wait for an answer, each with the nodes that it asked about.
     asking: dict[str, tuple[Entry, frozenset[str]]] = field(default_factory=dict)

@@ -11,11 +11,15 @@ from roadstead.engine.bindings import Bindings
 from roadstead.model.parser import DEVICES_ANNOTATION, PodParser
 from roadstead.model.pod import Pod
 from roadstead.queueing.queue import SchedulingQueue
+from roadstead.quota.controller import Quota
 from roadstead.wire import InvalidFieldError
 from roadstead_schemas import pods as schemas
 
 
 class PodLifecycle:
+    # Set once it exists. The pods that it takes reach the queue only through it.
+    gate: Quota
+
     def __init__(
         self,
         pods: dict[str, Pod],
@@ -41,6 +45,11 @@ class PodLifecycle:
         pod = self._parser.parse(key, manifest, fill_defaults=fill_defaults)
         pod = self._put_bound(pod) if pod.node_name else self._put_pending(pod)
         self._pods[key] = pod
+        if not self.gate.put(pod) and not pod.node_name:
+            if self._is_ours(pod):
+                self._queue.put(pod)
+            else:
+                self._queue.remove(key)
         for watcher in self.watchers:
             watcher(old, pod)
 
@@ -54,6 +63,7 @@ class PodLifecycle:
             self._cluster.release(key)
         elif pod.node_name:
             self._cluster.remove(key)
+        self.gate.remove(pod, phase)
         last = replace(pod, status=replace(pod.status, phase=phase)) if phase else pod
         for watcher in self.watchers:
             watcher(last, None)
@@ -92,10 +102,6 @@ class PodLifecycle:
             held = claim.pod
             renewed = replace(pod, node_name=held.node_name, devices=held.devices, volumes=held.volumes)
             self._cluster.claim(replace(claim, pod=renewed))
-        if self._is_ours(pod):
-            self._queue.put(pod)
-        else:
-            self._queue.remove(pod.key)
         return pod
 
     def _devices_of(self, pod: Pod) -> tuple[int, ...]:

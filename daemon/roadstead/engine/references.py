@@ -6,11 +6,14 @@ from roadstead.cluster.state import Cluster
 from roadstead.model.defaults import passed_api_server
 from roadstead.model.pod import Pod
 from roadstead.placement.plugins.volumes.ledger import VolumeLedger
+from roadstead.quota.controller import Quota
 from roadstead_schemas.policy import RuntimeClass
 
 
-def missing_references(pods: Iterable[Pod], cluster: Cluster) -> list[str]:
-    return sorted({missing for pod in pods for missing in _missing(pod, cluster)})
+def missing_references(pods: Iterable[Pod], cluster: Cluster, quota: Quota) -> list[str]:
+    return sorted(
+        {missing for pod in pods for missing in _missing(pod, cluster)}.union(quota.missing_references())
+    )
 
 
 def _missing(pod: Pod, cluster: Cluster) -> Iterator[str]:

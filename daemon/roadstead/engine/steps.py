@@ -10,7 +10,7 @@ from roadstead.engine.metrics import queue_readings
 from roadstead.engine.references import missing_references
 from roadstead.engine.snapshot import Snapshot
 from roadstead.model.pod import Pod
-from roadstead.queueing.entry import Entry
+from roadstead.queueing.entry import Entry, Place
 from roadstead.readings import Reading
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, Skipped, Unreadable, key_of
@@ -26,7 +26,7 @@ class Engine:
 
     def __init__(self, settings: Settings, *, explain: bool = False) -> None:
         self.parts = parts = Assembly(settings, explain=explain)
-        self.cluster, self.queue = parts.cluster, parts.queue
+        self.cluster, self.queue, self.quota = parts.cluster, parts.queue, parts.quota
         self.pods: Mapping[str, Pod] = parts.pods
         self._cycles: dict[int, Cycle] = {}
         self._last_cycle = 0
@@ -40,6 +40,7 @@ class Engine:
         self._finish_all()
         for key in list(self.queue.parking):
             self.queue.activate(key)
+        self.quota.retry_all()
 
     def apply(self, event: Input) -> None:
         """Raises InvalidFieldError for an invalid object, which has been noted as unreadable by then."""
@@ -74,7 +75,7 @@ class Engine:
             self.queue.run_timers()
 
     def begin(self) -> int | None:
-        """Pop a batch, which is in flight until `finish`."""
+        """Pop a batch, which is in flight until `finish`. Quota's heads join it when it is decided."""
         if not self.has_work:
             return None
         entries: list[Entry] = []
@@ -95,11 +96,7 @@ class Engine:
                 self.parts.spread_changes()
             if not self.parts.relists.blocks_decisions:
                 self._run_controllers()
-                for entry in cycle.entries:
-                    if names := self.parts.attempts.run(entry):
-                        cycle.asking[entry.pod.key] = entry, frozenset(names)
-                        questions.append(self._question(cycle_id, entry.pod, names))
-                    self.parts.spread_changes()
+                questions = self._attempt_in_order(cycle_id, cycle)
         return Outcome(self.parts.outbox.take_decisions(), questions)
 
     def answer(self, answer: Answer) -> Outcome:
@@ -107,6 +104,7 @@ class Engine:
         asking = cycle.asking.pop(answer.pod, None) if cycle else None
         if asking is not None and not self.parts.relists.blocks_decisions:
             self.parts.attempts.resume(*asking, answer)
+            self.quota.attempted(asking[0])
             self.parts.spread_changes()
         return Outcome(self.parts.outbox.take_decisions(), [])
 
@@ -115,6 +113,8 @@ class Engine:
         if (cycle := self._cycles.pop(cycle_id, None)) is not None:
             for entry in cycle.entries:
                 self.queue.done(entry)
+            if cycle.shift is not None:
+                cycle.shift.finish()
 
     def adopt(self, decision: Decision) -> None:
         """Take a recorded decision as a fact, in place of deciding."""
@@ -150,6 +150,7 @@ class Engine:
         clock.now_ms, clock.elapsed_ms, clock.wall_ms = snapshot.now_ms, snapshot.elapsed_ms, snapshot.wall_ms
         parts.outbox.epoch, parts.outbox.seq = snapshot.epoch, snapshot.seq
         engine._last_cycle, engine.queue.cycle_count = snapshot.cycles, snapshot.pops
+        engine.quota.begin_restore()
         for manifest in snapshot.objects:
             try:
                 parts.intake.store(key_of(manifest), manifest, fill_defaults=False)
@@ -161,7 +162,10 @@ class Engine:
             if controller.name in snapshot.parts:
                 controller.load(snapshot.parts[controller.name])
                 parts.spread_changes()
-        engine.queue.load(snapshot.queue, parts.pods, snapshot.arrivals)
+        engine.quota.end_restore(parts.spread_changes)
+        # The queue's versions, in which admitted pods are held to their flavors.
+        queued = {key: entry.pod for key, entry in engine.queue.entries.items()}
+        engine.queue.load(snapshot.queue, queued, snapshot.arrivals)
         return engine
 
     # Questions that change nothing
@@ -180,7 +184,9 @@ class Engine:
             return True
         if self.parts.relists.blocks_decisions:
             return False
-        return self.queue.poppable or any(each.at_ms <= self.parts.clock.now_ms for each in self._deadlines())
+        if self.queue.poppable or self.quota.has_work:
+            return True
+        return any(each.at_ms <= self.parts.clock.now_ms for each in self._deadlines())
 
     def next_deadline(self, *, periodic: bool = True) -> Deadline | None:
         """In elapsed time. It is periodic only if all are. Without `periodic`, those are left out."""
@@ -205,7 +211,7 @@ class Engine:
         return self.parts.outbox.take_warnings()
 
     def missing_references(self) -> list[str]:
-        return missing_references(self.pods.values(), self.cluster)
+        return missing_references(self.pods.values(), self.cluster, self.quota)
 
     def readings(self) -> Iterator[Reading]:
         yield from queue_readings(self.queue, self.cluster, len(self.parts.bindings.unconfirmed))
@@ -220,6 +226,27 @@ class Engine:
             if (deadline := controller.deadline()) and deadline.at_ms <= self.parts.clock.now_ms:
                 controller.act()
                 self.parts.spread_changes()
+
+    def _attempt_in_order(self, cycle_id: int, cycle: Cycle) -> list[Question]:
+        """Merges the batch with quota's heads by priority. Pods left undecided go back to the queue."""
+        questions = []
+        shift = cycle.shift = self.quota.open_shift()
+        for entry in cycle.entries:
+            if not shift.serve_before(entry, self.parts.spread_changes):
+                break
+            if names := self.parts.attempts.run(entry):
+                cycle.asking[entry.pod.key] = entry, frozenset(names)
+                questions.append(self._question(cycle_id, entry.pod, names))
+            self.quota.attempted(entry)
+            self.parts.spread_changes()
+        else:
+            # What comes after the next batch's first pod waits for that batch.
+            head = self.queue.head()
+            shift.serve_before(
+                head if head and head.place is Place.ACTIVE else None, self.parts.spread_changes
+            )
+        shift.close()
+        return questions
 
     def _question(self, cycle_id: int, pod: Pod, names: list[str]) -> Question:
         nodes = tuple(self.cluster.nodes[name].manifest for name in names)

@@ -4,7 +4,7 @@ Workloads that ask for the same thing share a lane, and a lane parks and wakes a
 them finds no room the others are not tried, and a flush costs the same however long the backlog is.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -37,9 +37,8 @@ class _Lane:
 
 
 class PendingQueue:
-    def __init__(self, *, strict: bool = False, admits: Callable[[str], bool] = lambda _: True) -> None:
+    def __init__(self, *, admits: Callable[[str], bool] = lambda _: True) -> None:
         """`admits` says whether a namespace may use the queue."""
-        self.strict = strict
         self.admits = admits
         # An inactive queue takes and counts workloads, but is not served.
         self.active = True
@@ -93,10 +92,9 @@ class PendingQueue:
     def is_in_flight(self, key: str) -> bool:
         return key in self._flights
 
-    def alike(self, key: str) -> Iterator[str]:
-        """The others in its lane, in order."""
-        lane = self._lanes.get(self._items[key].likeness)
-        return (other for other in lane.heap if other != key) if lane else iter(())
+    def is_unchanged(self, key: str) -> bool:
+        """Whether it is still in flight, in the version that was popped."""
+        return key in self._flights and self._flights[key][1] == self._items[key]
 
     def head(self) -> str | None:
         first = self._heads.peek()
@@ -104,21 +102,22 @@ class PendingQueue:
 
     # Changes
 
-    def put(self, item: Item) -> None:
-        """Add or update. A version that asks for the same as before stays where it is."""
+    def put(self, item: Item) -> bool:
+        """Add or update, and say whether that was news. One that asks for the same stays where it is."""
         old = self._items.get(item.key)
         if old == item:
-            return
+            return False
         in_heap = old is not None and not self.waits_for(item.key)
         if item.key not in self._flights:
             self.remove(item.key)
         self._items[item.key] = item
         if item.key in self._flights:
-            return
+            return True
         if item.backing_off and not in_heap:
             self._aside[item.key] = Wait.QUOTA
         else:
             self._join_lane(item)
+        return True
 
     def remove(self, key: str) -> None:
         item = self._items.pop(key, None)
@@ -132,6 +131,11 @@ class PendingQueue:
             self._leave_lane(self._items[key])
             self._flights[key] = self.pops, self._items[key]
         return key
+
+    def amend(self, item: Item) -> None:
+        """Update a workload in flight with what its own verdict has changed, which is no reason to retry."""
+        self._items[item.key] = item
+        self._flights[item.key] = self._flights[item.key][0], item
 
     def park_alike(self, key: str, wait: Wait) -> None:
         """Park the lane of this workload, along with whatever joins it before the next flush."""

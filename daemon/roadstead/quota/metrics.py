@@ -1,0 +1,70 @@
+"""Queue and usage metrics. Those that Kueue also has go by its names and labels."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from roadstead.cluster.clock import Clock
+from roadstead.quota.amounts import in_whole_units
+from roadstead.quota.books import Books
+from roadstead.quota.views import QueueView, queue_views
+from roadstead.quota.workload import Workload
+from roadstead.readings import Histogram, Reading
+
+_QUEUE = ("cluster_queue",)
+_PAIR = ("cohort", "cluster_queue", "flavor", "resource")
+
+
+class Tallies:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._admissions: Counter[tuple[str]] = Counter()
+        self._evictions: Counter[tuple[str, str]] = Counter()
+        self._waits: dict[tuple[str], Histogram] = {}
+
+    def count_admission(self, workload: Workload) -> None:
+        if workload.seats:
+            return
+        queue = (workload.terms.queue,)
+        self._admissions[queue] += 1
+        if queue not in self._waits:
+            self._waits[queue] = Histogram.exponential(1, 2.5, 14)
+        self._waits[queue].observe((self._clock.now_ms - workload.history.since_ms) / 1000)
+
+    def count_eviction(self, workload: Workload, reason: str) -> None:
+        self._evictions[workload.leaf.name if workload.leaf else "", reason] += 1
+
+    def readings(self, books: Books, workloads: Iterable[Workload]) -> Iterator[Reading]:
+        yield Reading("kueue_admitted_workloads_total", "counter", "Admissions.", _QUEUE, self._admissions)
+        text = "Admissions that quota took back."
+        yield Reading("kueue_evicted_workloads_total", "counter", text, (*_QUEUE, "reason"), self._evictions)
+        text = "The time from a workload's arrival to its admission."
+        yield Reading("kueue_admission_wait_time_seconds", "histogram", text, _QUEUE, self._waits)
+        unqueued = sum(
+            bool(each.waiting or each.terms.sets) and not each.seats
+            for each in workloads
+            if each.leaf is None or each.key not in each.leaf.pending
+        )
+        text = "Workloads that cannot queue yet, for want of members or of a queue."
+        yield Reading("roadstead_unqueued_workloads", "gauge", text, (), {(): unqueued})
+        yield from _queue_readings([view for view in queue_views(books) if view.is_leaf])
+
+
+def _queue_readings(leaves: list[QueueView]) -> Iterator[Reading]:
+    pending = {(leaf.name, "active"): leaf.pending_active for leaf in leaves}
+    pending |= {(leaf.name, "inadmissible"): leaf.pending_inadmissible for leaf in leaves}
+    yield Reading("kueue_pending_workloads", "gauge", "Workloads that wait.", (*_QUEUE, "status"), pending)
+    admitted = {(leaf.name,): leaf.admitted for leaf in leaves}
+    yield Reading("kueue_admitted_active_workloads", "gauge", "Workloads that hold quota.", _QUEUE, admitted)
+    for name, field, text in (
+        ("kueue_cluster_queue_resource_usage", "used", "Quota in use."),
+        ("kueue_cluster_queue_nominal_quota", "guaranteed", "Quota that is the queue's own."),
+        ("roadstead_queue_reserved_quota", "reserved", "Quota held for workloads whose victims are leaving."),
+    ):
+        values = {
+            (leaf.parent or "", leaf.name, row.flavor, row.resource): in_whole_units(
+                row.resource, getattr(row, field)
+            )
+            for leaf in leaves
+            for row in leaf.quotas
+        }
+        yield Reading(name, "gauge", text, _PAIR, values)
