@@ -17,6 +17,7 @@ from roadstead.engine.metrics import AttemptMetrics
 from roadstead.engine.profiles import Profiles
 from roadstead.engine.relists import Relists
 from roadstead.engine.versions import Versions
+from roadstead.migration.controller import Migrations
 from roadstead.model.pod import Pod
 from roadstead.placement.plugins.volumes.ledger import VolumeLedger
 from roadstead.preemption.budgets import Budgets
@@ -70,11 +71,24 @@ class Assembly:
         )
         self.lifecycle.gate = quota
         bindings.on_undone = quota.bind_undone
+        self.migrations = Migrations(
+            settings.migration,
+            cluster,
+            self.pods,
+            queue,
+            ledger,
+            outbox,
+            clock,
+            placer_for=profiles.placer_for,
+            is_ours=profiles.takes,
+            wakers=nominations.wakers,
+        )
+        self.migrations.waiting_gangs = quota.short_of_nodes
 
         # A snapshot's parts are loaded in this order.
         self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, self.attempts]
         self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, self.preemptor, quota]
-        self.controllers.append(GpuUsage(cluster))
+        self.controllers += [GpuUsage(cluster), self.migrations]
         self.intake.checkers += self._hooks("check")
         self.lifecycle.watchers += self._hooks("pod_changed")
         self._listeners = [*self._hooks("cluster_changed"), queue.offer]

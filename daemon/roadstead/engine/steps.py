@@ -82,6 +82,8 @@ class Engine:
         room = 0 if self.parts.relists.blocks_decisions else self.parts.settings.queue.batch_size
         while len(entries) < room and self.queue.poppable and (entry := self.queue.pop()):
             entries.append(entry)
+            if self.parts.settings.extenders and self._ends_batch(entry):
+                break
         self._last_cycle += 1
         self._cycles[self._last_cycle] = Cycle(entries)
         return self._last_cycle
@@ -247,6 +249,10 @@ class Engine:
             )
         shift.close()
         return questions
+
+    def _ends_batch(self, last: Entry) -> bool:
+        """A cycle lasts until its last answer, so a pod that waits for extenders shares it with no other."""
+        return any(self.parts.attempts.extenders_for(each.pod) for each in (last, self.queue.head()) if each)
 
     def _question(self, cycle_id: int, pod: Pod, names: list[str]) -> Question:
         nodes = tuple(self.cluster.nodes[name].manifest for name in names)
