@@ -143,6 +143,10 @@ def test_a_slow_extender_holds_up_neither_intake_nor_other_pods(serve, gate):
                     pod(f"slow{index}", resources={FPGA: 1}), pod(f"p{index}"), until_bound=f"p{index}"
                 )
             assert len(bus.published(type="Bind")) == 41
+            # A pod that is rejected beside a slow one is woken all the same.
+            large = pod("large", cpu=9)
+            await send(large, pod("slow", resources={FPGA: 1}), pod("small"), until_bound="small")
+            await send(node("b", cpu=9), until_bound="large")
             gate.set()
             for index in range(40):
                 await send(node("a", cpu=8), until_bound=f"slow{index}")

@@ -233,6 +233,17 @@ def test_held_room_keeps_its_volume():
     assert choices(only(stepper)) == {"d": "v"}
 
 
+def test_a_gang_starts_only_with_a_volume_for_each_member():
+    group = manifest("PodGroup", "g", apiVersion="scheduling.x-k8s.io/v1alpha1", spec={"minMember": 2})
+    member = {"labels": {"scheduling.x-k8s.io/pod-group": "g"}}
+    stepper = cluster(group, volume("v1"), claim("c"), claim("d"))
+    stepper.send(user("p", "c", **member), user("q", "d", **member))
+    assert stepper.binds() == {}
+    stepper.send(volume("v2"))
+    stepper.wait(12)
+    assert [choices(each) for each in stepper.run() if each["type"] == "Bind"] == [{"c": "v1"}, {"d": "v2"}]
+
+
 def test_a_claim_for_one_pod_serves_one_and_its_user_can_be_preempted():
     sole = claim("c", bound_to="v", modes=["ReadWriteOncePod"])
     stepper = cluster(volume("v"), sole, user("p", "c", node="a2"), user("q", "c"))
