@@ -23,8 +23,6 @@ EVICTION_REASON = "Migrated"
 
 # How long a manifest with no ttl may wait for the arbitrator.
 _LONGEST_WAIT_SECONDS = 1800
-# However late a pod is evicted, its room is held for this long after its grace period.
-_REPLACEMENT_SECONDS = 120
 _RECORD_SECONDS = 300
 
 
@@ -209,7 +207,9 @@ class Register:
     def _note_eviction(self, job: Job, pod: Pod) -> None:
         self._pacing.spend(job.workload)
         grace_seconds = min(max(pod.spec.termination_grace_period_seconds, 0), 10**9)
-        expires_ms = max(job.expires_ms, self._context.after(grace_seconds + _REPLACEMENT_SECONDS))
+        # However late the eviction, the replacement must have time to take its room.
+        held_ms = self._context.after(grace_seconds + self._context.settings.hold_seconds)
+        expires_ms = max(job.expires_ms, held_ms)
         job = replace(job, evicted=True, expires_ms=expires_ms, reports_readiness=reports_readiness(pod))
         self._jobs.visit_at(self._jobs.put(job), expires_ms)
 

@@ -115,6 +115,9 @@ class MigrationSettings(Section, frozen=True, kw_only=True):
     interval_seconds: Period = 60
     max_moves_per_round: Annotated[int, Meta(ge=1, le=10_000)] = 100
     ttl_seconds: Period = 300
+    # How long room is held at least, for a replacement after the grace period and for a waiting pod after
+    # the last move.
+    hold_seconds: Seconds = 120
     # How long, at least, a pod that was moved is left alone by the strategies that only balance.
     rest_seconds: Seconds = 600
     # The rank functions, most important first.

@@ -13,9 +13,6 @@ from roadstead.placement.slots import PluginError
 from roadstead.queueing.heap import KeyHeap
 from roadstead_schemas.decisions import Migration
 
-# How long the room is held once the last move has ended.
-_LINGER_SECONDS = 60
-
 
 class Clearing(Struct, frozen=True, gc=False):
     # The waiting pods that are not yet seen bound.
@@ -78,7 +75,8 @@ class Clearings:
         elif not job.is_live and not job.evicted:
             self._dissolve(name)
         elif not jobs and name in self.by_beneficiary:
-            self.put(name, replace(self.by_beneficiary[name], lapses_ms=self._context.after(_LINGER_SECONDS)))
+            lapses_ms = self._context.after(self._context.settings.hold_seconds)
+            self.put(name, replace(self.by_beneficiary[name], lapses_ms=lapses_ms))
 
     def pod_changed(self, key: str, new: Pod | None) -> None:
         if (name := self._by_pod.get(key)) is None:
