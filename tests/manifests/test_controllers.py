@@ -3,9 +3,10 @@ import json
 import pytest
 
 from roadstead.manifests import ManifestError, read_events
-from roadstead.testing import manifest, node, pod
+from roadstead.testing import Scenario, manifest, node, pod
 from roadstead_schemas.events import Deleted
 from roadstead_schemas.pods import Pod
+from tests.support.storage import claim, storage_class, volume
 
 TEMPLATE = {"metadata": {"labels": {"app": "web"}}, "spec": pod("x", cpu=1)["spec"]}
 
@@ -105,3 +106,22 @@ def test_controllers_can_be_left_alone(tmp_path, warnings):
 def test_a_bad_replica_count_is_refused_at_its_line(read, replicas):
     with pytest.raises(ManifestError, match=r"^input:4: Deployment web: spec\.replicas: expected `int`"):
         read(f"kind: Deployment\nmetadata: {{name: web}}\nspec:\n  replicas: {replicas}\n")
+
+
+def test_a_stateful_sets_pods_get_their_claims_unless_the_input_has_them():
+    template = {"metadata": {"name": "data"}, "spec": claim("any")["spec"]}
+    scenario = Scenario()
+    scenario.add(node("a"), storage_class("local"), volume("only"))
+    scenario.add(controller("StatefulSet", replicas=2, volumeClaimTemplates=[template], template={}))
+    bind, refusal = scenario.run()
+    assert [(each.claim, each.volume) for each in bind.volumes] == [("team/data-web-0", "only")]
+    assert (refusal.pod, list(refusal.reasons)) == (
+        "team/web-1",
+        ["node(s) didn't find available persistent volumes to bind"],
+    )
+
+    scenario = Scenario()
+    given = claim("team/data-web-0", size=999)
+    scenario.add(node("a"), storage_class("local"), volume("only"), given)
+    scenario.add(controller("StatefulSet", volumeClaimTemplates=[template], template={}))
+    assert [type(each).__name__ for each in scenario.run()] == ["Unschedulable"]

@@ -23,7 +23,8 @@ from roadstead_schemas.meta import (
     Requirement,
 )
 from roadstead_schemas.nodes import Node
-from roadstead_schemas.pods import Pod, PodSpec, PodTemplate, Toleration
+from roadstead_schemas.pods import ClaimSource, Pod, PodSpec, PodTemplate, Toleration, Volume
+from roadstead_schemas.storage import PersistentVolumeClaim, PersistentVolumeClaimSpec
 
 CONTROLLER_KINDS = {
     "Deployment": "apps",
@@ -54,11 +55,17 @@ class _Ordinals(Part, frozen=True):
     start: _Count = 0
 
 
+class _ClaimTemplate(Part, frozen=True):
+    metadata: ObjectMeta = ObjectMeta()
+    spec: PersistentVolumeClaimSpec = PersistentVolumeClaimSpec()
+
+
 class _Spec(Part, frozen=True):
     template: PodTemplate | None = None
     selector: LabelSelector | None = None
     replicas: _Count = 1
     ordinals: _Ordinals = _Ordinals()
+    volume_claim_templates: tuple[_ClaimTemplate, ...] = ()
     parallelism: _Count = 1
     completions: _Count | None = None
     suspend: bool = False
@@ -152,9 +159,20 @@ class Controller(Struct, frozen=True):
             annotations=template.metadata.annotations | ({RUNS: str(runs)} if runs > 1 else {}),
             owner_references=(owner,),
         )
-        return Pod(
-            api_version="v1", metadata=own, spec=_pinned(template.spec, node) if node else template.spec
-        )
+        spec = self._with_claims(template.spec, name)
+        return Pod(api_version="v1", metadata=own, spec=_pinned(spec, node) if node else spec)
+
+    def claims(self, pod_name: str) -> list[PersistentVolumeClaim]:
+        """What a StatefulSet's claim templates give this one of its pods."""
+        namespace = self.manifest.metadata.namespace
+        return [
+            PersistentVolumeClaim(
+                api_version="v1",
+                metadata=replace(each.metadata, name=f"{each.metadata.name}-{pod_name}", namespace=namespace),
+                spec=each.spec,
+            )
+            for each in self.manifest.spec.volume_claim_templates
+        ]
 
     def replica_set(self) -> Change:
         """A Deployment owns its pods through a ReplicaSet, whose selector spreads them."""
@@ -168,6 +186,14 @@ class Controller(Struct, frozen=True):
     def _template(self) -> PodTemplate:
         assert self.manifest.spec.template is not None
         return self.manifest.spec.template
+
+    def _with_claims(self, spec: PodSpec, pod_name: str) -> PodSpec:
+        names = [each.metadata.name for each in self.manifest.spec.volume_claim_templates]
+        if not names:
+            return spec
+        sources = {name: ClaimSource(claim_name=f"{name}-{pod_name}") for name in names}
+        claimed = [Volume(name=name, persistent_volume_claim=source) for name, source in sources.items()]
+        return replace(spec, volumes=(*claimed, *(each for each in spec.volumes if each.name not in names)))
 
     def _reference(self) -> OwnerReference:
         kind, metadata = self.manifest.kind, self.manifest.metadata

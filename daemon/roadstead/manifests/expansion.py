@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from roadstead.manifests.controllers import Controller
 from roadstead.manifests.located import Located
 from roadstead.manifests.opening import Warn
-from roadstead.wire import decode_change
+from roadstead.wire import decode_change, key_of
 from roadstead_schemas.events import Added, Deleted
 from roadstead_schemas.meta import ObjectMeta
 from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
+from roadstead_schemas.storage import PersistentVolumeClaim
 
 _Identity = tuple[str, str, str]
 
@@ -43,6 +44,7 @@ class Expander:
         self._warn = warn
         self._nodes: dict[str, Node] = {}
         self._owners: set[_Identity] = set()
+        self._claims: set[str] = set()
         self._managed: dict[_Identity, _Managed] = {}
         self._daemon_sets: dict[_Identity, _Managed] = {}
         # Controllers that make no pods, by the reason.
@@ -57,6 +59,8 @@ class Expander:
             manifest = getattr(item.event, "object", None)
             if type(manifest) is Node:
                 self._note_node(manifest, item)
+            elif type(manifest) is PersistentVolumeClaim:
+                self._claims.add(key_of(manifest))
             elif manifest is not None and manifest.metadata.owner_references:
                 self._note_owners(manifest.metadata)
             yield item
@@ -78,7 +82,9 @@ class Expander:
     def _expand(self, items: list[Located | Controller]) -> Iterator[Located]:
         for item in items:
             manifest = item.manifest if isinstance(item, Controller) else getattr(item.event, "object", None)
-            if manifest is not None:
+            if type(manifest) is PersistentVolumeClaim:
+                self._claims.add(key_of(manifest))
+            elif manifest is not None:
                 self._note_owners(manifest.metadata)
         for item in items:
             if isinstance(item, Controller):
@@ -131,7 +137,15 @@ class Expander:
         for slot in wanted:
             if slot not in managed.pods:
                 own = f"{name}-{slot}" if kind == "StatefulSet" else self._names.draw(namespace, f"{name}-")
+                yield from self._new_claims(controller, own)
                 yield _add(managed, slot, controller.pod(own, runs=controller.runs_of(slot)))
+
+    def _new_claims(self, controller: Controller, pod_name: str) -> Iterator[Located]:
+        """A claim outlives its pod, and one that the input holds is left as it is."""
+        for claim in controller.claims(pod_name):
+            if key_of(claim) not in self._claims:
+                self._claims.add(key_of(claim))
+                yield _from_template(controller, Added, claim, "volumeClaimTemplates[*]")
 
     def _reconcile_node(self, managed: _Managed, node_name: str) -> Iterator[Located]:
         controller, node = managed.controller, self._nodes.get(node_name)
@@ -152,7 +166,12 @@ def _delete(managed: _Managed, slot: int | str) -> Located:
     return _from_template(managed.controller, Deleted, managed.pods.pop(slot))
 
 
-def _from_template(controller: Controller, change: type[Added | Deleted], pod: Pod) -> Located:
+def _from_template(
+    controller: Controller,
+    change: type[Added | Deleted],
+    made: Pod | PersistentVolumeClaim,
+    template: str = "template",
+) -> Located:
     """The event has no time of its own, so it shares that of the event that caused it."""
-    event = change(object=pod, source=getattr(controller.event, "source", None))
-    return replace(controller.located, event=event, path=f"{controller.located.path}.spec.template")
+    event = change(object=made, source=getattr(controller.event, "source", None))
+    return replace(controller.located, event=event, path=f"{controller.located.path}.spec.{template}")
