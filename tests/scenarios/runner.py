@@ -8,8 +8,8 @@ import msgspec
 import pytest
 
 from roadstead.manifests.yaml_documents import lines_before, yaml_documents
-from roadstead.replay.moments import parse_duration
 from roadstead.testing import Scenario, manifest, node, pod
+from roadstead.wire.durations import parse_duration
 
 SUBJECTS = ("job", "workload", "pod", "id")
 

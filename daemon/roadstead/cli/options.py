@@ -45,4 +45,8 @@ def settings_from(
         settings = load_settings(config, policy=policy, scheduler_name=scheduler_name, warn=warn)
     except ConfigError as error:
         fail(str(error))
-    return replace(settings, quota=replace(settings.quota, mode=quota)) if quota else settings
+    return with_quota(settings, quota)
+
+
+def with_quota(settings: Settings, mode: Quota) -> Settings:
+    return replace(settings, quota=replace(settings.quota, mode=mode)) if mode else settings

@@ -10,19 +10,20 @@ from typing import Annotated, Literal
 import msgspec
 import typer
 
-from roadstead.cli.options import FAILED, Config, Policy, fail, settings_from, warn
+from roadstead.cli.options import FAILED, Config, Policy, Quota, fail, settings_from, warn, with_quota
 from roadstead.cli.progress import progress
 from roadstead.cli.reporter import Reporter
 from roadstead.cli.summaries import counted, print_comparison, print_differences, print_summary
 from roadstead.manifests import Located, ManifestError, read_events
 from roadstead.replay.expectations import Json, as_saved, differences, load_expected
-from roadstead.replay.moments import Moment, parse_duration, parse_moment
+from roadstead.replay.moments import Moment, parse_moment
 from roadstead.replay.rearranging import rearranged
 from roadstead.replay.run import Run, SpanError
 from roadstead.replay.saving import exportable, save_lines
 from roadstead.replay.tally import Tally
 from roadstead.settings import Settings
 from roadstead.wire import InvalidFieldError
+from roadstead.wire.durations import parse_duration
 
 Files = Annotated[
     list[Path],
@@ -81,6 +82,7 @@ def replay(
     output: Output = "text",
     config: Config = None,
     policy: Policy = None,
+    quota: Quota = None,
     since: Since = None,
     until: Until = None,
     cycle_time: CycleTime = "0",
@@ -107,6 +109,7 @@ def replay(
         expected = load_expected(expect, warn) if expect and not update else None
         with progress(reporter.describe):
             source = _open(files, config, policy, start, end)
+            source = replace(source, settings=with_quota(source.settings, quota))
             if against or repack or without_node:
                 source = replace(source, events=list(source.events))
             events = _rearranged(source, repack, without_node or [])
