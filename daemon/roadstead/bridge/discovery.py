@@ -1,0 +1,66 @@
+"""Which of the kinds that the engine reads this API server has, and under which versions."""
+
+from collections.abc import Awaitable, Callable, Collection
+from http import HTTPStatus
+from typing import NamedTuple
+
+import anyio
+
+from roadstead.bridge.api import NO_ANSWER, Api, Reply
+from roadstead.bus.retrying import pauses
+from roadstead.wire import KINDS
+
+# An add-on serves this group. It cannot be watched, and scheduling must go on while it is down.
+_METRICS_GROUP = "metrics.k8s.io"
+
+
+class Resource(NamedTuple):
+    kind: str
+    api_version: str
+    path: str
+
+
+async def watchable_resources(api: Api) -> list[Resource]:
+    """Waits for a full answer, because a kind that is wrongly left out loses all its objects."""
+    await _until_started(api)
+    groups = {group for kind in KINDS.values() for group in kind.api_groups} - {_METRICS_GROUP}
+    # Pods last: they are the most, and refer to the rest.
+    return sorted(await _resources(api.read, groups), key=lambda each: (each.kind == "Pod", each))
+
+
+async def metrics_resources(api: Api) -> list[Resource]:
+    return await _resources(lambda path: api.request("GET", path), {_METRICS_GROUP})
+
+
+async def _until_started(api: Api) -> None:
+    """A server that is still starting leaves custom resources out of its answers."""
+    waits = pauses()
+    # Any other answer will do, since some proxies do not pass this path on.
+    while (reply := await api.request("GET", "/readyz")).status in (
+        NO_ANSWER,
+        HTTPStatus.INTERNAL_SERVER_ERROR,
+    ):
+        api.complain(
+            "/readyz", reply._replace(body=b"the API server is not ready") if reply.status else reply
+        )
+        await anyio.sleep(next(waits))
+    api.troubles.pop("/readyz", None)
+
+
+async def _resources(get: Callable[[str], Awaitable[Reply]], groups: Collection[str]) -> list[Resource]:
+    served = await get("/apis")
+    # The server lists each group's versions best first.
+    versions = [("", "v1")] + [
+        (group["name"], version["groupVersion"])
+        for group in (served.json()["groups"] if served.ok else ())
+        for version in group["versions"]
+    ]
+    found: dict[tuple[str, str], Resource] = {}
+    for group, api_version in versions:
+        root = f"/apis/{api_version}" if group else "/api/v1"
+        if group in groups and (reply := await get(root)).ok:
+            for entry in reply.json()["resources"]:
+                kind, name = entry["kind"], entry["name"]
+                if kind in KINDS and group in KINDS[kind].api_groups and "/" not in name:
+                    found.setdefault((group, kind), Resource(kind, api_version, f"{root}/{name}"))
+    return list(found.values())

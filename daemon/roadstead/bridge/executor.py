@@ -1,0 +1,267 @@
+"""Carries out decisions: side by side, but in order for each pod and each Job.
+
+A *command* changes what runs. It stands only as long as the relist that it followed, since the daemon
+issues it again after the next. A *note* only informs. It is never issued again, so it outlives relists.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+import anyio
+from anyio.abc import TaskGroup
+
+from roadstead.bridge import commands
+from roadstead.bridge.api import path_to
+from roadstead.bridge.caller import Caller, FailedError, Slots, WithdrawnError
+from roadstead.bridge.lanes import Lanes
+from roadstead.bridge.listing import Sink
+from roadstead.bridge.pending import PendingPods
+from roadstead.bridge.pod_status import (
+    SCHEDULED,
+    Document,
+    change_status,
+    condition_of,
+    with_condition,
+    with_nomination,
+)
+from roadstead.bridge.recorder import Notice, Recorder
+from roadstead.bridge.volumes import bind_volumes
+from roadstead.readings import Reading
+from roadstead.service import logs
+from roadstead.service.meters import single
+from roadstead_schemas import Decision
+from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Nominate, Unschedulable
+from roadstead_schemas.events import Refused
+
+if TYPE_CHECKING:
+    from roadstead.bridge.recheck import Recheck
+
+# A move is voluntary, so disruption budgets may veto it. They are only a preference for any other Evict.
+_MIGRATED = "Migrated"
+_NOTE_TRIES = 6
+_EVENT_WRITERS = 2
+# The API server forgets an Event after an hour.
+_REMINDER_SECONDS = 1800
+
+Command = Bind | Evict | Admit | Inadmissible
+Stands = Callable[[], bool]
+
+
+class Executor:
+    """`report` takes the refusals."""
+
+    def __init__(
+        self, tasks: TaskGroup, slots: Slots, pending: PendingPods, names: Sequence[str], report: Sink
+    ) -> None:
+        self._slots = slots
+        self._pending = pending
+        self._names = names
+        self._report = report
+        self._informer = Caller(slots, tries=_NOTE_TRIES)
+        self._recorder = Recorder(slots, names[0])
+        self._recheck: Recheck | None = None
+        # The newest Bind of each pod that has one under way.
+        self._binds: dict[str, Bind] = {}
+        self._outcomes: Counter[tuple[str, str]] = Counter()
+        self.lanes = Lanes(tasks)
+        for _ in range(_EVENT_WRITERS):
+            tasks.start_soon(self._recorder.write_posted)
+        tasks.start_soon(self._remind)
+
+    def command(self, decision: Decision, stands: Stands) -> None:
+        """Carries out whatever in the decision is a command."""
+        match decision:
+            case Bind():
+                self._binds[decision.pod] = decision
+                self._add(decision.pod, decision, partial(self._bind, decision, stands))
+            case Evict():
+                lane = f"Job {decision.job}" if decision.job else decision.pod
+                self._add(lane, decision, partial(self._evict, decision, Caller(self._slots, stands)))
+            case Admit(kind="Job") | Inadmissible(kind="Job") if isinstance(
+                decision, Admit
+            ) or _is_taken_back(decision):
+                caller = Caller(self._slots, stands, _NOTE_TRIES)
+                self._add(f"Job {decision.workload}", decision, partial(self._set_job, decision, caller))
+
+    def note(self, decision: Decision) -> list[asyncio.Event]:
+        """Writes whatever in the decision is a note. Each of the events is set when a part is done."""
+        occasion = f"{decision.epoch} {decision.seq}"
+        parts: list[tuple[str, Callable[[], Awaitable[None]]]] = []
+        match decision:
+            case Unschedulable():
+                notice = Notice(decision.pod, decision.uid, "FailedScheduling", decision.message, occasion)
+                parts.append((decision.pod, partial(self._explain, notice, "Unschedulable")))
+            case Nominate():
+                parts.append((decision.pod, partial(self._nominate, decision)))
+            case Inadmissible():
+                # Cluster autoscalers add nodes for the reason Unschedulable, and no node would cure this.
+                reason = "QuotaShort" if decision.short == "quota" else "Inadmissible"
+                for key in decision.pods if decision.short != "nodes" else ():
+                    notice = Notice(key, None, "FailedScheduling", decision.message, occasion)
+                    parts.append((key, partial(self._explain, notice, reason)))
+                if decision.kind == "Job":
+                    event = "Evicted" if _is_taken_back(decision) else "Pending"
+                    notice = Notice(decision.workload, decision.uid, event, decision.message, occasion, "Job")
+                    parts.append((f"Job {decision.workload}", partial(self._recorder.write, notice)))
+        endings = [asyncio.Event() for _ in parts]
+        for (lane, work), ended in zip(parts, endings, strict=True):
+            self._add(lane, decision, work, ended)
+        return endings
+
+    async def settle(self) -> None:
+        """Waits for the writes of withdrawn commands, so that the next list shows what they did."""
+        self._recheck = None
+        await self._slots.until_writes_end()
+
+    async def drain(self) -> None:
+        await self.lanes.until_backlog_is_at_most(0)
+        await self._recorder.until_written()
+
+    def readings(self) -> Iterator[Reading]:
+        meaning, labels = "Decisions carried out, failed or withdrawn.", ("type", "outcome")
+        yield Reading("roadstead_bridge_decisions_total", "counter", meaning, labels, self._outcomes)
+        yield single("bridge_backlog", "gauge", "Decisions being carried out.", self.lanes.backlog)
+        yield single("bridge_dropped_events_total", "counter", "Events not written.", self._recorder.dropped)
+
+    def _add(
+        self,
+        lane: str,
+        decision: Decision,
+        work: Callable[[], Awaitable[None]],
+        ended: asyncio.Event | None = None,
+    ) -> None:
+        self.lanes.add(lane, partial(self._run, decision, work, ended))
+
+    async def _run(
+        self, decision: Decision, work: Callable[[], Awaitable[None]], ended: asyncio.Event | None
+    ) -> None:
+        kind, outcome = type(decision).__name__, "done"
+        try:
+            await work()
+        except WithdrawnError:
+            outcome = "withdrawn"
+        except FailedError as error:
+            outcome = "failed"
+            subject = getattr(decision, "pod", None) or getattr(decision, "workload", None)
+            logs.warning("a decision failed", type=kind, seq=decision.seq, subject=subject, reason=str(error))
+            if isinstance(decision, Bind | Evict):
+                await self._report([Refused(epoch=decision.epoch, seq=decision.seq, reason=str(error))])
+        self._outcomes[kind, outcome] += 1
+        if ended is not None:
+            ended.set()
+
+    async def _bind(self, bind: Bind, stands: Stands) -> None:
+        caller = Caller(self._slots, lambda: self._binds.get(bind.pod) is bind and stands())
+        _require_uid(bind)
+        try:
+            await self._prepare(bind, caller)
+            await commands.bind_pod(caller, bind)
+        except FailedError as error:
+            # An earlier try may have worked. A refusal would then free room that is in use.
+            pod = await caller.get(path_to("pods", bind.pod), bind.uid)
+            if pod is None or not pod["spec"].get("nodeName"):
+                if pod is not None:
+                    note = f"Binding to {bind.node} failed: {error}"
+                    self._recorder.post(Notice(bind.pod, bind.uid, "FailedScheduling", note, note))
+                raise
+            if pod["spec"]["nodeName"] != bind.node:
+                raise WithdrawnError from None
+        finally:
+            if self._binds.get(bind.pod) is bind:
+                del self._binds[bind.pod]
+        note = f"Successfully assigned {bind.pod} to {bind.node}"
+        self._recorder.post(Notice(bind.pod, bind.uid, "Scheduled", note))
+
+    async def _prepare(self, bind: Bind, caller: Caller) -> None:
+        pod = self._pending.get(bind.pod)
+        if not caller.stands():
+            raise WithdrawnError
+        if pod is None or pod.metadata.uid != bind.uid:
+            raise FailedError("the pod is not waiting for a node")
+        if pod.spec.scheduler_name and pod.spec.scheduler_name not in self._names:
+            raise FailedError(f"this bridge serves {', '.join(self._names)}, not {pod.spec.scheduler_name}")
+        if bind.repeats is not None:
+            from roadstead.bridge.recheck import Recheck  # It needs the whole engine, and is seldom used.
+
+            self._recheck = self._recheck or Recheck()
+            await self._recheck.require_room(caller, bind, pod)
+        if any(gate.name == commands.ADMISSION_GATE for gate in pod.spec.scheduling_gates):
+            await commands.lift_admission_gate(caller, bind)
+        if bind.volumes:
+            await bind_volumes(caller, bind)
+
+    async def _evict(self, evict: Evict, caller: Caller) -> None:
+        _require_uid(evict)
+        note = (
+            evict.message or f"{evict.reason} for {evict.beneficiary or 'no other pod'} on node {evict.node}"
+        )
+        try:
+            if evict.job:
+                await commands.suspend_job_of(caller, evict, evict.job)
+            elif evict.reason == _MIGRATED:
+                await commands.request_eviction(caller, evict)
+            else:
+                await commands.delete_pod(caller, evict, f"{self._names[0]}: {note}")
+        except FailedError:
+            pod = await caller.get(path_to("pods", evict.pod), evict.uid)
+            if pod is not None and "deletionTimestamp" not in pod["metadata"]:
+                raise
+        self._recorder.post(Notice(evict.pod, evict.uid, evict.reason, note))
+
+    async def _set_job(self, decision: Admit | Inadmissible, caller: Caller) -> None:
+        _require_uid(decision)
+        admitted = isinstance(decision, Admit)
+        if (
+            await commands.set_suspended(caller, decision.workload, decision.uid, suspended=not admitted)
+            and admitted
+        ):
+            note, occasion = f"Admitted by queue {decision.queue}", f"{decision.epoch} {decision.seq}"
+            self._recorder.post(Notice(decision.workload, decision.uid, "Admitted", note, occasion, "Job"))
+
+    async def _explain(self, notice: Notice, reason: str) -> None:
+        def change(pod: Document) -> Document:
+            return with_condition(pod, SCHEDULED, "False", reason, notice.note)
+
+        if (pod := await self._waiting_pod(notice.subject, notice.uid)) and change(pod):
+            # The Event first, since it is the condition that shows a repeat to be needless.
+            await self._recorder.write(notice._replace(uid=pod["metadata"]["uid"]))
+            await change_status(self._informer, notice.subject, pod, change)
+
+    async def _nominate(self, nominate: Nominate) -> None:
+        if pod := await self._waiting_pod(nominate.pod, nominate.uid):
+            await change_status(
+                self._informer, nominate.pod, pod, partial(with_nomination, node=nominate.node)
+            )
+
+    async def _waiting_pod(self, key: str, uid: str | None) -> Document | None:
+        pod: Document | None = await self._informer.get(path_to("pods", key), uid)
+        return (
+            pod
+            if pod and not pod["spec"].get("nodeName") and pod["spec"]["schedulerName"] in self._names
+            else None
+        )
+
+    async def _remind(self) -> None:
+        """The daemon says only once why a pod waits, and `kubectl describe` must go on showing it."""
+        while True:
+            await anyio.sleep(_REMINDER_SECONDS)
+            for key in [key for key, pod in self._pending.items() if pod.spec.scheduler_name in self._names]:
+                with suppress(FailedError):
+                    pod = await self._waiting_pod(key, None)
+                    if pod and (message := condition_of(pod, SCHEDULED).get("message")):
+                        uid, occasion = pod["metadata"]["uid"], str(time.time())
+                        await self._recorder.write(Notice(key, uid, "FailedScheduling", message, occasion))
+
+
+def _is_taken_back(decision: Inadmissible) -> bool:
+    return bool(getattr(decision, "reason", ""))
+
+
+def _require_uid(decision: Command) -> None:
+    if not decision.uid:
+        raise FailedError("it names no uid, so it is not about an object of this API server")

@@ -1,0 +1,202 @@
+"""The bridge at work: events go to the bus, and decisions from it go to the executor."""
+
+import asyncio
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream
+
+from roadstead.bridge.api import Api
+from roadstead.bridge.caller import Slots
+from roadstead.bridge.executor import Executor
+from roadstead.bridge.listing import SOURCE
+from roadstead.bridge.mirror import Mirror
+from roadstead.bridge.pending import PendingPods
+from roadstead.bus import PREFETCH, Bus, BusError, LinkLostError, RefusedError, Route, Subscription
+from roadstead.bus.recent import Recent
+from roadstead.bus.retrying import pauses
+from roadstead.client import Client
+from roadstead.client._bodies import decisions_in
+from roadstead.readings import Reading
+from roadstead.service import logs
+from roadstead.service.meters import single
+from roadstead.wire import Input, Skipped, Unreadable
+from roadstead_schemas import Decision
+from roadstead_schemas.decisions import Resync, Synced
+
+_MOST_UNSENT_BATCHES = 64
+_MOST_BACKLOG = 5_000
+_REMEMBERED_DECISIONS = 200_000
+# In a burst, events gather for this long, since the broker and the daemon pay by the message.
+_LINGER_SECONDS = 0.02
+_SYNCED_PATIENCE_SECONDS = 60
+_DRAIN_SECONDS = 10
+
+_Receipt = tuple[int, list[asyncio.Event]]
+
+
+class LiveBridge:
+    def __init__(
+        self, api: Api, bus: Bus, *, names: Sequence[str], concurrency: int, metrics_seconds: float
+    ) -> None:
+        self._bus = bus
+        self._names = names
+        self._slots = Slots(api, concurrency)
+        self._pending = PendingPods()
+        self._executor: Executor | None = None
+        self.mirror = Mirror(
+            api, self._announce, metrics_seconds=metrics_seconds, before_listing=self._settle
+        )
+        self._outbox, self._unsent = anyio.create_memory_object_stream[list[Input]](_MOST_UNSENT_BATCHES)
+        self._seen = Recent[tuple[str, int]](_REMEMBERED_DECISIONS)
+        self._synced: Synced | None = None
+        self._connected = anyio.Event()
+        self._trouble: str | None = "connecting to the broker"
+        self._stopping = False
+        self._published = 0
+
+    async def run(self, stop: anyio.Event) -> None:
+        """Raises BusError if the broker refuses the first connection."""
+        async with anyio.create_task_group() as tasks:
+            self._executor = executor = Executor(
+                tasks, self._slots, self._pending, self._names, self._outbox.send
+            )
+            tasks.start_soon(self._keep_consuming, executor)
+            tasks.start_soon(self._publish)
+            tasks.start_soon(self._mirror_once_connected)
+            await stop.wait()
+            self._stopping = True
+            with anyio.move_on_after(_DRAIN_SECONDS):
+                await executor.drain()
+            tasks.cancel_scope.cancel()
+
+    def unready_reason(self) -> str | None:
+        if self._stopping:
+            return "stopping"
+        waiting = None if self._is_in_step() else "waiting for the daemon to apply the relist"
+        return self._trouble or self.mirror.unready_reason() or waiting
+
+    def readings(self) -> Iterator[Reading]:
+        yield single(
+            "bridge_published_events_total", "counter", "Events that the broker took.", self._published
+        )
+        if self._executor:
+            yield from self._executor.readings()
+
+    # Events
+
+    async def _mirror_once_connected(self) -> None:
+        await self._connected.wait()
+        await self.mirror.run()
+
+    async def _settle(self) -> None:
+        assert self._executor is not None
+        await self._executor.settle()
+
+    async def _announce(self, events: list[Input]) -> None:
+        self._pending.observe(events)
+        await self._outbox.send(events)
+
+    async def _publish(self) -> None:
+        async with Client(self._bus, source=SOURCE, patience=math.inf) as client:
+            async for events in self._unsent:
+                waiting = self._unsent.statistics().current_buffer_used
+                batches = [events, *(self._unsent.receive_nowait() for _ in range(waiting))]
+                sendable = [each for batch in batches for each in _sendable(batch)]
+                try:
+                    await client.send(sendable)
+                    self._published += len(sendable)
+                except BusError as error:
+                    self.mirror.start_over(f"events were lost: {error}")
+                if self._unsent.statistics().current_buffer_used < _MOST_UNSENT_BATCHES / 2:
+                    await anyio.sleep(_LINGER_SECONDS)
+
+    # Decisions
+
+    def _is_in_step(self) -> bool:
+        return self._synced is not None and self._synced.id == self.mirror.relist_id
+
+    async def _keep_consuming(self, executor: Executor) -> None:
+        waits = pauses()
+        while True:
+            try:
+                async with self._bus.connect() as link:
+                    subscription = await link.subscribe(Route.DECISIONS)
+                    self._trouble, waits = None, pauses()
+                    self._connected.set()
+                    await self._consume(subscription, executor)
+            except* (LinkLostError, RefusedError) as errors:
+                self._note_loss(errors)
+            await anyio.sleep(next(waits))
+
+    def _note_loss(self, errors: ExceptionGroup[Any]) -> None:
+        error = errors.exceptions[0]
+        # A refusal at the start is a mistake in the flags. Later, it is the broker that has changed.
+        if isinstance(error, RefusedError) and not self._connected.is_set():
+            raise error
+        if self._trouble is None:
+            # Another bridge may be given the decisions now.
+            self.mirror.start_over("the link to the broker was lost")
+        if self._trouble != (trouble := f"no link to the broker: {error}"):
+            logs.warning("no link to the broker; trying again", reason=str(error))
+        self._trouble = trouble
+
+    async def _consume(self, subscription: Subscription, executor: Executor) -> None:
+        receipts, unacknowledged = anyio.create_memory_object_stream[_Receipt](PREFETCH)
+        deadline = math.inf
+        with receipts, unacknowledged:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_acknowledge, subscription, unacknowledged)
+                while True:
+                    with anyio.CancelScope(deadline=deadline) as waiting:
+                        deliveries = await subscription.receive()
+                    if waiting.cancelled_caught:
+                        deadline = math.inf
+                        if self.mirror.is_listed and not self._is_in_step():
+                            self.mirror.start_over("decisions come, but another consumer took our Synced")
+                        continue
+                    for delivery in deliveries:
+                        await executor.lanes.until_backlog_is_at_most(_MOST_BACKLOG)
+                        if self._stopping:
+                            await anyio.sleep_forever()
+                        notes = [
+                            end for each in decisions_in(delivery.body) for end in self._take(each, executor)
+                        ]
+                        await receipts.send((delivery.tag, notes))
+                    if self._is_in_step():
+                        deadline = math.inf
+                    elif deadline == math.inf:
+                        deadline = anyio.current_time() + _SYNCED_PATIENCE_SECONDS
+
+    def _take(self, decision: Decision, executor: Executor) -> list[asyncio.Event]:
+        if (decision.epoch, decision.seq) in self._seen:
+            return []
+        self._seen.add((decision.epoch, decision.seq))
+        if isinstance(decision, Resync):
+            self.mirror.start_over(decision.reason)
+        elif isinstance(decision, Synced) and decision.id == self.mirror.relist_id:
+            self._synced = decision
+            logs.info("carrying out decisions", after_seq=decision.seq)
+        elif (synced := self._synced) and self._is_in_step() and decision.seq > synced.seq:
+            executor.command(decision, lambda: self.mirror.relist_id == synced.id)
+        return executor.note(decision)
+
+
+async def _acknowledge(subscription: Subscription, receipts: MemoryObjectReceiveStream[_Receipt]) -> None:
+    """Commands need not be awaited: whatever a dead bridge left undone is issued again."""
+    async for tag, notes in receipts:
+        for ended in notes:
+            await ended.wait()
+        await subscription.ack(tag)
+
+
+def _sendable(events: list[Input]) -> Iterator[Any]:
+    for event in events:
+        if isinstance(event, Unreadable):
+            # The daemon rejects it too, and knows from it that the object exists.
+            if event.excerpt is not None:
+                yield event.excerpt
+        elif not isinstance(event, Skipped):
+            yield event

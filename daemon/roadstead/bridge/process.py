@@ -1,0 +1,84 @@
+"""The bridge as a whole process: its event loop, its signals and its HTTP server."""
+
+import asyncio
+import gc
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from http import HTTPStatus
+from typing import Protocol
+
+import anyio
+
+from roadstead.bridge.api import Api, open_api
+from roadstead.bridge.credentials import Credentials
+from roadstead.bridge.mirror import Mirror
+from roadstead.readings import Reading
+from roadstead.service import http, logs
+from roadstead.service.exposition import CONTENT_TYPE, expose
+from roadstead.service.http import Request, Response, Routes
+from roadstead.service.meters import single
+
+
+class Bridge(Protocol):
+    mirror: Mirror
+
+    async def run(self, stop: anyio.Event) -> None: ...
+
+    def unready_reason(self) -> str | None: ...
+
+    def readings(self) -> Iterator[Reading]: ...
+
+
+def run_process(
+    credentials: Credentials,
+    make_bridge: Callable[[Api], Bridge],
+    listener: socket.socket | None,
+    *,
+    read_only: bool,
+) -> None:
+    """Returns after SIGTERM or SIGINT. Raises CredentialsError or BusError."""
+
+    async def main() -> None:
+        stop = anyio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with open_api(credentials, read_only=read_only) as api, anyio.create_task_group() as tasks:
+            bridge = make_bridge(api)
+            if listener:
+                tasks.start_soon(http.serve, listener, _routes(bridge, api))
+            await bridge.run(stop)
+            tasks.cancel_scope.cancel()
+        logs.info("stopped")
+
+    # A burst makes many short-lived tasks, and frequent collections would walk the libraries for nothing.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
+    try:
+        anyio.run(main, backend_options={"use_uvloop": True})
+    except ExceptionGroup as errors:
+        first: Exception = errors
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        raise first from None
+
+
+def _routes(bridge: Bridge, api: Api) -> Routes:
+    async def healthz(_: Request) -> Response:
+        return Response.text("ok")
+
+    async def readyz(_: Request) -> Response:
+        reason = bridge.unready_reason()
+        return Response.text(reason, HTTPStatus.SERVICE_UNAVAILABLE) if reason else Response.text("ok")
+
+    async def metrics(_: Request) -> Response:
+        meaning, labels = "Requests to the API server; code 0 is no answer.", ("method", "code")
+        readings = [
+            single("bridge_ready", "gauge", "1 while /readyz succeeds.", not bridge.unready_reason()),
+            single("bridge_relists_total", "counter", "Relists begun.", bridge.mirror.relists),
+            Reading("roadstead_bridge_requests_total", "counter", meaning, labels, api.requests),
+            *bridge.readings(),
+        ]
+        return Response(expose(readings), content_type=CONTENT_TYPE)
+
+    return {("GET", "/healthz"): healthz, ("GET", "/readyz"): readyz, ("GET", "/metrics"): metrics}

@@ -1,0 +1,135 @@
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+import typer
+
+from roadstead.bus import BusError
+from roadstead.bus.addresses import DEFAULT_URL
+from roadstead.cli.broker import (
+    AmqpUrl,
+    Cluster,
+    PasswordFile,
+    exit_status,
+    password_from,
+    quiet_amqp_libraries,
+)
+from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, fail, printable, settings_from
+from roadstead.service import logs
+from roadstead.service.http import listen
+from roadstead.settings import Settings
+
+if TYPE_CHECKING:
+    from roadstead.bridge.api import Api
+    from roadstead.bridge.process import Bridge
+    from roadstead.bridge.shadow import Judgement
+
+
+def bridge(
+    kubeconfig: Annotated[
+        Path | None,
+        typer.Option(
+            "--kubeconfig",
+            metavar="FILE",
+            help="How to reach the API server.",
+            show_default="$KUBECONFIG, the pod's service account, or ~/.kube/config",
+        ),
+    ] = None,
+    context: Annotated[
+        str | None, typer.Option("--context", metavar="NAME", help="Which of the kubeconfig's contexts.")
+    ] = None,
+    amqp_url: AmqpUrl = DEFAULT_URL,
+    password_file: PasswordFile = None,
+    cluster: Cluster = "default",
+    scheduler_name: Annotated[
+        str | None,
+        typer.Option(
+            "--scheduler-name", metavar="NAME", help="The schedulerName to serve.", show_default="roadstead"
+        ),
+    ] = None,
+    config: Config = None,
+    policy: Policy = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Write nothing, and judge the bindings that others make.")
+    ] = False,
+    output: Annotated[
+        Literal["text", "json"], typer.Option("--output", help="How a shadow reports; json is JSON Lines.")
+    ] = "text",
+    concurrency: Annotated[
+        int, typer.Option("--concurrency", metavar="N", min=1, max=1000, help="The most writes at once.")
+    ] = 32,
+    metrics_seconds: Annotated[
+        float,
+        typer.Option(
+            "--metrics-seconds",
+            metavar="SECONDS",
+            min=0,
+            help="How often node and pod usage is read; 0 is never.",
+        ),
+    ] = 60,
+    http: Annotated[
+        str, typer.Option("--http", metavar="HOST:PORT", help="Where to serve health and metrics.")
+    ] = "off",
+    log_level: Annotated[Literal["info", "warning", "error"], typer.Option("--log-level")] = "info",
+    log_format: Annotated[
+        Literal["auto", "json", "text"], typer.Option("--log-format", help="auto is text on a terminal.")
+    ] = "auto",
+) -> None:
+    """Join a Kubernetes API server to the scheduler."""
+    if find_spec("kubernetes_asyncio") is None:
+        fail("the bridge needs its extra: pip install 'roadstead[kubernetes]'")
+    from roadstead.bridge.credentials import Credentials, CredentialsError, PluginFailedError
+    from roadstead.bridge.process import run_process
+
+    settings = settings_from(config, policy, scheduler_name)
+    logs.configure(
+        log_level, as_json=not sys.stderr.isatty() if log_format == "auto" else log_format == "json"
+    )
+    quiet_amqp_libraries()
+    try:
+        listener = None if http == "off" else listen(http)
+    except (ValueError, OSError) as error:
+        fail(f"--http {http}: {error}")
+    try:
+        if shadow:
+            make_bridge = _shadow(settings, cluster, output)
+        else:
+            from roadstead.bridge.live import LiveBridge
+            from roadstead.bus.rabbitmq import RabbitBus
+
+            make_bridge = partial(
+                LiveBridge,
+                bus=RabbitBus(amqp_url, cluster, password=password_from(password_file)),
+                names=[profile.scheduler_name for profile in settings.profiles],
+                concurrency=concurrency,
+                metrics_seconds=metrics_seconds,
+            )
+        run_process(Credentials(kubeconfig, context), make_bridge, listener, read_only=shadow)
+    except CredentialsError as error:
+        fail(str(error), FAILED if isinstance(error, PluginFailedError) else BAD_INPUT)
+    except BusError as error:
+        fail(str(error), exit_status(error))
+
+
+def _shadow(settings: Settings, cluster: str, output: str) -> Callable[["Api"], "Bridge"]:
+    from roadstead.bridge.shadow import Judge, ShadowBridge
+
+    def report(judgement: "Judgement") -> None:
+        typer.echo(msgspec.json.encode(judgement) if output == "json" else printable(_line(judgement)))
+
+    return partial(ShadowBridge, judge=Judge(settings, cluster), report=report)
+
+
+def _line(judgement: "Judgement") -> str:
+    line = f"{judgement.verdict:12}  {judgement.pod} on {judgement.node}"
+    if judgement.verdict == "infeasible":
+        return f"{line}: {judgement.reason}"
+    if judgement.verdict == "equal-best" or judgement.best is None:
+        return line
+    taken, best = judgement.scores[judgement.node], judgement.scores[judgement.best]
+    gaps = (f"{plugin} {best[plugin] - taken[plugin]:+}" for plugin in best if best[plugin] != taken[plugin])
+    return f"{line}: {judgement.best} scores {', '.join(gaps)}"

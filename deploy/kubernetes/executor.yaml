@@ -1,0 +1,39 @@
+# What only a live bridge may do.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: roadstead-executor
+rules:
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  # `delete` is preemption, and `patch` lifts Kueue's scheduling gate.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, patch, delete]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [metrics.k8s.io]
+    resources: [nodes, pods]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: roadstead-executor
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: roadstead-executor}
+subjects:
+  - {kind: ServiceAccount, name: roadstead-bridge}

@@ -1,0 +1,148 @@
+"""The wall-clock time of Roadstead, through its bridge, and of a real kube-scheduler.
+
+    python -m tests.benchmarks.through_bridge [NAME ...] [--scale 1] [--only roadstead]
+
+Both use the same API server in turn. All nodes and pods exist before the scheduler's processes start, and
+the clock stops when the API server has made the last binding. `events` is how many Scheduled Events had
+been written by then; both schedulers write them in the background. kube-scheduler has its client rate
+limit lifted, and scores only a sample of the nodes (a tenth at 5,000).
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.benchmarks.versus_kube import PLACED
+from tests.support import workloads
+from tests.support.audit import Audit
+from tests.support.daemons import DaemonProcess
+from tests.support.kubernetes import LIVE_ACCOUNT, PODS, BridgeProcess, kubernetes
+from tests.support.programs import cpu_seconds, peak_rss_mib
+from tests.support.rabbitmq import brokers
+
+EVENTS = "/api/v1/namespaces/default/events"
+BOUND = 'roadstead_bridge_decisions_total{outcome="done",type="Bind"'
+
+
+class Clock:
+    """Wall and CPU time from now on, of the servers that already run and of the processes that are added."""
+
+    def __init__(self, plane, **servers):
+        self.pids = {name: plane.processes[name].pid for name in ("etcd", "kube-apiserver")} | servers
+        self._spent = {name: cpu_seconds(pid) for name, pid in self.pids.items()}
+        self._started = time.monotonic()
+
+    def stop_at(self, total, count_bound):
+        while (bound := count_bound()) < total:
+            elapsed = time.monotonic() - self._started
+            assert elapsed < 1800, "not finished in half an hour"
+            # A scrape costs the scheduler CPU, so look seldom until the end is near.
+            time.sleep(min(5, max(0.1, elapsed * (total - bound) / max(bound, total / 2) / 4)))
+        return {
+            "wall_s": round(time.monotonic() - self._started, 1),
+            "cpu_s": {
+                name: round(cpu_seconds(pid) - self._spent.get(name, 0), 2) for name, pid in self.pids.items()
+            },
+            "peak_rss_mib": {
+                name: round(peak_rss_mib(pid)) for name, pid in self.pids.items() if name not in self._spent
+            },
+        }
+
+
+def time_kube_scheduler(plane, total):
+    clock = Clock(plane)
+    process = plane.start_scheduler()
+    clock.pids["kube-scheduler"] = process.pid
+    figures = clock.stop_at(total, lambda: plane.scheduler_metric(PLACED))
+    process.kill()
+    return figures
+
+
+def time_roadstead(plane, total):
+    with brokers() as [broker], tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        daemon = DaemonProcess(Path(folder, "daemon"), broker.url, "bench", "--require-sync")
+        flags = "--amqp-url", broker.url, "--cluster", "bench"
+        bridge = BridgeProcess(Path(folder, "bridge"), plane.kubeconfig_for(LIVE_ACCOUNT), *flags)
+        clock = Clock(plane, broker=broker.pid)
+        for name, program in (("daemon", daemon), ("bridge", bridge)):
+            clock.pids[name] = program.launch().process.pid
+            stack.callback(program.kill)
+        return clock.stop_at(total, lambda: bridge.metric(BOUND))
+
+
+SCHEDULERS = {
+    "kube-scheduler": ("default-scheduler", time_kube_scheduler),
+    "roadstead": ("roadstead", time_roadstead),
+}
+
+
+def measure(plane, scheduler, nodes, pods):
+    name, run = SCHEDULERS[scheduler]
+    create_all(plane, [pod | {"spec": pod["spec"] | {"schedulerName": name}} for pod in pods])
+    figures = run(plane, len(pods))
+    figures["events"] = len(plane.call("GET", f"{EVENTS}?fieldSelector=reason=Scheduled")["items"])
+    check(nodes, pods, {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in plane.pods()})
+    for collection in (PODS, EVENTS):
+        empty(plane, collection)
+    return figures
+
+
+def create_all(plane, manifests):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(plane.create, manifests))
+
+
+def empty(plane, collection):
+    """In pages, since one request may take no longer than a minute."""
+    while plane.call("DELETE", f"{collection}?limit=500")["items"]:
+        pass
+
+
+def check(nodes, pods, placed):
+    audit = Audit()
+    for manifest in nodes + pods:
+        audit.event({"type": "ADDED", "object": manifest})
+    for seq, (name, node) in enumerate(placed.items()):
+        audit.decision(
+            {"type": "Bind", "epoch": "", "seq": seq, "pod": f"default/{name}", "uid": None, "node": node}
+        )
+    assert not audit.faults, audit.faults[:5]
+    assert len(placed) == len(pods)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "workloads", nargs="*", default=["basic", "spread"], help="basic, mixed, spread or affinity"
+    )
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--only", choices=SCHEDULERS)
+    arguments = parser.parse_args()
+    for workload in arguments.workloads:
+        objects, wall = list(workloads.manifests(workload, arguments.scale)), {}
+        nodes, pods = (
+            [each for each in objects if each["kind"] == "Node"],
+            list(filter(workloads.is_to_place, objects)),
+        )
+        if len(nodes) + len(pods) != len(objects):
+            parser.error(f"{workload} has more than nodes and pods to place")
+        with kubernetes() as plane:
+            create_all(plane, nodes)
+            for scheduler in [arguments.only] if arguments.only else SCHEDULERS:
+                figures = measure(plane, scheduler, nodes, pods)
+                wall[scheduler] = figures["wall_s"]
+                print(
+                    json.dumps({"workload": workload, "scheduler": scheduler, "pods": len(pods), **figures}),
+                    flush=True,
+                )
+        if not arguments.only:
+            ratio = wall["kube-scheduler"] / wall["roadstead"]
+            print(f"{workload}: kube-scheduler takes {ratio:.2f} times as long")
+
+
+if __name__ == "__main__":
+    main()

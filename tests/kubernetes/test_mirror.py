@@ -1,0 +1,258 @@
+"""Lists, watches and credentials, run in this process against a real API server."""
+
+import asyncio
+import json
+import sys
+import threading
+from contextlib import contextmanager, suppress
+
+import msgspec
+import pytest
+from kubernetes_asyncio.config import incluster_config
+
+from roadstead.bridge import credentials, listing, mirror
+from roadstead.bridge.api import open_api
+from roadstead.bridge.credentials import Credentials
+from roadstead.wire import KINDS
+from tests.support.api_proxy import answer
+from tests.support.daemons import roadstead
+from tests.support.kubernetes import DEFINITIONS, LIVE_ACCOUNT, our_pod
+from tests.support.programs import wait_until
+from tests.support.workloads import node
+
+NODE_WATCH = r"/nodes\?watch"
+
+
+class Observer:
+    def __init__(self):
+        self.events = []
+        self.mirror = None
+
+    async def keep(self, events):
+        self.events += json.loads(msgspec.json.encode(events))
+
+    def count(self, event_type):
+        return sum(event["type"] == event_type for event in self.events)
+
+    def wait_for(self, event_type, name):
+        def match():
+            about = (each for each in self.events if each["type"] == event_type and "object" in each)
+            return next(
+                (each["object"] for each in about if each["object"]["metadata"]["name"] == name), None
+            )
+
+        return wait_until(match, lambda: f"{event_type} {name}: {self.mirror.unready_reason()}", 60)
+
+
+@contextmanager
+def observing(kubeconfig, **options):
+    observer, stop = Observer(), threading.Event()
+
+    async def run():
+        async with open_api(Credentials(kubeconfig), read_only=True) as api:
+            observer.mirror = mirror.Mirror(api, observer.keep, **options)
+            running = asyncio.create_task(observer.mirror.run())
+            await asyncio.to_thread(stop.wait)
+            running.cancel()
+            with suppress(asyncio.CancelledError):
+                await running
+
+    thread = threading.Thread(target=lambda: asyncio.run(run()))
+    thread.start()
+    try:
+        wait_until(lambda: observer.count("SYNCED") or not thread.is_alive(), "a relist", 60)
+        yield observer
+    finally:
+        stop.set()
+        thread.join()
+
+
+@pytest.fixture
+def kubeconfig(plane, api_proxy):
+    return plane.kubeconfig_for(LIVE_ACCOUNT, server=api_proxy.url)
+
+
+def test_the_relist_names_every_kind_and_comes_in_pages(plane, api_proxy, kubeconfig, monkeypatch):
+    monkeypatch.setattr(listing, "_PAGE_SIZE", 4)
+    for index in range(9):
+        plane.create(node(index))
+    with observing(kubeconfig) as observer:
+        first, *listed, last = observer.events
+    assert (first["type"], set(first["kinds"])) == ("RELIST", set(KINDS))
+    assert last == {"type": "SYNCED", "id": first["id"]}
+    nodes = [each["object"] for each in listed if each["object"]["kind"] == "Node"]
+    assert [(each["apiVersion"], each["metadata"]["name"]) for each in nodes] == [
+        ("v1", f"node-{i}") for i in range(9)
+    ]
+    assert len(api_proxy.seen(r"/nodes\?limit")) == 3
+
+
+def test_nothing_is_passed_on_that_scheduling_does_not_read(plane, kubeconfig):
+    def with_secrets(name):
+        pod = our_pod(name)
+        pod["spec"]["containers"][0] |= {"env": [{"name": "KEY", "value": "hush"}], "args": ["hush"]}
+        return pod
+
+    plane.apply(with_secrets("listed"))
+    with observing(kubeconfig) as observer:
+        plane.apply(with_secrets("watched"))
+        for name in ("listed", "watched"):
+            assert "managedFields" in plane.pod(name)["metadata"]
+            passed_on = json.dumps(observer.wait_for("ADDED", name))
+            assert "hush" not in passed_on
+            assert "managedFields" not in passed_on
+
+
+def test_a_watch_outlasts_429s_and_goes_on_from_its_bookmark(plane, api_proxy, kubeconfig):
+    version = plane.create(our_pod("marker"))["metadata"]["resourceVersion"]
+    bookmark = {"type": "BOOKMARK", "object": {"kind": "Node", "metadata": {"resourceVersion": version}}}
+    api_proxy.spoil(r"/nodes\?limit", answer(429))
+    api_proxy.spoil(NODE_WATCH, answer(429, Retry_After="1"), answer(200, bookmark))
+    api_proxy.spoil(r"/nodes\?limit", answer(200, {"metadata": {"resourceVersion": "1"}, "items": None}))
+    with observing(kubeconfig) as observer:
+        plane.create(node(0))
+        observer.wait_for("ADDED", "node-0")
+        assert observer.mirror.unready_reason() is None
+    assert [each.split("&")[1] for each in api_proxy.seen(NODE_WATCH)] == [
+        f"resourceVersion={each}" for each in (1, 1, version)
+    ]
+    assert (observer.count("RELIST"), observer.count("SKIPPED")) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("request_", "fault"),
+    [
+        (NODE_WATCH, answer(410)),
+        (NODE_WATCH, answer(200, {"type": "ERROR", "object": {"kind": "Status", "code": 410}})),
+        (r"/pods\?limit", answer(410)),
+    ],
+)
+def test_a_version_that_is_gone_brings_a_new_relist(plane, api_proxy, kubeconfig, request_, fault):
+    api_proxy.spoil(request_, fault)
+    with observing(kubeconfig) as observer:
+        wait_until(lambda: observer.count("RELIST") == 2 and observer.mirror.is_listed, "a second relist")
+        plane.create(node(0))
+        observer.wait_for("ADDED", "node-0")
+
+
+def test_a_kind_that_may_not_be_read_holds_the_relist_open(api_proxy, kubeconfig, caplog):
+    api_proxy.spoil(r"/pods\?limit", *[answer(403, {"message": "pods is forbidden"})] * 3)
+    with observing(kubeconfig) as observer:
+        assert (len(api_proxy.seen(r"/pods\?limit")), observer.count("RELIST")) == (4, 1)
+    assert [each.fields["reason"] for each in caplog.records if each.levelname == "WARNING"] == [
+        "403: pods is forbidden"
+    ]
+
+
+def test_a_custom_resource_is_followed_once_it_is_installed(plane, kubeconfig, monkeypatch):
+    monkeypatch.setattr(mirror, "_DISCOVERY_SECONDS", 0.2)
+    version = "scheduling.volcano.sh/v1beta1"
+    groups = f"/apis/{version}/namespaces/default/podgroups"
+
+    def create(name, members):
+        group = {"apiVersion": version, "kind": "PodGroup", "metadata": {"name": name}}
+        plane.call("POST", groups, group | {"spec": {"minMember": members, "token": "hush"}})
+
+    with observing(kubeconfig) as observer:
+        plane.install(version, "PodGroup", "podgroups")
+        create("bad", "many")
+        create("good", 2)
+        group = observer.wait_for("ADDED", "good")
+        assert (group["apiVersion"], group["spec"]) == (version, {"minMember": 2})
+        [bad] = [each for each in observer.events if each["type"] == "UNREADABLE"]
+        assert (bad["path"], bad["excerpt"]["object"]["spec"]) == (
+            "object.spec.minMember",
+            {"minMember": "many"},
+        )
+
+        relists = observer.count("RELIST")
+        plane.call("DELETE", f"{DEFINITIONS}/podgroups.scheduling.volcano.sh")
+        wait_until(lambda: observer.count("RELIST") > relists and observer.mirror.is_listed, "a relist")
+
+
+def test_usage_is_polled_and_its_server_may_fail(plane, api_proxy, kubeconfig):
+    """A custom resource stands in for metrics-server, which needs kubelets."""
+    version = "metrics.k8s.io/v1beta1"
+    plane.install(version, "NodeMetrics", "nodes", "Cluster")
+    usage = {"apiVersion": version, "kind": "NodeMetrics", "metadata": {"name": "n"}, "usage": {"cpu": "3"}}
+    plane.call("POST", f"/apis/{version}/nodes", usage)
+    api_proxy.spoil(f"{version}$", answer(503))
+    api_proxy.spoil(f"{version}/nodes", answer(503))
+    with observing(kubeconfig, metrics_seconds=0.1) as observer:
+        assert observer.wait_for("ADDED", "n")["usage"] == {"cpu": "3"}
+        plane.call("DELETE", f"/apis/{version}/nodes/n")
+        observer.wait_for("DELETED", "n")
+        assert (observer.count("RELIST"), api_proxy.faults, api_proxy.seen("metrics.*watch")) == (1, [], [])
+
+
+def use_in_cluster(plane, token, monkeypatch):
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(plane.port))
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(plane.folder / "certs/apiserver.crt"))
+
+
+def use_token_file(plane, token, _):
+    return plane.kubeconfig_for(None, user={"tokenFile": str(token)})
+
+
+def use_plugin(plane, token, _):
+    version = "client.authentication.k8s.io/v1"
+    status = (
+        f"{{'token': open({str(token)!r}).read().strip(), 'expirationTimestamp': '2999-01-01T00:00:00Z'}}"
+    )
+    credential = f"dict(apiVersion={version!r}, kind='ExecCredential', status={status})"
+    program = f"import json; print(json.dumps({credential}))"
+    plugin = {"apiVersion": version, "command": sys.executable, "args": ["-c", program]}
+    return plane.kubeconfig_for(None, user={"exec": plugin})
+
+
+@pytest.mark.parametrize("use", [use_in_cluster, use_token_file, use_plugin])
+def test_a_token_that_is_turned_down_is_fetched_again(plane, tmp_path, monkeypatch, use):
+    monkeypatch.setattr(credentials, "_LEAST_AGE_SECONDS", 0)
+    (token := tmp_path / "token").write_text("expired")
+    kubeconfig, fresh = use(plane, token, monkeypatch), plane.token_of(LIVE_ACCOUNT)
+
+    async def statuses():
+        async with open_api(Credentials(kubeconfig)) as api:
+            token.write_text(f"{fresh}\n")
+            return [(await api.request("GET", "/api/v1/nodes")).status for _ in range(2)]
+
+    assert asyncio.run(statuses()) == [401, 200]
+
+
+def test_a_rotated_token_is_taken_up_before_the_old_one_fails(plane, tmp_path, monkeypatch):
+    monkeypatch.setattr(credentials, "_GOOD_FOR_SECONDS", 0)
+    use_in_cluster(plane, token := tmp_path / "token", monkeypatch)
+
+    async def header_with(access, content):
+        token.write_text(content)
+        return (await access.current()).headers["Authorization"]
+
+    async def headers():
+        access = Credentials(None)
+        return [await header_with(access, content) for content in ("old", "new", "")]
+
+    assert asyncio.run(headers()) == ["Bearer old", "Bearer new", "Bearer new"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "no such file"),
+        ("", "is not a kubeconfig"),
+        ("users:\n- token: hush\n  ]", "line 3: not valid YAML"),
+        ("users: [{name: me, user: {token: hush}}]", "Expected key current-context"),
+        ("{current-context: a, contexts: [{name: a, context: {user: hush}}]}", "Expected key cluster"),
+    ],
+)
+def test_a_bad_kubeconfig_is_named_and_never_quoted(tmp_path, content, cause):
+    path = tmp_path / "config"
+    if content is not None:
+        path.write_text(content)
+    result = roadstead("bridge", "--shadow", "--kubeconfig", path)
+    assert result.returncode == 2
+    assert result.stderr.startswith(f"error: {path}: ")
+    assert cause in result.stderr
+    assert "hush" not in result.stderr
