@@ -166,7 +166,9 @@ def test_a_pod_that_takes_the_name_at_the_last_moment_is_untouched(plane, script
 
     def replace_first(exchange):
         plane.remove_pod("web")
-        successors.append(plane.create(our_pod("web")))
+        plane.create(our_pod("web"))
+        # The server would try for ten seconds to evict a pending one.
+        successors.append(plane.call("PATCH", f"{PODS}/web/status", {"status": {"phase": "Running"}}))
         exchange.pass_on()
 
     script.proxy.spoil(write, replace_first)
@@ -348,8 +350,6 @@ def test_a_bind_waits_for_the_provisioner(plane, script, claim, host, refusal):
     assert "nodeName" not in plane.pod("web")["spec"]
     if host:
         create_volume(plane, claim, host, owner=claim)
-        # Spares the wait for the volume controller's next round.
-        plane.call("PATCH", path, {"spec": {"volumeName": claim}})
     else:
         plane.call("PATCH", path, {"metadata": {"annotations": {SELECTED_NODE: None}}})
     if refusal:

@@ -45,6 +45,7 @@ class Kubernetes(ControlPlane):
         return self.spawn(
             "kube-controller-manager", f"--kubeconfig={self.kubeconfig}", f"--controllers={','.join(names)}",
             "--leader-elect=false", "--secure-port=0", f"--flex-volume-plugin-dir={self.folder}/flex",
+            "--pvclaimbinder-sync-period=1s",
         )  # fmt: skip
 
     def kubectl(self, *arguments, stdin=None, kubeconfig=None):

@@ -82,9 +82,9 @@ class Executor:
             case Evict():
                 lane = f"Job {decision.job}" if decision.job else decision.pod
                 self._add(lane, decision, partial(self._evict, decision, Caller(self._slots, stands)))
-            case Admit(kind="Job") | Inadmissible(kind="Job") if isinstance(
-                decision, Admit
-            ) or _is_taken_back(decision):
+            case Admit(kind="Job") | Inadmissible(kind="Job") if (
+                isinstance(decision, Admit) or decision.reason
+            ):
                 caller = Caller(self._slots, stands, _NOTE_TRIES)
                 self._add(f"Job {decision.workload}", decision, partial(self._set_job, decision, caller))
 
@@ -105,7 +105,7 @@ class Executor:
                     notice = Notice(key, None, "FailedScheduling", decision.message, occasion)
                     parts.append((key, partial(self._explain, notice, reason)))
                 if decision.kind == "Job":
-                    event = "Evicted" if _is_taken_back(decision) else "Pending"
+                    event = "Evicted" if decision.reason else "Pending"
                     notice = Notice(decision.workload, decision.uid, event, decision.message, occasion, "Job")
                     parts.append((f"Job {decision.workload}", partial(self._recorder.write, notice)))
         endings = [asyncio.Event() for _ in parts]
@@ -256,10 +256,6 @@ class Executor:
                     if pod and (message := condition_of(pod, SCHEDULED).get("message")):
                         uid, occasion = pod["metadata"]["uid"], str(time.time())
                         await self._recorder.write(Notice(key, uid, "FailedScheduling", message, occasion))
-
-
-def _is_taken_back(decision: Inadmissible) -> bool:
-    return bool(getattr(decision, "reason", ""))
 
 
 def _require_uid(decision: Command) -> None:
