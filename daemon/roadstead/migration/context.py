@@ -1,6 +1,6 @@
 """What every part of migration works with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from roadstead.cluster.clock import Clock
@@ -10,6 +10,9 @@ from roadstead.model.pod import Pod
 from roadstead.placement.placer import Placer
 from roadstead.preemption.ledger import EvictionLedger
 from roadstead.settings.migration import MigrationSettings
+
+# The name of a pod or workload that lacks only nodes, and the pods that must be placed together.
+Waiter = tuple[str, Sequence[Pod]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,8 @@ class Context:
     is_ours: Callable[[Pod], bool]
     # Has the waiting pod with this key try again.
     wake: Callable[[str], None]
+    waiting_gangs: Callable[[], Iterable[Waiter]]
+    successor_of: Callable[[Pod], Pod | None]
 
     def after(self, seconds: float) -> int:
         return self.clock.now_ms + round(seconds * 1000)

@@ -12,9 +12,8 @@ from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
 from roadstead.migration.arbitrator import Arbitrator
-from roadstead.migration.context import Context
+from roadstead.migration.context import Context, Waiter
 from roadstead.migration.defragmentation.clearings import Clearing, Clearings
-from roadstead.migration.defragmentation.planner import Waiter
 from roadstead.migration.jobs import By, Job, Jobs, Phase
 from roadstead.migration.limits import Pacing
 from roadstead.migration.manifests import check_job
@@ -84,11 +83,15 @@ class Migrations(Controller):
             for waker in wakers if key else ():
                 waker(key)
 
-        self._context = context = Context(
-            settings, cluster, pods, ledger, outbox, clock, placer_for, is_ours, wake
-        )
         # The workloads that lack only nodes, best first, each with the pods that must be placed together.
         self.waiting_gangs: Callable[[], Iterable[Waiter]] = tuple
+        # A running pod as its replacement would have to be placed, or None if that might not get quota.
+        self.successor_of: Callable[[Pod], Pod | None] = lambda pod: pod
+        self._context = context = Context(
+            *(settings, cluster, pods, ledger, outbox, clock, placer_for, is_ours, wake),
+            waiting_gangs=lambda: self.waiting_gangs(),
+            successor_of=lambda pod: self.successor_of(pod),
+        )
         self._jobs = jobs = Jobs()
         self._workloads = workloads = Workloads(context, jobs)
         self._reservations = reservations = Reservations(context)
@@ -97,9 +100,7 @@ class Migrations(Controller):
         self._register = register = Register(context, jobs, reservations, pacing)
         self._clearings = clearings = Clearings(context, jobs, register, reservations, rests)
         order = Order(settings.order, outbox.warn)
-        self._rounds = rounds = Rounds(
-            context, queue, lambda: self.waiting_gangs(), jobs, register, workloads, order, rests
-        )
+        self._rounds = rounds = Rounds(context, queue, jobs, register, workloads, order, rests)
         self._runner = runner = Runner(
             context, jobs, register, reservations, workloads, pacing, clearings.is_wanted, rounds.cures
         )

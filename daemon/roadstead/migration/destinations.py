@@ -20,6 +20,7 @@ class Destinations:
     def __init__(self, context: Context) -> None:
         self._cluster = context.cluster
         self._placer_for = context.placer_for
+        self._successor_of = context.successor_of
 
     def anywhere(self) -> Mask:
         return np.ones(len(self._cluster.nodes), dtype=np.bool_)
@@ -31,7 +32,7 @@ class Destinations:
     def feasible(self, pod: Pod) -> Mask:
         """The other nodes that its replacement would fit."""
         cluster, passed = self._cluster, ~self.anywhere()
-        if not cluster.nodes:
+        if not cluster.nodes or self._successor_of(pod) is None:
             return passed
         with cluster.plan():
             passed[self._placer_for(pod).feasible(self._lifted(pod)).rows] = True
@@ -78,4 +79,4 @@ class Destinations:
     def _lifted(self, pod: Pod) -> Pod:
         if pod.key in self._cluster.placed:
             self._cluster.remove(pod.key)
-        return stand_in(pod, reservation_key(pod.key))
+        return stand_in(self._successor_of(pod) or pod, reservation_key(pod.key))

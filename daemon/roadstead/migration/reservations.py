@@ -40,6 +40,7 @@ class Reservations:
 
     def __init__(self, context: Context) -> None:
         self._cluster = context.cluster
+        self._pods = context.pods
         self._wake = context.wake
         self.held: dict[str, Claim] = {}
         self._by_heir: dict[str, str] = {}
@@ -68,7 +69,8 @@ class Reservations:
     def cluster_changed(self, change: Change) -> None:
         if change.topic is Topic.POD_ADDED or change.topic is Topic.POD_DELETED:
             pod: Pod = change.new or change.old
-            if pod.key in self._by_heir:
+            # An heir that only stands in for a gang's future pod gives its room to that pod, not back.
+            if pod.key in self._by_heir and pod.key in self._pods:
                 self._follow_heir(self._by_heir[pod.key])
         # Hints see the room as taken, so they would leave its heir asleep.
         node = self._cluster.claimed_nodes.get(change.node_name)

@@ -1,6 +1,5 @@
 """The periodic rounds in which strategies propose moves, and the jobs that come of them."""
 
-from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -9,7 +8,7 @@ from roadstead.cluster.clock import Deadline
 from roadstead.cluster.columns import Mask
 from roadstead.migration import defragmentation
 from roadstead.migration.context import Context
-from roadstead.migration.defragmentation.planner import Planner, Waiter
+from roadstead.migration.defragmentation.planner import Planner
 from roadstead.migration.destinations import Destinations
 from roadstead.migration.jobs import Job, Jobs, Phase, Reason
 from roadstead.migration.limits import Traffic
@@ -55,7 +54,6 @@ class Rounds:
         self,
         context: Context,
         queue: SchedulingQueue,
-        waiting_gangs: Callable[[], Iterable[Waiter]],
         jobs: Jobs,
         register: Register,
         workloads: Workloads,
@@ -70,7 +68,7 @@ class Rounds:
         self._rests = rests
         self._strategies = {each.name: each for each in configured_strategies(context, jobs, workloads)}
         settings = context.settings.strategies.defragmentation
-        self._planner = Planner(context, settings, queue, waiting_gangs, jobs, rests) if settings else None
+        self._planner = Planner(context, settings, queue, jobs, rests) if settings else None
         self.timers = {self._BALANCING: Timer()} if self._strategies else {}
         if settings is not None:
             self.timers[defragmentation.NAME] = Timer()

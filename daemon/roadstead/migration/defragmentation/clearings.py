@@ -11,7 +11,7 @@ from roadstead.migration.rests import Rests
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
 from roadstead.queueing.heap import KeyHeap
-from roadstead_schemas.decisions import Migration
+from roadstead_schemas.decisions import HeldRoom, Migration
 
 
 class Clearing(Struct, frozen=True, gc=False):
@@ -19,6 +19,7 @@ class Clearing(Struct, frozen=True, gc=False):
     pods: tuple[str, ...]
     # None while any of its jobs is live.
     lapses_ms: int | None = None
+    is_gang: bool = False
 
 
 class Clearings:
@@ -43,6 +44,8 @@ class Clearings:
         waiting = [pod for pod in held if pod.key in cluster.claims]
         if not waiting or any(pod.node_name not in cluster.nodes for pod in waiting):
             return False
+        if clearing and clearing.is_gang and not self._gang(job.beneficiary or ""):
+            return False
         moving = {each.pod for each in self._jobs.find(By.BENEFICIARY, job.beneficiary) if not each.pod_gone}
         with cluster.plan():
             for pod in waiting:
@@ -56,16 +59,7 @@ class Clearings:
         if job is None or (name := job.beneficiary) is None:
             return
         if decision.holds:
-            self._dissolve(name)
-            for held in decision.holds:
-                if pod := self._context.pods.get(held.pod):
-                    self._dissolve(self._by_pod.get(pod.key, ""))
-                    self._reservations.hold(
-                        stand_in(pod, hold_key(pod.key), held.node, held.devices), pod.key
-                    )
-            self.put(
-                name, Clearing(tuple(each.pod for each in decision.holds if each.pod in self._context.pods))
-            )
+            self._open(name, decision.holds)
         jobs = self._jobs.find(By.BENEFICIARY, name)
         if job.phase is Phase.PENDING:
             # The limits and pacing may well make its moves one after another.
@@ -98,6 +92,21 @@ class Clearings:
         self._by_pod |= dict.fromkeys(clearing.pods, name)
         if clearing.lapses_ms is not None:
             self.lapses.push(name, clearing.lapses_ms)
+
+    def _open(self, name: str, holds: tuple[HeldRoom, ...]) -> None:
+        self._dissolve(name)
+        gang, keys = self._gang(name), []
+        for held in holds:
+            if pod := gang.get(held.pod) or self._context.pods.get(held.pod):
+                self._dissolve(self._by_pod.get(pod.key, ""))
+                self._reservations.hold(stand_in(pod, hold_key(pod.key), held.node, held.devices), pod.key)
+                keys.append(pod.key)
+        self.put(name, Clearing(tuple(keys), is_gang=bool(gang)))
+
+    def _gang(self, name: str) -> dict[str, Pod]:
+        """Its pods as they would be placed, if it is a workload that lacks only nodes."""
+        pods = next((pods for each, pods in self._context.waiting_gangs() if each == name), ())
+        return {pod.key: pod for pod in pods}
 
     def _takes_its_place(self, pod: Pod) -> bool:
         cluster = self._context.cluster

@@ -1,8 +1,8 @@
 """Chooses the waiting pods and gangs to make room for."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from roadstead.migration.context import Context
+from roadstead.migration.context import Context, Waiter
 from roadstead.migration.defragmentation.search import Search, Solution
 from roadstead.migration.jobs import By, Jobs
 from roadstead.migration.rests import Rests
@@ -13,9 +13,6 @@ from roadstead.queueing.entry import Place
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.settings.migration import DefragmentationSettings
 
-# The name of a pod or workload that lacks only nodes, and the pods that must be placed together.
-Waiter = tuple[str, Sequence[Pod]]
-
 _SEARCHES_PER_ROUND = 8
 
 
@@ -25,14 +22,12 @@ class Planner:
         context: Context,
         settings: DefragmentationSettings,
         queue: SchedulingQueue,
-        waiting_gangs: Callable[[], Iterable[Waiter]],
         jobs: Jobs,
         rests: Rests,
     ) -> None:
         self._context = context
         self._settings = settings
         self._queue = queue
-        self._waiting_gangs = waiting_gangs
         self._jobs = jobs
         self._rests = rests
         # Those that earlier rounds found nothing for, while others have yet to have their turn.
@@ -84,7 +79,7 @@ class Planner:
         alone: list[Waiter] = [
             (entry.pod.key, [entry.pod]) for entry in sorted(rejected, key=lambda entry: entry.arrival)
         ]
-        gangs = [each for each in self._waiting_gangs() if each[1]]
+        gangs = [each for each in self._context.waiting_gangs() if each[1]]
         for name, pods in sorted(gangs + alone, key=lambda each: -each[1][0].priority):
             if any(self._rests.is_resting(pod.key, urgent=True) for pod in pods):
                 survey.held_back = True
