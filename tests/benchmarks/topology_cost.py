@@ -1,6 +1,6 @@
 """The CPU time that replaying the spread and affinity workloads takes, as a multiple of the basic one's.
 
-    python -m tests.benchmarks.topology_cost
+python -m tests.benchmarks.topology_cost
 """
 
 import json

@@ -106,6 +106,9 @@ class Recording(Hooks):
     def __init__(self):
         self.calls = []
 
+    def starting(self):
+        self.calls.append("starting")
+
     def ready(self):
         self.calls.append("ready")
 
@@ -121,7 +124,7 @@ async def test_the_supervisor_hears_a_pulse_with_and_without_a_broker():
     bus, hooks = ScriptedBus(), Recording()
     bus.at["connect"] = lambda _: asyncio.sleep(10)
     async with running(bus, hooks=hooks) as daemon:
-        assert hooks.calls[0] == "ready"
+        assert hooks.calls[:3] == ["starting", "starting", "ready"]
         for is_ready in (False, True):
             hooks.calls.clear()
             await asyncio.sleep(9)

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 import anyio
 
 from roadstead.bus import Route
-from roadstead.bus.memory import MemoryBus
+from roadstead.bus.memory import MemoryBus, MemoryStream
 from tests.support.virtual_time import VirtualLoop
 
 
@@ -73,11 +73,15 @@ class FaultyBus(MemoryBus):
             await self._depose(link)
 
     async def _depose(self, link):
-        """It loses its place as a consumer while it is paused, and wakes still able to publish."""
-        events = self.queues[Route.EVENTS]
-        for consumer in [consumer for consumer in link.consumers if consumer.queue is events]:
-            link.consumers.remove(consumer)
-            events.leave(consumer)
+        """It loses its place as a consumer while it is paused, and wakes still able to publish.
+
+        Half of the time it hears nothing more from the stream either, so only its read-back can stop it.
+        """
+        lost = [self.queues[Route.EVENTS], *[self.stream] * (self._faults.rng.random() < 0.5)]
+        for consumer in [each for each in link.consumers if any(each.queue is queue for queue in lost)]:
+            consumer.queue.leave(consumer)
+            consumer.queue = MemoryStream()
+            consumer.queue.join(consumer)
             self._deposed.add(link)
             asyncio.get_running_loop().call_later(3, link.cut)
         await asyncio.sleep(self._faults.rng.uniform(0, 2))

@@ -89,7 +89,7 @@ class Daemon:
             async with self._extenders(), anyio.create_task_group() as tasks:
                 tasks.start_soon(self._stop_when_asked, tasks.cancel_scope)
                 if not self._standby:
-                    await self._resume(await recover(self.settings, self._store, self._hooks.starting))
+                    await self._start_from_the_store()
                 self._trouble = "connecting"
                 self._hooks.ready()
                 tasks.start_soon(self._pulse_between_terms)
@@ -120,6 +120,13 @@ class Daemon:
         )
         yield single("cycles_in_flight", "gauge", "Cycles that await confirmation.", len(state.flights))
         yield single("seq", "gauge", "The number of the latest decision.", state.engine.seq)
+
+    async def _start_from_the_store(self) -> None:
+        # Loading and saving a snapshot are each one long stretch, so word is sent before both.
+        self._hooks.starting()
+        follower = await recover(self.settings, self._store, self._hooks.starting)
+        self._hooks.starting()
+        await self._resume(follower)
 
     @asynccontextmanager
     async def _extenders(self) -> AsyncIterator[None]:

@@ -17,13 +17,14 @@ from roadstead.cli.broker import (
     password_from,
     quiet_amqp_libraries,
 )
-from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, fail, settings_from
+from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, Quota, fail, settings_from
 from roadstead.journal import DamagedJournalError, JournalError
 from roadstead.journal.files import FileStore, Retention
 from roadstead.service import logs
 from roadstead.service.daemon import Daemon
 from roadstead.service.http import listen
 from roadstead.service.process import run_process
+from roadstead.service.systemd import supervisor_hooks
 
 DEFAULT_HTTP = "127.0.0.1:9470"
 
@@ -64,6 +65,7 @@ def run(
     ] = 10240,
     config: Config = None,
     policy: Policy = None,
+    quota: Quota = None,
     scheduler_name: Annotated[
         str | None,
         typer.Option(
@@ -79,7 +81,7 @@ def run(
     ] = "auto",
 ) -> None:
     """Run the scheduler."""
-    settings = settings_from(config, policy, scheduler_name)
+    settings = settings_from(config, policy, scheduler_name, quota=quota)
     settings = replace(settings, require_sync=settings.require_sync or require_sync)
     logs.configure(
         log_level, as_json=not sys.stderr.isatty() if log_format == "auto" else log_format == "json"
@@ -95,7 +97,10 @@ def run(
         if journal != "off" and (state_dir or bus != "stdio"):
             retention = Retention(retention_days * 24 * 3600, retention_mib * 2**20)
             store = FileStore(state_dir or _default_state_dir(cluster), cluster, retention)
-        run_process(lambda: Daemon(settings, carrier, store=store, replicated=journal == "stream"), listener)
+        hooks, replicated = supervisor_hooks(), journal == "stream"
+        run_process(
+            lambda: Daemon(settings, carrier, store=store, replicated=replicated, hooks=hooks), listener
+        )
     except BusError as error:
         fail(str(error), exit_status(error))
     except JournalError as error:
