@@ -124,7 +124,8 @@ class Clearings:
         self.lapses.discard(name)
         for key in clearing.pods:
             self._reservations.free(hold_key(key))
-            self._rests.after_failure(key)
+            if key not in self._context.cluster.placed:
+                self._rests.after_failure(key)
             del self._by_pod[key]
         for job in self._jobs.find(By.BENEFICIARY, name):
             self._register.visit_soon(job)
