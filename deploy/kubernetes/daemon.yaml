@@ -17,6 +17,7 @@ spec:
       automountServiceAccountToken: false
       # Services' variables would be taken for flags, as ROADSTEAD_<FLAG>.
       enableServiceLinks: false
+      # A cluster that restricts this class needs a ResourceQuota for it in this namespace.
       priorityClassName: system-cluster-critical
       securityContext:
         runAsNonRoot: true

@@ -2,10 +2,10 @@
 
     python -m tests.benchmarks.through_bridge [NAME ...] [--scale 1] [--only roadstead]
 
-Both use the same API server in turn. All nodes and pods exist before the scheduler's processes start, and
-the clock stops when the API server has made the last binding. `events` is how many Scheduled Events had
-been written by then; both schedulers write them in the background. kube-scheduler has its client rate
-limit lifted, and scores only a sample of the nodes (a tenth at 5,000).
+Both use the same API server in turn. All nodes and pods exist before the scheduler's processes start.
+`wall_s` runs to the last binding. Both write Scheduled Events in the background, but the bridge lets them
+wait for the bindings, so `with_events_s` and the CPU times run to the last Event. kube-scheduler has its
+client rate limit lifted, and scores only a sample of the nodes (a tenth at 5,000).
 """
 
 import argparse
@@ -34,23 +34,34 @@ class Clock:
     def __init__(self, plane, **servers):
         self.pids = {name: plane.processes[name].pid for name in ("etcd", "kube-apiserver")} | servers
         self._spent = {name: cpu_seconds(pid) for name, pid in self.pids.items()}
+        self._plane = plane
         self._started = time.monotonic()
 
     def stop_at(self, total, count_bound):
         while (bound := count_bound()) < total:
-            elapsed = time.monotonic() - self._started
-            assert elapsed < 1800, "not finished in half an hour"
+            assert self._elapsed() < 1800, "not finished in half an hour"
             # A scrape costs the scheduler CPU, so look seldom until the end is near.
-            time.sleep(min(5, max(0.1, elapsed * (total - bound) / max(bound, total / 2) / 4)))
-        return {
-            "wall_s": round(time.monotonic() - self._started, 1),
-            "cpu_s": {
-                name: round(cpu_seconds(pid) - self._spent.get(name, 0), 2) for name, pid in self.pids.items()
-            },
-            "peak_rss_mib": {
-                name: round(peak_rss_mib(pid)) for name, pid in self.pids.items() if name not in self._spent
-            },
+            time.sleep(min(5, max(0.1, self._elapsed() * (total - bound) / max(bound, total / 2) / 4)))
+        bound_at = written_at = self._elapsed()
+        written = self._count_events()
+        # Either scheduler may drop Events, so a long silence ends the wait too.
+        while written < total and self._elapsed() - written_at < 5:
+            time.sleep(0.2)
+            if written < (written := self._count_events()):
+                written_at = self._elapsed()
+        cpu = {name: round(cpu_seconds(pid) - self._spent.get(name, 0), 2) for name, pid in self.pids.items()}
+        memory = {
+            name: round(peak_rss_mib(pid)) for name, pid in self.pids.items() if name not in self._spent
         }
+        times = {"wall_s": round(bound_at, 1), "with_events_s": round(written_at, 1), "events": written}
+        return times | {"cpu_s": cpu, "peak_rss_mib": memory}
+
+    def _elapsed(self):
+        return time.monotonic() - self._started
+
+    def _count_events(self):
+        page = self._plane.call("GET", f"{EVENTS}?limit=1")
+        return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
 
 
 def time_kube_scheduler(plane, total):
@@ -84,7 +95,6 @@ def measure(plane, scheduler, nodes, pods):
     name, run = SCHEDULERS[scheduler]
     create_all(plane, [pod | {"spec": pod["spec"] | {"schedulerName": name}} for pod in pods])
     figures = run(plane, len(pods))
-    figures["events"] = len(plane.call("GET", f"{EVENTS}?fieldSelector=reason=Scheduled")["items"])
     check(nodes, pods, {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in plane.pods()})
     for collection in (PODS, EVENTS):
         empty(plane, collection)
@@ -123,7 +133,7 @@ def main():
     parser.add_argument("--only", choices=SCHEDULERS)
     arguments = parser.parse_args()
     for workload in arguments.workloads:
-        objects, wall = list(workloads.manifests(workload, arguments.scale)), {}
+        objects, results = list(workloads.manifests(workload, arguments.scale)), {}
         nodes, pods = (
             [each for each in objects if each["kind"] == "Node"],
             list(filter(workloads.is_to_place, objects)),
@@ -134,14 +144,15 @@ def main():
             create_all(plane, nodes)
             for scheduler in [arguments.only] if arguments.only else SCHEDULERS:
                 figures = measure(plane, scheduler, nodes, pods)
-                wall[scheduler] = figures["wall_s"]
+                results[scheduler] = figures
                 print(
                     json.dumps({"workload": workload, "scheduler": scheduler, "pods": len(pods), **figures}),
                     flush=True,
                 )
         if not arguments.only:
-            ratio = wall["kube-scheduler"] / wall["roadstead"]
-            print(f"{workload}: kube-scheduler takes {ratio:.2f} times as long")
+            theirs, ours = results.values()
+            bound, whole = (theirs[each] / ours[each] for each in ("wall_s", "with_events_s"))
+            print(f"{workload}: kube-scheduler takes {bound:.2f} times as long; {whole:.2f} with Events")
 
 
 if __name__ == "__main__":

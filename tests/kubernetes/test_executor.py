@@ -4,9 +4,16 @@ import json
 import threading
 import uuid
 
+import anyio
 import pytest
 
+from roadstead.bridge import executor
+from roadstead.bridge.api import open_api
+from roadstead.bridge.caller import Slots
+from roadstead.bridge.credentials import Credentials
+from roadstead.bridge.pending import PendingPods
 from roadstead.migration.register import EVICTION_REASON as MIGRATED
+from roadstead.wire import decode_value
 from tests.support.api_proxy import ApiProxy, answer, hold_until, lose_answer
 from tests.support.daemons import Peer, lines_of
 from tests.support.kubernetes import LIVE_ACCOUNT, PODS, BridgeProcess, our_pod
@@ -197,6 +204,7 @@ def test_kueues_gate_is_lifted_first(plane, script):
 def test_a_repeated_bind_is_refused_if_its_node_has_filled_meanwhile(plane, script):
     plane.create(our_pod("theirs", "2", nodeName="node-0", schedulerName="another"))
     first, second = (script.create(our_pod(name, "2")) for name in ("first", "second"))
+    script.carry_out("Nominate", **first, node="node-0")
     script.decide("Resync", reason="asked")
     script.sync()
     assert script.carry_out("Bind", **first, node="node-0", repeats=1) == "done"
@@ -216,6 +224,15 @@ def test_until_its_own_synced_the_bridge_explains_but_does_not_bind(plane, scrip
     script.sync()
     assert plane.condition("web")["reason"] == "Unschedulable"
     assert not script.proxy.seen("binding")
+
+
+@pytest.mark.slow
+def test_a_bridge_whose_synced_went_to_another_relists(script):
+    script.decide("Resync", reason="asked")
+    script.next_relist()
+    script.decide("Synced", id="somebody else's")
+    script.sync()
+    assert "Synced never came" in script.bridge.log()
 
 
 def test_a_relist_waits_for_a_binding_that_is_on_the_wire(script):
@@ -260,6 +277,31 @@ def test_a_pod_that_is_bound_at_the_last_moment_is_not_called_unschedulable(plan
     script.proxy.spoil("PATCH .*web/status", bind_first)
     assert script.carry_out("Unschedulable", **script.create(our_pod("web")), **unschedulable()) == "done"
     assert plane.condition("web")["status"] == "True"
+
+
+def test_an_event_is_renewed_while_its_pod_waits(plane, monkeypatch):
+    monkeypatch.setattr(executor, "_REMINDER_SECONDS", 0.1)
+    condition = {"type": "PodScheduled", "status": "False", "message": "no room"}
+    pending = PendingPods()
+    for name, scheduler in (("theirs", "another"), ("web", "roadstead")):
+        plane.create(our_pod(name, schedulerName=scheduler))
+        pending.observe(
+            decode_value(
+                plane.call("PATCH", f"{PODS}/{name}/status", {"status": {"conditions": [condition]}})
+            )
+        )
+
+    async def run():
+        async with (
+            open_api(Credentials(plane.kubeconfig_for(LIVE_ACCOUNT))) as api,
+            anyio.create_task_group() as tasks,
+        ):
+            executor.Executor(tasks, Slots(api, 1), pending, ["roadstead"], report=None)
+            await anyio.to_thread.run_sync(wait_until, lambda: len(plane.events("web")) > 1, "two Events")
+            tasks.cancel_scope.cancel()
+
+    anyio.run(run)
+    assert (set(plane.events("web")), plane.events("theirs")) == ({("FailedScheduling", "no room")}, [])
 
 
 def test_a_long_message_and_a_long_name_still_make_an_event(plane, script):

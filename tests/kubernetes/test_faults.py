@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import shutil
 import threading
 from collections import Counter
@@ -41,11 +42,15 @@ def test_on_a_busy_cluster_nothing_is_bound_until_every_running_pod_is_known(
         plane.create(node(index, CPUS))
     for index in range(CPUS + 1):
         plane.create(our_pod(f"a-waiting-{index}", "1"))
-    for index in range(500):
-        plane.create(our_pod(f"b-elsewhere-{index}", "0", schedulerName="another"))
     for index in range(CPUS):
-        plane.create(our_pod(f"c-running-{index}", "1", nodeName="node-0", schedulerName="another"))
+        plane.create(our_pod(f"b-running-{index}", "1", nodeName="node-0", schedulerName="another"))
     daemon, released = make_daemon().start(), threading.Event()
+
+    def shorten_page(exchange):
+        exchange.path = re.sub(r"limit=\d+", f"limit={CPUS + 1}", exchange.path)
+        exchange.pass_on()
+
+    api_proxy.spoil(r"/pods\?limit", shorten_page)
     api_proxy.spoil(r"/pods\?.*continue", hold_until(released))
     bridge = make_bridge(server=api_proxy.url).launch()
 
@@ -55,7 +60,7 @@ def test_on_a_busy_cluster_nothing_is_bound_until_every_running_pod_is_known(
     released.set()
     wait_until(lambda: pods_by_node(plane)["node-1"] == CPUS, bridge.log)
     daemon.wait_for_metric("roadstead_unconfirmed_binds", 0)
-    assert pods_by_node(plane) == {"node-0": CPUS, "node-1": CPUS, None: 501}
+    assert pods_by_node(plane) == {"node-0": CPUS, "node-1": CPUS, None: 1}
 
 
 @pytest.mark.parametrize(("nodes", "rounds"), [(30, 1), pytest.param(400, 3, marks=pytest.mark.slow)])

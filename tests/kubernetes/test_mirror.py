@@ -14,7 +14,7 @@ from roadstead.bridge import credentials, listing, mirror
 from roadstead.bridge.api import open_api
 from roadstead.bridge.credentials import Credentials
 from roadstead.wire import KINDS
-from tests.support.api_proxy import answer
+from tests.support.api_proxy import answer, pass_on
 from tests.support.daemons import roadstead
 from tests.support.kubernetes import DEFINITIONS, LIVE_ACCOUNT, our_pod
 from tests.support.programs import wait_until
@@ -142,6 +142,15 @@ def test_a_kind_that_may_not_be_read_holds_the_relist_open(api_proxy, kubeconfig
     assert [each.fields["reason"] for each in caplog.records if each.levelname == "WARNING"] == [
         "403: pods is forbidden"
     ]
+
+
+def test_an_answer_that_is_not_an_api_servers_never_makes_an_empty_relist(plane, api_proxy, kubeconfig):
+    plane.create(node(0))
+    api_proxy.spoil("/apis$", answer(200, "a login page"), answer(404))
+    api_proxy.spoil("/api/v1$", pass_on, answer(404))
+    with observing(kubeconfig) as observer:
+        assert (observer.count("RELIST"), api_proxy.faults) == (1, [])
+        observer.wait_for("ADDED", "node-0")
 
 
 def test_a_custom_resource_is_followed_once_it_is_installed(plane, kubeconfig, monkeypatch):

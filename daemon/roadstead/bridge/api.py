@@ -85,6 +85,8 @@ class Api:
         subject, waits = path.partition("?")[0], pauses()
         while True:
             reply = await self.request("GET", path)
+            if reply.ok and not reply.body.startswith(b"{"):
+                reply = Reply(NO_ANSWER, b"the answer is not JSON, so it is not an API server's")
             if reply.ok or reply.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
                 self.troubles.pop(subject, None)
                 return reply

@@ -22,10 +22,17 @@ class Resource(NamedTuple):
 
 async def watchable_resources(api: Api) -> list[Resource]:
     """Waits for a full answer, because a kind that is wrongly left out loses all its objects."""
-    await _until_started(api)
     groups = {group for kind in KINDS.values() for group in kind.api_groups} - {_METRICS_GROUP}
-    # Pods last: they are the most, and refer to the rest.
-    return sorted(await _resources(api.read, groups), key=lambda each: (each.kind == "Pod", each))
+    waits = pauses()
+    while True:
+        await _until_started(api)
+        resources = await _resources(api.read, groups)
+        if {"Pod", "PriorityClass"} <= {each.kind for each in resources}:
+            api.troubles.pop("/", None)
+            # Pods last: they are the most, and refer to the rest.
+            return sorted(resources, key=lambda each: (each.kind == "Pod", each))
+        api.complain("/", Reply(HTTPStatus.NOT_FOUND, b"this is not the address of a Kubernetes API"))
+        await anyio.sleep(next(waits))
 
 
 async def metrics_resources(api: Api) -> list[Resource]:

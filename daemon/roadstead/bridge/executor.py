@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 # A move is voluntary, so disruption budgets may veto it. They are only a preference for any other Evict.
 _MIGRATED = "Migrated"
 _NOTE_TRIES = 6
-_EVENT_WRITERS = 2
+_EVENT_WRITERS = 8
 # The API server forgets an Event after an hour.
 _REMINDER_SECONDS = 1800
 
@@ -82,9 +82,9 @@ class Executor:
             case Evict():
                 lane = f"Job {decision.job}" if decision.job else decision.pod
                 self._add(lane, decision, partial(self._evict, decision, Caller(self._slots, stands)))
-            case Admit(kind="Job") | Inadmissible(kind="Job") if (
-                isinstance(decision, Admit) or decision.reason
-            ):
+            case Inadmissible(reason=""):
+                pass
+            case Admit(kind="Job") | Inadmissible(kind="Job"):
                 caller = Caller(self._slots, stands, _NOTE_TRIES)
                 self._add(f"Job {decision.workload}", decision, partial(self._set_job, decision, caller))
 
@@ -174,6 +174,8 @@ class Executor:
         finally:
             if self._binds.get(bind.pod) is bind:
                 del self._binds[bind.pod]
+            if not self._binds:
+                self._recheck = None
         note = f"Successfully assigned {bind.pod} to {bind.node}"
         self._recorder.post(Notice(bind.pod, bind.uid, "Scheduled", note))
 

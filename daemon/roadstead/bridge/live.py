@@ -54,6 +54,7 @@ class LiveBridge:
         self._synced: Synced | None = None
         self._connected = anyio.Event()
         self._trouble: str | None = "connecting to the broker"
+        self._skipped = False
         self._stopping = False
         self._published = 0
 
@@ -64,6 +65,7 @@ class LiveBridge:
                 tasks, self._slots, self._pending, self._names, self._outbox.send
             )
             tasks.start_soon(self._keep_consuming, executor)
+            tasks.start_soon(self._relist_if_synced_is_lost)
             tasks.start_soon(self._publish)
             tasks.start_soon(self._mirror_once_connected)
             await stop.wait()
@@ -145,30 +147,28 @@ class LiveBridge:
 
     async def _consume(self, subscription: Subscription, executor: Executor) -> None:
         receipts, unacknowledged = anyio.create_memory_object_stream[_Receipt](PREFETCH)
-        deadline = math.inf
         with receipts, unacknowledged:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_acknowledge, subscription, unacknowledged)
                 while True:
-                    with anyio.CancelScope(deadline=deadline) as waiting:
-                        deliveries = await subscription.receive()
-                    if waiting.cancelled_caught:
-                        deadline = math.inf
-                        if self.mirror.is_listed and not self._is_in_step():
-                            self.mirror.start_over("decisions come, but another consumer took our Synced")
-                        continue
-                    for delivery in deliveries:
+                    for delivery in await subscription.receive():
                         await executor.lanes.until_backlog_is_at_most(_MOST_BACKLOG)
                         if self._stopping:
                             await anyio.sleep_forever()
-                        notes = [
-                            end for each in decisions_in(delivery.body) for end in self._take(each, executor)
-                        ]
+                        decisions = decisions_in(delivery.body)
+                        notes = [ended for each in decisions for ended in self._take(each, executor)]
                         await receipts.send((delivery.tag, notes))
-                    if self._is_in_step():
-                        deadline = math.inf
-                    elif deadline == math.inf:
-                        deadline = anyio.current_time() + _SYNCED_PATIENCE_SECONDS
+
+    async def _relist_if_synced_is_lost(self) -> None:
+        """A bridge that overlaps with this one may consume it. Then other decisions come, but not it."""
+        while True:
+            await anyio.sleep(1)
+            if self.mirror.is_listed and self._skipped and not self._is_in_step():
+                awaited = self.mirror.relist_id
+                await anyio.sleep(_SYNCED_PATIENCE_SECONDS)
+                if self.mirror.relist_id == awaited and not self._is_in_step():
+                    self._skipped = False
+                    self.mirror.start_over("the daemon's Synced never came")
 
     def _take(self, decision: Decision, executor: Executor) -> list[asyncio.Event]:
         if (decision.epoch, decision.seq) in self._seen:
@@ -177,10 +177,12 @@ class LiveBridge:
         if isinstance(decision, Resync):
             self.mirror.start_over(decision.reason)
         elif isinstance(decision, Synced) and decision.id == self.mirror.relist_id:
-            self._synced = decision
+            self._synced, self._skipped = decision, False
             logs.info("carrying out decisions", after_seq=decision.seq)
         elif (synced := self._synced) and self._is_in_step() and decision.seq > synced.seq:
             executor.command(decision, lambda: self.mirror.relist_id == synced.id)
+        else:
+            self._skipped = True
         return executor.note(decision)
 
 

@@ -18,7 +18,7 @@ from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, decode_line
 from roadstead_schemas.decisions import Bind
 from roadstead_schemas.events import Added
-from roadstead_schemas.pods import Pod, PodSpec
+from roadstead_schemas.pods import Affinity, Pod, PodSpec, PodStatus
 
 
 class Recheck:
@@ -36,14 +36,15 @@ class Recheck:
                 await self._load(caller, bind.node)
         if (known := engine.pods.get(bind.pod)) is not None and known.node_name:
             return
-        spec = _node_local(manifest.spec)
-        self._apply([Added(object=replace(manifest, spec=spec))])
+        # With its status, a nominated pod would be kept out by the room that is held for it.
+        manifest = replace(manifest, spec=_node_local(manifest.spec), status=PodStatus())
+        self._apply([Added(object=manifest)])
         pod, node = engine.pods.get(bind.pod), engine.cluster.nodes.get(bind.node)
         if pod is None or node is None:
             raise FailedError(f"the pod or node {bind.node} can no longer be read")
         if refusal := engine.parts.profiles.placer_for(pod).refusal(pod, node):
             raise FailedError(f"node {bind.node} has changed since it was chosen: {refusal.reason}")
-        self._apply([Added(object=replace(manifest, spec=replace(spec, node_name=bind.node)))])
+        self._apply([Added(object=replace(manifest, spec=replace(manifest.spec, node_name=bind.node)))])
 
     async def _load(self, caller: Caller, name: str) -> None:
         node = await caller.call("GET", path_to("nodes", name))
@@ -61,7 +62,7 @@ class Recheck:
 
 def _node_local(spec: PodSpec) -> PodSpec:
     """Without the rules that cannot be judged from one node and its pods."""
-    affinity = replace(spec.affinity, pod_affinity=PodSpec().affinity.pod_affinity)
+    affinity = replace(spec.affinity, pod_affinity=Affinity().pod_affinity)
     return replace(
         spec,
         affinity=affinity,
