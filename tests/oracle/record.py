@@ -2,7 +2,8 @@
 
     python -m tests.oracle.record FOLDER --seed 7 --cases 60
 
-Of every six cases, three are about placement, two about preemption and one about bound volumes.
+Of every six cases, two are about placement at large, two about preemption, one about the policies of
+spread constraints and one about bound volumes.
 """
 
 import argparse
@@ -16,7 +17,9 @@ from tests.oracle.recording import CONFIG, Recording
 from tests.support.control_plane import control_plane
 from tests.support.random_manifests import (
     APPS,
+    HOST,
     NAMESPACES,
+    RACK,
     RUNTIME_CLASS,
     ZONE,
     ZONES,
@@ -47,6 +50,29 @@ def place(recorder, draw, prefix):
         _disturb(recorder, draw)
         if recorder.running and draw.chance(0.15):
             recorder.start_terminating(draw.pick(sorted(recorder.running)))
+
+
+def spread(recorder, draw, prefix):
+    """Many nodes are tainted or fail the pods' node selector, so it matters which of them are counted."""
+    for index in range(draw.rng.randint(8, 12)):
+        node = draw.node(f"{prefix}-n{index}", small=False)
+        node["spec"]["taints"] = [{"key": "spot", "effect": "NoSchedule"}] if draw.chance(0.35) else []
+        recorder.add(node)
+
+    def member(**spec):
+        template = draw.pod(["50m"], 0)
+        template["metadata"] = {"namespace": "red", "labels": {"app": "web", "rev": draw.pick("12")}}
+        return template | {"spec": template["spec"] | spec}
+
+    for index, host in enumerate(draw.rng.choices(draw.hosts, k=14)):
+        recorder.add_running(named(member(nodeName=host), f"{prefix}-run{index}"))
+    for index in range(16):
+        keys = draw.rng.sample([ZONE, RACK, HOST], draw.pick([1, 1, 2]))
+        constraints = [draw.spread("web", key) for key in keys]
+        template = member(
+            nodeSelector={"disk": draw.pick(["ssd", "hdd"])}, topologySpreadConstraints=constraints
+        )
+        recorder.probe(named(template, f"{prefix}-probe{index}"))
 
 
 def preempt(recorder, draw, prefix):
@@ -149,7 +175,7 @@ def _classes():
 
 def record(folder, seed, count):
     """Yields each recording as it is written."""
-    cases = (place, place, preempt, place, volumes, preempt)
+    cases = (place, place, preempt, spread, volumes, preempt)
     with control_plane() as plane:
         plane.start_scheduler(verbosity=10, **_SETTINGS)
         classes = [plane.call("POST", collection_of(each), each) for each in _classes()]

@@ -23,7 +23,12 @@ def test_every_probe_agrees_with_kube_scheduler(recording):
 
 
 def test_the_recordings_have_every_kind_of_case():
-    assert {recording.name.partition("-")[0] for recording in RECORDINGS} == {"place", "preempt", "volumes"}
+    assert {recording.name.partition("-")[0] for recording in RECORDINGS} == {
+        "place",
+        "preempt",
+        "spread",
+        "volumes",
+    }
 
 
 def test_the_check_notices_each_way_to_be_wrong():

@@ -121,7 +121,7 @@ class RandomManifests:
             spec["affinity"] = affinity
         if self.chance(often * 1.4):
             keys = self.rng.sample([ZONE, HOST, RACK], self.pick([1, 1, 2]))
-            spec["topologySpreadConstraints"] = [self._spread(app, key) for key in keys]
+            spec["topologySpreadConstraints"] = [self.spread(app, key) for key in keys]
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
     def _demands(self, cpus, often):
@@ -228,7 +228,7 @@ class RandomManifests:
         }
         return {side: rules for side, rules in sides.items() if rules}
 
-    def _spread(self, app, key):
+    def spread(self, app, key):
         rule = {
             "topologyKey": key,
             "maxSkew": self.pick([1, 1, 2, 3]),

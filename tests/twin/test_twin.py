@@ -25,7 +25,7 @@ PRIORITIES = (0, 0, 10, 50)
 RECORDED = [
     recording
     for recording in Recording.all_under(Path(__file__).parents[1] / "oracle" / "recordings")
-    if recording.name.startswith("place")
+    if recording.name.startswith(("place", "spread"))
 ]
 
 
@@ -69,6 +69,7 @@ def test_that_holds_among_nominations_and_evictions():
 
 def test_that_holds_when_the_caches_have_no_room(monkeypatch):
     monkeypatch.setattr(cohorts, "_MOST_TALLIES", 2)
+    monkeypatch.setattr(cohorts, "_MOST_TALLIED_PODS", 6)
     monkeypatch.setattr(domains, "_MOST_RECENT_STEPS", 1)
     for limit in ("_MOST_TOPOLOGIES", "_MOST_TERM_SETS", "_MOST_COUNTS", "_FEW_DOMAINS"):
         monkeypatch.setattr(census, limit, 2)
