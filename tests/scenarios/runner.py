@@ -70,7 +70,8 @@ def fields_of(decision):
 def headline(decision):
     """`Bind web a`, `Evict low a for high`, `Admit train`, `Migration move-1 Running b`."""
     fields = fields_of(decision)
-    subject = next((fields[name] for name in SUBJECTS if name in fields), None)
+    subjects = ["pod"] if fields["type"] == "Evict" else SUBJECTS
+    subject = next((fields[name] for name in subjects if name in fields), None)
     beneficiary = fields.get("for") and f"for {fields['for']}"
     return " ".join(
         filter(None, [fields["type"], subject, fields.get("phase"), fields.get("node"), beneficiary])

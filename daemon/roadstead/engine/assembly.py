@@ -84,6 +84,7 @@ class Assembly:
             wakers=nominations.wakers,
         )
         self.migrations.waiting_gangs = quota.short_of_nodes
+        self.migrations.successor_of = quota.successor_of
 
         # A snapshot's parts are loaded in this order.
         self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, self.attempts]

@@ -54,6 +54,9 @@ class Bindings(Controller):
             volumes=placed.volumes or None,
             scores=scores,
         )
+        if placed.shape is not (announced := self._pods[placed.key].shape):
+            # What a flavor added was only for placing it. Its next version and a snapshot lack that.
+            placed = replace(placed, shape=announced)
         self._assume(placed, decision if scores is None else replace(decision, scores=None))
 
     def forget(self, key: str) -> None:

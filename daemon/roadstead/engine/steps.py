@@ -129,6 +129,8 @@ class Engine:
         """A step like the others, because it ends all flights so that no snapshot has to hold one."""
         self._finish_all()
         parts = self.parts
+        self.quota.refresh()
+        parts.spread_changes()
         objects: list[Any] = [*self.cluster.objects, *(node.manifest for node in self.cluster.nodes.values())]
         saved = {controller.name: controller.save() for controller in parts.controllers}
         return Snapshot(

@@ -173,8 +173,9 @@ def _is_short(workload: Workload) -> bool:
         return False
     if past.unlaunched:
         return True
-    if terms.sets:
-        return len(workload.seats) < terms.size and bool(workload.waiting)
+    if terms.sets and past.succeeded:
+        # A Job that runs in waves has shown that its pods do not need each other.
+        return False
     return workload.occupied + len(workload.waiting) >= terms.size
 
 

@@ -158,7 +158,7 @@ class Quota(Controller):
         return Deadline(max(first[0], self._clock.now_ms)) if first else None
 
     def act(self) -> None:
-        self._refresh()
+        self.refresh()
         for key in list(self._agenda.timers.pop_due(self._clock.now_ms)):
             if (workload := self._roster.workloads.get(key)) is not None:
                 self._reviews.review(workload)
@@ -173,13 +173,13 @@ class Quota(Controller):
                 self._reviews.attempted(workload, entry)
 
     def repeat(self) -> None:
-        self._refresh()
+        self.refresh()
         for workload in list(self._roster.workloads.values()):
             self._reviews.repeat(workload)
 
     def adopt(self, decision: Decision) -> None:
         if isinstance(decision, Admit | Inadmissible):
-            self._refresh()
+            self.refresh()
             self._records.adopt(decision)
         elif isinstance(decision, Nominate) and (workload := self._roster.of_pod.get(decision.pod)):
             self._records.nominate(workload, decision)
@@ -187,8 +187,8 @@ class Quota(Controller):
     # Snapshots
 
     def save(self) -> Saved | None:
-        self._refresh()
-        return self._archive.save() if self._roster.workloads else None
+        saved = self._archive.save()
+        return saved if saved.workloads or saved.awake or saved.waits_for else None
 
     def begin_restore(self) -> None:
         self._restoring = {}
@@ -200,7 +200,7 @@ class Quota(Controller):
         """Once every object and every other part is back."""
         saved, self._loaded = self._loaded, Saved()
         declared, self._restoring = self._restoring or {}, None
-        self._refresh()
+        self.refresh()
         self._archive.load_workloads(saved, self._pods, self._policies)
         for key, policy in declared.items():
             self._declare(policy, key)
@@ -232,6 +232,16 @@ class Quota(Controller):
                 verdict = self._roster.policy_of(workload).verdict_on(workload, self._planner)
                 if isinstance(verdict, Denial) and verdict.no_room is not None:
                     yield workload.terms.name, list(verdict.no_room.together)
+
+    def successor_of(self, pod: Pod) -> Pod | None:
+        """A running pod as its replacement would be placed, or None if a rival might get its quota."""
+        workload = self._roster.of_pod.get(pod.key)
+        if workload is None or workload.leaf is None or (seat := workload.seats.get(pod.key)) is None:
+            return pod
+        contested = any(len(leaf.pending) for leaf in workload.leaf.tree.leaves)
+        if workload.is_lone and contested and not workload.leaf.has_room(seat.usage):
+            return None
+        return self._roster.policy_of(workload).constrain(pod, seat.flavors)
 
     def missing_references(self) -> Iterator[str]:
         for workload in self._roster.workloads.values():
@@ -268,7 +278,8 @@ class Quota(Controller):
         if not self.put(pod) and not pod.node_name and self._takes(pod):
             self._queue.put(pod)
 
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
+        """Rebuild the trees, if the objects that they come from have changed."""
         if not self._stale:
             return
         self._stale = False

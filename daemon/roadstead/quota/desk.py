@@ -149,7 +149,7 @@ class Desk:
         workload.history.owes_evictions = False
         self.follow_up(workload)
 
-    def issue_denial(self, workload: Workload, pods: Iterable[Pod], **fields: Any) -> None:
+    def issue_denial(self, workload: Workload, pods: Iterable[Pod], /, **fields: Any) -> None:
         about = _about(workload) | {"pods": tuple(pod.key for pod in pods)}
         self._records.deny(workload, self._outbox.issue(Inadmissible, **about | fields))
         self.follow_up(workload)

@@ -15,6 +15,7 @@ from roadstead.cluster.node_state import NodeState
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY
+from roadstead.model.shape import HIGHEST_PRIORITY
 from roadstead.placement.placer import Placer
 from roadstead.placement.rejection import Rejection
 from roadstead.quota.roles import likeness_of
@@ -56,6 +57,18 @@ class Packer:
     ) -> list[Spot] | NoRoom:
         if not self._cluster.nodes:
             return NoRoom(*load.items[0], None, 0)
+        if min(self._cluster.claim_levels, default=HIGHEST_PRIORITY) >= max(
+            pod.priority for _, pod in load.items
+        ):
+            return self._pack(load, only_held, evictor)
+        # Taking room that was freed for a lesser pod would waste its victims, who may be no match for us.
+        with self._cluster.plan():
+            for node in list(self._cluster.claimed_nodes.values()):
+                for claim in [each for each in node.claims.values() if each.kind is ClaimKind.NOMINATION]:
+                    self._cluster.claim(Claim(ClaimKind.HOLD, claim.pod))
+            return self._pack(load, only_held, evictor)
+
+    def _pack(self, load: Load, only_held: bool, evictor: Evictor | None) -> list[Spot] | NoRoom:
         items = load.items if load.needed < len(load.items) else sorted(load.items, key=_largest_first)
         first = self._try(load, _Way(items, only_held=only_held, evictor=evictor))
         if isinstance(first, NoRoom) and first.placed and not (only_held or evictor):

@@ -74,12 +74,16 @@ class Planner:
     def place(self, ask: Ask, flavors: Assignment, *, only_held: bool = False) -> list[Spot] | NoRoom:
         return self._packer.pack(self._load(ask, flavors), only_held=only_held)
 
+    def may_preempt_by_priority(self, ask: Ask) -> bool:
+        pods = ask.pods
+        outranks = self.cluster.has_pods_below(min(pod.priority for pod in pods))
+        return outranks and all(map(self._preemptor.may_preempt, pods))
+
     def place_by_priority(self, ask: Ask, flavors: Assignment) -> Grant | None:
         """Make room as a pod with no queue would. Queued workloads leave each other to their policy."""
-        pods = ask.pods
-        lowest = min(pod.priority for pod in pods)
-        if not self.cluster.has_pods_below(lowest) or not all(map(self._preemptor.may_preempt, pods)):
+        if not self.may_preempt_by_priority(ask):
             return None
+        lowest = min(pod.priority for pod in ask.pods)
         victims: list[Victim] = []
         evictor = partial(self._evict_for, ask.workload, lowest, victims)
         spots = self._packer.pack(self._load(ask, flavors), evictor=evictor)

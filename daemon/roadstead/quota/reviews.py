@@ -98,7 +98,11 @@ class Reviews:
             self._seating.wait(workload, workload.members[placed.key])
         elif workload.history.evicted or workload.seats[placed.key].inferred:
             self._seating.take(workload, placed.key)
-        elif failed and workload.terms.size > 1 and placed.node_name in self._cluster.nodes:
+        elif (
+            failed
+            and max(len(workload.running), 1) < workload.terms.size
+            and placed.node_name in self._cluster.nodes
+        ):
             self._seating.hold(workload, placed, placed.node_name, placed.devices)
         self._roster.follow_up(workload)
 

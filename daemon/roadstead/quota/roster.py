@@ -78,7 +78,7 @@ class Roster:
         if key in workload.seats:
             if phase == "Succeeded" and not (past.evicted or member.ticket.serving or member.pod.terminating):
                 past.succeeded[member.role] = past.succeeded.get(member.role, 0) + 1
-            if _keeps_seats(workload):
+            if _keeps_seats(workload) and _is_covered(workload, workload.seats[key]):
                 self._seating.vacate(workload, key)
             else:
                 self._seating.take(workload, key)
@@ -290,6 +290,12 @@ def _keeps_seats(workload: Workload) -> bool:
     past = workload.history
     abandoned = workload.terms.suspended and not past.admit_seq
     return bool(past.ticket.policy) and not (workload.is_lone or past.evicted or abandoned)
+
+
+def _is_covered(workload: Workload, seat: Seat) -> bool:
+    """A pod that was found running hands its seat on only if there is quota for it."""
+    leaf = workload.leaf
+    return not seat.inferred or (leaf is not None and all(leaf.available(pair) >= 0 for pair in seat.usage))
 
 
 def _has_free_seats(workload: Workload) -> bool:

@@ -197,7 +197,9 @@ class Seating:
         for key, seat in list(workload.seats.items()):
             if (member := workload.members.get(key)) is None:
                 continue
-            if seat.inferred and key in self._cluster.placed:
+            placed = self._cluster.placed.get(key)
+            # A node that has gone no longer tells the flavors, and the earlier guess was better informed.
+            if seat.inferred and placed and (placed.node_name in self._cluster.nodes or not seat.flavors):
                 self.seat_as_found(workload, member)
             elif not member.pod.node_name:
                 self.give(workload, key, seat)

@@ -40,11 +40,12 @@ class Shift:
         return True
 
     def _has_turn_before(self, rank: Rank | None) -> bool:
-        while self._books.awake:
-            tree, _ = self._books.awake.popitem()
-            tree.in_flight, tree.recalled = True, False
-            self._trees.append(tree)
-            self._resume(tree, tree.policy.serve(tree, self._desk))
+        while awake := self._books.awake:
+            for tree in sorted(awake, key=lambda each: each.name):
+                del awake[tree]
+                tree.in_flight, tree.recalled = True, False
+                self._trees.append(tree)
+                self._resume(tree, tree.policy.serve(tree, self._desk))
         return bool(self._turns) and (rank is None or self._turns[0][0] < rank)
 
     def close(self) -> None:

@@ -213,6 +213,11 @@ class Workload:
         return max(missing, 1) if self.waiting else 0
 
     @property
+    def is_whole(self) -> bool:
+        """It has its minimum, so any more pods are a bonus that nobody is evicted for."""
+        return len(self.seats) >= max(self.terms.size, 1)
+
+    @property
     def lacking(self) -> int:
         """How many of those have no pod yet, and cannot do without."""
         return 0 if self.terms.sets else max(self.wanted - len(self.waiting), 0)

@@ -37,6 +37,7 @@ class Attempt:
         self.workload, self.leaf = workload, workload.leaf
         self._planner = planner
         self._fair = fair
+        self._preempts = self.leaf.preempts and not workload.is_whole
         self._asks = planner.asks(workload)
         self._scan = FlavorScan(self.leaf, flavors, self._simulate, fair=fair is not None)
 
@@ -129,22 +130,27 @@ class Attempt:
     def _preempt(self, ask: Ask, choice: Choice) -> Grant | NoRoom | None:
         """By the queue's policies or else, for room on nodes, by priority among pods outside quota."""
         no_room = None
-        if self.leaf.preempts:
+        if self._preempts:
             with self._search(choice.usage, (ask, choice.flavors)) as (selection, victims):
                 if victims is not None:
                     return Grant(choice.flavors, selection.spots, self._victims(victims), waits=True)
                 no_room = selection.no_room
             if no_room is None:
                 return None
+        if self.workload.is_whole or not self._planner.may_preempt_by_priority(ask):
+            return no_room
         with self._search(choice.usage, None) as (selection, victims):
-            if victims is not None:
+            # A borrower could be reclaimed by a workload that its own victim outranks, and so on for ever.
+            if victims is not None and not any(
+                self.leaf.borrow_level(*item) for item in choice.usage.items()
+            ):
                 selection.clear_nodes()
                 if grant := self._planner.place_by_priority(ask, choice.flavors):
                     return grant._replace(victims=[*self._victims(victims), *grant.victims])
         return no_room
 
     def _simulate(self, pair: Pair, amount: int) -> Rating:
-        if self.leaf.preempts:
+        if self._preempts:
             with self._search({pair: amount}, None) as (_, victims):
                 if victims is not None:
                     grade = Grade.PREEMPT if WITHIN_QUEUE in victims.values() else Grade.RECLAIM
@@ -157,7 +163,7 @@ class Attempt:
     ) -> Iterator[tuple[Selection, dict[Workload, str] | None]]:
         """Victims are chosen as though those already evicted had left."""
         with Selection(self._planner, lambda: search.fits_quota(), nodes) as selection:
-            for leaver in self._planner.leavers(self.leaf.tree) if self.leaf.preempts else ():
+            for leaver in self._planner.leavers(self.leaf.tree) if self._preempts else ():
                 selection.take(leaver)
             candidates = Candidates(self._planner, self.workload, self.leaf, usage)
             search: ClassicSearch | FairSearch = (

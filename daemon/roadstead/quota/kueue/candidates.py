@@ -54,8 +54,8 @@ class Candidates:
         found = []
         for leaf in self.leaf.tree.leaves:
             if leaf.admitted and leaf is not self.leaf and self.is_borrowing(leaf):
-                common = next(queue for queue in leaf.path if queue in self.leaf.path)
-                if self.owes(leaf, common):
+                common = next(filter(self.leaf.path.__contains__, leaf.path))
+                if common is leaf.parent or self.owes(leaf, common):
                     found.append((leaf, common))
         return found
 
@@ -67,7 +67,12 @@ class Candidates:
         return (entry[-1] for entry in merge(*streams))
 
     def is_borrowing(self, queue: Queue) -> bool:
-        return any(queue.excess(pair) > 0 for pair in self.short)
+        # A plain loop, as each search asks this of every queue.
+        usage, guaranteed = queue.usage, queue.guaranteed
+        for pair in self.short:  # noqa: SIM110
+            if usage.get(pair, 0) > guaranteed.get(pair, 0):
+                return True
+        return False
 
     def owes(self, leaf: Leaf, common: Queue) -> bool:
         """Whether it borrows at every level below the common ancestor."""

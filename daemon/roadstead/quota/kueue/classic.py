@@ -24,7 +24,10 @@ class ClassicSearch:
         above = leaf.path[covered.index(True) + 1 :] if True in covered else ()
         self._by_right: list[tuple[Leaf, Queue]] = []
         self._by_priority: list[tuple[Leaf, Queue]] = []
-        for other in candidates.others():
+        # At its nominal quota, with no right and no leave to borrow, it can take nothing from others.
+        self._must_borrow = any(leaf.excess(pair) >= 0 for pair in candidates.short)
+        confined = self._must_borrow and not above and self._borrowing.policy == "Never"
+        for other in () if confined else candidates.others():
             (self._by_right if other[1] in above else self._by_priority).append(other)
 
     def fits_quota(self) -> bool:
@@ -53,7 +56,7 @@ class ClassicSearch:
             return (True,)
         if self._borrowing.policy != "Never":
             return True, False
-        if any(self._leaf.excess(pair) >= 0 for pair in candidates.short):
+        if self._must_borrow:
             return (True,)
         return (True, False) if by_right else (False, True)
 

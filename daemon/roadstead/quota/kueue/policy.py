@@ -77,7 +77,7 @@ class KueuePolicy(Policy):
             return Impact(flush=not (old and new and old.metadata.labels == new.metadata.labels))
         if change.topic in _DEFAULTING:
             self._declared.parser.forget_defaults()
-            return Impact(reconfigure=self._owners.matter)
+            return Impact(reconfigure=True)
         if _is_foreign(new or old):
             return Impact()
         ignored = checks.ignored_fields(new) if new else []

@@ -1,0 +1,58 @@
+about: Priority preemption takes members above the minimum one by one, and then the rest whole.
+ignore: [Unschedulable, Nominate]
+steps:
+  - add:
+      Node n-{1..3}: {cpu: 1}
+      PodGroup g: {spec: {minMember: 2}}
+      Pod p-1: {cpu: 1, node: n-1, labels: &in {scheduling.x-k8s.io/pod-group: g}}
+      Pod p-2: {cpu: 1, node: n-2, labels: *in}
+      Pod p-3: {cpu: 1, node: n-3, labels: *in}
+      Pod first: {cpu: 1, priority: 5}
+    run: 30s
+    expect:
+      decisions: [Evict p-1 n-1 for first, Bind first n-1]
+  - add: {Pod second: {cpu: 1, priority: 5}}
+    run: 30s
+    expect:
+      decisions: [Evict p-2, Evict p-3, Inadmissible g: {reason: Preempted}, Bind second]
+---
+about: A gang preempts only if all of it then fits.
+ignore: [Unschedulable, Nominate]
+steps:
+  - add:
+      Node n-{1..2}: {cpu: 1}
+      PodGroup g: {spec: {minMember: 2}}
+      Pod low: {cpu: 1, node: n-1}
+      Pod high: {cpu: 1, node: n-2, priority: 9}
+      Pod p-{1..2}: {cpu: 1, priority: 5, labels: {scheduling.x-k8s.io/pod-group: g}}
+    then:
+      decisions: [Inadmissible g: {short: nodes}]
+  - delete: Pod high
+    run: 30s
+    expect:
+      decisions: [Inadmissible g: {short: victims}, Evict low n-1 for g, Admit g, "Bind p-{1..2}"]
+---
+about: A member's refused eviction is issued again, so that no part of the gang is left.
+manual: [Evict]
+settings: {preemption: {refusalRetrySeconds: 5}}
+steps:
+  - add:
+      Node n: {cpu: 100}
+      ResourceFlavor std: {}
+      ClusterQueue q:
+        spec:
+          namespaceSelector: {}
+          stopPolicy: HoldAndDrain
+          resourceGroups:
+            - coveredResources: [cpu]
+              flavors: [{name: std, resources: [{name: cpu, nominalQuota: 4}]}]
+      LocalQueue q: {spec: {clusterQueue: q}}
+      PodGroup g: {spec: {minMember: 2}}
+      Pod p-{1..2}: {cpu: 1, node: n, labels: {kueue.x-k8s.io/queue-name: q, scheduling.x-k8s.io/pod-group: g}}
+    then:
+      decisions: [Inadmissible g: {reason: ClusterQueueStopped}, "Evict p-{1..2}"]
+  - carry out: Evict p-1
+    refuse: Evict p-2
+    run: 5s
+    expect:
+      decisions: [Evict p-2: {reason: ClusterQueueStopped}]
