@@ -167,6 +167,10 @@ class Engine:
                 controller.load(snapshot.parts[controller.name])
                 parts.spread_changes()
         engine.quota.end_restore(parts.spread_changes)
+        # A pending pod that is being deleted leaves the queue at its next attempt, and must not come back.
+        listed = {each.key for each in snapshot.queue}
+        for key in [key for key, pod in parts.pods.items() if pod.terminating and key not in listed]:
+            engine.queue.remove(key)
         # The queue's versions, in which admitted pods are held to their flavors.
         queued = {key: entry.pod for key, entry in engine.queue.entries.items()}
         engine.queue.load(snapshot.queue, queued, snapshot.arrivals)
