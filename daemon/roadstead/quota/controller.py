@@ -211,6 +211,11 @@ class Quota(Controller):
 
     # Questions that change nothing
 
+    @property
+    def insides(self) -> tuple[Roster, Planner, Mapping[str, Policy], bool]:
+        """For `trials`. The last says whether the trees are behind the objects, until the next cycle."""
+        return self._roster, self._planner, self._policies, self._stale
+
     def queues(self) -> list[QueueView]:
         return list(queue_views(self._books))
 

@@ -44,7 +44,7 @@ class Roster:
 
     def put(self, pod: Pod, is_ours: Callable[[Pod], bool]) -> bool:
         """Returns whether the pod belongs to a workload. If not, it is the caller's to queue."""
-        ticket, workload = self._ticket_for(pod, is_ours), self.of_pod.get(pod.key)
+        ticket, workload = self.ticket_for(pod, is_ours), self.of_pod.get(pod.key)
         if workload is not None:
             # Losing its owner or its label frees no quota while the pod runs.
             if pod.key in self._cluster.placed and (ticket is None or _is_orphaned(ticket, workload)):
@@ -56,7 +56,7 @@ class Roster:
         self._join(self.workloads.get(ticket.key) or self.create(ticket, pod), pod, ticket)
         return True
 
-    def _ticket_for(self, pod: Pod, is_ours: Callable[[Pod], bool]) -> Ticket | None:
+    def ticket_for(self, pod: Pod, is_ours: Callable[[Pod], bool]) -> Ticket | None:
         gang = gang_ticket(pod)
         for policy in self._policies.values():
             if (ticket := policy.ticket_for(pod, gang)) is not None:

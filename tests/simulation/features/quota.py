@@ -66,6 +66,8 @@ class Quota(Feature):
 
     def check(self, run):
         world = run.world
+        set_aside = [key for key, pod in run.engine.pods.items() if pod.spec.scheduling_gates]
+        assert set_aside == [], "the engine failed on these"
         for name, (size, pod) in self.gangs.items():
             members = self._members(world, name)
             bound = sum("nodeName" in each["spec"] for each in members)
