@@ -40,6 +40,8 @@ class Agenda:
         elif past.empty_since_ms is None:
             past.empty_since_ms = now
         past.short_since_ms = _since(past.short_since_ms, now, is_so=_is_short(workload))
+        if terms.patience_ms is not None or past.waiting_since_ms is not None:
+            self._watch_patience(workload)
         if terms.must_get_ready or self.unready:
             self._watch_readiness(workload)
         obstacle = obstacle_of(workload)
@@ -73,11 +75,22 @@ class Agenda:
         since_ms = workload.history.empty_since_ms
         return None if since_ms is None else since_ms + round(self._settings.replacement_wait_seconds * 1000)
 
+    def overdue_ms(self, workload: Workload) -> int | None:
+        past, patience_ms = workload.history, workload.terms.patience_ms
+        if past.overdue or past.waiting_since_ms is None or patience_ms is None:
+            return None
+        return past.waiting_since_ms + patience_ms
+
+    def _watch_patience(self, workload: Workload) -> None:
+        past, patience_ms, now = workload.history, workload.terms.patience_ms, self._clock.now_ms
+        waits = patience_ms is not None and bool(workload.waiting)
+        since_ms = past.waiting_since_ms = _since(past.waiting_since_ms, now, is_so=waits)
+        past.overdue &= since_ms is not None and now >= since_ms + (patience_ms or 0)
+
     def _next_deadline(self, workload: Workload) -> int | None:
         times = (self.rollback_ms(workload), self.readiness_ms(workload), self.expiry_ms(workload))
-        return min(
-            (each for each in (*times, workload.history.not_before_ms) if each is not None), default=None
-        )
+        wakings = (workload.history.not_before_ms, self.overdue_ms(workload))
+        return min((each for each in (*times, *wakings) if each is not None), default=None)
 
     def _place(self, workload: Workload, obstacle: Obstacle | None) -> None:
         leaf = workload.leaf
@@ -120,6 +133,8 @@ def item_of(workload: Workload) -> Item:
         likeness = (workload.namespace, past.priority, workload.wanted, sets, shapes, bool(past.told))
     else:
         likeness = (likeness, workload.wanted, len(workload.waiting))
+    if past.overdue:
+        likeness = (likeness, "overdue")
     return Item(workload.key, order, likeness, workload.namespace, past.not_before_ms is not None)
 
 

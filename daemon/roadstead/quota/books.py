@@ -58,6 +58,10 @@ class Tree:
         # The configuration has changed, and another tree has taken its place.
         self.retired = False
 
+    def backlogged(self) -> Iterable[Leaf]:
+        """At least the leaves in which something waits."""
+        return self.leaves
+
 
 class Books:
     def __init__(self, cluster: Cluster) -> None:
@@ -95,7 +99,7 @@ class Books:
         """It costs nothing unless something was refused that this could help."""
         if tree.waits_for is not None and tree.waits_for >= ended:
             self._set_watch(tree, None if ended is Wait.QUOTA else Wait(ended - 1))
-            for leaf in tree.leaves:
+            for leaf in tree.backlogged():
                 leaf.pending.flush(ended)
             self.wake(tree)
 

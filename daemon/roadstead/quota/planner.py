@@ -108,6 +108,17 @@ class Planner:
 
     # Victims
 
+    @property
+    def ledger(self) -> EvictionLedger:
+        return self._ledger
+
+    @property
+    def roster(self) -> Roster:
+        return self._roster
+
+    def placer_for(self, pod: Pod) -> Placer:
+        return self._placer_for(pod)
+
     def pods_of(self, workload: Workload) -> list[Pod]:
         placed = self.cluster.placed
         return [placed[key] for key in workload.seats if key in placed]

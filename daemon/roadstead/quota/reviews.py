@@ -54,6 +54,7 @@ class Reviews:
             return
         if self._is_due(past.not_before_ms):
             past.not_before_ms = None
+        past.overdue |= self._is_due(self._agenda.overdue_ms(workload))
         if past.owes_evictions:
             self._finish_eviction(workload)
         elif workload.seats and not past.evicted:
@@ -171,7 +172,10 @@ class Reviews:
             self._desk.evict(workload, reason, None, message)
         elif self._is_due(self._agenda.rollback_ms(workload)):
             present = sum(map(self._has_room, workload.seats))
-            if present >= terms.size:
+            if terms.holds_lapse and workload.vacancies:
+                past.lapsed = True
+                self._roster.restate(workload)
+            elif present >= terms.size:
                 past.settled = True
             else:
                 message = f"only {present} of the {terms.size} pod(s) that it needs have a node"

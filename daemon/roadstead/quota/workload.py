@@ -93,6 +93,10 @@ class Terms(Struct, gc=False, kw_only=True):
     # Unix time before which it is not tried.
     requeue_at_ms: int | None = None
     timeout_ms: int | None = None
+    # Whether the seats that no pod has come for are given up at the timeout.
+    holds_lapse: bool = False
+    # How long its pods wait before it is overdue, which gives it a new attempt.
+    patience_ms: int | None = None
     must_get_ready: bool = False
     obstacle: Obstacle | None = None
     # Why its queue is not served. It waits there all the same.
@@ -157,6 +161,9 @@ class History(Struct, omit_defaults=True, kw_only=True, gc=False):
     rollbacks: int = 0
     deactivated: bool = False
     empty_since_ms: int | None = None
+    waiting_since_ms: int | None = None
+    overdue: bool = False
+    lapsed: bool = False
 
 
 @dataclass(slots=True, eq=False)
