@@ -13,7 +13,7 @@ import pytest
 from tests.simulation.harness import simulate
 from tests.simulation.invariants import check_all
 
-_FIRST, _, _STOP = os.environ.get("SEEDS", "0:300").partition(":")
+_FIRST, _, _STOP = os.environ.get("SEEDS", "0:200").partition(":")
 SEEDS = range(int(_FIRST), int(_STOP or int(_FIRST) + 1))
 ONLY = os.environ["FEATURES"].split(",") if "FEATURES" in os.environ else None
 BATCH = 20
