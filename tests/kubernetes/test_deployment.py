@@ -40,7 +40,9 @@ def test_the_reader_may_list_and_watch_every_kind_that_the_engine_reads_and_do_n
         for verb in ("list", "watch")
         if name not in METRICS
     }
-    assert grants(DEPLOY / "reader/account.yaml") == needed
+    assert grants(DEPLOY / "reader/account.yaml") == needed | {
+        ("", "configmaps", verb) for verb in ("list", "watch")
+    }
     assert {("metrics.k8s.io", resource, "list") for resource in METRICS.values()} <= grants(
         DEPLOY / "executor.yaml"
     )

@@ -14,7 +14,9 @@ from roadstead.bridge import credentials, listing, mirror
 from roadstead.bridge.api import open_api
 from roadstead.bridge.credentials import Credentials
 from roadstead.wire import KINDS
+from roadstead_schemas.config_maps import ConfigMap
 from tests.support.api_proxy import answer, pass_on
+from tests.support.control_plane import ApiError
 from tests.support.daemons import roadstead
 from tests.support.kubernetes import DEFINITIONS, LIVE_ACCOUNT, our_pod
 from tests.support.programs import wait_until
@@ -101,6 +103,23 @@ def test_nothing_is_passed_on_that_scheduling_does_not_read(plane, kubeconfig):
             passed_on = json.dumps(observer.wait_for("ADDED", name))
             assert "hush" not in passed_on
             assert "managedFields" not in passed_on
+
+
+def test_of_all_config_maps_only_the_queues_are_read(plane, api_proxy, kubeconfig, monkeypatch):
+    monkeypatch.setitem(KINDS, "ConfigMap", ConfigMap)
+    data = {"queues.yaml": "partitions: []", "password": "hush"}
+    for name in ("yunikorn-configs", "other"):
+        plane.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
+    try:
+        with observing(kubeconfig) as observer:
+            assert "fieldSelector" in wait_until(lambda: api_proxy.seen(r"configmaps\?watch"), "the watch")[0]
+    finally:
+        plane.kubectl("delete", "configmaps", "yunikorn-configs", "other")
+    [read] = [each["object"] for each in observer.events if each.get("object", {}).get("kind") == "ConfigMap"]
+    assert read["data"] == {"queues.yaml": "partitions: []"}
+    assert "hush" not in json.dumps(read)
+    with pytest.raises(ApiError, match="forbidden"):
+        plane.kubectl("get", "configmaps", kubeconfig=plane.kubeconfig_for(LIVE_ACCOUNT))
 
 
 def test_a_watch_outlasts_429s_and_goes_on_from_its_bookmark(plane, api_proxy, kubeconfig):

@@ -9,6 +9,7 @@ import anyio
 from roadstead.bridge.api import NO_ANSWER, Api, Reply
 from roadstead.bus.retrying import pauses
 from roadstead.wire import KINDS
+from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP
 
 # An add-on serves this group. It cannot be watched, and scheduling must go on while it is down.
 _METRICS_GROUP = "metrics.k8s.io"
@@ -18,6 +19,11 @@ class Resource(NamedTuple):
     kind: str
     api_version: str
     path: str
+
+    @property
+    def selector(self) -> dict[str, str]:
+        """Other ConfigMaps hold secrets, and the bridge's role does not let it see them."""
+        return {"fieldSelector": f"metadata.name={QUEUES_CONFIG_MAP}"} if self.kind == "ConfigMap" else {}
 
 
 async def watchable_resources(api: Api) -> list[Resource]:

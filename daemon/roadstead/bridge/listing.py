@@ -44,7 +44,7 @@ async def pages(
     get: Callable[[str], Awaitable[Reply]], resource: Resource
 ) -> AsyncIterator[tuple[list[Input], str]]:
     """Each page's objects, and the resource version that all the pages share."""
-    query: dict[str, object] = {"limit": _PAGE_SIZE}
+    query: dict[str, object] = {"limit": _PAGE_SIZE, **resource.selector}
     while True:
         reply = await get(f"{resource.path}?{urlencode(query)}")
         if not reply.ok:
@@ -63,7 +63,8 @@ async def watch(api: Api, resource: Resource, version: str, sink: Sink) -> None:
     while True:
         began, pause = anyio.current_time(), 0.0
         query = {"resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": WATCH_SECONDS}
-        async with aclosing(api.watch(f"{resource.path}?watch=true&{urlencode(query)}")) as arrivals:
+        path = f"{resource.path}?watch=true&{urlencode({**query, **resource.selector})}"
+        async with aclosing(api.watch(path)) as arrivals:
             async for arrival in arrivals:
                 failure = arrival if isinstance(arrival, Reply) else None
                 if not isinstance(arrival, Reply):

@@ -20,6 +20,10 @@ rules:
       - replicationcontrollers
       - services
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [yunikorn-configs]
+    verbs: [list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
     verbs: [list, watch]
