@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint format schemas pins
+.PHONY: demo test test-slow bench lint format schemas pins
 
 demo: .venv/installed
 	$(BIN)/roadstead demo
@@ -11,6 +11,11 @@ test: lint
 
 test-slow: .venv/installed
 	$(BIN)/python -m pytest -q -rs -m slow
+
+# For example: make bench ARGS="basic mixed --chart bench.svg"
+bench: .venv/installed
+	$(BIN)/python -m compileall -q daemon schemas
+	$(BIN)/python -m tests.benchmarks.versus_kube $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

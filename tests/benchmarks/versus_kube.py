@@ -1,6 +1,6 @@
-"""The CPU time of the daemon and of a real kube-scheduler, on the same workloads.
+"""The CPU time and memory of the daemon and of a real kube-scheduler, on the same workloads.
 
-    python -m tests.benchmarks.versus_kube [NAME ...] [--scale 1] [--only roadstead]
+    python -m tests.benchmarks.versus_kube [NAME ...] [--scale 1] [--chart FILE.svg]
 
 For both, all objects exist before the scheduler starts, and the figure is the CPU time of the scheduler's
 process alone, from its start until its last binding has been reported back. kube-scheduler has its
@@ -13,33 +13,41 @@ import itertools
 import json
 import tempfile
 import time
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import geometric_mean
+from typing import NamedTuple
 
 import msgspec
 
 from roadstead.client import connect
 from roadstead.replay.cluster import SimulatedCluster
 from roadstead.wire import decode_value
+from tests.benchmarks.chart import chart
 from tests.support import workloads
 from tests.support.audit import Audit
 from tests.support.control_plane import control_plane
 from tests.support.daemons import DaemonProcess, Peer
 from tests.support.programs import cpu_seconds, peak_rss_mib, wait_until
 from tests.support.rabbitmq import brokers
+from tests.support.workloads import HOST, ZONE
 
 PLACED = 'scheduler_schedule_attempts_total{profile="default-scheduler",result="scheduled"'
 
 
-def usage(pid, pods, started):
-    cpu = cpu_seconds(pid)
-    return {
-        "pods": pods,
-        "wall_s": round(time.monotonic() - started, 1),
-        "cpu_s": cpu,
-        "cpu_us_per_pod": round(cpu / pods * 1e6),
-        "peak_rss_mib": round(peak_rss_mib(pid)),
-    }
+class Usage(NamedTuple):
+    pods: int
+    cpu_seconds: float
+    peak_mib: float
+
+    @classmethod
+    def of(cls, pid, pods):
+        return cls(pods, cpu_seconds(pid), peak_rss_mib(pid))
+
+    @property
+    def rate(self):
+        return self.pods / self.cpu_seconds
 
 
 def measure_kube(objects):
@@ -55,7 +63,7 @@ def measure_kube(objects):
             assert elapsed < 1800, "kube-scheduler did not finish in half an hour"
             # A scrape costs the scheduler CPU, so look seldom until the end is near.
             time.sleep(min(10, max(0.25, elapsed * (pods - placed) / max(placed, pods / 5) / 2)))
-        return usage(scheduler.pid, pods, started)
+        return Usage.of(scheduler.pid, pods)
 
 
 def measure_roadstead(objects):
@@ -74,7 +82,6 @@ async def _drive(daemon, url, objects):
         cluster.observe(event, 0)
     async with connect(url, cluster="bench") as client:
         await client.send(history)
-        started = time.monotonic()
         daemon.launch()
         async for decisions in client.decisions():
             reports = [event for decision in decisions for event in cluster.carry_out(decision, 0)]
@@ -87,7 +94,7 @@ async def _drive(daemon, url, objects):
     peer = Peer(url, "bench")
     peer.send_body("end", "end")
     wait_until(lambda: peer.take("rejected"), "the daemon to catch up")
-    figures = usage(daemon.process.pid, pods, started)
+    figures = Usage.of(daemon.process.pid, pods)
     late = [decision for decision in peer.take() if decision["seq"] > decisions[-1].seq]
     _check([*json.loads(msgspec.json.encode(history)), *late], pods)
     return figures
@@ -99,24 +106,49 @@ def _check(history, pods):
         (audit.decision if "seq" in entry else audit.event)(entry)
     assert not audit.faults, audit.faults[:5]
     assert list(audit.binds.values()) == [1] * pods, "each pod must get exactly one Bind"
+    _check_topology(audit)
+
+
+def _check_topology(audit):
+    """Each app of the workloads selects just its own pods, and none of those ever leaves."""
+    domains = {
+        key: {node["metadata"]["labels"][key] for node in audit.nodes.values()} for key in (HOST, ZONE)
+    }
+    apps = defaultdict(list)
+    for pod in audit.pods.values():
+        apps[pod.manifest["metadata"]["labels"]["app"]].append(pod)
+    for app, pods in apps.items():
+        spec = pods[0].manifest["spec"]
+        if "affinity" in spec:
+            assert len({pod.node for pod in pods}) == len(pods), f"two pods of {app} share a host"
+        for rule in spec.get("topologySpreadConstraints", []):
+            if rule.get("whenUnsatisfiable", "DoNotSchedule") == "DoNotSchedule":
+                key = rule["topologyKey"]
+                counts = Counter(audit.nodes[pod.node]["metadata"]["labels"][key] for pod in pods)
+                fewest = min(counts[domain] for domain in domains[key])
+                assert max(counts.values()) - fewest <= rule["maxSkew"], f"{app} is skewed: {counts}"
 
 
 def main():
-    measures = {"roadstead": measure_roadstead, "kube-scheduler": measure_kube}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("workloads", nargs="*", default=["basic"])
+    parser.add_argument("workloads", nargs="*", default=workloads.NAMES)
     parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--only", choices=measures)
+    parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()
-    for workload in arguments.workloads:
-        objects, cpu = list(workloads.manifests(workload, arguments.scale)), {}
-        for name in [arguments.only] if arguments.only else measures:
-            figures = measures[name](objects)
-            cpu[name] = figures["cpu_s"]
-            print(json.dumps({"workload": workload, "scheduler": name, **figures}), flush=True)
-        if not arguments.only:
-            ratio = cpu["kube-scheduler"] / cpu["roadstead"]
-            print(f"{workload}: kube-scheduler uses {ratio:.1f} times the CPU")
+    print("| Workload | Pods a CPU-second | kube-scheduler's | Ratio | Peak MiB | kube-scheduler's |")
+    print("|---|---:|---:|---:|---:|---:|")
+    rates = {}
+    for name in arguments.workloads:
+        objects = list(workloads.manifests(name, arguments.scale))
+        ours, theirs = measure_roadstead(objects), measure_kube(objects)
+        rates[name] = ours.rate, theirs.rate
+        speeds = f"{ours.rate:,.0f} | {theirs.rate:,.0f} | {ours.rate / theirs.rate:.1f}"
+        print(f"| {name} | {speeds} | {ours.peak_mib:.0f} | {theirs.peak_mib:.0f} |", flush=True)
+    print(
+        f"| geometric mean | | | {geometric_mean(ours / theirs for ours, theirs in rates.values()):.1f} | | |"
+    )
+    if arguments.chart:
+        arguments.chart.write_text(chart(rates))
 
 
 if __name__ == "__main__":
