@@ -125,3 +125,12 @@ def test_a_stateful_sets_pods_get_their_claims_unless_the_input_has_them():
     scenario.add(node("a"), storage_class("local"), volume("only"), given)
     scenario.add(controller("StatefulSet", volumeClaimTemplates=[template], template={}))
     assert [type(each).__name__ for each in scenario.run()] == ["Unschedulable"]
+
+
+def test_a_jobs_workload_does_not_stand_in_for_its_pods():
+    scenario = Scenario()
+    workload = manifest(
+        "Workload", "team/job-web", owner="Job/web", spec={"podSets": [{"template": TEMPLATE}]}
+    )
+    scenario.add(node("a", cpu=1), workload, controller("Job"))
+    assert "team/web-00001" in scenario._simulation.engine.pods

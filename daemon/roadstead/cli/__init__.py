@@ -4,8 +4,10 @@ import importlib
 import os
 import pkgutil
 import sys
+from typing import cast
 
 import typer
+from typer.core import TyperGroup
 
 from roadstead.cli import commands
 
@@ -21,7 +23,9 @@ def main() -> None:
     # A command imports only what it uses.
     for name in [name for name in names if [name] == sys.argv[1:2]] or names:
         app.command(name)(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
-    group = typer.main.get_group(app)
+    # Only the whole program offers shell completion, which has imports of its own.
+    whole = len(app.registered_commands) > 1
+    group = cast(TyperGroup, typer.main.get_command(app)) if whole else typer.main.get_group(app)
     for command in group.commands.values():
         for parameter in command.params:
             for flag in parameter.opts:

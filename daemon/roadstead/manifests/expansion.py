@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from roadstead.manifests.located import Located
 from roadstead.manifests.opening import Warn
 from roadstead.wire import decode_change, key_of
 from roadstead_schemas.events import Added, Deleted
+from roadstead_schemas.kueue import Workload
 from roadstead_schemas.meta import ObjectMeta
 from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
@@ -62,7 +64,7 @@ class Expander:
             elif type(manifest) is PersistentVolumeClaim:
                 self._claims.add(key_of(manifest))
             elif manifest is not None and manifest.metadata.owner_references:
-                self._note_owners(manifest.metadata)
+                self._note_owners(manifest)
             yield item
 
     def _note_node(self, node: Node, item: Located) -> None:
@@ -71,7 +73,11 @@ class Expander:
         else:
             self._nodes[node.metadata.name] = node
 
-    def _note_owners(self, metadata: ObjectMeta) -> None:
+    def _note_owners(self, manifest: Any) -> None:
+        # A Workload names its Job as its owner, which does not mean that the Job's pods are here.
+        if isinstance(manifest, Workload):
+            return
+        metadata: ObjectMeta = manifest.metadata
         namespace = metadata.namespace or "default"
         for owner in metadata.owner_references:
             self._owners.add((namespace, owner.kind, owner.name))
@@ -85,7 +91,7 @@ class Expander:
             if type(manifest) is PersistentVolumeClaim:
                 self._claims.add(key_of(manifest))
             elif manifest is not None:
-                self._note_owners(manifest.metadata)
+                self._note_owners(manifest)
         for item in items:
             if isinstance(item, Controller):
                 yield item.located

@@ -60,6 +60,18 @@ class Placer:
             return self._diagnose(pod, checks)
         return _assigned(pod, self._table.states[row], checks, ratings)
 
+    def place_among(self, pod: Pod, allowed: Mask) -> Pod | None:
+        """The pod as it would be on the best of these nodes."""
+        checks = self.checks(pod)
+        if isinstance(checks, Refusal):
+            return None
+        ratings = self._ratings(pod)
+        static, local, (uncached, relative) = _by_reach(checks, ratings)
+        ranked = self._cache.ranked(static, local)
+        passed = self._narrow(pod, checks, uncached, np.where(allowed, ranked, REFUSED))
+        row = self._best(self._table.everything.where(passed), ranked, relative, None)
+        return None if row is None else _assigned(pod, self._table.states[row], checks, ratings)
+
     def place_on(self, pod: Pod, node: Node) -> Pod | Refusal:
         """The pod as it would be on this node."""
         checks = self.checks(pod)

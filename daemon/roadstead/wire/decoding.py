@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from roadstead.wire.errors import InvalidFieldError, quoted
-from roadstead.wire.kinds import KINDS, is_ours
+from roadstead.wire.kinds import KINDS, is_ours, is_private
 from roadstead.wire.mending import mend
 from roadstead_schemas import AnyObject, Event
 from roadstead_schemas.events import Added, Deleted, Modified, Refused, Relist, Synced
@@ -111,9 +111,10 @@ def decode_exact(text: bytes) -> Event | None:
     except _NOT_JSON:
         return None
     manifest = getattr(event, "object", None)
-    if manifest is None or (manifest.metadata.name and is_ours(type(manifest), manifest.api_version)):
+    if manifest is None:
         return event
-    return None
+    kind, name = type(manifest), manifest.metadata.name
+    return event if name and is_ours(kind, manifest.api_version) and not is_private(kind, name) else None
 
 
 def decode_value(value: Any) -> list[Input]:
@@ -132,7 +133,8 @@ def unpack(value: Any) -> Iterator[tuple[str, Change | Input]]:
 def decode_change(change: Change) -> Input:
     envelope, document, path = change
     kind = KINDS.get(document["kind"])
-    if kind is None or not is_ours(kind, str(document.get("apiVersion") or "")):
+    name = metadata.get("name") if isinstance(metadata := document.get("metadata"), dict) else None
+    if kind is None or not is_ours(kind, str(document.get("apiVersion") or "")) or is_private(kind, name):
         return Skipped(document["kind"][:100], _time_of(envelope))
     try:
         return _typed_change(envelope, document)

@@ -3,6 +3,7 @@
 from typing import get_args
 
 from roadstead_schemas import AnyObject
+from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP, ConfigMap
 from roadstead_schemas.meta import Object
 
 KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in get_args(AnyObject)}
@@ -15,6 +16,11 @@ def group_of(api_version: str) -> str:
 def is_ours(kind: type[Object], api_version: str) -> bool:
     """Other projects reuse kind names: Longhorn has a Node and Knative a Service."""
     return not api_version or group_of(api_version) in kind.api_groups
+
+
+def is_private(kind: type[Object], name: object) -> bool:
+    """ConfigMaps may hold secrets, so all but one are skipped unread."""
+    return kind is ConfigMap and name != QUEUES_CONFIG_MAP
 
 
 def key_of(manifest: Object) -> str:
