@@ -5,15 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec.structs import replace
 
-from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.cluster.columns import EVERY_ROW, Mask
 from roadstead.migration.context import Context
 from roadstead.migration.jobs import Job
 from roadstead.migration.reservations import reservation_key, stand_in
 from roadstead.model.pod import Pod
-from roadstead.placement.placer import Opinion
-
-_BARRED = "node(s) would not cure the reason for the move"
+from roadstead.placement.placer import Opinion, Placer
 
 
 class Destinations:
@@ -31,12 +28,42 @@ class Destinations:
 
     def feasible(self, pod: Pod) -> Mask:
         """The other nodes that its replacement would fit."""
-        cluster, passed = self._cluster, ~self.anywhere()
-        if not cluster.nodes or self._successor_of(pod) is None:
-            return passed
-        with cluster.plan():
-            passed[self._placer_for(pod).feasible(self._lifted(pod)).rows] = True
-        barred = [pod.node_name]
+        passed = ~self.anywhere()
+        if self._cluster.nodes and (successor := self._successor_of(pod)):
+            with self._cluster.plan():
+                passed[self._placer_for(pod).feasible(self._lifted(successor)).rows] = True
+        return self._narrowed(pod, passed)
+
+    def best(self, pod: Pod, allowed: Mask, preferred: str = "") -> Pod | None:
+        """The pod's stand-in on the preferred node if that will do, and otherwise on the best one."""
+        allowed, placer = self._narrowed(pod, allowed.copy()), self._placer_for(pod)
+        if not allowed.any() or (successor := self._successor_of(pod)) is None:
+            return None
+        node = self._cluster.nodes.get(preferred)
+        with self._cluster.plan():
+            lifted = self._lifted(successor)
+            kept = placer.place_on(lifted, node) if node and allowed[node.row] else None
+            placed = kept if isinstance(kept, Pod) else _best_among(placer, lifted, allowed)
+        return replace(placed, volumes=()) if placed else None
+
+    def foresee(self, jobs: Iterable[Job]) -> Mask:
+        """Inside a plan, make the cluster look as it will after these moves.
+
+        Returns the nodes that pods leave, whose room only seems to be free.
+        """
+        cluster, vacated = self._cluster, ~self.anywhere()
+        for job in jobs:
+            claim = cluster.claims.get(reservation_key(job.pod)) if job.node else None
+            if (claim or job.evicted) and not job.pod_gone and job.pod in cluster.placed:
+                cluster.remove(job.pod)
+                if job.source in cluster.nodes:
+                    vacated[cluster.nodes[job.source].row] = True
+            if claim is not None:
+                cluster.settle(claim.pod)
+        return vacated
+
+    def _narrowed(self, pod: Pod, allowed: Mask) -> Mask:
+        cluster, barred = self._cluster, [pod.node_name]
         if min(cluster.claim_levels, default=pod.priority) < pod.priority:
             # A pod that has a place must not take the one that victims have died for.
             barred += [
@@ -44,39 +71,20 @@ class Destinations:
                 for name, node in cluster.claimed_nodes.items()
                 if any(claim.level < pod.priority for claim in node.claims.values())
             ]
-        passed[[cluster.nodes[name].row for name in barred if name in cluster.nodes]] = False
-        return passed
-
-    def best(self, pod: Pod, allowed: Mask, preferred: str = "") -> Pod | None:
-        """The pod's stand-in on the preferred node if that will do, and otherwise on the best one."""
-        cluster, placer = self._cluster, self._placer_for(pod)
-        if not allowed.any() or not (allowed := allowed & self.feasible(pod)).any():
-            return None
-        with cluster.plan():
-            lifted = self._lifted(pod)
-            if preferred in cluster.nodes and allowed[cluster.nodes[preferred].row]:
-                placed: object = placer.place_on(lifted, cluster.nodes[preferred])
-            else:
-                barred = (cluster.table.states[row].name for row in np.flatnonzero(~allowed).tolist())
-                placed = placer.place(lifted, Opinion(dict.fromkeys(barred, _BARRED)))
-        return replace(placed, volumes=()) if isinstance(placed, Pod) else None
-
-    def foresee(self, jobs: Iterable[Job]) -> None:
-        """Inside a plan, make the cluster look as it will after these moves."""
-        cluster = self._cluster
-        for job in jobs:
-            claim = cluster.claims.get(reservation_key(job.pod)) if job.node else None
-            if (claim or job.evicted) and not job.pod_gone and job.pod in cluster.placed:
-                self.vacate(cluster.placed[job.pod])
-            if claim is not None:
-                cluster.settle(claim.pod)
-
-    def vacate(self, pod: Pod) -> None:
-        """Inside a plan. The pod no longer counts on its node, but its room is not free until it has left."""
-        self._cluster.remove(pod.key)
-        self._cluster.claim(Claim(ClaimKind.RESERVATION, replace(pod, key=f"{pod.key}/leaving")))
+        allowed[[cluster.nodes[name].row for name in barred if name in cluster.nodes]] = False
+        return allowed
 
     def _lifted(self, pod: Pod) -> Pod:
         if pod.key in self._cluster.placed:
             self._cluster.remove(pod.key)
-        return stand_in(self._successor_of(pod) or pod, reservation_key(pod.key))
+        return stand_in(pod, reservation_key(pod.key))
+
+
+def _best_among(placer: Placer, pod: Pod, allowed: Mask) -> Pod | None:
+    feasible = placer.feasible(pod)
+    wanted = allowed[feasible.rows]
+    if not wanted.any():
+        return None
+    barred = {node.name: "node(s) would not cure the reason for the move" for node in feasible.where(~wanted)}
+    placed = placer.place(pod, Opinion(barred))
+    return placed if isinstance(placed, Pod) else None

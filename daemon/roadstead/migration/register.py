@@ -114,7 +114,7 @@ class Register:
         assert pod is not None
         for job in self._jobs.find(By.POD, pod.key):
             if new is None and job.replacement == pod.key:
-                job = self._set_replacement(job, "")
+                job = self._drop_replacement(job)
             elif new is None and job.has_its_pod:
                 job = self._jobs.put(replace(job, pod_gone=True))
                 self._context.wake(job.replacement)
@@ -215,11 +215,15 @@ class Register:
 
     def _undo_eviction(self, job: Job) -> None:
         self._pacing.refund(job.workload)
-        if job.replacement in self._context.cluster.placed:
-            # What was taken for its replacement was a new pod of the same workload, and it has the room.
-            self._reservations.free(reservation_key(job.pod))
+        self._drop_replacement(replace(job, evicted=False))
+
+    def _drop_replacement(self, job: Job) -> Job:
+        """Room that it has taken is not held again, since it may have been preempted for another pod."""
+        key = reservation_key(job.pod)
+        if job.node and key not in self._context.cluster.claims:
+            self._reservations.free(key)
             job = replace(job, node="")
-        self._set_replacement(replace(job, evicted=False), "")
+        return self._set_replacement(job, "")
 
     def _set_replacement(self, job: Job, key: str) -> Job:
         job = self._jobs.put(replace(job, replacement=key))

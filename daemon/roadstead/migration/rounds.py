@@ -128,7 +128,7 @@ class Rounds:
         traffic, proposed = self._traffic(), []
         with self._context.cluster.plan():
             survey = Survey(self._context, traffic, self._order, self._rests)
-            survey.destinations.foresee(self._jobs.live[name] for name in sorted(self._jobs.live))
+            survey.foresee(self._jobs.live[name] for name in sorted(self._jobs.live))
             for strategy in self._strategies.values():
                 proposed.append((strategy, self._moves_of(strategy, survey)))
                 timer.owed = max(timer.owed, int(strategy.is_counting()))

@@ -7,6 +7,7 @@ from roadstead.cluster.columns import Mask
 from roadstead.migration.context import Context
 from roadstead.migration.destinations import Destinations
 from roadstead.migration.eligibility import Eligibility
+from roadstead.migration.jobs import Job
 from roadstead.migration.limits import Traffic
 from roadstead.migration.order import Order, Rank
 from roadstead.migration.rests import Rests
@@ -31,6 +32,8 @@ class Survey:
         self._rests = rests
         self._eligibility = Eligibility(context)
         self.destinations = Destinations(context)
+        # A node that pods are leaving is not among them: its room is not free until they have left.
+        self._open_nodes = self.destinations.uncordoned()
         self.moves: list[Move] = []
         self.urgent = False
         # Whether a pod was passed over for a reason that may lapse with no event.
@@ -39,6 +42,9 @@ class Survey:
     @property
     def is_full(self) -> bool:
         return len(self.moves) >= self._context.settings.max_moves_per_round
+
+    def foresee(self, jobs: Iterable[Job]) -> None:
+        self._open_nodes &= ~self.destinations.foresee(jobs)
 
     def is_movable(self, pod: Pod) -> bool:
         context, known = self._context, self._context.pods.get(pod.key)
@@ -75,8 +81,12 @@ class Survey:
 
     def try_move(self, pod: Pod, allowed: Mask) -> Pod | None:
         """Only to see what would follow. The limits do not apply, and nothing is proposed."""
-        room = self.destinations.best(pod, allowed & self.destinations.uncordoned())
+        cluster, before = self._context.cluster, self._open_nodes
+        room = self.destinations.best(pod, allowed & before)
         if room is not None:
-            self.destinations.vacate(pod)
-            self._context.cluster.place(room)
+            cluster.remove(pod.key)
+            cluster.place(room)
+            self._open_nodes = before.copy()
+            self._open_nodes[cluster.nodes[pod.node_name].row] = False
+            cluster.on_rollback(lambda: setattr(self, "_open_nodes", before))
         return room

@@ -75,3 +75,29 @@ steps:
         - Migration tight Failed: {reason: ForbiddenMigratePod, message: "*rest of its gang"}
         - Evict loose-1
         - Migration loose Succeeded n2
+---
+about: A queued pod moves within its flavor, and not while a rival waits for its quota.
+ignore: [Inadmissible, Admit]
+steps:
+  - add:
+      Node n1: {cpu: 2, labels: {pool: a}}
+      Node n2: {cpu: 100}
+      Node n3: {cpu: 2, labels: {pool: a}}
+      ResourceFlavor a: {spec: {nodeLabels: {pool: a}}}
+      ClusterQueue q:
+        spec:
+          namespaceSelector: {}
+          resourceGroups: [{coveredResources: [cpu], flavors: [{name: a, resources: [{name: cpu, nominalQuota: 2}]}]}]
+      LocalQueue q: {spec: {clusterQueue: q}}
+      Pod web-{1..2}: {cpu: 1, node: n1, owner: ReplicaSet/web, labels: {kueue.x-k8s.io/queue-name: q}}
+      Pod rival: {cpu: 1, labels: {kueue.x-k8s.io/queue-name: q}}
+      PodMigrationJob move: {spec: {podRef: {name: web-1}}}
+    run: 1m
+    expect:
+      decisions:
+        - Migration move Pending
+        - Migration move Running: {node: null}
+  - delete: Pod rival
+    run: 1m
+    expect:
+      decisions: [Migration move Running n3, Evict web-1, Bind web-1-r1 n3, Migration move Succeeded n3]

@@ -286,3 +286,19 @@ steps:
   - reject:
       add: {PodMigrationJob odd: {spec: {podRef: {name: web-1}, mode: Gently}}}
       because: "spec.mode: 'Gently' is not one of ReservationFirst, EvictDirectly"
+---
+about: When a replacement is preempted, its room goes to the preemptor and not back to the reservation.
+ignore: [Migration, Unschedulable, Nominate]
+steps:
+  - add:
+      Node n{1..2}: {cpu: 2}
+      Pod web-1: {cpu: 2, node: n1, owner: ReplicaSet/web}
+      Pod web-2: {node: n1, owner: ReplicaSet/web}
+      PodMigrationJob move: {spec: {podRef: {name: web-1}}}
+    run: 1s
+  - add:
+      Pod high: {cpu: 2, priority: 9, nodeSelector: {kubernetes.io/hostname: n2}}
+    run: 1s
+  - delete: Pod web-1-r1
+    then:
+      decisions: [Evict web-1, Bind web-1-r1 n2, Evict web-1-r1 n2 for high, Bind high n2]

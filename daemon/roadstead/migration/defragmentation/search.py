@@ -17,7 +17,6 @@ from roadstead.settings.migration import DefragmentationSettings
 
 # The effort for one waiting pod is bounded. A unit is about ten microseconds.
 _EFFORT = 10_000
-_TRIAL_EFFORT = 10
 # Besides the node that the scheduler would choose for a pod, so many of the fullest are tried.
 _ALTERNATIVES = 2
 
@@ -46,6 +45,8 @@ class Search:
         self._survey = survey
         self._open_nodes = open_nodes
         self._effort = 0
+        # What it takes to judge every node for one pod.
+        self._trial_effort = 10 + len(self._nodes) // 100
         self._movers: list[Pod] = []
 
     def solve(self, waiting: Sequence[Pod]) -> Solution | None:
@@ -113,14 +114,14 @@ class Search:
 
     def _candidates(self, pod: Pod, node: NodeState) -> list[Pod]:
         """The node's pods that could go somewhere, cheapest first. None, if all of them would not do."""
-        self._effort -= len(node.pods) + _TRIAL_EFFORT
+        self._effort -= len(node.pods) + self._trial_effort
         may_yield = self._settings.move_higher_priority
         pods = self._survey.movable(
             [each for each in node.pods.values() if may_yield or each.priority <= pod.priority]
         )
         if not _covers(pods, _shortfalls(pod, node)):
             return []
-        self._effort -= len(pods) * _TRIAL_EFFORT
+        self._effort -= len(pods) * self._trial_effort
         feasible = self._survey.destinations.feasible
         pods = [each for each in pods if (feasible(each) & self._open_nodes).any()]
         with self._cluster.plan():
@@ -148,7 +149,7 @@ class Search:
 
     def _try(self, pod: Pod, node: NodeState, movers: Sequence[Pod]) -> Pod | None:
         """Keep the pod on the node, in place of the movers, if they and all earlier ones can go somewhere."""
-        self._effort -= _TRIAL_EFFORT
+        self._effort -= self._trial_effort
         with self._cluster.plan() as plan:
             for mover in movers:
                 if not self._survey.within_budgets(mover) or self._survey.traffic.is_short(mover):
@@ -184,7 +185,7 @@ class Search:
 
     def _rooms(self, mover: Pod, allowed: Mask) -> Iterator[Pod]:
         destinations = self._survey.destinations
-        self._effort -= 2 * _TRIAL_EFFORT
+        self._effort -= 2 * self._trial_effort
         if (first := destinations.best(mover, allowed)) is None:
             return
         yield first
@@ -193,9 +194,9 @@ class Search:
         def slack(node: NodeState) -> tuple[list[int], str]:
             return [node.free(resource) for resource in (GPU, CPU, MEMORY)], node.name
 
-        self._effort -= len(others) // _TRIAL_EFFORT
+        self._effort -= len(others) // 10
         for node in sorted(others, key=slack):
-            self._effort -= 2 * _TRIAL_EFFORT
+            self._effort -= 2 * self._trial_effort
             if node.name != first.node_name and (room := destinations.best(mover, allowed, node.name)):
                 yield room
 

@@ -29,7 +29,8 @@ class AntiAffinity(Strategy[StrategySettings]):
     def propose(self, survey: Survey) -> None:
         pods = (pod for pod in self.cluster.placed.values() if pod.shape.anti_affinity.required)
         for pod in survey.movable([pod for pod in pods if self._is_crowded(pod)]):
-            survey.propose(pod, self.cures(pod), "the pod's anti-affinity no longer holds")
+            if survey.may_add(pod):
+                survey.propose(pod, self.cures(pod), "the pod's anti-affinity no longer holds")
 
     def cures(self, pod: Pod) -> Mask | None:
         if not self._is_crowded(pod):

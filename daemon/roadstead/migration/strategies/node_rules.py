@@ -28,7 +28,8 @@ class _NodeRule(Strategy[SettingsT]):
         for node in self.by_name(offending):
             offences = {key: text for key, pod in node.pods.items() if (text := self.offence(pod, node))}
             for pod in survey.movable(node.pods[key] for key in offences):
-                survey.propose(pod, self.suitable(pod), offences[pod.key])
+                if survey.may_add(pod):
+                    survey.propose(pod, self.suitable(pod), offences[pod.key])
             if survey.is_full:
                 return
 

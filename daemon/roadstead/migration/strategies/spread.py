@@ -31,6 +31,8 @@ class TopologySpread(Strategy[SpreadSettings]):
             for constraint in self._broken(self.cluster.placed[key]):
                 offenders[constraint].append(self.cluster.placed[key])
         for constraint, pods in offenders.items():
+            if survey.is_full:
+                return
             self._level(survey, constraint, survey.movable(pods))
 
     def cures(self, pod: Pod) -> Mask | None:

@@ -69,6 +69,8 @@ class HighNodeUtilization(Strategy[HighUtilizationSettings]):
         """The pods to move, or none: moving only some would disturb them and free no node."""
         pods = [pod for pod in node.pods.values() if not pod.terminating and not is_tied_to_node(pod)]
         movable = survey.movable(pods)
+        if not any(map(survey.may_add, movable)):
+            return []
         with self.cluster.plan():
             all_go = len(movable) == len(pods) and all(survey.try_move(pod, busy) for pod in movable)
         return movable if all_go else []
