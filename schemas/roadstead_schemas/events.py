@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from roadstead_schemas.apps import AppsObject
 from roadstead_schemas.batch import BatchObject
+from roadstead_schemas.config_maps import ConfigMap
 from roadstead_schemas.gangs import PodGroup
 from roadstead_schemas.kueue import KueueObject
 from roadstead_schemas.migration import MigrationObject
@@ -24,6 +25,7 @@ AnyObject = (
     | BatchObject
     | KueueObject
     | PodGroup
+    | ConfigMap
     | MigrationObject
 )
 

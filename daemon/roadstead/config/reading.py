@@ -11,6 +11,7 @@ from roadstead.manifests import ManifestError
 from roadstead.manifests.located import line_of
 from roadstead.manifests.opening import as_text, name_of, open_lines
 from roadstead.manifests.yaml_documents import yaml_documents
+from roadstead.quota.yunikorn.reading import read_layout
 from roadstead.settings import Settings
 from roadstead.wire.errors import InvalidFieldError, quoted
 
@@ -34,21 +35,47 @@ def read_settings(path: Path, warn: Callable[[str], None]) -> Settings:
             raise InvalidFieldError(
                 "kind", f"{quoted(kind)} is not {KIND}, and our own format has no kind{advice}"
             )
-        return settings_of(document if kind is None else translation.translate(document))
+        if kind is not None:
+            return settings_of(translation.translate(document))
+        return settings_of(_with_queues(document, path.parent, warn))
     except InvalidFieldError as error:
         key = translation.origin_of(error.path)
         cause = str(InvalidFieldError(key, error.cause))
         raise ManifestError(file, line_of(key, text, first_line), cause) from None
 
 
-def _only_document(path: Path, file: str, warn: Callable[[str], None]) -> tuple[Any, int, str]:
+def _with_queues(document: Any, folder: Path, warn: Callable[[str], None]) -> Any:
+    """The document with the text of the queues.yaml that it names."""
+    if not isinstance(document, dict):
+        return document
+    if "partitions" in document:
+        raise InvalidFieldError("partitions", "this is a queues.yaml; name it under yunikorn.queuesFile")
+    section = document.get("yunikorn")
+    if not isinstance(section, dict) or not isinstance(name := section.get("queuesFile"), str):
+        return document
+    if section.get("queues") is not None:
+        raise InvalidFieldError("yunikorn.queuesFile", "give either this or queues, not both")
+    path = (folder / name).absolute()
+    text = _text_of(path, name_of(path), warn)
+    try:
+        read_layout(text)
+    except InvalidFieldError as error:
+        raise ManifestError(name_of(path), None, error.cause) from None
+    return document | {"yunikorn": section | {"queues": text}}
+
+
+def _text_of(path: Path, file: str, warn: Callable[[str], None]) -> str:
     data = bytearray()
     with open_lines(path) as lines:
         for line in lines:
             data += line
             if len(data) > _LARGEST_BYTES:
                 raise ManifestError(file, None, "is larger than 1 MiB, so it is no configuration")
-    text = as_text(bytes(data), file, 1, warn)
+    return as_text(bytes(data), file, 1, warn)
+
+
+def _only_document(path: Path, file: str, warn: Callable[[str], None]) -> tuple[Any, int, str]:
+    text = _text_of(path, file, warn)
     # JSON is read as the YAML that it is, but the comments that people put in it are not YAML's.
     bare = _JSON_COMMENT.sub("", text)
     documents = list(yaml_documents(bare if bare.lstrip().startswith("{") else text, file))

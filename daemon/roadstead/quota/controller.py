@@ -34,6 +34,7 @@ from roadstead.quota.shift import Shift
 from roadstead.quota.verdicts import Denial
 from roadstead.quota.views import QueueView, WorkloadView, queue_views, workload_view
 from roadstead.quota.workload import JOB, Ticket
+from roadstead.quota.yunikorn.policy import YuniKornPolicy
 from roadstead.readings import Reading
 from roadstead.settings import Settings
 from roadstead_schemas import Decision
@@ -57,6 +58,7 @@ def policies_in(surroundings: Surroundings) -> Iterator[Policy]:
     """The first that gives a pod a ticket owns it."""
     if surroundings.settings.quota.mode == "builtin":
         yield KueuePolicy(surroundings)
+    yield YuniKornPolicy(surroundings)
     yield FreeGangs(surroundings)
 
 

@@ -8,6 +8,7 @@ from roadstead.settings.base import Seconds, Section
 from roadstead.settings.migration import MigrationSettings
 from roadstead.settings.preemption import PreemptionSettings
 from roadstead.settings.quota import QuotaSettings
+from roadstead.settings.yunikorn import YuniKornSettings
 
 
 class QueueSettings(Section, frozen=True, kw_only=True):
@@ -60,6 +61,7 @@ class Settings(Section, frozen=True, kw_only=True):
     queue: QueueSettings = QueueSettings()
     preemption: PreemptionSettings = PreemptionSettings()
     quota: QuotaSettings = QuotaSettings()
+    yunikorn: YuniKornSettings = YuniKornSettings()
     migration: MigrationSettings = MigrationSettings()
     extenders: tuple[ExtenderSettings, ...] = ()
     take_every_pod: bool = False

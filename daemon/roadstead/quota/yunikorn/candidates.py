@@ -1,0 +1,126 @@
+"""The pods that one ask may preempt, in order, and the taking of one inside a plan."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from roadstead.model.pod import Pod
+from roadstead.model.quantity import PODS
+from roadstead.preemption.ledger import Standing
+from roadstead.quota.amounts import Usage, spelled, total
+from roadstead.quota.planner import Planner
+from roadstead.quota.verdicts import Victim
+from roadstead.quota.workload import Workload
+from roadstead.quota.yunikorn.marks import Originators, has_opted_out, is_pinned
+from roadstead.quota.yunikorn.queues import LeafQueue
+from roadstead.quota.yunikorn.reach import Reach
+from roadstead.wire.times import unix_ms
+
+REASON = "GuaranteeReclaimed"
+
+_POD_COUNT = ("", PODS)
+
+
+class Candidate(NamedTuple):
+    """They sort in the order in which they are taken. The key is unique, so nothing after it is compared."""
+
+    opted_out: bool
+    is_originator: bool
+    age: tuple[int, int]
+    key: str
+    pod: Pod
+    workload: Workload
+    leaf: LeafQueue
+    usage: Usage
+
+
+class Candidates:
+    """Made inside a plan, from which it removes the pods that are leaving already."""
+
+    def __init__(self, reach: Reach, usage: Usage, planner: Planner, originators: Originators) -> None:
+        self._reach, self._planner, self._originators = reach, planner, originators
+        self._cluster, self._of_pod = planner.cluster, planner.roster.of_pod
+        self._asked = sorted(usage)
+        self._resources = usage.keys() - {_POD_COUNT}
+        self._remove_leavers()
+        self.exposed = reach.exposed()
+        # Those taken so far, each with how its queue stood. The plan's rollback shortens the list.
+        self.taken: list[tuple[Candidate, str]] = []
+        self._spent: list[Usage] = [{}]
+
+    def among(self, pods: Iterable[Pod]) -> list[Candidate]:
+        return sorted(filter(None, map(self._candidate, pods)))
+
+    def everywhere(self) -> list[Candidate]:
+        workloads = (entry[-1] for leaf in self.exposed for entry in leaf.admitted)
+        return self.among(pod for workload in workloads for pod in self._planner.pods_of(workload))
+
+    def take(self, candidate: Candidate) -> bool:
+        """Remove it, with the gang that it would break, unless the guarantees forbid that."""
+        reach, leaf = self._reach, candidate.leaf
+        overdraft = reach.overdraft(leaf, self._asked)
+        if candidate.key not in self._cluster.placed or (overdraft is None and reach.remaining(leaf)):
+            return False
+        group = self._group_of(candidate)
+        if not group:
+            return False
+        standing = f"queue {leaf.name} has no guarantee"
+        if overdraft is not None:
+            queue, pair = overdraft
+            over = spelled(pair[1], queue.excess(pair))
+            standing = f"queue {queue.name} is over its guarantee by {over} of {pair[1]}"
+        freed = total(each.usage for each in group)
+        spent = total([self._spent[-1], freed])
+        # Many small pods may make way for one large one.
+        spent.pop(_POD_COUNT, None)
+        with self._cluster.plan() as plan:
+            self._planner.books.try_charge(leaf, freed, -1)
+            if not reach.covers(spent):
+                return False
+            for each in group:
+                self._cluster.remove(each.key)
+                self.taken.append((each, standing))
+                self._cluster.on_rollback(self.taken.pop)
+            self._spent.append(spent)
+            self._cluster.on_rollback(self._spent.pop)
+            plan.commit()
+        return True
+
+    def victims(self, beneficiary: str) -> list[Victim]:
+        owed = f"queue {self._reach.guarantor().name} is under its guarantee"
+        return [
+            Victim(
+                each.workload if each.workload.is_lone else each.pod,
+                REASON,
+                f"preempted for {beneficiary}: {standing}, and {owed}",
+            )
+            for each, standing in self.taken
+        ]
+
+    def _group_of(self, candidate: Candidate) -> list[Candidate]:
+        if candidate.workload.is_lone:
+            return [candidate]
+        pods = self._planner.ledger.companions([candidate.pod]) or []
+        group = self.among(pods)
+        return group if len(group) == len(pods) else []
+
+    def _candidate(self, pod: Pod) -> Candidate | None:
+        workload = self._of_pod.get(pod.key)
+        if workload is None or not isinstance(leaf := workload.leaf, LeafQueue) or leaf not in self.exposed:
+            return None
+        seat, past = workload.seats.get(pod.key), workload.history
+        if seat is None or pod.priority > self.exposed[leaf] or self._resources.isdisjoint(seat.usage):
+            return None
+        if past.evicted or pod.key in self._planner.ledger.records or is_pinned(pod):
+            return None
+        created = pod.metadata.creation_timestamp
+        born_ms = unix_ms(created) if created else pod.started_ms or past.queued_ms
+        last_resorts = has_opted_out(pod, self._cluster.objects), pod in self._originators
+        return Candidate(*last_resorts, (-born_ms, -past.arrival), pod.key, pod, workload, leaf, seat.usage)
+
+    def _remove_leavers(self) -> None:
+        for key, record in self._planner.ledger.records.items():
+            if record.standing is Standing.LEAVING and key in self._cluster.placed:
+                self._cluster.remove(key)
+                workload = self._of_pod.get(key)
+                if workload is not None and workload.leaf is not None and key in workload.seats:
+                    self._planner.books.try_charge(workload.leaf, workload.seats[key].usage, -1)
