@@ -10,7 +10,6 @@ from roadstead.migration.context import Context
 from roadstead.migration.jobs import Job
 from roadstead.migration.reservations import reservation_key, stand_in
 from roadstead.model.pod import Pod
-from roadstead.placement.placer import Opinion, Placer
 
 
 class Destinations:
@@ -43,7 +42,7 @@ class Destinations:
         with self._cluster.plan():
             lifted = self._lifted(successor)
             kept = placer.place_on(lifted, node) if node and allowed[node.row] else None
-            placed = kept if isinstance(kept, Pod) else _best_among(placer, lifted, allowed)
+            placed = kept if isinstance(kept, Pod) else placer.place_among(lifted, allowed)
         return replace(placed, volumes=()) if placed else None
 
     def foresee(self, jobs: Iterable[Job]) -> Mask:
@@ -78,13 +77,3 @@ class Destinations:
         if pod.key in self._cluster.placed:
             self._cluster.remove(pod.key)
         return stand_in(pod, reservation_key(pod.key))
-
-
-def _best_among(placer: Placer, pod: Pod, allowed: Mask) -> Pod | None:
-    feasible = placer.feasible(pod)
-    wanted = allowed[feasible.rows]
-    if not wanted.any():
-        return None
-    barred = {node.name: "node(s) would not cure the reason for the move" for node in feasible.where(~wanted)}
-    placed = placer.place(pod, Opinion(barred))
-    return placed if isinstance(placed, Pod) else None
