@@ -8,6 +8,8 @@ from msgspec import Struct
 from roadstead.model.pod import Pod
 from roadstead.queueing.hints import Rejector
 
+_MOST_WAKES = 8
+
 
 class Place(StrEnum):
     ACTIVE = "active"
@@ -27,6 +29,16 @@ class Verdict(Enum):
     REJECTED = auto()
     ERROR = auto()
     SKIPPED = auto()
+
+
+class Wake(Struct, frozen=True, gc=False):
+    """An event that got a rejected pod another attempt. It is kept only to be shown."""
+
+    wall_ms: int
+    event: str
+    subject: str = ""
+    # It came while the pod was in flight.
+    replayed: bool = False
 
 
 class SavedEntry(Struct, frozen=True, array_like=True, gc=False):
@@ -57,6 +69,11 @@ class Entry:
     rejectors: tuple[Rejector, ...] = ()
     # The kinds of reason in the last Unschedulable that was sent.
     reported: tuple[str, ...] | None = None
+    # The latest, oldest first. Snapshots leave them out.
+    wakes: tuple[Wake, ...] = ()
+
+    def note(self, wake: Wake) -> None:
+        self.wakes = (*self.wakes[1 - _MOST_WAKES :], wake)
 
     def saved(self) -> SavedEntry:
         rejectors = tuple(rejector.id for rejector in self.rejectors)

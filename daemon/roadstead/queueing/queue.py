@@ -9,23 +9,25 @@
 It never waits and takes no lock: the daemon guards it, and waits for `poppable`.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from roadstead.cluster.changes import Change
 from roadstead.cluster.clock import Clock, Deadline
 from roadstead.model.pod import Pod
-from roadstead.queueing.entry import Entry, Place, SavedEntry, Verdict
+from roadstead.queueing.entry import Entry, Place, SavedEntry, Verdict, Wake
 from roadstead.queueing.flights import Flights
 from roadstead.queueing.heap import KeyHeap
 from roadstead.queueing.hints import Rejector
 from roadstead.queueing.parking import Parking
 from roadstead.settings import QueueSettings
+from roadstead_schemas.meta import Object
 
 _FLUSH_INTERVAL_MS = 30_000
+_MOST_DEPARTED = 10_000
 # Two kinds of missed event that are meant for one pod alone, which is in their `new`.
 _OWN_UPDATE, _FORCED = "UnschedulablePodUpdate", "ForceActivate"
-_FAILURE = "ScheduleAttemptFailure"
+_FAILURE, _OVERFLOW = "ScheduleAttemptFailure", "InFlightEventsOverflow"
 
 
 class QueueClosedError(Exception):
@@ -53,6 +55,10 @@ class SchedulingQueue:
         self._closed = False
         self.arrivals = self.cycle_count = 0
         self.incoming: Counter[tuple[Place, str]] = Counter()
+        # The wakes of the pods that have left, for those that had any.
+        self._departed: OrderedDict[str, tuple[Wake, ...]] = OrderedDict()
+        # Told of each pod as soon as it counts on its chosen node. It must change nothing.
+        self.on_assumed: Callable[[str], None] | None = None
 
     # Views
 
@@ -66,6 +72,10 @@ class SchedulingQueue:
     def place_of(self, key: str) -> Place | None:
         entry = self.entries.get(key)
         return entry.place if entry else None
+
+    def wakes_of(self, key: str) -> tuple[Wake, ...]:
+        entry = self.entries.get(key)
+        return entry.wakes if entry else self._departed.get(key, ())
 
     def keys(self, place: str) -> list[str]:
         """In the order of popping, where there is one. Backoff includes error backoff."""
@@ -117,7 +127,7 @@ class SchedulingQueue:
         elif entry.place is not Place.UNSCHEDULABLE:
             self._move(entry, entry.place, None)
         elif pod.spec.scheduling_gates or _update_helps(entry, old, pod):
-            self._wake(entry, _OWN_UPDATE)
+            self._wake(entry, Wake(self._clock.wall_ms, _OWN_UPDATE))
         else:
             self.parking.reindex(entry)
 
@@ -126,6 +136,8 @@ class SchedulingQueue:
         entry = self.entries.pop(key, None)
         if entry is not None:
             self._leave(entry)
+            if entry.wakes or self._departed:
+                self._keep_wakes(key, entry.wakes)
         return entry
 
     def holds(self, entry: Entry) -> bool:
@@ -181,6 +193,8 @@ class SchedulingQueue:
             self._leave(entry)
             entry.place = Place.ASSUMED
         entry.verdict, entry.rejectors, entry.reported = Verdict.BOUND, (), None
+        if self.on_assumed is not None:
+            self.on_assumed(key)
 
     def unassume(self, key: str, *, failed: bool) -> None:
         """The binding is undone: as an error if it failed, or for a retry at once if it became void."""
@@ -199,9 +213,10 @@ class SchedulingQueue:
     def offer(self, change: Change) -> None:
         """Wake the parked pods that the change may help, and keep it for those in flight."""
         if self._topics is None or change.topic in self._topics:
-            if self.parking.rejectors:
-                for key in self.parking.helped_by(change):
-                    self._wake(self.entries[key], change.topic)
+            if self.parking.rejectors and (helped := self.parking.helped_by(change)):
+                wake = Wake(self._clock.wall_ms, change.topic, _subject_of(change))
+                for key in helped:
+                    self._wake(self.entries[key], wake)
             self.flights.record(change)
 
     def activate(self, key: str) -> None:
@@ -210,6 +225,7 @@ class SchedulingQueue:
         if entry is not None and entry.place is Place.IN_FLIGHT:
             self.flights.record(Change(_FORCED, "", None, entry))
         elif entry is not None and entry.place in (Place.UNSCHEDULABLE, Place.BACKOFF, Place.ERROR_BACKOFF):
+            entry.note(Wake(self._clock.wall_ms, _FORCED))
             self._move(entry, Place.ACTIVE, _FORCED)
 
     def run_timers(self) -> None:
@@ -220,7 +236,7 @@ class SchedulingQueue:
             for key in heap.pop_due(now):
                 self._enter(self.entries[key], Place.ACTIVE, "BackoffComplete")
         while (oldest := self.parking.oldest()) and (due := self._flush_due_ms(oldest)) and due <= now:
-            self._wake(oldest, "UnschedulableTimeout")
+            self._wake(oldest, Wake(self._clock.wall_ms, "UnschedulableTimeout"))
 
     def deadlines(self) -> Iterator[Deadline]:
         if self._closed:
@@ -259,7 +275,14 @@ class SchedulingQueue:
     def _missed_help(self, entry: Entry) -> bool:
         """The replay: each event since the pop goes through the hints of this attempt's rejectors."""
         missed = self.flights.missed_by(entry)
-        return missed is None or any(_helps(entry, change) for change in missed)
+        if missed is None:
+            entry.note(Wake(self._clock.wall_ms, _OVERFLOW, replayed=True))
+            return True
+        for change in missed:
+            if _helps(entry, change):
+                entry.note(Wake(self._clock.wall_ms, change.topic, _subject_of(change), replayed=True))
+                return True
+        return False
 
     def _fail(self, entry: Entry) -> None:
         entry.errors += 1
@@ -267,8 +290,16 @@ class SchedulingQueue:
         entry.queued_ms = self._clock.now_ms
         self._enter(entry, Place.ERROR_BACKOFF, _FAILURE)
 
-    def _wake(self, entry: Entry, event: str) -> None:
-        self._move(entry, self._place_when_woken(entry), event)
+    def _wake(self, entry: Entry, wake: Wake) -> None:
+        entry.note(wake)
+        self._move(entry, self._place_when_woken(entry), wake.event)
+
+    def _keep_wakes(self, key: str, wakes: tuple[Wake, ...]) -> None:
+        self._departed.pop(key, None)
+        if wakes:
+            self._departed[key] = wakes
+            if len(self._departed) > _MOST_DEPARTED:
+                self._departed.popitem(last=False)
 
     def _place_when_woken(self, entry: Entry) -> Place:
         over = not self._settings.max_backoff_seconds or self._backoff_due_ms(entry) <= self._clock.now_ms
@@ -322,6 +353,13 @@ def _helps(entry: Entry, change: Change) -> bool:
         (rejector.topics is None or change.topic in rejector.topics) and rejector.hint(entry.pod, change)
         for rejector in entry.rejectors
     )
+
+
+def _subject_of(change: Change) -> str:
+    subject = change.new or change.old
+    if isinstance(subject, Pod):
+        return f"{subject.key} on {change.node_name}"
+    return subject.metadata.name if isinstance(subject, Object) else change.node_name
 
 
 def _update_helps(entry: Entry, old: Pod, new: Pod) -> bool:

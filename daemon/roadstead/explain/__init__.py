@@ -1,0 +1,1 @@
+"""Internal. Questions about an engine. They only compute, and asking never changes a decision."""

@@ -1,0 +1,151 @@
+"""What would become of new pods: whether they fit, where, and at whose cost."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from roadstead.cluster.claims import Claim, ClaimKind
+from roadstead.engine import Engine
+from roadstead.explain.answers import DryRun, Fate
+from roadstead.explain.pods import blank_explanation, explain_waiting
+from roadstead.explain.trials import Result, Subject, Trials
+from roadstead.model.defaults import DEFAULTING_KINDS, check_defaults
+from roadstead.model.pod import Pod
+from roadstead.placement.slots import PluginError
+from roadstead.quota.gangs import GROUP_NAME
+from roadstead.quota.kueue.owners import PRIORITY_CLASS, QUEUE_NAME
+from roadstead.quota.verdicts import Grant
+from roadstead.quota.workload import JOB, Ticket
+from roadstead.wire import InvalidFieldError, key_of
+from roadstead_schemas import pods as schemas
+from roadstead_schemas.gangs import PodGroup
+from roadstead_schemas.meta import Object
+
+MOST_PODS = 1000
+_CONSULTED = (*DEFAULTING_KINDS, PodGroup)
+_OWNERS = (JOB, "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
+
+
+def dry_run(
+    engine: Engine, manifests: Sequence[Object], has_time: Callable[[], bool] = lambda: True
+) -> DryRun:
+    """Raises InvalidFieldError for an invalid manifest, for no pods and for too many."""
+    listed = {key_of(each): each for each in manifests if isinstance(each, schemas.Pod)}
+    if not 0 < len(listed) <= MOST_PODS:
+        raise InvalidFieldError("", f"a dry run takes from 1 to {MOST_PODS:,} pods, not {len(listed):,}")
+    trials, answer = Trials(engine, has_time), DryRun([], [])
+    with engine.cluster.plan():
+        for manifest in manifests:
+            if isinstance(manifest, _CONSULTED):
+                _store(engine, manifest)
+            elif type(manifest).__name__ not in ("Pod", *_OWNERS):
+                answer.ignored.append(f"{type(manifest).__name__} {key_of(manifest)}")
+        pods = [_parsed(trials, key, each) for key, each in _with_owners_queues(listed, manifests).items()]
+        for subject in _subjects(trials, pods):
+            if answer.pods and not has_time():
+                answer.complete = False
+                break
+            _try(trials, subject, answer)
+    return answer
+
+
+def _store(engine: Engine, manifest: Object) -> None:
+    objects, kind, key = engine.cluster.objects, type(manifest), key_of(manifest)
+    try:
+        check_defaults(manifest)
+    except InvalidFieldError as error:
+        raise InvalidFieldError(f"{kind.__name__} {key}", str(error)) from None
+    old = objects.get(kind, key)
+    objects.put(key, manifest)
+    engine.cluster.on_rollback(partial(objects.put, key, old) if old else partial(objects.drop, kind, key))
+
+
+def _with_owners_queues(pods: dict[str, schemas.Pod], manifests: Iterable[Object]) -> dict[str, schemas.Pod]:
+    """Owners are not stored, so their pods name the queue instead, and those of a Job form a group."""
+    pods = dict(pods)
+    for owner in manifests:
+        kind, labels = type(owner).__name__, owner.metadata.labels
+        if kind not in _OWNERS or QUEUE_NAME not in labels:
+            continue
+        name, prefix = owner.metadata.name, key_of(owner).rpartition("/")[0] + "/"
+        owned = [key for key, pod in pods.items() if key.startswith(prefix) and _is_owned(pod, kind, name)]
+        inherited = {label: labels[label] for label in (QUEUE_NAME, PRIORITY_CLASS) if label in labels}
+        group = (
+            {GROUP_NAME: name, "kueue.x-k8s.io/pod-group-total-count": str(len(owned))} if kind == JOB else {}
+        )
+        for key in owned:
+            old = pods[key].metadata
+            metadata = replace(
+                old, labels=inherited | old.labels, annotations=old.annotations | group, owner_references=()
+            )
+            pods[key] = replace(pods[key], metadata=metadata)
+    return pods
+
+
+def _is_owned(pod: schemas.Pod, kind: str, name: str) -> bool:
+    return any(
+        (each.kind, each.name) == (kind, name)
+        or (
+            (kind, each.kind) == ("Deployment", "ReplicaSet")
+            and name in (each.name, each.name.rpartition("-")[0])
+        )
+        for each in pod.metadata.owner_references
+    )
+
+
+def _parsed(trials: Trials, key: str, manifest: schemas.Pod) -> Pod:
+    """Always as one more pending pod, even if the manifest is a copy of one that runs."""
+    fresh = replace(manifest, spec=replace(manifest.spec, node_name=""), status=schemas.PodStatus())
+    try:
+        return trials.parser.parse(f"{key} (new)" if key in trials.engine.pods else key, fresh)
+    except InvalidFieldError as error:
+        raise InvalidFieldError(f"Pod {key}", str(error)) from None
+
+
+def _subjects(trials: Trials, pods: list[Pod]) -> list[Subject]:
+    units: dict[str, tuple[Ticket | None, list[Pod]]] = {}
+    for pod in sorted(pods, key=lambda each: -each.priority):
+        ticket = trials.quota.ticket_for(pod)
+        units.setdefault(ticket.key if ticket else pod.key, (ticket, []))[1].append(pod)
+    return [
+        Subject(members, trials.quota.imagine(ticket, members) if ticket else None)
+        for ticket, members in units.values()
+    ]
+
+
+def _try(trials: Trials, subject: Subject, answer: DryRun) -> None:
+    result = _attempt(trials, subject)
+    queue = (subject.workload.terms.queue or None) if subject.workload else None
+    nodes, victims = {pod.key: pod.node_name for pod in result.placed}, result.victims
+    for pod in subject.pods:
+        message = "" if pod.key in nodes else result.message or "it is not among those that start first"
+        answer.pods.append(Fate(pod.key, nodes.get(pod.key), queue, victims, message))
+        victims = []
+    if result.placed:
+        _carry_out(trials, result)
+    elif answer.explanation is None:
+        answer.explanation = blank_explanation(trials.engine, subject.pods[0].key, subject.pods[0])
+        explain_waiting(trials, answer.explanation, subject)
+
+
+def _attempt(trials: Trials, subject: Subject) -> Result:
+    if subject.workload is not None and trials.quota.is_stale:
+        return Result(subject, message="the queues have changed; ask again after the next cycle")
+    try:
+        return trials.attempt(subject)
+    except PluginError as error:
+        return Result(subject, message=str(error))
+
+
+def _carry_out(trials: Trials, result: Result) -> None:
+    cluster, ledger = trials.cluster, trials.engine.parts.ledger
+    gone = {victim.pod for victim in result.victims}
+    for pod in result.placed if result.waits else ():
+        gone |= {key for key, each in cluster.nodes[pod.node_name].pods.items() if ledger.is_leaving(each)}
+    for key in sorted(gone & cluster.placed.keys()):
+        cluster.remove(key)
+    for pod in result.placed:
+        cluster.claim(Claim(ClaimKind.BINDING, pod))
+    if isinstance(result.verdict, Grant) and result.subject.workload is not None:
+        trials.quota.charge(result.subject.workload, result.verdict)

@@ -1,0 +1,205 @@
+"""The search for the smallest changes that let a pod run.
+
+A failed attempt suggests sets of remedies. A set that leads to another kind of failure, as when a gate
+hid a lack of quota, is built upon. One that works is cut down until each of its changes is needed.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from roadstead.cluster.node_state import NodeState
+from roadstead.explain.answers import Fix
+from roadstead.explain.cluster_remedies import add_nodes, clear_room, raise_quota, uncordon
+from roadstead.explain.obstacles import Group, Obstacles, shortages
+from roadstead.explain.pod_remedies import PodRemedies
+from roadstead.explain.trials import Remedy, Result, Subject, Trials
+from roadstead.model.pod import WHOLE_GPU, Pod
+from roadstead.model.quantity import GPU
+from roadstead.placement.plugins.node_unschedulable import NodeUnschedulable
+from roadstead.placement.plugins.resources_fit import ResourcesFit
+from roadstead.quota.verdicts import Denial, Shortfall
+from roadstead_schemas.policy import PriorityClass
+
+_MOST_FIXES = 6
+_MOST_GROUPS = 6
+_MOST_CLASSES = 8
+_MOST_NODES_CLEARED = 4
+
+Remedies = list[Remedy]
+
+
+class FixSearch:
+    def __init__(self, trials: Trials, subject: Subject, key: str) -> None:
+        self._trials, self._subject, self._key = trials, subject, key
+        self._tried: dict[tuple[str, ...], Result] = {}
+        self._found: dict[frozenset[str], Fix] = {}
+        self.complete = True
+
+    def run(self, failure: Result) -> list[Fix]:
+        self._explore([], failure)
+        found = self._found
+        # A fix that contains a smaller one is worth showing only if it spares victims.
+        minimal = [
+            fix
+            for texts, fix in found.items()
+            if not any(other < texts and len(found[other].victims) <= len(fix.victims) for other in found)
+        ]
+        return sorted(minimal, key=_size)[:_MOST_FIXES]
+
+    def _explore(self, made: Remedies, failure: Result) -> None:
+        for proposal in self._proposals(failure):
+            if not self._trials.has_time():
+                self.complete = False
+                return
+            if proposal and _texts(made + proposal) not in self._tried:
+                result = self._try(made + proposal)
+                if result.placed:
+                    self._keep(made + proposal, result)
+                elif _stage(result) > _stage(failure):
+                    self._explore(made + proposal, result)
+
+    def _try(self, remedies: Remedies) -> Result:
+        if (texts := _texts(remedies)) not in self._tried:
+            self._tried[texts] = self._trials.attempt(self._subject, remedies)
+        return self._tried[texts]
+
+    def _keep(self, remedies: Remedies, result: Result) -> None:
+        for remedy in list(remedies) if len(remedies) > 1 else ():
+            if not self._trials.has_time():
+                self.complete = False
+                break
+            rest = [each for each in remedies if each is not remedy]
+            if rest and (less := self._try(rest)).placed and len(less.victims) <= len(result.victims):
+                remedies, result = rest, less
+        prospect = result.prospect(self._key)
+        fix = Fix([each.change for each in remedies], prospect.node, prospect.victims)
+        self._found.setdefault(frozenset(_texts(remedies)), fix)
+
+    def _proposals(self, failure: Result) -> Iterator[Remedies]:
+        denial, workload = failure.verdict, failure.subject.workload
+        if failure.stuck is not None:
+            yield from self._for_nodes(failure, failure.stuck)
+        elif workload is None and failure.subject.pods[0].spec.scheduling_gates:
+            yield [PodRemedies(failure.subject.pods).ungate()]
+        elif isinstance(denial, Denial) and workload is not None and workload.leaf is not None:
+            for flavor in dict.fromkeys(each.pair[0] for each in denial.shortfalls):
+                short = [each for each in denial.shortfalls if each.pair[0] == flavor]
+                yield [raise_quota(workload.leaf, each) for each in short]
+                yield self._within_quota(failure.subject, short)
+
+    def _within_quota(self, subject: Subject, shortfalls: list[Shortfall]) -> Remedies:
+        if not subject.pods or not (pods := self._like(subject, subject.pods[0].key)):
+            return []
+        remedies: Remedies = []
+        for (_, resource), _, missing in shortfalls:
+            each_less = -(-missing // (len(pods) * (WHOLE_GPU if resource == GPU else 1)))
+            remedies += PodRemedies(pods).shrink(resource, pods[0].requests.get(resource, 0) - each_less)
+        return remedies
+
+    def _for_nodes(self, failure: Result, stuck: Pod) -> Iterator[Remedies]:
+        trials, pods = self._trials, self._like(failure.subject, stuck.key)
+        together = failure.together
+        if not trials.cluster.nodes:
+            return
+        with trials.crowded(together, stuck):
+            groups = Obstacles(trials.cluster, trials.placer_for(stuck), stuck).groups[:_MOST_GROUPS]
+        for group in groups:
+            node = trials.cluster.table.states[group.rows[0]]
+            rules = self._against_rules(group, node, pods)
+            yield rules + self._against_shortage(group, node, stuck, pods, len(together))
+            # With its rules out of the way it may preempt, or find the node empty.
+            yield rules
+            if len(together) == 1:
+                yield self._cleared(group, stuck)
+            yield self._more_nodes(node, len(together))
+        for higher in self._higher_classes(stuck) if pods else ():
+            proposal = [PodRemedies(pods).promote(higher)]
+            yield proposal
+            if frozenset(_texts(proposal)) in self._found:
+                return
+
+    def _against_rules(self, group: Group, node: NodeState, pods: Sequence[Pod]) -> Remedies:
+        remedies: dict[str, Remedy] = {}
+        for slot, _ in group.blockers:
+            if isinstance(slot.plugin, NodeUnschedulable):
+                remedies[""] = uncordon(node)
+            elif pods:
+                remedies |= {each.change.text: each for each in PodRemedies(pods).relax(slot, node)}
+        return list(remedies.values())
+
+    def _against_shortage(
+        self, group: Group, node: NodeState, stuck: Pod, pods: Sequence[Pod], count: int
+    ) -> Remedies:
+        fit = next((slot.plugin for slot, _ in group.blockers if isinstance(slot.plugin, ResourcesFit)), None)
+        if fit is None or not pods:
+            return []
+        with self._trials.unclaimed(stuck):
+            targets = {resource: free for resource, _, free in shortages(fit, stuck, node)}
+        if count > 1:
+            free = self._trials.cluster.table.everything.free
+            targets = {name: _equal_share(free(name)[group.rows], count) for name in stuck.requests}
+        return [each for name, most in targets.items() for each in PodRemedies(pods).shrink(name, most)]
+
+    def _cleared(self, group: Group, stuck: Pod) -> Remedies:
+        if not all(slot.is_curable(reason) for slot, reason in group.blockers):
+            return []
+        nodes = [self._trials.cluster.table.states[row] for row in group.rows[:_MOST_NODES_CLEARED]]
+        options = [each for node in nodes for each in clear_room(self._trials, stuck, node)]
+        return sorted(options, key=lambda each: len(each.change.names))[:1]
+
+    def _more_nodes(self, like: NodeState, most: int) -> Remedies:
+        """One for each pod, or the fewest that a bisection shows to be enough."""
+        trials, failing = self._trials, 0
+        if most > 1 and not self._try([add_nodes(trials, like, most)]).placed:
+            return []
+        while most - failing > 1 and trials.has_time():
+            middle = (failing + most) // 2
+            works = self._try([add_nodes(trials, like, middle)]).placed
+            failing, most = (failing, middle) if works else (middle, most)
+        remedies = [add_nodes(trials, like, most)]
+        self._tried.pop(_texts(remedies), None)
+        return remedies
+
+    def _higher_classes(self, pod: Pod) -> Iterator[PriorityClass]:
+        """The lowest first. Those that Kubernetes keeps for itself are left out."""
+        classes = self._trials.cluster.objects.of(PriorityClass).items()
+        higher = [
+            (each.value, name, each)
+            for name, each in classes
+            if each.value > pod.priority and not name.startswith("system-")
+        ]
+        return (each for *_, each in islice(sorted(higher), _MOST_CLASSES))
+
+    def _like(self, subject: Subject, key: str) -> list[Pod]:
+        """The pods that one patch suits. There are none if an object states what they ask for."""
+        own = next((pod for pod in subject.pods if pod.key == key), None)
+        if own is None or (subject.workload is not None and subject.workload.terms.sets):
+            return []
+        return [pod for pod in subject.pods if pod.shape.same_as(own.shape)]
+
+
+def _equal_share(free: np.ndarray, count: int) -> int:
+    """The most that each of so many pods can have of these nodes' room."""
+    fits, too_much = 0, int(free.max()) + 1
+    while too_much - fits > 1:
+        middle = (fits + too_much) // 2
+        fits, too_much = (middle, too_much) if (free // middle).sum() >= count else (fits, middle)
+    return fits
+
+
+def _stage(result: Result) -> int:
+    """How far an attempt got: to its gates, to its queue or to the nodes."""
+    return 2 if result.stuck else 1 if result.verdict else 0
+
+
+def _texts(remedies: Remedies) -> tuple[str, ...]:
+    return tuple(each.change.text for each in remedies)
+
+
+def _size(fix: Fix) -> tuple[int, int, int]:
+    """What stops no pod comes first, then the fewest changes, then those that buy no nodes."""
+    deleted = sum(len(each.names) for each in fix.changes if each.action == "delete")
+    added = sum(len(each.names) for each in fix.changes if each.action == "create")
+    return len(fix.victims) + deleted, len(fix.changes), added

@@ -1,0 +1,179 @@
+"""Totals, and pages of nodes, pods, queues and decisions. A cursor is a count of what comes before."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice, takewhile
+from typing import TypeVar
+
+import numpy as np
+
+from roadstead.cluster.claims import ClaimKind
+from roadstead.cluster.columns import Array
+from roadstead.cluster.table import Nodes
+from roadstead.engine import Engine
+from roadstead.explain.answers import NodeColumns, Page, PodRow, QueueRow, QuotaRow, State, Total, Waits
+from roadstead.explain.history import History
+from roadstead.model.pod import WHOLE_GPU
+from roadstead.model.quantity import CPU, GPU, PODS
+from roadstead.queueing.entry import Place
+from roadstead.quota.amounts import in_whole_units
+from roadstead.quota.views import QueueView, QuotaView
+from roadstead.readings import Histogram
+from roadstead_schemas import Decision
+from roadstead_schemas.decisions import Evict
+
+ItemT = TypeVar("ItemT")
+
+PLACES = {
+    Place.ACTIVE: "active",
+    Place.BACKOFF: "backoff",
+    Place.ERROR_BACKOFF: "backoff",
+    Place.UNSCHEDULABLE: "parked",
+    Place.GATED: "gated",
+    Place.IN_FLIGHT: "inFlight",
+    Place.ASSUMED: "inFlight",
+}
+_INADMISSIBLE = "inadmissible"
+_MOST_SCANNED = 100_000
+_MOST_RESOURCES = 16
+
+
+def page_of(items: Sequence[ItemT], start: int, limit: int) -> Page[ItemT]:
+    return Page(
+        list(items[start : start + limit]), str(start + limit) if start + limit < len(items) else None
+    )
+
+
+def waiting_counts(engine: Engine) -> dict[str, int]:
+    counts = {PLACES[Place(place)]: count for place, count in engine.queue.counts().items()}
+    return counts | {_INADMISSIBLE: len(engine.quota.waiting_pods())}
+
+
+def claim_counts(engine: Engine) -> dict[str, int]:
+    nodes = engine.cluster.claimed_nodes.values()
+    counts = Counter(claim.kind for node in nodes for claim in node.claims.values())
+    counts[ClaimKind.BINDING] = len(engine.parts.bindings.unconfirmed)
+    return {kind.value: counts[kind] for kind in ClaimKind}
+
+
+def attempt_figures(engine: Engine) -> tuple[dict[str, int], Waits]:
+    readings = {each.name: each.values for each in engine.parts.attempts.readings()}
+    attempts: Counter[str] = Counter()
+    for (result, _), count in readings["scheduler_schedule_attempts_total"].items():
+        assert not isinstance(count, Histogram)
+        attempts[result] += int(count)
+    waits = Waits([], [], 0)
+    for each in readings["scheduler_pod_scheduling_sli_duration_seconds"].values():
+        assert isinstance(each, Histogram)
+        counts = [a + b for a, b in zip(each.counts, waits.counts, strict=False)] or list(each.counts)
+        waits = Waits(list(each.bounds), counts, waits.sum + each.total)
+    return dict(attempts), waits
+
+
+def resource_totals(engine: Engine) -> list[Total]:
+    table = engine.cluster.table
+    if not table.states:
+        return []
+    offered = table.codes("resources", lambda node: tuple(name for name, n in node.allocatable.items() if n))
+    names = {name for code in np.unique(offered.read()).tolist() for name in offered.values[code] or ()}
+    listed = sorted(names - {PODS}, key=lambda each: ("/" in each and each != GPU, each))[:_MOST_RESOURCES]
+    usage = {name: _usage(table.everything, name) for name in listed}
+    return [Total(name, float(has.sum()), float(used.sum())) for name, (has, used) in usage.items()]
+
+
+def node_columns(engine: Engine, start: int, limit: int, resources: Iterable[str], label: str) -> NodeColumns:
+    table, total = engine.cluster.table, len(engine.cluster.nodes)
+    nodes = Nodes(table, np.argsort(table.name_penalties())[start : start + limit])
+    states = list(nodes)
+    usage = {name: _usage(nodes, name) if states else (np.empty(0), np.empty(0)) for name in resources}
+    return NodeColumns(
+        total=total,
+        next=str(start + limit) if start + limit < total else None,
+        names=[node.name for node in states],
+        pods=[len(node.pods) for node in states],
+        cordoned=[node.node.manifest.spec.unschedulable for node in states],
+        labels=[node.labels.get(label) for node in states] if label else [],
+        resources={
+            name: {"allocatable": has.tolist(), "requested": used.tolist()}
+            for name, (has, used) in usage.items()
+        },
+    )
+
+
+def eviction_of(engine: Engine, history: History, key: str) -> Evict | None:
+    """None if the eviction was refused, or if the name is now another pod's."""
+    if key not in engine.pods:
+        return history.evictions.get(key)
+    record = engine.parts.ledger.records.get(key)
+    return record.eviction if record else None
+
+
+def state_of(engine: Engine, history: History, key: str) -> State:
+    if eviction_of(engine, history, key):
+        return "evicted"
+    return "bound" if key in engine.cluster.placed else "waiting" if key in engine.pods else "gone"
+
+
+def pod_page(
+    engine: Engine, history: History, start: int, limit: int, search: str, state: str
+) -> Page[PodRow]:
+    gone = [key for key in history.evictions if key not in engine.pods]
+    rows: list[PodRow] = []
+    search, end = search.lower(), start
+    for key in islice(chain(engine.pods, gone), start, start + _MOST_SCANNED):
+        if search in key.lower() and (not state or state == state_of(engine, history, key)):
+            if len(rows) == limit:
+                break
+            rows.append(_pod_row(engine, history, key))
+        end += 1
+    return Page(rows, str(end) if end < len(engine.pods) + len(gone) else None)
+
+
+def queue_page(engine: Engine, start: int, limit: int) -> Page[QueueRow]:
+    """The nameless queue of the gangs that name none has no quota to show."""
+    page = page_of([each for each in engine.quota.queues() if each.name], start, limit)
+    return Page([_queue_row(each) for each in page.items], page.next)
+
+
+def decision_page(history: History, before: int, limit: int, since: int) -> Page[Decision]:
+    """The cursor is a `seq`, so that new decisions do not shift the pages. Zero is the start."""
+    newer = takewhile(lambda each: each.seq > since, reversed(history.decisions))
+    found = list(islice((each for each in newer if not before or each.seq < before), limit + 1))
+    return Page(found[:limit], str(found[limit - 1].seq) if len(found) > limit else None)
+
+
+def _usage(nodes: Nodes, resource: str) -> tuple[Array, Array]:
+    """What is allocatable and what is requested, in whole units. Shares of GPUs count."""
+    usage = nodes.usage(resource)
+    has, used = usage.allocatable.astype(np.float64), usage.requested.astype(np.float64)
+    if resource == GPU:
+        return has, nodes.column("gpus in use", lambda node: sum(node.devices.values()) / WHOLE_GPU)
+    return (has / 1000, used / 1000) if resource == CPU else (has, used)
+
+
+def _pod_row(engine: Engine, history: History, key: str) -> PodRow:
+    state, pod = state_of(engine, history, key), engine.cluster.placed.get(key) or engine.pods.get(key)
+    if pod is None:
+        return PodRow(key, state, None, history.evictions[key].node, None)
+    place = None
+    if state == "waiting" and (entry := engine.queue.entries.get(key)):
+        place = PLACES[entry.place]
+    elif state == "waiting" and engine.parts.profiles.takes(pod) and not pod.terminating:
+        place = _INADMISSIBLE
+    return PodRow(key, state, place, pod.node_name or None, pod.priority)
+
+
+def _queue_row(view: QueueView) -> QueueRow:
+    where = (view.name, view.policy, view.parent, view.depth, view.is_leaf, view.active)
+    counts = (view.pending_active, view.pending_inadmissible, view.admitted)
+    return QueueRow(*where, *counts, [_quota_row(each) for each in view.quotas])
+
+
+def _quota_row(view: QuotaView) -> QuotaRow:
+    resource = view.resource
+    amounts = (in_whole_units(resource, each) for each in (view.guaranteed, view.used, view.reserved))
+    guaranteed, used, reserved = amounts
+    ceiling, available = (
+        None if n is None else in_whole_units(resource, n) for n in (view.ceiling, view.available)
+    )
+    return QuotaRow(view.flavor, resource, guaranteed, used, reserved, ceiling, available)
