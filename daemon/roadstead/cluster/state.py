@@ -89,19 +89,19 @@ class Cluster:
             self._count_all(last, 1)
         state.describe()
         self.absent_nodes[name] = state
-        self._touch(state)
+        self._note_load(state)
 
     def touch(self, node_name: str) -> None:
-        """Have columns redo this node, because something that is kept elsewhere about its pods changed."""
+        """Have columns redo this node, because something about its pods changed other than what they hold."""
         if (state := self.nodes.get(node_name)) is not None:
-            self._touch(state)
+            self.table.touches.note(state.row)
 
     def count_unreadable(self, node_name: str, sign: int) -> None:
         state = self.state_of(node_name)
         state.unreadable += sign
         self.unreadable_pods += sign
         self.table.note_edit(state)
-        self._touch(state)
+        self._note_load(state)
         if not state.unreadable and state.row != ABSENT:
             self.changes.append(Change(Topic.NODE_OTHER, node_name, state.node, state.node))
 
@@ -170,7 +170,7 @@ class Cluster:
         return min((level for level in self.claim_levels if level >= priority), default=ABOVE_ALL_CLAIMS)
 
     def has_pods_below(self, priority: int) -> bool:
-        return min(self.placed_priorities, default=priority) < priority
+        return bool(self.placed_priorities) and min(self.placed_priorities) < priority
 
     def _set_claim(self, key: str, claim: Claim | None) -> None:
         old = self.claims.pop(key, None)
@@ -198,7 +198,7 @@ class Cluster:
             self._inheritable[claim.heir] = self._inheritable.get(claim.heir, set()) ^ {key}
             if not self._inheritable[claim.heir]:
                 del self._inheritable[claim.heir]
-        self._touch(state)
+        self._note_load(state)
 
     def _add(self, pod: Pod) -> None:
         state = self.state_of(pod.node_name)
@@ -206,7 +206,7 @@ class Cluster:
         self.placed_priorities[pod.priority] += 1
         state.add(pod)
         self._count(pod, state, 1)
-        self._touch(state)
+        self._note_load(state)
 
     def _subtract(self, pod: Pod) -> None:
         state = self.state_of(pod.node_name)
@@ -214,13 +214,12 @@ class Cluster:
         _tally(self.placed_priorities, pod.priority, -1)
         state.remove(pod)
         self._count(pod, state, -1)
-        self._touch(state)
+        self._note_load(state)
 
     def _swap(self, old: Pod, new: Pod) -> None:
         if _is_mere_update(old, new):
-            state = self.state_of(new.node_name)
-            self.placed[new.key] = state.pods[new.key] = new
-            self._touch(state)
+            self.placed[new.key] = self.state_of(new.node_name).pods[new.key] = new
+            self.touch(new.node_name)
         else:
             self._subtract(old)
             self._add(new)
@@ -234,8 +233,9 @@ class Cluster:
         for pod in state.pods.values():
             self._count(pod, state, sign)
 
-    def _touch(self, state: NodeState) -> None:
+    def _note_load(self, state: NodeState) -> None:
         if state.row != ABSENT:
+            self.table.loads.note(state.row)
             self.table.touches.note(state.row)
         elif not (state.pods or state.claims or state.unreadable):
             del self.absent_nodes[state.name]

@@ -35,8 +35,9 @@ _RANK_STEP = 2.0**-24
 class NodeTable:
     def __init__(self) -> None:
         self.states: list[NodeState] = []
-        # `edits` has the rows whose Node object changed; `touches` also those whose pods or claims did.
-        self.edits, self.touches = RowLog(self.states), RowLog(self.states)
+        # `edits` has the rows whose Node object changed. `loads` adds those where what pods and claims hold
+        # did, and `touches` those where anything else about a pod did, such as its status.
+        self.edits, self.loads, self.touches = (RowLog(self.states) for _ in range(3))
         # Counts the times that rows came or went.
         self.layout = 0
         self.everything = Nodes(self, EVERY_ROW)
@@ -73,6 +74,7 @@ class NodeTable:
     def note_edit(self, state: NodeState) -> None:
         if state.row != ABSENT:
             self.edits.note(state.row)
+            self.loads.note(state.row)
             self.touches.note(state.row)
 
     def name_penalties(self) -> Array:
@@ -94,7 +96,7 @@ class NodeTable:
         if columns is None:
             if len(self._usage) >= _MOST_COLUMNS:
                 self._usage.clear()
-            columns = self._usage[resource] = UsageColumns(self.touches, self.edits, resource)
+            columns = self._usage[resource] = UsageColumns(self.loads, self.edits, resource)
         return columns
 
     def codes(self, key: Hashable, read: Callable[[NodeState], ValueT | None]) -> Codes[ValueT]:

@@ -22,8 +22,8 @@ class Usage(NamedTuple):
 
 
 class UsageColumns(AmountColumns):
-    def __init__(self, touches: RowLog, edits: RowLog, resource: str) -> None:
-        super().__init__(touches, self._amounts_of)
+    def __init__(self, loads: RowLog, edits: RowLog, resource: str) -> None:
+        super().__init__(loads, self._amounts_of)
         self._resource = resource
         self._edits = edits
         self._of_all: tuple[Array, int, Usage] | None = None

@@ -45,3 +45,7 @@ class Estimator(ABC, Generic[StateT]):
     @abstractmethod
     def ceiling(self, state: StateT) -> Array | None:
         """For every row, at least the score if the pod fits there, and nearly always equal to it."""
+
+
+class ReadsLoads:
+    """A plugin that reads only what a node's pods hold, so their status does not outdate its results."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from roadstead.cluster.columns import EVERY_ROW, Column, Recent, Rows
 from roadstead.cluster.table import NodeTable
-from roadstead.placement.extensions import Estimator
+from roadstead.placement.extensions import Estimator, ReadsLoads
 from roadstead.placement.slots import FilterSlot, PluginError, ScorerSlot
 from roadstead.plugins import Array, Node, Nodes, Reads
 
@@ -68,7 +68,7 @@ class ShapeCache:
             self._ranked.clear()
         if len(self._last_seen) > 8 * _MOST_SHAPES:
             self._last_seen.clear()
-        digest, now = hash(shape), self._table.touches.end
+        digest, now = hash(shape), self._table.loads.end
         before, self._last_seen[digest] = self._last_seen.get(digest), now
         return None if before is None else now - before
 
@@ -79,7 +79,10 @@ class ShapeCache:
         sums = self._sums(static, local)
         if not keep:
             return sums.many(EVERY_ROW)
-        return self._ranked.put((static, local), Column(self._table.touches, sums.many, sums.one)).read()
+        plugins = [slot.plugin for slot, _ in local[0]] + [slot.plugin for slot, _ in local[1]]
+        loads_suffice = all(isinstance(plugin, ReadsLoads) for plugin in plugins)
+        log = self._table.loads if loads_suffice else self._table.touches
+        return self._ranked.put((static, local), Column(log, sums.many, sums.one)).read()
 
     def _sums(self, static: Stage, local: Stage) -> "_Sums":
         table = self._table

@@ -46,6 +46,9 @@ class GroupedWaiters:
         self._groups: dict[Hashable, dict[str, Pod]] = {}
         self._membership: dict[str, Hashable] = {}
 
+    def __len__(self) -> int:
+        return len(self._membership)
+
     def add(self, pod: Pod) -> None:
         group = self._membership[pod.key] = self._group_of(pod)
         self._groups.setdefault(group, {})[pod.key] = pod

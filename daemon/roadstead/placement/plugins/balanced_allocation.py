@@ -5,17 +5,17 @@ import numpy as np
 from roadstead.cluster.columns import Coefficients
 from roadstead.cluster.usage import Usage
 from roadstead.model.quantity import CPU, MEMORY
-from roadstead.placement.extensions import Estimator
+from roadstead.placement.extensions import Estimator, ReadsLoads
 from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Reads, Scorer
 
 
-class BalancedAllocation(Scorer[tuple[int, int]], Estimator[tuple[int, int]]):
+class BalancedAllocation(Scorer[tuple[int, int]], Estimator[tuple[int, int]], ReadsLoads):
     name = "NodeResourcesBalancedAllocation"
     reads = Reads.NODE_AND_PODS
 
     def __init__(self, cluster: Cluster, args: None) -> None:
         super().__init__(cluster, args)
-        self._coefficients = Coefficients(cluster.table.touches, _half_gap_coefficients)
+        self._coefficients = Coefficients(cluster.table.loads, _half_gap_coefficients)
 
     def prepare(self, pod: Pod) -> tuple[int, int] | None:
         requests = pod.shape.requests

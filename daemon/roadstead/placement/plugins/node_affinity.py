@@ -1,17 +1,32 @@
 """The node selector, and required and preferred node affinity."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from roadstead.cluster.columns import floor_divide
 from roadstead.model.selectors import NodeRule, NodeTerm
-from roadstead.plugins import Array, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, Topic, UnschedulableError
+from roadstead.placement.extensions import IndexesWaiters
+from roadstead.plugins import (
+    Array,
+    Change,
+    Filter,
+    Mask,
+    Node,
+    Nodes,
+    Pod,
+    Reads,
+    Scorer,
+    Topic,
+    UnschedulableError,
+)
+from roadstead.queueing.hints import GroupedWaiters, Waiters
 from roadstead_schemas.meta import Requirement
 
 _UNNAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 
+Label = tuple[str, str]
 Preferences = tuple[tuple[int, NodeTerm], ...]
 
 
@@ -44,7 +59,7 @@ class NamedNodes(Filter[tuple[str, ...]]):
         return None if node.name in state else _UNNAMED
 
 
-class RequiredNodes(Filter[NodeRule]):
+class RequiredNodes(Filter[NodeRule], IndexesWaiters):
     name = "NodeAffinity"
     reads = Reads.NODE
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_LABELS})
@@ -57,6 +72,50 @@ class RequiredNodes(Filter[NodeRule]):
 
     def filter_node(self, state: NodeRule, node: Node) -> str | None:
         return None if state.matches(node.name, node.labels) else _MISMATCH
+
+    def waiters(self) -> Waiters:
+        return _PickyPods(self)
+
+
+class _PickyPods:
+    """Files each parked pod under labels of which a node must have one, so most are never asked about."""
+
+    def __init__(self, plugin: RequiredNodes) -> None:
+        self._plugin = plugin
+        # The pods with no such labels are under None.
+        self._by_label: dict[Label | None, GroupedWaiters] = {}
+        self._filed: dict[str, set[Label | None]] = {}
+
+    def add(self, pod: Pod) -> None:
+        self._filed[pod.key] = _telltale_labels(pod.shape.node_rule)
+        for label in self._filed[pod.key]:
+            if label not in self._by_label:
+                self._by_label[label] = GroupedWaiters(self._plugin.hint_group, self._plugin.hint)
+            self._by_label[label].add(pod)
+
+    def remove(self, key: str) -> None:
+        for label in self._filed.pop(key):
+            self._by_label[label].remove(key)
+            if not self._by_label[label]:
+                del self._by_label[label]
+
+    def helped_by(self, change: Change) -> Iterable[str]:
+        node = self._plugin.cluster.nodes.get(change.node_name)
+        labels = self._by_label.keys() & {None, *node.labels.items()} if node else ()
+        return [key for label in labels for key in self._by_label[label].helped_by(change)]
+
+
+def _telltale_labels(rule: NodeRule | None) -> set[Label | None]:
+    if rule is None:
+        return {None}
+    alternatives = [rule.selector] if rule.selector else [term.labels for term in rule.terms or ()]
+    labels: set[Label | None] = set()
+    for requirements in alternatives:
+        listed = next((each for each in requirements if each.operator == "In"), None)
+        if listed is None:
+            return {None}
+        labels.update((listed.key, value) for value in listed.values)
+    return labels
 
 
 class PreferredNodes(Scorer[Preferences]):

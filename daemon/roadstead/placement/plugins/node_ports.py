@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from roadstead.cluster.columns import Codes
 from roadstead.model.shape import HostPort
+from roadstead.placement.extensions import ReadsLoads
 from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic
 
 _REASON = "node(s) didn't have free ports for the requested pod ports"
@@ -11,7 +12,7 @@ _REASON = "node(s) didn't have free ports for the requested pod ports"
 Ports = tuple[HostPort, ...]
 
 
-class NodePorts(Filter[Ports]):
+class NodePorts(Filter[Ports], ReadsLoads):
     reads = Reads.NODE_AND_PODS
     topics = frozenset({Topic.NODE_ADDED, Topic.POD_DELETED})
 
@@ -20,7 +21,7 @@ class NodePorts(Filter[Ports]):
 
     def filter(self, state: Ports, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
         table = nodes.table
-        taken = table.column("ports", lambda: Codes(table.touches, lambda node: frozenset(node.ports)))
+        taken = table.column("ports", lambda: Codes(table.loads, lambda node: frozenset(node.ports)))
         yield _REASON, taken.map(lambda ports: _clash(state, ports or ()), nodes.rows)
 
     def filter_node(self, state: Ports, node: Node) -> str | None:

@@ -1,6 +1,7 @@
 """Whether a node has room for a pod's requests."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -8,10 +9,12 @@ from roadstead.cluster.claims import ABOVE_ALL_CLAIMS
 from roadstead.cluster.node_state import amount_of
 from roadstead.model.quantity import PODS
 from roadstead.model.shape import Demand
-from roadstead.placement.extensions import IndexesWaiters, SeesClaims
+from roadstead.placement.extensions import IndexesWaiters, ReadsLoads, SeesClaims
 from roadstead.placement.plugins.resources_args import ResourcesArgs
 from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Reads, Topic
 from roadstead.queueing.hints import Waiters
+
+_REMEMBERED_REACHES = 8
 
 # The demand, and the lowest level of claim that the pod respects.
 Need = tuple[Demand, int]
@@ -19,7 +22,7 @@ Need = tuple[Demand, int]
 Stance = tuple[int, bool]
 
 
-class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims):
+class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims, ReadsLoads):
     name = "NodeResourcesFit"
     reads = Reads.NODE_AND_PODS
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_ALLOCATABLE, Topic.POD_DELETED, Topic.POD_SHRUNK})
@@ -47,10 +50,8 @@ class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims):
     def hint(self, pod: Pod, change: Change) -> bool:
         """Only the node that changed is looked at, and only a pod that could now get onto it is woken."""
         node = self.cluster.nodes.get(change.node_name)
-        stance = self.stance_of(pod)
-        return node is not None and all(
-            amount <= self.reach(node, resource, stance) for resource, amount in self.demand_of(pod)
-        )
+        resources, amounts = zip(*self.demand_of(pod), strict=True)
+        return node is not None and _fits(amounts, self.reach(node, resources, self.stance_of(pod)))
 
     def waiters(self) -> Waiters:
         return _ShortPods(self)
@@ -63,12 +64,16 @@ class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims):
     def stance_of(self, pod: Pod) -> Stance:
         return pod.priority, pod.spec.preemption_policy != "Never" and pod.key not in self.cluster.claims
 
-    def reach(self, node: Node, resource: str, stance: Stance) -> int:
-        """The room, and what preemption could add to it."""
+    def reach(self, node: Node, resources: Sequence[str], stance: Stance) -> list[int]:
+        """The room for each, and what preemption could add to it."""
         priority, seeks_victims = stance
-        room = node.room(resource, priority)
+        room = [node.room(resource, priority) for resource in resources]
         if seeks_victims and self.cluster.has_pods_below(priority):
-            room += sum(amount_of(pod, resource) for pod in node.pods.values() if pod.priority < priority)
+            lower = [pod for pod in node.pods.values() if pod.priority < priority]
+            room = [
+                free + sum(amount_of(pod, each) for pod in lower)
+                for each, free in zip(resources, room, strict=True)
+            ]
         return room
 
     def _is_ignored(self, resource: str) -> bool:
@@ -86,10 +91,13 @@ class _Demands:
         self._matrix: tuple[list[tuple[int, ...]], Array] | None = None
         # At most the smallest amount of each resource.
         self.least: tuple[int, ...] = ()
+        # Recent reaches that were too short for all. Any reach within one of them is too.
+        self._too_short: deque[Sequence[int]] = deque(maxlen=_REMEMBERED_REACHES)
 
     def add(self, key: str, amounts: tuple[int, ...]) -> None:
         if amounts not in self.pods:
             self._matrix = None
+            self._too_short.clear()
             self.least = tuple(map(min, amounts, self.least or amounts))
         self.pods.setdefault(amounts, set()).add(key)
 
@@ -98,17 +106,22 @@ class _Demands:
         if not self.pods[amounts]:
             del self.pods[amounts]
 
-    def within(self, reach: list[int]) -> Iterator[str]:
+    def within(self, reach: list[int]) -> list[str]:
         if not _fits(self.least, reach):
-            return
+            return []
+        for known in self._too_short:
+            if _fits(reach, known):
+                return []
         if self._matrix is None or len(self._matrix[0]) > 2 * len(self.pods):
             self._matrix = list(self.pods), np.array(list(self.pods), dtype=np.float64).T.copy()
             self.least = tuple(map(min, zip(*self.pods, strict=True)))
         listed, matrix = self._matrix
         fitting = (matrix <= np.array(reach, dtype=np.float64)[:, np.newaxis]).all(axis=0)
-        for index in np.flatnonzero(fitting).tolist():
-            if _fits(listed[index], reach):
-                yield from self.pods.get(listed[index], ())
+        candidates = (listed[index] for index in np.flatnonzero(fitting).tolist())
+        helped = [key for each in candidates if _fits(each, reach) for key in self.pods.get(each, ())]
+        if not helped:
+            self._too_short.appendleft(reach)
+        return helped
 
 
 class _ShortPods:
@@ -130,10 +143,11 @@ class _ShortPods:
             del self._groups[group]
 
     def helped_by(self, change: Change) -> Iterable[str]:
-        node = self._plugin.cluster.nodes.get(change.node_name)
-        if node is not None:
+        helped: list[str] = []
+        if (node := self._plugin.cluster.nodes.get(change.node_name)) is not None:
             for (stance, resources), demands in self._groups.items():
-                yield from demands.within([self._plugin.reach(node, each, stance) for each in resources])
+                helped += demands.within(self._plugin.reach(node, resources, stance))
+        return helped
 
 
 def room_column(nodes: Nodes, resource: str, level: int) -> Array:
@@ -145,7 +159,7 @@ def room_column(nodes: Nodes, resource: str, level: int) -> Array:
     return room
 
 
-def _fits(amounts: tuple[int, ...], reach: list[int]) -> bool:
+def _fits(amounts: Sequence[int], reach: Sequence[int]) -> bool:
     return all(map(int.__le__, amounts, reach))
 
 

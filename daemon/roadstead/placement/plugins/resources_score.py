@@ -6,7 +6,7 @@ import numpy as np
 
 from roadstead.cluster.columns import Coefficients, floor_divide
 from roadstead.model.quantity import CPU, MEMORY
-from roadstead.placement.extensions import Estimator
+from roadstead.placement.extensions import Estimator, ReadsLoads
 from roadstead.placement.plugins.resources_args import Curve, ResourcesArgs
 from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Reads, Scorer
 
@@ -16,7 +16,7 @@ _ALWAYS_SCORED = (CPU, MEMORY, "ephemeral-storage")
 Asks = tuple[tuple[str, int, int], ...]
 
 
-class ResourcesScore(Scorer[Asks], Estimator[Asks]):
+class ResourcesScore(Scorer[Asks], Estimator[Asks], ReadsLoads):
     name = "NodeResourcesFit"
     reads = Reads.NODE_AND_PODS
     Args = ResourcesArgs
@@ -28,7 +28,7 @@ class ResourcesScore(Scorer[Asks], Estimator[Asks]):
         self._spreads = strategy.type == "LeastAllocated"
         curve = strategy.requested_to_capacity_ratio
         self._curve = _tabulate(curve) if curve and strategy.type == "RequestedToCapacityRatio" else None
-        self._coefficients = Coefficients(cluster.table.touches, self._percent_coefficients)
+        self._coefficients = Coefficients(cluster.table.loads, self._percent_coefficients)
         weights = np.array([weight for _, weight in self._weights], dtype=np.float32)
         self._shares = weights / max(weights.sum(), 1)
 
