@@ -273,6 +273,12 @@ def test_a_rotated_token_is_taken_up_before_the_old_one_fails(plane, tmp_path, m
         ("users:\n- token: hush\n  ]", "line 3: not valid YAML"),
         ("users: [{name: me, user: {token: hush}}]", "Expected key current-context"),
         ("{current-context: a, contexts: [{name: a, context: {user: hush}}]}", "Expected key cluster"),
+        (
+            "{current-context: a, contexts: [{name: a, context: {cluster: c, user: u}}],"
+            " clusters: [{name: c, cluster: {}}],"
+            " users: [{name: u, user: {exec: {apiVersion: v1, command: no-such-plugin, args: [hush]}}}]}",
+            "not found",
+        ),
     ],
 )
 def test_a_bad_kubeconfig_is_named_and_never_quoted(tmp_path, content, cause):

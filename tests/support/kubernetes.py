@@ -1,6 +1,7 @@
 """A control plane with Roadstead's manifests applied, and the bridge as a real process."""
 
 import json
+import ssl
 import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -34,6 +35,13 @@ class Kubernetes(ControlPlane):
             arguments += f"--audit-policy-file={path}", f"--audit-log-path={self.folder}/audit"
         self.processes[program] = super().spawn(program, *arguments)
         return self.processes[program]
+
+    def call(self, method, path, body=None):
+        try:
+            return super().call(method, path, body)
+        except (ConnectionError, ssl.SSLEOFError):
+            # The server closes a connection that has been idle for 90 s.
+            return super().call(method, path, body)
 
     def restart_api(self):
         self.processes["kube-apiserver"].kill()

@@ -1,6 +1,7 @@
 """Where the API server is and how to log in. Only this module uses the Kubernetes client library."""
 
 import asyncio
+import logging
 import math
 import os
 import ssl
@@ -51,6 +52,8 @@ class Credentials:
         self._loaded_at = -math.inf
         self._due_at = -math.inf
         self._loading = asyncio.Lock()
+        # It logs each failure that it also raises, and may quote the kubeconfig.
+        logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)
 
     async def current(self) -> Access:
         """Raises CredentialsError only the first time. Later, the last good credentials are kept."""
@@ -83,6 +86,10 @@ class Credentials:
                 return self._access_from(await self._configuration())
         except TimeoutError:
             raise PluginFailedError(f"{place}: the credential plugin did not answer") from None
+        except FileNotFoundError as error:
+            raise CredentialsError(
+                f"{place}: {error.filename or 'the command under `exec`'}: not found"
+            ) from None
         except (ConfigException, OSError) as error:
             # The library names a faulty entry by its whole content.
             cause = str(error).partition("/{")[0]
