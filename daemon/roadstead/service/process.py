@@ -12,13 +12,17 @@ from roadstead.service import http, logs
 from roadstead.service.daemon import Daemon, first_of
 from roadstead.service.routes import health_routes
 
+MoreRoutes = Callable[[Daemon], http.Routes]
 
-def run_process(make_daemon: Callable[[], Daemon], listener: socket.socket | None) -> None:
+
+def run_process(
+    make_daemon: Callable[[], Daemon], listener: socket.socket | None, more_routes: MoreRoutes
+) -> None:
     # The state is large and has few cycles, so frequent collections would walk it for nothing.
     gc.freeze()
     gc.set_threshold(100_000, 20, 100)
     try:
-        anyio.run(_main, make_daemon, listener, backend_options={"use_uvloop": True})
+        anyio.run(_main, make_daemon, listener, more_routes, backend_options={"use_uvloop": True})
     except ExceptionGroup as errors:
         raise first_of(errors) from None
     finally:
@@ -26,7 +30,9 @@ def run_process(make_daemon: Callable[[], Daemon], listener: socket.socket | Non
         gc.freeze()
 
 
-async def _main(make_daemon: Callable[[], Daemon], listener: socket.socket | None) -> None:
+async def _main(
+    make_daemon: Callable[[], Daemon], listener: socket.socket | None, more_routes: MoreRoutes
+) -> None:
     daemon = make_daemon()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
@@ -34,6 +40,6 @@ async def _main(make_daemon: Callable[[], Daemon], listener: socket.socket | Non
         if listener:
             host, port = listener.getsockname()[:2]
             logs.info("serving HTTP", host=host, port=port)
-            tasks.start_soon(http.serve, listener, health_routes(daemon))
+            tasks.start_soon(http.serve, listener, {**health_routes(daemon), **more_routes(daemon)})
         await daemon.run()
         tasks.cancel_scope.cancel()

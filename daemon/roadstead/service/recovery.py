@@ -71,6 +71,7 @@ class Follower:
                 for decision in step.decisions:
                     state.engine.adopt(decision)
                 state.unsent.extend(step.decisions)
+                state.history.note(step.decisions)
             case records.Confirm():
                 state.confirm(step.seq)
             case records.Settle():

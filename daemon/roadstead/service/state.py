@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from roadstead import __version__
 from roadstead.engine import Answer, Deadline, Engine, Outcome, Question
+from roadstead.explain.history import History
 from roadstead.journal import records
 from roadstead.journal.records import Checkpoint, Step
 from roadstead.service.duplicates import Duplicates
@@ -50,6 +51,7 @@ class State:
         # By cycle and pod, the questions for extenders that have no answer yet.
         self.questions: dict[int, dict[str, Question]] = {}
         self.unasked: list[Question] = []
+        self.history = History()
         self.record: Callable[[Step], None] = lambda _: None
         self._fault: EngineFaultError | None = None
         if checkpoint is None:
@@ -141,6 +143,7 @@ class State:
 
     def _await(self, cycle: int, outcome: Outcome) -> None:
         self.unsent.extend(outcome.decisions)
+        self.history.note(outcome.decisions)
         self.unasked.extend(outcome.questions)
         if questions := self.questions.pop(cycle, {}) | {each.pod: each for each in outcome.questions}:
             self.questions[cycle] = questions

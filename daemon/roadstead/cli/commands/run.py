@@ -18,6 +18,7 @@ from roadstead.cli.broker import (
     quiet_amqp_libraries,
 )
 from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, Quota, fail, settings_from
+from roadstead.cli.tokens import DEFAULT_HTTP, TokenFile, token_from
 from roadstead.journal import DamagedJournalError, JournalError
 from roadstead.journal.files import FileStore, Retention
 from roadstead.service import logs
@@ -25,8 +26,7 @@ from roadstead.service.daemon import Daemon
 from roadstead.service.http import listen
 from roadstead.service.process import run_process
 from roadstead.service.systemd import supervisor_hooks
-
-DEFAULT_HTTP = "127.0.0.1:9470"
+from roadstead.web.routes import Site, site_routes
 
 
 def run(
@@ -41,10 +41,11 @@ def run(
         typer.Option(
             "--http",
             metavar="HOST:PORT",
-            help="Where to serve health and metrics, or `off`.",
+            help="Where to serve health, metrics and the API, or `off`.",
             show_default=f"{DEFAULT_HTTP}; off with --bus stdio",
         ),
     ] = None,
+    token_file: TokenFile = None,
     state_dir: Annotated[
         Path | None,
         typer.Option(
@@ -93,13 +94,18 @@ def run(
         password = password_from(password_file)
         carrier = _pipes() if bus == "stdio" else _rabbitmq(amqp_url, cluster, password, journal != "stream")
         listener = _listener(http or ("off" if bus == "stdio" else DEFAULT_HTTP))
-        store = None
+        host = listener.getsockname()[0] if listener else ""
+        site, store = Site(host, token_from(token_file)), None
         if journal != "off" and (state_dir or bus != "stdio"):
             retention = Retention(retention_days * 24 * 3600, retention_mib * 2**20)
-            store = FileStore(state_dir or _default_state_dir(cluster), cluster, retention)
+            state_dir = state_dir or _default_state_dir(cluster)
+            store = FileStore(state_dir, cluster, retention)
+            site = Site(host, site.token, journal, state_dir)
         hooks, replicated = supervisor_hooks(), journal == "stream"
         run_process(
-            lambda: Daemon(settings, carrier, store=store, replicated=replicated, hooks=hooks), listener
+            lambda: Daemon(settings, carrier, store=store, replicated=replicated, hooks=hooks),
+            listener,
+            lambda daemon: site_routes(daemon, site),
         )
     except BusError as error:
         fail(str(error), exit_status(error))

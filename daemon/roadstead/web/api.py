@@ -1,0 +1,128 @@
+"""Turns requests into questions, and their answers into JSON. See docs/api.md."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from http import HTTPStatus
+from pathlib import Path
+
+from roadstead import __version__
+from roadstead.explain import listings
+from roadstead.explain.answers import Journal, NotFoundError, Status
+from roadstead.journal.reading import FOLDER
+from roadstead.service.daemon import Daemon
+from roadstead.service.http import Request, Response
+from roadstead.web.access import as_json, refusal
+from roadstead.web.pacing import BusyError, Pacer
+from roadstead.wire import InvalidFieldError, Unreadable, decode_body
+from roadstead.wire.errors import quoted
+from roadstead.wire.times import time_at
+from roadstead_schemas.events import Added, Modified
+from roadstead_schemas.meta import Object
+
+_MOST_ITEMS, _MOST_NODES, _MOST_RESOURCES = 1000, 10_000, 8
+_LARGEST = 10**18 - 1
+_STATES = ("waiting", "bound", "evicted")
+
+
+class Api:
+    def __init__(self, daemon: Daemon, journal: str, state_dir: Path | None) -> None:
+        self._daemon = daemon
+        self._journal, self._state_dir = journal, state_dir
+        self._pacer = Pacer()
+
+    async def answer(self, request: Request) -> Response:
+        try:
+            return await self._pacer.run(lambda has_time: as_json(self._ask(request, has_time)))
+        except InvalidFieldError as error:
+            return refusal(str(error), HTTPStatus.BAD_REQUEST)
+        except NotFoundError as error:
+            return refusal(str(error), HTTPStatus.NOT_FOUND)
+        except BusyError:
+            return refusal(
+                "too many questions are waiting", HTTPStatus.TOO_MANY_REQUESTS, **{"Retry-After": "1"}
+            )
+
+    def _ask(self, request: Request, has_time: Callable[[], bool]) -> object:
+        state, query, route = self._daemon.state, request.query, request.path.rpartition("/")[2]
+        if route == "status":
+            return self._status()
+        if route not in ("explain", "dry-run"):
+            return self._page(route, query)
+        # A page that only polls never pays for loading these.
+        from roadstead.explain.dry_run import dry_run
+        from roadstead.explain.pods import explain_pod
+
+        if route == "dry-run":
+            return dry_run(state.engine, _manifests_in(request.body), has_time)
+        if "/" not in (name := query.get("pod", "")):
+            raise InvalidFieldError("pod", f"{quoted(name)} is not NAMESPACE/NAME")
+        return explain_pod(state.engine, state.history, name, node=query.get("node", ""), has_time=has_time)
+
+    def _page(self, route: str, query: Mapping[str, str]) -> object:
+        engine, history = self._daemon.state.engine, self._daemon.state.history
+        most = _MOST_NODES if route == "nodes" else _MOST_ITEMS
+        start, limit = _number(query, "cursor", 0), _number(query, "limit", most // 10, 1, most)
+        match route:
+            case "nodes":
+                resources = query.get("resources", "cpu,memory").split(",")
+                if len(resources) > _MOST_RESOURCES:
+                    raise InvalidFieldError("resources", f"at most {_MOST_RESOURCES} may be named")
+                return listings.node_columns(engine, start, limit, resources, query.get("label", ""))
+            case "pods":
+                if (state := query.get("state", "")) not in ("", *_STATES):
+                    raise InvalidFieldError("state", f"{quoted(state)} is not one of {', '.join(_STATES)}")
+                return listings.pod_page(engine, history, start, limit, query.get("search", ""), state)
+            case "queues":
+                return listings.queue_page(engine, start, limit)
+            case "migrations":
+                return listings.page_of(engine.parts.migrations.jobs()[::-1], start, limit)
+        return listings.decision_page(history, start, limit, _number(query, "since", 0))
+
+    def _status(self) -> Status:
+        daemon, engine = self._daemon, self._daemon.state.engine
+        attempts, waits = listings.attempt_figures(engine)
+        return Status(
+            version=__version__,
+            at=time_at(engine.parts.clock.wall_ms),
+            epoch=engine.parts.outbox.epoch,
+            seq=engine.seq,
+            role=daemon.role,
+            unready=daemon.unready_reason(),
+            unsent=len(daemon.state.unsent),
+            journal=self._measure_journal(),
+            waiting=listings.waiting_counts(engine),
+            nodes=len(engine.cluster.nodes),
+            placed=len(engine.cluster.placed),
+            resources=listings.resource_totals(engine),
+            claims=listings.claim_counts(engine),
+            attempts=attempts,
+            waits=waits,
+        )
+
+    def _measure_journal(self) -> Journal:
+        if self._state_dir is None:
+            return Journal(self._journal)
+        journal = Journal(self._journal, str(self._state_dir))
+        for path in (self._state_dir / FOLDER).glob("*"):
+            # Retention may delete it meanwhile.
+            with suppress(OSError):
+                journal.bytes += path.stat().st_size
+                journal.segments += path.suffix == ".steps"
+        return journal
+
+
+def _number(query: Mapping[str, str], name: str, default: int, least: int = 0, most: int = _LARGEST) -> int:
+    text = query.get(name, str(default))
+    if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
+        raise InvalidFieldError(name, f"{quoted(text)} is not a whole number from {least} to {most:,}")
+    return int(text)
+
+
+def _manifests_in(body: bytes) -> list[Object]:
+    manifests: list[Object] = []
+    for line, event in decode_body(body):
+        if isinstance(event, Unreadable):
+            raise InvalidFieldError(f"line {line}", ": ".join(filter(None, (event.path, event.cause))))
+        if isinstance(event, Added | Modified):
+            manifests.append(event.object)
+    return manifests
