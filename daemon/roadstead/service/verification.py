@@ -52,11 +52,11 @@ def verify(segments: Sequence[Segment]) -> Iterator[Span]:
                 span.decisions += len(step.decisions)
             broke = isinstance(following, records.Fault) and following.during == "apply"
             if engine and not broke:
-                _check(engine, step, f"segment {segment.number}")
+                check_step(engine, step, f"segment {segment.number}")
         yield span
 
 
-def _check(engine: Engine, step: Step, place: str) -> None:
+def check_step(engine: Engine, step: Step, place: str) -> None:
     try:
         _take(engine, step, place)
     except DifferenceError:

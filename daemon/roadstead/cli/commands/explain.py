@@ -1,0 +1,106 @@
+"""`roadstead explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from roadstead.cli.asking import Address, Output, Remote, complete_pod, print_json
+from roadstead.cli.options import Config, Policy, fail, warn
+from roadstead.cli.reports import print_dry_run, print_explanation
+from roadstead.cli.tokens import DEFAULT_HTTP, TokenFile
+from roadstead.explain.answers import DryRun, Explanation, NotFoundError
+from roadstead.wire import InvalidFieldError
+from roadstead_schemas.events import Added, Modified
+from roadstead_schemas.meta import Object
+
+_MOST_MANIFESTS = 5000
+
+Name = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="NAMESPACE/POD", help="A pod, a gang or a queued Job.", autocompletion=complete_pod
+    ),
+]
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[FILE]...", help="Files to replay, or a state directory. With none, a daemon is asked."
+    ),
+]
+Manifest = Annotated[
+    Path | None,
+    typer.Option("--dry-run", metavar="FILE", help="Try the pods of this manifest, in place of a name."),
+]
+At = Annotated[
+    str | None,
+    typer.Option("--at", metavar="WHEN", help="As it was at this time, or this long after the start."),
+]
+Seq = Annotated[
+    int | None, typer.Option("--seq", metavar="N", min=1, help="As a journal was after this decision.")
+]
+Node = Annotated[str, typer.Option("--node", metavar="NAME", help="Be sure to show this node.")]
+
+
+def explain(
+    name: Name = None,
+    files: Files = None,
+    manifest: Manifest = None,
+    at: At = None,
+    seq: Seq = None,
+    node: Node = "",
+    http: Address = DEFAULT_HTTP,
+    token_file: TokenFile = None,
+    config: Config = None,
+    policy: Policy = None,
+    output: Output = "text",
+) -> None:
+    """Say why a pod waits, runs where it does or was evicted, and what would let it run."""
+    if manifest and name:
+        files = [Path(name), *(files or [])]
+        name = None
+    if not manifest and not name:
+        fail("name a pod as NAMESPACE/POD, or give a manifest with --dry-run")
+    if at and seq:
+        fail("give --at or --seq, not both")
+    if not files and (at or seq):
+        fail("a daemon knows only the present; for --at or --seq, name its state directory")
+    key = "" if not name else name if "/" in name else f"default/{name}"
+    manifests = _manifests_in(manifest) if manifest else []
+    answer: DryRun | Explanation
+    if files:
+        from roadstead.cli.offline import Offline  # Asking a daemon needs no engine.
+
+        try:
+            offline = Offline(files, at, seq, config, policy)
+            answer = offline.dry_run(manifests) if manifest else offline.explain(key, node)
+        except (NotFoundError, InvalidFieldError) as error:
+            fail(str(error))
+    elif manifest:
+        answer = Remote(http, token_file).ask(
+            "dry-run", DryRun, msgspec.json.Encoder().encode_lines(manifests)
+        )
+    else:
+        answer = Remote(http, token_file).ask("explain", Explanation, pod=key, node=node)
+    if output == "json":
+        print_json(answer)
+    elif isinstance(answer, DryRun):
+        print_dry_run(answer)
+    else:
+        print_explanation(answer)
+
+
+def _manifests_in(path: Path) -> list[Object]:
+    from roadstead.manifests import ManifestError, read_events
+
+    manifests: list[Object] = []
+    try:
+        for located in read_events([path], warn):
+            if isinstance(located.event, Added | Modified):
+                manifests.append(located.event.object)
+            if len(manifests) > _MOST_MANIFESTS:
+                fail(f"{path}: makes over {_MOST_MANIFESTS:,} objects, too many for a dry run")
+    except ManifestError as error:
+        fail(str(error))
+    return manifests

@@ -1,0 +1,216 @@
+"""What `explain` and `status` print for people. Every line passes through `printable`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import typer
+
+from roadstead.cli.lines import decision_line
+from roadstead.cli.options import printable
+from roadstead.explain import answers
+from roadstead.explain.words import counted, listed
+
+_MOST_ROWS = 50
+_MOST_HOLDERS = 5
+_PLACES = {"inFlight": "in flight"}
+
+
+def print_explanation(answer: answers.Explanation) -> None:
+    _say(f"{answer.name}: {answer.state}. {answer.summary}", bold=True)
+    if answer.eviction and answer.eviction.message:
+        _say(f"Decision {answer.eviction.seq}, at {answer.eviction.at}: {answer.eviction.message}")
+    if answer.priority is not None:
+        asks = ", ".join(f"{name} {_amount(name, amount)}" for name, amount in answer.requests.items())
+        _say(f"It has priority {answer.priority} and asks for {asks or 'nothing'}.")
+    if queue := answer.queue:
+        place = f"{_PLACES.get(queue.place, queue.place)}, after {counted(queue.attempts, 'attempt')}"
+        _say(f"It is {place}{_position(queue.position, queue.ahead)}.")
+    if answer.state == "waiting" and answer.node:
+        _say(f"Room is held for it on {answer.node}.")
+    if answer.workload:
+        _print_workload(answer.workload)
+    if answer.nodes and answer.nodes.groups:
+        _print_nodes(answer.nodes)
+    _print_victims(answer.prospect.victims if answer.prospect else [])
+    _print_fixes(answer)
+    if answer.scores:
+        _print_scores(answer.scores)
+    wakes = [
+        (
+            f"{each.at:%Y-%m-%d %H:%M:%S}",
+            each.event,
+            each.subject,
+            "replayed, as it was in flight" * each.replayed,
+        )
+        for each in answer.wakes
+    ]
+    _table(("Woken at (UTC)", "By", "", ""), wakes)
+    _section("Decisions", map(decision_line, answer.decisions))
+
+
+def print_dry_run(answer: answers.DryRun) -> None:
+    fitting = sum(each.node is not None for each in answer.pods)
+    victims = [victim for each in answer.pods for victim in each.victims]
+    cost = f"evicting {counted(len(victims), 'pod')}" if victims else "evicting none"
+    _say(f"{fitting:,} of {counted(len(answer.pods), 'pod')} would be placed, {cost}.", bold=True)
+    if not answer.complete:
+        _say("The time allowed ran out before the other pods were tried.")
+    if answer.ignored:
+        _say(f"Left out of the trial: {listed(answer.ignored)}.")
+    rows = [(each.pod, each.node or "-", each.queue or "", each.message) for each in answer.pods]
+    _table(("Pod", "Node", "Queue" * any(row[2] for row in rows), ""), rows)
+    _print_victims(victims)
+    if answer.explanation:
+        typer.echo()
+        print_explanation(answer.explanation)
+
+
+def print_status(status: answers.Status, queues: list[answers.QueueRow], moves: list[dict[str, Any]]) -> None:
+    health = f"not ready: {status.unready}" if status.unready else "ready"
+    _say(f"Roadstead {status.version}: {status.role}, {health}", bold=True)
+    _say(f"Decision {status.seq:,} of epoch {status.epoch or '-'}; {status.unsent:,} not yet confirmed.")
+    journal = status.journal
+    size = (
+        f", {counted(journal.segments, 'segment')} of {_bytes(journal.bytes)} in all, in {journal.directory}"
+    )
+    _say(f"Journal: {journal.kind}{size if journal.directory else ''}")
+    _say(f"{counted(status.placed, 'pod')} on {counted(status.nodes, 'node')}.")
+    _counts("Waiting", {_PLACES.get(place, place): count for place, count in status.waiting.items()})
+    _counts("Claims", status.claims)
+    usage = [
+        (
+            r.name,
+            _amount(r.name, r.requested),
+            _amount(r.name, r.allocatable),
+            f"{r.requested / r.allocatable:.0%}",
+        )
+        for r in status.resources
+    ]
+    _table(("Resource", "Requested", "Allocatable", ""), usage)
+    heading = ("Queue", "Pending", "Inadmissible", "Admitted", "Resource", "Used", "Guaranteed", "Available")
+    _table(heading, [row for queue in queues for row in _queue_rows(queue)], most=None)
+    fields = ("name", "pod", "phase", "source", "destination")
+    rows = [(*(move[field] or "" for field in fields), move["waitsFor"] or move["reason"]) for move in moves]
+    _table(("Migration", "Pod", "Phase", "From", "To", ""), rows)
+
+
+def _print_workload(workload: answers.WorkloadState) -> None:
+    queue = f" in the queue {workload.queue}" if workload.queue else ""
+    size = f", of {counted(workload.size, 'pod')}," if workload.size > 1 else ""
+    position = _position(workload.position, workload.ahead)
+    _say(f"Its workload, {workload.kind} {workload.name}{size} is {workload.state}{queue}{position}.")
+    for each in workload.shortfalls:
+        name, flavor = each.resource, f" in flavor {each.flavor}" if each.flavor else ""
+        short = f"{_amount(name, each.missing)} of the {_amount(name, each.wanted)} wanted"
+        holders = [
+            f"  {_amount(name, one.amount)} held by {one.name} (queue {one.queue}, priority {one.priority})"
+            for one in each.holders[:_MOST_HOLDERS]
+        ]
+        _section(f"Quota for {name}{flavor} lacks {short}", holders or ["  no admitted workload holds any"])
+
+
+def _print_nodes(survey: answers.NodeSurvey) -> None:
+    lines = []
+    for group in survey.groups:
+        names = listed([each.node for each in group.examples], group.nodes)
+        lines.append(f"  {counted(group.nodes, 'node')}: {names}")
+        lines += [f"    - {reason}" for reason in group.reasons]
+        lines += [f"      on {group.examples[0].node}, {detail}" for detail in group.examples[0].details]
+    if survey.more_groups:
+        lines.append(f"  and {counted(survey.more_groups, 'group')} more. In all:")
+        lines += [f"    {counted(each.nodes, 'node')}: {each.reason}" for each in survey.blockers]
+    _section(
+        f"What stands in its way on {survey.total - survey.fitting:,} of {counted(survey.total, 'node')}",
+        lines,
+    )
+
+
+def _print_fixes(answer: answers.Explanation) -> None:
+    lines = []
+    for number, fix in enumerate(answer.fixes, 1):
+        cost = f", preempting {listed([each.pod for each in fix.victims])}" if fix.victims else ""
+        lines.append(f"  {number}. {', and '.join(each.text for each in fix.changes)} -> {fix.node}{cost}")
+    if not answer.complete:
+        lines.append("  The time allowed ran out, so there may be others.")
+    _section("Each of these was tried, and lets it run", lines)
+
+
+def _print_scores(scores: answers.Scores) -> None:
+    when = "at its Bind" if scores.when == "bound" else "if it were placed again now"
+    plugins = dict.fromkeys(name for each in scores.nodes for name in each.plugins)
+    rows = [(name, *(str(each.plugins.get(name, "")) for each in scores.nodes)) for name in plugins]
+    rows += [("Total", *(str(each.total) for each in scores.nodes))]
+    rows += [("Rank", *(f"{each.rank}{' (chosen)' * each.chosen}" for each in scores.nodes))]
+    if scores.nodes:
+        _say(f"Scores {when}, among the {counted(scores.fitting, 'node')} that fit", bold=True, spaced=True)
+        _table(("", *(each.node for each in scores.nodes)), rows, spaced=False)
+
+
+def _print_victims(victims: list[answers.Victim]) -> None:
+    rows = [(each.pod, each.node, str(each.priority), each.reason) for each in victims]
+    _table(("Would be evicted", "Node", "Priority", "Rule"), rows)
+
+
+def _queue_rows(queue: answers.QueueRow) -> list[tuple[str, ...]]:
+    name = "  " * queue.depth + queue.name + ("" if queue.active else " (inactive)")
+    lead = (name, *(f"{count:,}" for count in (queue.pending, queue.inadmissible, queue.admitted)))
+    rows: list[tuple[str, ...]] = []
+    for each in queue.quotas:
+        resource = each.resource
+        used = _amount(resource, each.used) + (
+            f" +{_amount(resource, each.reserved)} reserved" * bool(each.reserved)
+        )
+        available = "no limit" if each.available is None else _amount(resource, each.available)
+        what = f"{resource} ({each.flavor})" if each.flavor else resource
+        rows.append(
+            (*(("",) * 4 if rows else lead), what, used, _amount(resource, each.guaranteed), available)
+        )
+    return rows or [(*lead, "", "", "", "")]
+
+
+def _position(position: int | None, ahead: list[str]) -> str:
+    if position is None:
+        return ""
+    return f", at position {position:,}" + (f", behind {listed(ahead[::-1], position - 1)}" if ahead else "")
+
+
+def _amount(resource: str, amount: float) -> str:
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        return _bytes(amount)
+    return f"{amount:,.3f}".rstrip("0").rstrip(".")
+
+
+def _bytes(amount: float) -> str:
+    power = max((power for power in range(5) if abs(amount) >= 1024**power), default=0)
+    return f"{amount / 1024**power:,.1f}".removesuffix(".0") + ("", "Ki", "Mi", "Gi", "Ti")[power]
+
+
+def _counts(title: str, counts: dict[str, int]) -> None:
+    _table((title, *counts), [("", *(f"{count:,}" for count in counts.values()))])
+
+
+def _section(title: str, lines: Iterable[str]) -> None:
+    if lines := list(lines):
+        _say(title, bold=True, spaced=True)
+        for line in lines:
+            _say(line)
+
+
+def _table(
+    heading: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    most: int | None = _MOST_ROWS,
+    *,
+    spaced: bool = True,
+) -> None:
+    shown = [[printable(cell) for cell in row] for row in (heading, *rows[:most])]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    for index, row in enumerate(shown if rows else ()):
+        line = "   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        _say(line.rstrip(), bold=not index, spaced=spaced and not index)
+    if len(rows) >= len(shown):
+        _say(f"... and {len(rows) - len(shown) + 1:,} more; --output json gives them all")
+
+
+def _say(text: str, *, bold: bool = False, spaced: bool = False) -> None:
+    typer.secho("\n" * spaced + printable(text), bold=bold or None)
