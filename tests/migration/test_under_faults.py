@@ -17,4 +17,6 @@ def test_each_strategy_moves_pods_to_where_it_reserved(strategy, tmp_path, monke
         check_all(run)
         judged += run.features["migration"].judged[strategy]
         assert not run.features["migration"].landings[False], "a replacement missed its reserved node"
-    assert judged >= 3
+        if judged >= 3:
+            return
+    pytest.fail(f"only {judged} evictions for {strategy} were judged")
