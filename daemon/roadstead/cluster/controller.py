@@ -21,6 +21,8 @@ class Controller:
 
     # Names its part of a snapshot, so it never changes.
     name: ClassVar[str]
+    # The changes that `cluster_changed` is called with. None is all that hints see.
+    topics: ClassVar[frozenset[str] | None] = None
 
     def check(self, manifest: Object) -> None:
         """Raise InvalidFieldError to reject an object other than a pod or node, before it is stored."""
@@ -29,7 +31,7 @@ class Controller:
         """Any pod came, changed or went. A pod that finished goes in a last version with that phase."""
 
     def cluster_changed(self, change: Change) -> None:
-        """Called outside plans, with every change that hints see."""
+        """Called outside plans."""
 
     def refused(self, refusal: Refused) -> None:
         """Undo the decision if it is one of ours and is not confirmed."""

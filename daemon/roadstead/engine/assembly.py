@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from roadstead.cluster.changes import Change
 from roadstead.cluster.clock import Clock
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.gpu_usage import GpuUsage
@@ -92,19 +93,24 @@ class Assembly:
         self.controllers += [GpuUsage(cluster), self.migrations]
         self.intake.checkers += self._hooks("check")
         self.lifecycle.watchers += self._hooks("pod_changed")
-        self._listeners = [*self._hooks("cluster_changed"), queue.offer]
+        self._listeners: dict[str, list[Callable[[Change], None]]] = {}
         self.timed = [each for each in self.controllers if type(each).deadline is not Controller.deadline]
 
     def spread_changes(self) -> None:
         """Tell the controllers and the waiting pods what has changed, and what changes because of that."""
         changes = self.cluster.changes
         for change in changes:
-            for listener in self._listeners:
+            for listener in self._listeners.get(change.topic) or self._gather_listeners(change.topic):
                 listener(change)
         changes.clear()
 
-    def _hooks(self, method: str) -> list[Callable[..., Any]]:
+    def _gather_listeners(self, topic: str) -> list[Callable[[Change], None]]:
+        listeners = self._listeners[topic] = [*self._hooks("cluster_changed", topic), self.queue.offer]
+        return listeners
+
+    def _hooks(self, method: str, topic: str | None = None) -> list[Callable[..., Any]]:
         default = getattr(Controller, method)
+        hooked = [each for each in self.controllers if getattr(type(each), method) is not default]
         return [
-            getattr(each, method) for each in self.controllers if getattr(type(each), method) is not default
+            getattr(each, method) for each in hooked if topic is None or topic in (each.topics or {topic})
         ]

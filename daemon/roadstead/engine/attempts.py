@@ -28,6 +28,7 @@ _NOT_ASKED = "node(s) became free while the extenders were being asked"
 
 class Attempts(Controller):
     name = "attempts"
+    topics = frozenset({Topic.NODE_ADDED})
 
     def __init__(
         self,
@@ -89,7 +90,7 @@ class Attempts(Controller):
 
     def cluster_changed(self, change: Change) -> None:
         # Having no nodes is an error, which no hint cures, but its delay is pointless once there is one.
-        if change.topic is Topic.NODE_ADDED and len(self._cluster.nodes) == 1:
+        if len(self._cluster.nodes) == 1:
             for key, entry in self._queue.entries.items():
                 if entry.reported == (_NO_NODES,):
                     self._queue.activate(key)

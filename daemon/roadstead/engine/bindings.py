@@ -28,6 +28,7 @@ class _Unconfirmed(Struct, frozen=True, array_like=True, gc=False):
 
 class Bindings(Controller):
     name = "bindings"
+    topics = frozenset({Topic.NODE_DELETED})
 
     def __init__(
         self, cluster: Cluster, queue: SchedulingQueue, pods: Mapping[str, Pod], outbox: Outbox, clock: Clock
@@ -72,7 +73,7 @@ class Bindings(Controller):
             self.undo(bind.pod, failed=True)
 
     def cluster_changed(self, change: Change) -> None:
-        if change.topic is Topic.NODE_DELETED and (node := self._cluster.absent_nodes.get(change.node_name)):
+        if node := self._cluster.absent_nodes.get(change.node_name):
             for key in sorted(node.pods.keys() & self.unconfirmed.keys()):
                 self.undo(key, failed=False)
 

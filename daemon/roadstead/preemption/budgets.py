@@ -47,6 +47,7 @@ class Budget:
 
 class Budgets(Controller):
     name = "budgets"
+    topics = frozenset({PodDisruptionBudget.__name__})
 
     def __init__(self, cluster: Cluster, pods: dict[str, Pod], clock: Clock) -> None:
         self._cluster = cluster
@@ -112,8 +113,6 @@ class Budgets(Controller):
         self._outdated |= dict.fromkeys(self.covering(pod))
 
     def cluster_changed(self, change: Change) -> None:
-        if change.topic != PodDisruptionBudget.__name__:
-            return
         manifest: PodDisruptionBudget = change.new or change.old
         key, namespace = key_of(manifest), manifest.metadata.namespace or "default"
         budgets = self._by_namespace.setdefault(namespace, {})

@@ -54,6 +54,7 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
 
 class EvictionLedger(Controller):
     name = "evictions"
+    topics = frozenset({Topic.POD_ADDED, Topic.POD_TERMINATING, Topic.POD_DELETED})
 
     def __init__(
         self, settings: PreemptionSettings, cluster: Cluster, budgets: Budgets, outbox: Outbox, clock: Clock
@@ -129,7 +130,7 @@ class EvictionLedger(Controller):
         if change.topic is Topic.POD_DELETED:
             if change.old.key in self.records and change.old.key not in self._cluster.placed:
                 self._record(change.old, None)
-        elif change.topic is Topic.POD_TERMINATING or change.topic is Topic.POD_ADDED:
+        else:
             pod: Pod = change.new
             if pod.metadata.deletion_timestamp is not None or self._settings.min_run_seconds:
                 self._notice(pod)

@@ -36,6 +36,7 @@ class Nominations(Controller):
     """A nominated pod is woken by whatever happens on its node, since hints see its own claim as taken."""
 
     name = "nominations"
+    topics = frozenset(WAKING_TOPICS)
 
     def __init__(
         self, cluster: Cluster, pods: Mapping[str, Pod], outbox: Outbox, is_ours: Callable[[Pod], bool]
@@ -90,7 +91,7 @@ class Nominations(Controller):
 
     def cluster_changed(self, change: Change) -> None:
         node = self._cluster.claimed_nodes.get(change.node_name)
-        if node is not None and change.topic in WAKING_TOPICS:
+        if node is not None:
             for key in sorted(
                 key for key, claim in node.claims.items() if claim.kind is ClaimKind.NOMINATION
             ):
