@@ -34,7 +34,11 @@ class Recording:
 
 
 def read_recording(
-    path: Path, since: Moment | None, until: Moment | None, warn: Callable[[str], None]
+    path: Path,
+    since: Moment | None,
+    until: Moment | None,
+    warn: Callable[[str], None],
+    tally_type: type[Tally] = Tally,
 ) -> Recording:
     """A duration counts from the journal's start for `since`, and from `since` for `until`.
 
@@ -60,7 +64,7 @@ def read_recording(
     if not follower.follow_to(start_ms - 1) and max(follower.now_ms, first_ms) < start_ms:
         raise JournalError(f"{path}: the journal ends at {_spelled(follower.now_ms)}, before --since")
     follower.now_ms = start_ms
-    causes, outcome = Causes(follower.engine, start_ms), Tally(follower.engine)
+    causes, outcome = Causes(follower.engine, start_ms), tally_type(follower.engine)
     follower.observers = [causes, outcome]
     if follower.follow_to(until_ms) and until_ms is not None:
         follower.move_clock(until_ms)

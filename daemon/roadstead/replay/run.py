@@ -27,6 +27,7 @@ class Run:
     explain: bool = False
     # A recording's span, which the run covers whether or not events fill it.
     span_ms: tuple[int, int] | None = None
+    tally_type: type[Tally] = Tally
 
     def play(self, events: Iterable[Located], settings: Settings, warn: Warn, *observers: Observer) -> None:
         """Raises ManifestError for bad input, InvalidFieldError for bad settings, and SpanError."""
@@ -36,7 +37,7 @@ class Run:
     def tally(self, events: Iterable[Located], settings: Settings, warn: Warn, *observers: Observer) -> Tally:
         """As `play`, but also keeps count of the outcome, which takes a little longer."""
         timeline, simulation = self._prepare(events, settings, observers)
-        simulation.observers.append(tally := Tally(simulation.engine))
+        simulation.observers.append(tally := self.tally_type(simulation.engine))
         self._complete(timeline, simulation, warn)
         tally.close()
         return tally

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from roadstead.service.daemon import Daemon
 from roadstead.service.http import Request, Response, Routes
 from roadstead.web.access import guarded
+from roadstead.web.page import page_routes
 
 if TYPE_CHECKING:
     from roadstead.web.api import Api
@@ -36,6 +37,7 @@ def site_routes(daemon: Daemon, site: Site) -> Routes:
         return await api().answer(request)
 
     routes: Routes = {
+        **page_routes(),
         **{("GET", f"/api/v1/{name}"): answer for name in _READINGS},
         ("POST", "/api/v1/dry-run"): answer,
     }

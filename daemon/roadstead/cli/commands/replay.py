@@ -61,6 +61,10 @@ WithoutNode = Annotated[
 Export = Annotated[
     Path | None, typer.Option("--export", metavar="FILE", help="Write the events there, and do not run them.")
 ]
+Report = Annotated[
+    Path | None,
+    typer.Option("--report", metavar="FILE.html", help="Also write a page with charts of the run."),
+]
 Expect = Annotated[
     Path | None,
     typer.Option("--expect", metavar="FILE", help="Exit 1 unless the decisions are as saved there."),
@@ -91,24 +95,29 @@ def replay(
     repack: Repack = False,
     without_node: WithoutNode = None,
     export: Export = None,
+    report: Report = None,
     expect: Expect = None,
     update: Update = False,
 ) -> None:
     """Run files of events, or a journal, through the scheduler in virtual time."""
     _check_flags(output, against, export, expect, update)
+    tally_type = _history_for(report, files, export) if report else Tally
     try:
         start, end = (parse_moment(text) if text else None for text in (since, until))
-        run = Run(end, parse_duration(cycle_time) // timedelta(milliseconds=1), explain)
+        run = Run(
+            end, parse_duration(cycle_time) // timedelta(milliseconds=1), explain, tally_type=tally_type
+        )
     except ValueError as error:
         fail(str(error))
     # Nearly all that a replay allocates lives to its end, so looking for garbage is mostly wasted.
     gc.set_threshold(200_000, 20, 100)
     reporter = Reporter(prints_json=output == "json", keeps_decisions=expect is not None)
     tally = baseline = None
+    prints_summary = output == "text" and not expect
     try:
         expected = load_expected(expect, warn) if expect and not update else None
         with progress(reporter.describe):
-            source = _open(files, config, policy, start, end)
+            source = _open(files, config, policy, start, end, tally_type)
             source = replace(source, settings=with_quota(source.settings, quota))
             if against or repack or without_node:
                 source = replace(source, events=list(source.events))
@@ -117,12 +126,13 @@ def replay(
                 save_lines(exportable(events, None if source.span_ms else end), export)
                 return
             run = replace(run, span_ms=source.span_ms)
-            if output == "text" and not expect:
+            if prints_summary or report:
                 tally = run.tally(events, source.settings, warn, reporter)
                 baseline = _baseline(run, source, events, against)
             else:
                 run.play(events, source.settings, warn, reporter)
-        _report(reporter, tally, baseline)
+        _summarise(reporter, tally if prints_summary else None, baseline)
+        _write_report(report, files, tally, baseline)
         if expect:
             _check(as_saved(reporter.decisions), expected, expect, to_stderr=output == "json")
     except (ManifestError, SpanError) as error:
@@ -142,8 +152,26 @@ def _check_flags(
         fail("--against adds to the summary, so it cannot be combined with --expect or --output json")
 
 
+def _history_for(report: Path, files: list[Path], export: Path | None) -> type[Tally]:
+    """Refuses now what would otherwise fail, or do harm, only after the run."""
+    from roadstead.replay.history import History
+
+    if export:
+        fail("--export does not run the events, so it cannot be combined with --report")
+    if report.suffix.lower() not in (".html", ".htm") or report in files:
+        fail(f"--report {report}: name a file to write that ends in .html")
+    if not report.parent.is_dir():
+        fail(f"--report {report}: there is no folder {report.parent}")
+    return History
+
+
 def _open(
-    files: list[Path], config: Path | None, policy: str | None, start: Moment | None, end: Moment | None
+    files: list[Path],
+    config: Path | None,
+    policy: str | None,
+    start: Moment | None,
+    end: Moment | None,
+    tally_type: type[Tally],
 ) -> _Source:
     settings = settings_from(config, policy)
     if any(map(Path.is_dir, files)):
@@ -155,7 +183,7 @@ def _open(
             if len(files) > 1:
                 fail("a journal is replayed alone; to add files to it, first --export it")
             try:
-                recording = read_recording(files[0], start, end, warn)
+                recording = read_recording(files[0], start, end, warn, tally_type)
             except JournalError as error:
                 fail(str(error))
             settings = settings if config else _with_policy(recording.settings, policy)
@@ -196,13 +224,23 @@ def _baseline(
     return None
 
 
-def _report(reporter: Reporter, tally: Tally | None, baseline: tuple[str, Tally] | None) -> None:
+def _summarise(reporter: Reporter, tally: Tally | None, baseline: tuple[str, Tally] | None) -> None:
     if tally is None:
         reporter.close()
         return
     print_summary(tally)
     if baseline:
         print_comparison(baseline[1], tally, (baseline[0], "This run"))
+
+
+def _write_report(
+    path: Path | None, files: list[Path], tally: Tally | None, baseline: tuple[str, Tally] | None
+) -> None:
+    if path and tally:
+        from roadstead.cli.report import write_report
+
+        write_report(path, files, [*([baseline] if baseline else []), ("This run", tally)])
+        typer.echo(f"Wrote the report to {path}.", err=True)
 
 
 def _check(actual: list[Json], expected: list[Json] | None, path: Path, *, to_stderr: bool) -> None:

@@ -1,0 +1,91 @@
+"""What `roadstead replay --report` writes: one page that holds its data, styles and scripts."""
+
+import json
+from base64 import b64encode
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from roadstead.cli.options import fail
+from roadstead.cli.summaries import _fates, _figures
+from roadstead.replay.history import History, Peaks
+from roadstead.replay.tally import Tally
+from roadstead.web.page import asset
+
+Json = dict[str, Any]
+
+_MOST_ROWS = 100
+_MOST_REASONS = 10
+_MOST_NAMES = 3
+_WAIT_BOUNDS_SECONDS = (0, 1, 10, 60, 600, 3600, 86400)
+
+
+def write_report(path: Path, inputs: Sequence[Path], runs: Sequence[tuple[str, Tally]]) -> None:
+    """Takes one run, or a baseline and then the run, each with its title."""
+    resources = sorted({resource for _, tally in runs for resource in tally.utilisation})
+    report = {
+        "inputs": ["standard input" if str(each) == "-" else each.name or str(each) for each in inputs],
+        "waitBounds": _WAIT_BOUNDS_SECONDS,
+        "resources": resources,
+        "runs": [{"title": title, **_describe(tally, resources)} for title, tally in runs],
+        "fates": _differing_fates(runs[0][1], runs[1][1]) if len(runs) > 1 else None,
+    }
+    style, script = asset("style.css"), "".join(map(asset, ("elements.js", "chart.js", "report.js")))
+    page = Template(asset("report.html")).substitute(
+        style=style,
+        script=script,
+        style_hash=_hash(style),
+        script_hash=_hash(script),
+        # With no `<` in it, no name can end the element that holds it.
+        data=json.dumps(report).replace("<", "\\u003c"),
+    )
+    try:
+        path.write_bytes(page.encode())
+    except OSError as error:
+        fail(f"{path}: {(error.strerror or str(error)).lower()}")
+
+
+def _describe(run: Tally, resources: list[str]) -> Json:
+    assert isinstance(run, History)
+    waits = Counter(bisect_left(_WAIT_BOUNDS_SECONDS, wait_ms / 1000) for wait_ms in run.waits_ms)
+    reasons = [(reason, len(pods), run.reason_ms[reason] / 1000) for reason, pods in run.reason_pods.items()]
+    reasons.sort(key=lambda row: (-row[2], -row[1], row[0]))
+    evictions = [(each.pod, each.node, each.reason, each.beneficiary) for each in run.evictions.values()]
+    waiting = [(len(pods), pods[:_MOST_NAMES], reason) for reason, pods in run.waiting.items()]
+    return {
+        "seconds": run.span_ms / 1000,
+        "nodes": len(run.engine.cluster.nodes),
+        "figures": _figures(run, resources),
+        "depth": _points(run.depth, run.span_ms),
+        "shares": {resource: _points(peaks, run.span_ms) for resource, peaks in run.shares.items()},
+        "waits": [waits[band] for band in range(len(_WAIT_BOUNDS_SECONDS) + 1)],
+        "reasons": _first(reasons, _MOST_REASONS),
+        "evictionReasons": Counter(each.reason for each in run.evictions.values()).most_common(),
+        "evictions": _first(evictions, _MOST_ROWS),
+        "waiting": _first(sorted(waiting, reverse=True), _MOST_REASONS),
+    }
+
+
+def _points(peaks: Peaks, span_ms: int) -> list[tuple[float, float]]:
+    """Seconds and value, wherever the value changes and at the end."""
+    values = peaks.values
+    changes = (step for step, value in enumerate(values) if not step or value != values[step - 1])
+    return [*((step * peaks.step_ms / 1000, values[step]) for step in changes), (span_ms / 1000, peaks.last)]
+
+
+def _differing_fates(before: Tally, after: Tally) -> Json:
+    was, now = _fates(before), _fates(after)
+    pods = sorted(pod for pod in was.keys() | now.keys() if was.get(pod) != now.get(pod))
+    return _first([(pod, was.get(pod), now.get(pod)) for pod in pods], _MOST_ROWS)
+
+
+def _first(rows: Sequence[object], most: int) -> Json:
+    return {"rows": rows[:most], "total": len(rows)}
+
+
+def _hash(text: str) -> str:
+    return b64encode(sha256(text.encode()).digest()).decode()

@@ -1,0 +1,89 @@
+"""A tally that also remembers how the run went, for the report."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from roadstead.engine import Engine
+from roadstead.model.pod import Pod
+from roadstead.replay.tally import Tally
+from roadstead_schemas import Decision
+from roadstead_schemas.decisions import Bind, Inadmissible, Unschedulable
+
+_MOST_STEPS = 600
+
+
+class Peaks:
+    """A level's highest value in each step of time. Steps double in length as a run goes on."""
+
+    def __init__(self) -> None:
+        self.step_ms = 1
+        self.values: list[float] = []
+        self.last: float = 0
+
+    def hold(self, value: float, start_ms: int, end_ms: int) -> None:
+        self.last = value
+        last_ms = max(start_ms, end_ms - 1)
+        while last_ms // self.step_ms >= _MOST_STEPS:
+            self.step_ms *= 2
+            self.values = [max(self.values[at : at + 2]) for at in range(0, len(self.values), 2)]
+        steps = range(start_ms // self.step_ms, last_ms // self.step_ms + 1)
+        self.values += [0] * (steps.stop - len(self.values))
+        for step in steps:
+            self.values[step] = max(self.values[step], value)
+
+
+class History(Tally):
+    def __init__(self, engine: Engine) -> None:
+        self.depth = Peaks()
+        self.shares: dict[str, Peaks] = {}
+        # For each reason, the pods that were given it, and how long they waited under it in all.
+        self.reason_pods: dict[str, set[str]] = {}
+        self.reason_ms = Counter[str]()
+        self._spells: dict[str, tuple[int, Iterable[str]]] = {}
+        super().__init__(engine)
+
+    @property
+    def waits_ms(self) -> Iterable[int]:
+        return self._waits_ms.values()
+
+    def decided(self, decisions: list[Decision]) -> None:
+        super().decided(decisions)
+        for decision in decisions:
+            match decision:
+                case Bind():
+                    self._end_spell(decision.pod)
+                case Unschedulable():
+                    self._start_spell(decision.pod, decision.reasons or [decision.message])
+                case Inadmissible(short=short, queue=queue):
+                    reason = f"Not admitted{f' to {queue}' if queue else ''}: "
+                    for pod in decision.pods:
+                        self._start_spell(pod, [reason + (f"short of {short}" if short else decision.reason)])
+
+    def time_passes(self, duration_ms: int) -> None:
+        start_ms = self.span_ms
+        super().time_passes(duration_ms)
+        self.depth.hold(len(self.engine.pods) - len(self.engine.cluster.placed), start_ms, self.span_ms)
+        for resource, level in self.utilisation.items():
+            share = level.last if self.allocatable[resource] else 0
+            self.shares.setdefault(resource, Peaks()).hold(round(share, 4), start_ms, self.span_ms)
+
+    def close(self) -> None:
+        super().close()
+        for pod in list(self._spells):
+            self._end_spell(pod)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        super()._pod_changed(old, new)
+        if old is not None and (new is None or new.node_name):
+            self._end_spell(old.key)
+
+    def _start_spell(self, pod: str, reasons: Iterable[str]) -> None:
+        self._end_spell(pod)
+        self._spells[pod] = self.span_ms, reasons
+        for reason in reasons:
+            self.reason_pods.setdefault(reason, set()).add(pod)
+
+    def _end_spell(self, pod: str) -> None:
+        since_ms, reasons = self._spells.pop(pod, (0, ()))
+        for reason in reasons:
+            self.reason_ms[reason] += self.span_ms - since_ms
