@@ -15,6 +15,7 @@ from roadstead.service.daemon import Daemon
 from roadstead.settings import Settings
 from roadstead.wire import Skipped, Unreadable, decode_value
 from roadstead_schemas import Decision
+from roadstead_schemas.events import Deleted, Modified
 
 _PATIENCE_SECONDS = 120
 _POLL_SECONDS = 0.005
@@ -42,6 +43,8 @@ class Stage:
         self.say = say
         self.decisions: list[Decision] = []
         self.is_showing_decisions = True
+        # Once the story is over, decisions are no longer kept.
+        self.is_telling = True
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -58,6 +61,10 @@ class Stage:
             self._cluster.observe(event, _now_ms())
             events.append(event)
         await self._client.send(events)
+
+    async def clear_away_finished_pods(self) -> None:
+        events = self._cluster.due(_now_ms())
+        await self._client.send(Deleted(object=e.object) if isinstance(e, Modified) else e for e in events)
 
     async def until(self, has_happened: Callable[[], bool]) -> None:
         with anyio.fail_after(_PATIENCE_SECONDS):
@@ -84,7 +91,8 @@ class Stage:
                 self._show(decision)
             now_ms = _now_ms()
             await self._client.send(e for one in decisions for e in self._cluster.carry_out(one, now_ms))
-            self.decisions += decisions
+            if self.is_telling:
+                self.decisions += decisions
 
 
 def _now_ms() -> int:

@@ -1,0 +1,67 @@
+"""What an open page adds to the daemon's CPU time on the `basic` workload.
+
+    python -m tests.benchmarks.page_cost
+
+Rounds with and without the page alternate. The page is opened once the 5,000 nodes are there, so its first
+load and a whole listing of them count. Exits with 1 if it adds a tenth or more.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+
+from tests.support.browser import PipedDaemon, chromium
+from tests.support.programs import cpu_seconds
+from tests.support.workloads import is_to_place, manifests
+
+IDLE_SECONDS = 20
+
+
+def place(daemon, objects):
+    """Returns when every pod among them is bound."""
+    left = sum(map(is_to_place, objects))
+    with ThreadPoolExecutor() as sender:
+        sender.submit(daemon.send, objects)
+        while left:
+            left -= '"Bind"' in next(daemon.process.stdout)
+
+
+def measure(objects, browser, idle_seconds=0):
+    """CPU seconds from the first event to the last Bind, and then while nothing but the page asks."""
+    first_pod = next(at for at, each in enumerate(objects) if is_to_place(each))
+    with PipedDaemon(stdout=subprocess.PIPE) as daemon:
+        started = cpu_seconds(daemon.process.pid)
+        place(daemon, objects[: first_pod + 1])
+        if browser:
+            browser.driver.get(daemon.url)
+            browser.wait_for("#node", "Point at a node")
+        place(daemon, objects[first_pod + 1 :])
+        placed = cpu_seconds(daemon.process.pid)
+        time.sleep(idle_seconds)
+        idle = cpu_seconds(daemon.process.pid) - placed
+        if browser:
+            browser.driver.get("about:blank")
+    return placed - started, idle
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rounds", type=int, default=7)
+    rounds, objects = parser.parse_args().rounds, list(manifests("basic"))
+    with chromium() as browser:
+        pairs = [(measure(objects, None)[0], measure(objects, browser)[0]) for _ in range(rounds)]
+        idle = measure(objects, browser, IDLE_SECONDS)[1]
+    for title, seconds in zip(("without the page", "with the page"), zip(*pairs, strict=True), strict=True):
+        print(
+            f"{title}: median {median(seconds):.2f} s of CPU, from {min(seconds):.2f} to {max(seconds):.2f}"
+        )
+    added = median(watched / alone for alone, watched in pairs) - 1
+    print(f"the page adds {added:.1%}; left open afterwards, it takes {idle / IDLE_SECONDS:.2%} of a core")
+    return added >= 0.1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
