@@ -84,3 +84,17 @@ def test_of_many_unlike_parked_pods_just_those_that_fit_are_woken():
     assert sorted(map(str, stepper.queue.keys("backoff"))) == [
         f"default/{c}-{m}" for c in (1, 2) for m in (1, 2, 3)
     ]
+
+
+def test_a_large_cycle_replays_to_each_pod_just_what_helps_that_pod():
+    picky = [pod(f"picky-{disk}", nodeSelector={"disk": disk}) for disk in ("ssd", "hdd")]
+    sized = [pod(f"cpu-{cpu}", cpu=cpu) for cpu in range(1, 6)]
+    stepper = Stepper(node("n", cpu=5), pod("a", cpu=2, node="n"), pod("b", cpu=3, node="n"), *picky, *sized)
+    cycle = stepper.engine.begin()
+    stepper.decide(cycle)
+    stepper.send(gone(pod("a")), node("n", cpu=5, labels={"disk": "ssd"}), pod("cpu-5", cpu=0))
+    stepper.engine.finish(cycle)
+    woken = ["cpu-1", "cpu-2", "cpu-5", "picky-ssd"]
+    assert sorted(stepper.queue.keys("backoff")) == [f"default/{name}" for name in woken]
+    stepper.delete(pod("b"))
+    assert stepper.queue.keys("unschedulable") == ["default/picky-hdd"]

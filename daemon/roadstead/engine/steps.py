@@ -10,7 +10,7 @@ from roadstead.engine.metrics import queue_readings
 from roadstead.engine.references import missing_references
 from roadstead.engine.snapshot import Snapshot
 from roadstead.model.pod import Pod
-from roadstead.queueing.entry import Entry, Place
+from roadstead.queueing.entry import Entry, Place, Verdict
 from roadstead.readings import Reading
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, Skipped, Unreadable, key_of
@@ -113,6 +113,10 @@ class Engine:
     def finish(self, cycle_id: int) -> None:
         """End the flights. Each rejected pod has the events that it missed replayed to it."""
         if (cycle := self._cycles.pop(cycle_id, None)) is not None:
+            rejected = [each for each in cycle.entries if each.verdict is Verdict.REJECTED]
+            self.queue.flights.sift(
+                [each for each in rejected if each.place is Place.IN_FLIGHT and self.queue.holds(each)]
+            )
             for entry in cycle.entries:
                 self.queue.done(entry)
             if cycle.shift is not None:

@@ -5,15 +5,19 @@ is in no waiting place. One list, shared by all flights, closes that gap: each f
 the list ended when it began.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import OrderedDict, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Set
 from heapq import merge
 from itertools import islice
 from operator import itemgetter
 
 from roadstead.cluster.changes import Change
 from roadstead.queueing.entry import Entry
+from roadstead.queueing.hints import Rejector
+
+_WORTH_SIFTING = 4
+_position = itemgetter(0)
 
 
 class Flights:
@@ -25,6 +29,8 @@ class Flights:
         # How many events have been dropped from the front, and where each flight began, oldest first.
         self._dropped = 0
         self._markers: OrderedDict[Entry, int] = OrderedDict()
+        # For each flight that has been sifted: the first event that each of its rejectors finds helpful.
+        self._sifted: dict[Entry, list[tuple[int, Change]]] = {}
 
     def __len__(self) -> int:
         return len(self._markers)
@@ -60,21 +66,55 @@ class Flights:
         start = self._markers[flight]
         if start < self._dropped:
             return None
-        subjects: set[Hashable] = {flight}
-        for rejector in flight.rejectors:
-            if rejector.topics is None:
-                return islice(self._events, start - self._dropped, None)
-            subjects |= rejector.topics
-        lists = [self._by_subject[subject] for subject in subjects & self._by_subject.keys()]
-        later = [islice(each, bisect_left(each, start, key=itemgetter(0)), None) for each in lists]
-        return map(itemgetter(1), merge(*later)) if later else ()
+        if flight in self._sifted:
+            events: Iterable[tuple[int, Change]] = merge(
+                self._sifted[flight], self._since(start, {flight}), key=_position
+            )
+        else:
+            topics = _topics_of(flight.rejectors)
+            events = self._since(start, None if topics is None else {flight, *topics})
+        return (change for _, change in events)
+
+    def sift(self, rejected: list[Entry]) -> None:
+        """Prepare the replays of flights that are about to end together.
+
+        Asking about every event for every pod would cost their product. The rejectors' indexes of parked
+        pods give the same answers for all of them at once.
+        """
+        if len(rejected) < _WORTH_SIFTING or not self._events:
+            return
+        start = max(min(self._markers[entry] for entry in rejected), self._dropped)
+        self._sifted = {entry: [] for entry in rejected}
+        for rejector in dict.fromkeys(each for entry in rejected for each in entry.rejectors):
+            self._sift_through(
+                rejector, {each.pod.key: each for each in rejected if rejector in each.rejectors}, start
+            )
 
     def done(self, flight: Entry) -> None:
         """Harmless when repeated."""
         self._markers.pop(flight, None)
+        self._sifted.pop(flight, None)
         if self._events:
             oldest = next(iter(self._markers.values()), self._dropped + len(self._events))
             self._drop(oldest - self._dropped)
+
+    def _sift_through(self, rejector: Rejector, waiting: dict[str, Entry], start: int) -> None:
+        for entry in waiting.values():
+            rejector.waiters.add(entry.pod)
+        for position, change in self._since(start, rejector.topics):
+            if waiting and type(change.new) is not Entry:
+                for key in waiting.keys() & rejector.waiters.helped_by(change):
+                    if position >= self._markers[waiting[key]]:
+                        insort(self._sifted[waiting.pop(key)], (position, change), key=_position)
+                        rejector.waiters.remove(key)
+        for key in waiting:
+            rejector.waiters.remove(key)
+
+    def _since(self, start: int, subjects: Set[Hashable] | None) -> Iterator[tuple[int, Change]]:
+        if subjects is None:
+            return enumerate(islice(self._events, start - self._dropped, None), start)
+        lists = [self._by_subject[subject] for subject in self._by_subject.keys() & subjects]
+        return iter(merge(*(islice(each, bisect_left(each, start, key=_position), None) for each in lists)))
 
     def _drop(self, count: int) -> None:
         for _ in range(count):
@@ -83,6 +123,11 @@ class Flights:
             if not self._by_subject[subject]:
                 del self._by_subject[subject]
             self._dropped += 1
+
+
+def _topics_of(rejectors: Iterable[Rejector]) -> set[str] | None:
+    subscriptions = [rejector.topics for rejector in rejectors]
+    return None if None in subscriptions else set().union(*filter(None, subscriptions))
 
 
 def _subject(change: Change) -> Hashable:
