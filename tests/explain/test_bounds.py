@@ -1,0 +1,54 @@
+import asyncio
+
+import anyio
+import pytest
+
+from roadstead.explain.history import History
+from roadstead.explain.pods import explain_pod
+from roadstead.service.http import Request
+from roadstead.testing import node, pod
+from roadstead.web.access import guarded
+from roadstead.web.pacing import BusyError, Pacer
+from tests.support.memory_daemon import in_virtual_time
+from tests.support.stepper import Stepper
+
+
+@in_virtual_time
+async def test_a_flood_of_questions_gets_a_fifth_of_the_time_and_the_surplus_is_refused():
+    spent = [0]
+    pacer, began = Pacer(lambda: spent[0]), anyio.current_time()
+
+    def question(_):
+        spent[0] += 0.1
+
+    outcomes = await asyncio.gather(*(pacer.run(question) for _ in range(40)), return_exceptions=True)
+    assert sum(isinstance(each, BusyError) for each in outcomes) == 8
+    assert anyio.current_time() - began == pytest.approx((3.1 - 0.5) * 5, abs=0.1)
+
+
+@in_virtual_time
+async def test_beyond_loopback_nothing_is_answered_without_a_token():
+    handler = guarded(None, "0.0.0.0", None)
+    assert (await handler(Request("GET", "/", {}, {"host": "localhost"}, b""))).status == 403
+
+
+def test_a_search_that_is_out_of_time_says_so():
+    stepper = Stepper(node("a", cpu=1), pod("p", cpu=2))
+    answer = explain_pod(stepper.engine, History(), "default/p", has_time=lambda: False)
+    assert (answer.complete, answer.fixes, answer.nodes.fitting) == (False, [], 0)
+
+
+def test_only_the_last_wakes_are_kept_and_a_replayed_one_is_marked():
+    stepper = Stepper(node("a", cpu=1), pod("p", cpu=2))
+    for _ in range(12):
+        stepper.run()
+        stepper.queue.activate("default/p")
+    cycle = stepper.engine.begin()
+    stepper.decide(cycle)
+    stepper.send(node("big", cpu=2))
+    stepper.engine.finish(cycle)
+    stepper.run()
+    stepper.send(pod("p", cpu=2, node="big"))
+    wakes = explain_pod(stepper.engine, History(), "default/p").wakes
+    assert len(wakes) == 8
+    assert (wakes[-1].event, wakes[-1].subject, wakes[-1].replayed) == ("NodeAdd", "big", True)
