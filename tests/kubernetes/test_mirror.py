@@ -275,7 +275,7 @@ def test_a_rotated_token_is_taken_up_before_the_old_one_fails(plane, tmp_path, m
         ("{current-context: a, contexts: [{name: a, context: {user: hush}}]}", "Expected key cluster"),
         (
             "{current-context: a, contexts: [{name: a, context: {cluster: c, user: u}}],"
-            " clusters: [{name: c, cluster: {}}],"
+            " clusters: [{name: c, cluster: {server: unused}}],"
             " users: [{name: u, user: {exec: {apiVersion: v1, command: no-such-plugin, args: [hush]}}}]}",
             "not found",
         ),
