@@ -1,6 +1,6 @@
 """Chooses nodes and victims for an ask. It changes the open plan, and nothing outside it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -77,9 +77,12 @@ class Search:
         taken, before = self._candidates.taken, len(self._candidates.taken)
         best: tuple[_Cost, NodeState, list[Candidate]] | None = None
         for node in self._nodes_for(pod, rejection):
+            to_beat = best[0] if best else None
+            # Most nodes are ruled out before their candidates are even listed.
+            if not _may_beat(to_beat, pod, node, node.pods.values()):
+                continue
             lineup = self._candidates.among(node.pods.values())
-            floor = _least_cost(pod, node, lineup)
-            if floor is None or (best is not None and floor >= best[0]):
+            if not _may_beat(to_beat, pod, node, [each.pod for each in lineup]):
                 continue
             with self._cluster.plan():
                 fits = self._clear(placer, pod, node, lineup) is not None
@@ -123,19 +126,17 @@ def _useful_first(pod: Pod, node: NodeState, lineup: list[Candidate]) -> Iterato
     yield from useless
 
 
-def _least_cost(pod: Pod, node: NodeState, lineup: list[Candidate]) -> _Cost | None:
-    """What the node costs at the least, by resources alone. None if all its candidates are not enough."""
-    if not lineup:
-        return None
-    count = 1
+def _may_beat(best: _Cost | None, pod: Pod, node: NodeState, removable: Collection[Pod]) -> bool:
+    """Whether removing some of these could make room, and at less cost, by resources alone."""
+    fewest = 1
     for name, amount in pod.shape.demand:
         # A resource that the node does not list may be one that the filters ignore.
         if name in node.allocatable and (missing := amount - node.room(name, pod.priority)) > 0:
-            sizes = [amount_of(each.pod, name) for each in lineup]
+            sizes = [amount_of(each, name) for each in removable]
             if sum(sizes) < missing:
-                return None
-            count = max(count, -(-missing // max(sizes)))
-    return _Cost(lineup[0].opted_out, all(each.is_originator for each in lineup), count)
+                return False
+            fewest = max(fewest, -(-missing // max(sizes)))
+    return bool(removable) and (best is None or best > (False, False, fewest))
 
 
 def _cost_of(victims: list[Candidate]) -> _Cost:
