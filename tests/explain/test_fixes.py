@@ -9,10 +9,11 @@ from roadstead.explain.history import History
 from roadstead.explain.pods import explain_pod
 from roadstead.replay.simulation import Simulation
 from roadstead.settings import Settings
+from roadstead.testing import manifest, node, pod
 from roadstead.wire import decode_value
 from tests.support.questions import RandomCluster, by_identity, events_for
 from tests.support.random_manifests import key_of
-from tests.support.stepper import as_json
+from tests.support.stepper import Stepper, as_json
 
 SETTINGS = msgspec.convert({"queue": {"flushAfterSeconds": 0}}, Settings)
 
@@ -33,9 +34,9 @@ def settled(cluster, fillers, asked):
     return simulation
 
 
-def without_owner(pod):
+def without_owner(filler):
     """Its controller would replace it when it is evicted, and the replacement would wait too."""
-    return pod | {"metadata": pod["metadata"] | {"ownerReferences": []}}
+    return filler | {"metadata": filler["metadata"] | {"ownerReferences": []}}
 
 
 def check_fixes(seed):
@@ -65,3 +66,13 @@ def test_every_fix_gets_the_pod_placed_where_it_says(seeds):
     waiting = [answer for answer in answers if answer["state"] == "waiting"]
     print(len(fixes), "fixes for", sum(bool(a["fixes"]) for a in waiting), "of", len(waiting), "pods:", verbs)
     assert {"ask", "add", "delete", "drop", "raise", "remove", "tolerate", "use"} <= verbs.keys()
+
+
+def test_in_a_hierarchy_the_limit_that_binds_is_named():
+    team = "{name: team, resources: {max: {vcore: 2}}, queues: [{name: a}]}"
+    tree = f"partitions: [{{name: default, queues: [{{name: root, queues: [{team}]}}]}}]"
+    config = manifest("ConfigMap", "yunikorn/yunikorn-configs", data={"queues.yaml": tree})
+    stepper = Stepper(node("n", cpu=8), config, pod("p", cpu=3, labels={"queue": "root.team.a"}))
+    stepper.run()
+    [change] = explain_pod(stepper.engine, History(), "default/p").fixes[0].changes
+    assert change.text == "raise the limit on cpu by 1 in root.team"

@@ -62,9 +62,13 @@ def clear_room(trials: Trials, pod: Pod, node: NodeState) -> Iterator[Remedy]:
 def raise_quota(leaf: Leaf, shortfall: Shortfall) -> Remedy:
     flavor, resource = shortfall.pair
     what = f"{resource} in flavor {flavor}" if flavor else resource
-    text = f"raise {leaf.name}'s quota of {what} by {spelled(resource, shortfall.missing)}"
     if not isinstance(leaf, ClusterQueue):
-        return Remedy(Change(text, "configure", "Queue", [leaf.name]), shortfall)
+        # Here a limit does not follow from those below it, so each one that binds is named.
+        pair, more = shortfall.pair, spelled(resource, shortfall.missing)
+        limited = (queue for queue in leaf.path if pair in queue.ceiling)
+        names = [q.name for q in limited if q.ceiling[pair] - q.usage.get(pair, 0) < shortfall.wanted]
+        text = f"raise the limit on {what} by {more} in {', '.join(names)}"
+        return Remedy(Change(text, "configure", "Queue", names), shortfall)
     patch = [
         put(
             spelled(resource, parse_quota(resource, quota.nominal_quota) + shortfall.missing),
@@ -75,6 +79,7 @@ def raise_quota(leaf: Leaf, shortfall: Shortfall) -> Remedy:
         for k, quota in enumerate(each.resources)
         if (each.name, quota.name) == shortfall.pair
     ]
+    text = f"raise {leaf.name}'s quota of {what} by {spelled(resource, shortfall.missing)}"
     return Remedy(Change(text, "patch", "ClusterQueue", [leaf.name], patch), shortfall)
 
 
