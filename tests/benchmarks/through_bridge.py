@@ -93,11 +93,11 @@ SCHEDULERS = {
 
 def measure(plane, scheduler, nodes, pods):
     name, run = SCHEDULERS[scheduler]
+    for collection in (PODS, EVENTS):
+        empty(plane, collection)
     create_all(plane, [pod | {"spec": pod["spec"] | {"schedulerName": name}} for pod in pods])
     figures = run(plane, len(pods))
     check(nodes, pods, {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in plane.pods()})
-    for collection in (PODS, EVENTS):
-        empty(plane, collection)
     return figures
 
 
@@ -107,9 +107,10 @@ def create_all(plane, manifests):
 
 
 def empty(plane, collection):
-    """In pages, since one request may take no longer than a minute."""
-    while plane.call("DELETE", f"{collection}?limit=500")["items"]:
-        pass
+    """One by one, since deleting a collection is serial and may take no longer than a minute."""
+    paths = [f"{collection}/{each['metadata']['name']}" for each in plane.call("GET", collection)["items"]]
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda path: plane.call("DELETE", path), paths))
 
 
 def check(nodes, pods, placed):
