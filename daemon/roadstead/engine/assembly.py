@@ -44,7 +44,7 @@ class Assembly:
         self.lifecycle = PodLifecycle(self.pods, cluster, queue, bindings, profiles.takes)
         self.relists = Relists(clock, outbox, require_sync=settings.require_sync)
         self.versions = versions = Versions()
-        self.intake = Intake(cluster, self.lifecycle, versions, self.relists, outbox)
+        self.intake = Intake(cluster, self.lifecycle, versions, self.relists, outbox, self.spread_changes)
 
         budgets = Budgets(cluster, self.pods, clock)
         self.ledger = ledger = EvictionLedger(settings.preemption, cluster, budgets, outbox, clock)

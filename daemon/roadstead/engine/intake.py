@@ -1,7 +1,7 @@
 """The rules for events: which are stale, what a deletion touches, and what a relist sweeps away."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -33,13 +33,20 @@ class Intake(Controller):
     name = "intake"
 
     def __init__(
-        self, cluster: Cluster, lifecycle: PodLifecycle, versions: Versions, relists: Relists, outbox: Outbox
+        self,
+        cluster: Cluster,
+        lifecycle: PodLifecycle,
+        versions: Versions,
+        relists: Relists,
+        outbox: Outbox,
+        spread_changes: Callable[[], None],
     ) -> None:
         self._cluster = cluster
         self._lifecycle = lifecycle
         self._versions = versions
         self._relists = relists
         self._outbox = outbox
+        self._spread_changes = spread_changes
         self.checkers = [check_defaults, check_owner]
         # The node of each bound pod whose newest version could not be read.
         self._unreadable: dict[str, str] = {}
@@ -57,6 +64,8 @@ class Intake(Controller):
             return
         if known is not None and not known.is_of(metadata):
             self._remove(kind, key)
+            # Whatever is kept by name must see the old object go before the new one comes.
+            self._spread_changes()
             known = None
         if isinstance(manifest, Pod) and manifest.status.phase in FINISHED_PHASES:
             self._versions.bury(metadata.uid)

@@ -52,16 +52,17 @@ class Nominations(Controller):
         claim = self._cluster.claims.get(key)
         return claim.pod.node_name if claim and claim.kind is ClaimKind.NOMINATION else None
 
-    def nominate(self, placed: Pod) -> None:
-        """Hold the room that the placed pod names. Never inside a plan."""
+    def nominate(self, placed: Pod) -> bool:
+        """Hold the room that the placed pod names, and say whether that is news. Never inside a plan."""
         held = self._cluster.claims.get(placed.key)
-        if held is None or _Room.of(held.pod) != _Room.of(placed):
+        if is_news := held is None or _Room.of(held.pod) != _Room.of(placed):
             fields = {
                 "node": placed.node_name,
                 "devices": placed.devices or None,
                 "volumes": placed.volumes or None,
             }
             self.adopt(self._outbox.issue(Nominate, pod=placed.key, uid=placed.uid, **fields))
+        return is_news
 
     def withdraw(self, pod: Pod) -> None:
         if self.node_of(pod.key) is not None:

@@ -118,8 +118,9 @@ class Preemptor(Controller):
             return (*search.obstacles, self._hints) if self.may_preempt(pod) else ()
         if best.victims and pod.key in self._pauses:
             return ()
-        self.nominations.nominate(best.placed)
-        self.nominations.displace_lower(best.placed)
+        # Those who came after a standing nomination respect it. Displacing them would wake it, without end.
+        if self.nominations.nominate(best.placed) or best.victims:
+            self.nominations.displace_lower(best.placed)
         for victim in best.victims:
             message = (
                 f"preempted for {pod.key}, whose priority of {pod.priority} is above its {victim.priority}"
