@@ -1,5 +1,6 @@
 """Internal. The `roadstead` command. Each module in `commands` holds one function of its own name."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -15,7 +16,9 @@ _SUMMARY = "A cluster scheduler: events in from RabbitMQ, decisions out. A flag 
 
 
 def main() -> None:
-    # Nothing here multiplies matrices, and starting a BLAS thread for each core costs CPU time.
+    # Imports and the state make many objects and little garbage, so frequent collections find nothing.
+    gc.set_threshold(200_000, 20, 100)
+    # The matrices are too small to share out, and a BLAS thread for each core only costs CPU time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback(help=_SUMMARY)(lambda: None)

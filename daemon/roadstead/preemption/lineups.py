@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadstead.cluster.columns import EVERY_ROW, EXACT_AS_FLOAT, Array, Column, Mask, Rows
+from roadstead.cluster.columns import EVERY_ROW, EXACT_AS_FLOAT, Array, Column, Mask, Recent, Rows
 from roadstead.cluster.node_state import NodeState, amount_of
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
@@ -15,6 +15,7 @@ PRIORITY_OFFSET = 2**31
 # A pod with no start time has only just started.
 _NOW = 2**50
 _MOST_COLUMNS = 128
+_MOST_ESTIMATES = 4
 _PRIORITY, _START, _GUARDED, _AMOUNTS = range(4)
 
 # Which pods a preemptor must leave alone. The answer for a pod may change only along with its node.
@@ -38,6 +39,9 @@ class Cost(NamedTuple):
         top = min(map(importance, victims))
         total = sum(victim.priority + PRIORITY_OFFSET for victim in victims)
         return cls(guarded, PRIORITY_OFFSET - top[0], total, len(victims), -top[1])
+
+
+_COSTS = len(Cost._fields)
 
 
 class Lineup(NamedTuple):
@@ -68,11 +72,11 @@ def lineup_of(node: NodeState, priority: int, ledger: EvictionLedger, spare: Spa
 class Estimate(NamedTuple):
     # Whether removing every pod of lower priority would make enough room.
     possible: Mask
+    # The nodes with too many pods, or amounts too large, for the arrays.
+    unfit: Mask
     # Each field of Cost, for each node: as resources alone give it, and the least that anything could.
     costs: Array
     floors: Array
-    # The nodes with too many pods, or amounts too large, for the arrays.
-    unfit: Mask
 
 
 class Lineups(Column):
@@ -91,33 +95,14 @@ class Lineups(Column):
         self._priority = priority
         self._resources = resources
         self._spare = spare
+        self._estimates: Recent[Column] = Recent(lambda: _MOST_ESTIMATES)
 
-    def estimate(self, amounts: Sequence[int]) -> Estimate:
-        """Put the pods back one position at a time. Each stays if what is left over still holds it."""
-        values = self.read()
-        whole, pods = values[:, 0], values[:, 1:]
-        slack = whole[_AMOUNTS:] - np.array(amounts, dtype=np.float64)[:, np.newaxis]
-        possible = (slack >= 0).all(axis=0)
-        evicted = np.empty(pods.shape[1:], dtype=np.bool_)
-        for position in range(len(evicted)):
-            asked = pods[_AMOUNTS:, position]
-            evicted[position] = (asked > slack).any(axis=0)
-            slack -= asked * ~evicted[position]
-        priorities = pods[_PRIORITY] * evicted
-        top = np.where(evicted, pods[_PRIORITY], -1).max(axis=0)
-        earliest = np.where(evicted & (pods[_PRIORITY] == top), pods[_START], _NOW).min(axis=0)
-        count = evicted.sum(axis=0)
-        costs = [
-            (pods[_GUARDED] * evicted).sum(axis=0),
-            top,
-            priorities.sum(axis=0),
-            count,
-            -earliest * (count > 0),
-        ]
-        lowest, needs_one = whole[_PRIORITY], whole[_PRIORITY] >= 0
-        floors = [np.zeros(len(top)), lowest, lowest * needs_one, needs_one, -whole[_START] * needs_one]
-        unfit = whole[_GUARDED] > 0
-        return Estimate(possible | unfit, np.array(costs), np.array(floors), unfit)
+    def estimate(self, amounts: tuple[int, ...]) -> Estimate:
+        column = self._estimates.get(amounts) or self._estimates.put(
+            amounts, Column(self._log, lambda rows: _reprieved(self.read()[:, :, rows], amounts))
+        )
+        values = column.read()
+        return Estimate(values[0] > 0, values[1] > 0, values[2 : 2 + _COSTS], values[2 + _COSTS :])
 
     def _row(self, node: NodeState) -> list[list[float]]:
         leaving, candidates, guarded = lineup_of(node, self._priority, self._ledger, self._spare)
@@ -158,3 +143,28 @@ class Lineups(Column):
                 return
             self._values[:, :, index] = 0
             self._values[:, : len(row), index].T[:] = row
+
+
+def _reprieved(lineups: Array, amounts: tuple[int, ...]) -> Array:
+    """Put the pods back one position at a time. Each stays if what is left over still holds it.
+
+    The result has the fields of an Estimate, stacked.
+    """
+    whole, pods = lineups[:, 0], lineups[:, 1:]
+    slack = whole[_AMOUNTS:] - np.array(amounts, dtype=np.float64)[:, np.newaxis]
+    unfit = whole[_GUARDED] > 0
+    possible = (slack >= 0).all(axis=0) | unfit
+    evicted = np.empty(pods.shape[1:], dtype=np.bool_)
+    for position in range(len(evicted)):
+        asked = pods[_AMOUNTS:, position]
+        evicted[position] = (asked > slack).any(axis=0)
+        slack -= asked * ~evicted[position]
+    priorities = np.where(evicted, pods[_PRIORITY], -1)
+    top = priorities.max(axis=0, initial=-1)
+    earliest = np.where(evicted & (priorities == top), pods[_START], _NOW).min(axis=0, initial=_NOW)
+    priority_sum, _, guarded = (pods[:_AMOUNTS] * evicted).sum(axis=1)
+    count = evicted.sum(axis=0)
+    lowest, needs_one = whole[_PRIORITY], whole[_PRIORITY] >= 0
+    costs = [guarded, top, priority_sum, count, -earliest * (count > 0)]
+    floors = [0 * top, lowest, lowest * needs_one, needs_one, -whole[_START] * needs_one]
+    return np.array([possible, unfit, *costs, *floors], dtype=np.float64)

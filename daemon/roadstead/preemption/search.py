@@ -70,7 +70,9 @@ class VictimSearch:
         uncertain = estimate.unfit.copy()
         for _, refused in blockers:
             uncertain |= refused
-        bounds = np.where(uncertain, estimate.floors, estimate.costs)
+        bounds = (
+            np.where(uncertain, estimate.floors, estimate.costs) if uncertain.any() else estimate.costs.copy()
+        )
 
         best: tuple[Cost, str] | None = None
         found = None
