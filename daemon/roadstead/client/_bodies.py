@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from roadstead.bus.limits import MAX_MESSAGE_BYTES
-from roadstead_schemas import Decision
+from roadstead_schemas import Decision, Event
 from roadstead_schemas.events import Added
 from roadstead_schemas.meta import Object
 
@@ -49,6 +49,8 @@ def _as_event(item: Any, source: str | None) -> Any:
         return {"source": source} | event if source else event
     if isinstance(item, Object):
         return Added(object=item, source=source)  # type: ignore[arg-type]
+    if not isinstance(item, Event):
+        raise TypeError(f"expected an event or an object, not {type(item).__name__}")
     return replace(item, source=source) if source and item.source is None else item
 
 

@@ -73,9 +73,7 @@ class Client:
 
         If this fails or is cancelled, some first part of them has been published.
         """
-        async with self._sending:
-            for body in bodies(events, self._source):
-                await self._publish(body)
+        await self._publish_all(bodies(events, self._source))
 
     async def relist(self, kinds: Iterable[str], objects: Iterable[Sendable]) -> str:
         """Announce all objects of these kinds, so that any others are forgotten. Returns the relist's id.
@@ -83,8 +81,12 @@ class Client:
         Until its Synced comes, `decisions` yields only Resync: the rest were made without this knowledge,
         and those that still hold are issued again.
         """
-        self._awaited_relist = relist_id = uuid.uuid4().hex
-        await self.send([Relist(id=relist_id, kinds=tuple(kinds)), *objects, Synced(id=relist_id)])
+        relist_id = uuid.uuid4().hex
+        opening = Relist(id=relist_id, kinds=(kinds,) if isinstance(kinds, str) else tuple(kinds))
+        # Encoded first, because a relist that broke off at a bad object would stop all scheduling.
+        encoded = list(bodies([opening, *objects, Synced(id=relist_id)], self._source))
+        self._awaited_relist = relist_id
+        await self._publish_all(encoded)
         return relist_id
 
     def decisions(self) -> AsyncGenerator[list[Decision], None]:
@@ -120,6 +122,11 @@ class Client:
     def _new_line(self) -> "_Line":
         self._lines.add(line := _Line(self._bus, self._patience))
         return line
+
+    async def _publish_all(self, encoded: Iterable[bytes]) -> None:
+        async with self._sending:
+            for body in encoded:
+                await self._publish(body)
 
     async def _publish(self, body: bytes) -> None:
         # One message at a time keeps the order; one id for all tries lets the daemon drop duplicates.
