@@ -81,3 +81,28 @@ def test_a_restart_keeps_claims_and_numbering():
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mistake()
+
+
+def test_an_update_starts_from_the_latest_version_however_that_came():
+    scenario = Scenario()
+    scenario.add(node("a", cpu=2), {"type": "MODIFIED", "object": node("a", cpu=8)})
+    scenario.update(node("a", labels={"disk": "ssd"}))
+    scenario.add(pod("big", cpu=6))
+    scenario.run()
+    assert scenario.placements == {"big": "a"}
+
+    scenario.add({"type": "DELETED", "object": node("a")})
+    with pytest.raises(ValueError, match="there is no Node 'a'"):
+        scenario.update(node("a", cpu=4))
+
+
+def test_one_taint_or_toleration_needs_no_list():
+    assert node("a", taints="gpu=yes") == node("a", taints=["gpu=yes"])
+    assert pod("p", tolerates="gpu") == pod("p", tolerates=["gpu"])
+
+
+def test_a_nameless_patch_and_an_endless_run_are_bad_input():
+    with pytest.raises(ValueError, match="a patch needs"):
+        Scenario().update({"kind": "Pod"})
+    with pytest.raises(ValueError, match="inf is not a number of seconds"):
+        Scenario().run(float("inf"))

@@ -56,7 +56,7 @@ def node(
     allocatable = _given(cpu=cpu, memory=memory, pods=pods, **{_GPU: gpus}) | dict(resources or {})
     spec = _given(unschedulable=unschedulable)
     if taints is not None:
-        spec["taints"] = [{"effect": "NoSchedule"} | _parts_of(taint) for taint in taints]
+        spec["taints"] = [{"effect": "NoSchedule"} | parts for parts in _parts_of_each(taints)]
     _check_fields("node", fields)
     short = manifest("Node", name, labels={"kubernetes.io/hostname": name}, spec=spec)
     return merged(short | {"status": {"allocatable": allocatable}}, manifest("Node", name, **fields))
@@ -82,7 +82,7 @@ def pod(
     spec: Json = {"containers": [{"name": "main", "resources": {"requests": requests}}]}
     spec |= {field: fields.pop(field) for field in list(fields) if field in _POD_SPEC_FIELDS}
     if tolerates is not None:
-        tolerations = map(_parts_of, tolerates)
+        tolerations = _parts_of_each(tolerates)
         spec["tolerations"] = [
             each if "value" in each else each | {"operator": "Exists"} for each in tolerations
         ]
@@ -119,6 +119,10 @@ def _check_fields(kind: str, fields: Json) -> None:
 
 def _given(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _parts_of_each(taints: Iterable[str]) -> list[Json]:
+    return [_parts_of(taint) for taint in ([taints] if isinstance(taints, str) else taints)]
 
 
 def _parts_of(taint: str) -> Json:

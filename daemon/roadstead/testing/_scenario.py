@@ -1,5 +1,6 @@
 """A cluster, a scheduler and a clock that a test steps through."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -20,7 +21,7 @@ from roadstead.testing._manifests import Json, merged
 from roadstead.wire import key_of
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind, Evict
-from roadstead_schemas.events import Refused
+from roadstead_schemas.events import Deleted, Refused
 
 _ACTIONS: dict[str, type] = {"Bind": Bind, "Evict": Evict}
 
@@ -52,7 +53,6 @@ class Scenario:
         self._reader = Reader(_warn)
         self._log = _Log()
         self._simulation.observers.append(self._log)
-        self._manifests: dict[tuple[str, str], Json] = {}
 
     @property
     def decisions(self) -> list[Decision]:
@@ -77,7 +77,13 @@ class Scenario:
                 apply(self._simulation, located)
         except ManifestError as error:
             raise ValueError(str(error)) from None
-        self._manifests |= {_identity(each): dict(each) for each in documents if "metadata" in each}
+        # As written, since a controller has fields that the engine does not keep.
+        for each in documents:
+            written = each.get("object") or each
+            if each.get("type") == "DELETED":
+                self._log.objects.pop(_identity(written), None)
+            elif "metadata" in written:
+                self._log.objects[_identity(written)] = dict(written)
 
     def load(self, *paths: Path | str) -> None:
         """Plays files of events or manifests. Their first time is now, and the clock stops at their last."""
@@ -88,16 +94,19 @@ class Scenario:
 
     def update(self, patch: Mapping[str, Any]) -> None:
         """Merges a partial manifest into the object of that kind and name. None removes a field."""
+        if "kind" not in patch or "metadata" not in patch:
+            raise ValueError("a patch needs the `kind` and `metadata.name` of its object")
         self.add(merged(self._current(*_identity(patch)), patch, prune=True))
 
     def delete(self, kind: str, name: str) -> None:
         self.add({"type": "DELETED", "object": self._current(kind, _short(name))})
-        self._manifests.pop((kind, _short(name)), None)
 
     def run(self, seconds: float = 0) -> list[Decision]:
         """Lets the scheduler work, now and for this much virtual time. Returns what it decided."""
         if seconds < 0:
             raise ValueError("time cannot run backwards")
+        if not math.isfinite(seconds):
+            raise ValueError(f"{seconds} is not a number of seconds")
         before = len(self._log.decisions)
         self._simulation.run_up_to(self._simulation.now_ms + round(seconds * 1000))
         self._simulation.settle()
@@ -139,8 +148,6 @@ class Scenario:
             pod := self._simulation.cluster.pods.get(name if "/" in name else f"default/{name}")
         ):
             return _as_json(pod.manifest)
-        if (kind, name) in self._manifests:
-            return self._manifests[kind, name]
         if (kind, name) in self._log.objects:
             return _as_json(self._log.objects[kind, name])
         raise ValueError(f"there is no {kind} {name!r}")
@@ -153,7 +160,11 @@ class _Log(Observer):
 
     def applied(self, event: Any) -> None:
         if manifest := getattr(event, "object", None):
-            self.objects[type(manifest).__name__, _short(key_of(manifest))] = manifest
+            identity = type(manifest).__name__, _short(key_of(manifest))
+            if isinstance(event, Deleted):
+                self.objects.pop(identity, None)
+            else:
+                self.objects[identity] = manifest
 
     def decided(self, decisions: list[Decision]) -> None:
         self.decisions += decisions
@@ -180,8 +191,10 @@ def _short(key: str) -> str:
 
 
 def _identity(document: Mapping[str, Any]) -> tuple[str, str]:
-    metadata = document["metadata"]
-    return document["kind"], _short(f"{metadata.get('namespace') or 'default'}/{metadata.get('name')}")
+    metadata = document.get("metadata") or {}
+    return document.get("kind", ""), _short(
+        f"{metadata.get('namespace') or 'default'}/{metadata.get('name')}"
+    )
 
 
 def _as_json(manifest: object) -> Json:
