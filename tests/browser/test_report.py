@@ -24,8 +24,10 @@ def at(second, manifest):
 
 @pytest.fixture
 def open_report(browser, tmp_path):
-    def open_report(events, *flags):
-        result = roadstead("replay", "-", "--report", tmp_path / "run.html", *flags, stdin=lines_of(events))
+    def open_report(events, *flags, source="-"):
+        result = roadstead(
+            "replay", source, "--report", tmp_path / "run.html", *flags, stdin=lines_of(events)
+        )
         assert result.returncode == 0, result.stderr
         browser.driver.get((tmp_path / "run.html").as_uri())
         return result
@@ -62,6 +64,14 @@ def test_two_configurations_stand_side_by_side(browser, open_report):
     left, right = (browser.find(f"section:nth-child({place})").rect for place in (5, 6))
     assert left["y"] == right["y"]
     assert left["x"] + left["width"] <= right["x"]
+
+
+def test_a_journal_stands_beside_what_was_recorded(browser, open_report, tmp_path):
+    events = lines_of([node(0), node(1), pod("a", "app", "4"), pod("b", "app", "4"), pod("c", "app", "99")])
+    assert roadstead("run", "--bus=stdio", "--state-dir", tmp_path / "state", stdin=events).returncode == 0
+    open_report([], "--policy", "binpack", source=tmp_path / "state")
+    assert {"Recorded This run", "Nodes in use at the end 2 1"} <= set(browser.texts("tr"))
+    assert sum(row.startswith("Insufficient cpu 1 ") for row in browser.texts("tr")) == 2
 
 
 def test_markup_stays_text(browser, open_report):
