@@ -7,7 +7,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.programs import SERVERS, _give_up
+from tests.support.programs import SERVERS, give_up
 
 
 def unpacked_program(name, package):
@@ -22,7 +22,7 @@ def unpacked_program(name, package):
             for archive in folder.glob("*.deb"):
                 subprocess.run(["dpkg", "--extract", archive, folder], check=True)
     if not (folder / "usr/bin" / name).exists():
-        _give_up(f"needs {name} on PATH; Debian has it in the package {package}")
+        give_up(f"needs {name} on PATH; Debian has it in the package {package}")
     return folder / "usr/bin" / name
 
 
@@ -32,7 +32,7 @@ def installed_program(name, *packages):
         if not shutil.which(name) and os.environ.get("CI") and os.geteuid() == 0 and shutil.which("apt-get"):
             _get("install", "-y", "--no-install-recommends", *packages)
     if not shutil.which(name):
-        _give_up(f"needs {name} on PATH; Debian has it in: {' '.join(packages)}")
+        give_up(f"needs {name} on PATH; Debian has it in: {' '.join(packages)}")
     return Path(shutil.which(name))
 
 

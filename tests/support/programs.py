@@ -31,7 +31,7 @@ def find_program(name, *packages):
                 _install(installer, prefix, packages)
                 installed.touch()
     if not installed.exists():
-        _give_up(f"needs {name} on PATH, or micromamba, mamba or conda to install it from conda-forge")
+        give_up(f"needs {name} on PATH, or micromamba, mamba or conda to install it from conda-forge")
     return prefix / "bin" / name
 
 
@@ -40,10 +40,10 @@ def _install(installer, prefix, packages):
     command = [installer, "create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge"]
     result = subprocess.run([*command, *packages], capture_output=True, text=True, check=False)
     if result.returncode:
-        _give_up(f"could not install {' '.join(packages)}: {(result.stderr or result.stdout).strip()[-300:]}")
+        give_up(f"could not install {' '.join(packages)}: {(result.stderr or result.stdout).strip()[-300:]}")
 
 
-def _give_up(reason):
+def give_up(reason):
     (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(reason)
 
 
