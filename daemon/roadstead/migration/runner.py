@@ -126,12 +126,14 @@ class Runner:
         if not needed:
             self.end(job, Phase.ABORTED, Reason.NO_LONGER_NEEDED, "the reason for the move has passed")
             return False
+        admissible = room is not None or self._context.successor_of(pod) is not None
         if job.phase is Phase.PENDING or _spot(room) != _spot(held.pod if held else None):
             reason = Reason.RESERVATION_SCHEDULED if room else Reason.RESERVATION_CREATED
-            message = f"room is reserved on {room.node_name}" if room else "no other node will do yet"
+            lack = "no other node will do yet" if admissible else "its queue might not admit a replacement"
+            message = f"room is reserved on {room.node_name}" if room else lack
             job = self._register.report(job, Phase.RUNNING, reason, message, room)
         if room is None:
-            self._wait(job, "room on another node")
+            self._wait(job, "room on another node" if admissible else "its queue")
         return room is not None
 
     def _room_for(self, job: Job, pod: Pod) -> tuple[bool, Pod | None]:

@@ -25,6 +25,11 @@ class Leaf(Queue):
         # Lowest priority first, then the most recently admitted. Each entry ends with its workload.
         self.admitted: list[tuple[Any, ...]] = []
 
+    @property
+    def is_strict(self) -> bool:
+        """Whether a head that does not fit blocks those behind it."""
+        return False
+
     def enlist(self, workload: Workload) -> None:
         past = workload.history
         order = (past.priority, -past.admitted_ms, -past.admit_seq, past.uid or "", -past.arrival)

@@ -25,6 +25,7 @@ from roadstead.quota.metrics import Tallies
 from roadstead.quota.pending import Wait
 from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Policy, Surroundings
+from roadstead.quota.readmission import would_readmit
 from roadstead.quota.records import Records
 from roadstead.quota.reviews import MOVED, Reviews
 from roadstead.quota.roster import Roster
@@ -241,12 +242,11 @@ class Quota(Controller):
                     yield workload.terms.name, list(verdict.no_room.together)
 
     def successor_of(self, pod: Pod) -> Pod | None:
-        """A running pod as its replacement would be placed, or None if a rival might get its quota."""
+        """A running pod as its replacement would be placed, or None if that might not be admitted."""
         workload = self._roster.of_pod.get(pod.key)
-        if workload is None or workload.leaf is None or (seat := workload.seats.get(pod.key)) is None:
+        if workload is None or (seat := workload.seats.get(pod.key)) is None:
             return pod
-        contested = any(len(leaf.pending) for leaf in workload.leaf.tree.leaves)
-        if workload.is_lone and contested and not workload.leaf.has_room(seat.usage):
+        if workload.history.ticket.policy and not would_readmit(workload, seat, self._roster.workloads):
             return None
         return self._roster.policy_of(workload).constrain(pod, seat.flavors)
 

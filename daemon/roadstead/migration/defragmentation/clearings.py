@@ -44,9 +44,12 @@ class Clearings:
         waiting = [pod for pod in held if pod.key in cluster.claims]
         if not waiting or any(pod.node_name not in cluster.nodes for pod in waiting):
             return False
-        if clearing and clearing.is_gang and not self._gang(job.beneficiary or ""):
+        jobs = self._jobs.find(By.BENEFICIARY, job.beneficiary)
+        # A pod on the move uses quota twice, so until it has left, the gang may seem to be short of that.
+        under_way = any(each.evicted for each in jobs)
+        if clearing and clearing.is_gang and not (under_way or self._gang(job.beneficiary or "")):
             return False
-        moving = {each.pod for each in self._jobs.find(By.BENEFICIARY, job.beneficiary) if not each.pod_gone}
+        moving = {each.pod for each in jobs if not each.pod_gone}
         with cluster.plan():
             for pod in waiting:
                 cluster.release(pod.key)
