@@ -15,7 +15,7 @@ from roadstead.quota.amounts import Pair, total, usage_of
 from roadstead.quota.books import Leaf
 from roadstead.quota.controller import Quota
 from roadstead.quota.verdicts import Denial, Grant, Verdict
-from roadstead.quota.views import WorkloadView, _prospects, workload_view
+from roadstead.quota.views import WorkloadView, prospects, workload_view
 from roadstead.quota.workload import History, Member, Terms, Ticket, Workload
 
 
@@ -36,7 +36,7 @@ class QuotaTrials:
         view = workload_view(workload, policy, self._planner)
         is_imagined = self._roster.workloads.get(workload.key) is not workload
         if is_imagined and workload.leaf is not None and view.position is None and not view.message:
-            return msgspec.structs.replace(view, **_prospects(workload, workload.leaf, policy, self._planner))
+            return msgspec.structs.replace(view, **prospects(workload, workload.leaf, policy, self._planner))
         return view
 
     def pods_of(self, workload: Workload) -> list[Pod]:

@@ -129,11 +129,11 @@ def workload_view(workload: Workload, policy: Policy, planner: Planner) -> Workl
         ahead = order[max(place - _MOST_LISTED, 0) : place]
         fields |= {"position": place + 1, "ahead": [key.partition(":")[2] for key in ahead]}
         if obstacle is None:
-            fields |= _prospects(workload, leaf, policy, planner)
+            fields |= prospects(workload, leaf, policy, planner)
     return WorkloadView(**fields)
 
 
-def _prospects(workload: Workload, leaf: Leaf, policy: Policy, planner: Planner) -> dict[str, object]:
+def prospects(workload: Workload, leaf: Leaf, policy: Policy, planner: Planner) -> dict[str, object]:
     verdict = policy.verdict_on(workload, planner)
     if isinstance(verdict, Denial):
         shortfalls = [_short_view(leaf, each) for each in verdict.shortfalls]
