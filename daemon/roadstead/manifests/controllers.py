@@ -36,6 +36,8 @@ CONTROLLER_KINDS = {
 
 # The simulated cluster starts a pod with this annotation so many times, one after another.
 RUNS = "roadstead/runs"
+# On a deletion: if the simulated cluster has replaced the pod, it is the replacement that goes.
+OR_REPLACEMENT = "roadstead/or-replacement"
 
 _MOST_REPLICAS = 1_000_000
 _Count = Annotated[int, Meta(ge=0, le=_MOST_REPLICAS)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roadstead.manifests.controllers import Controller
+from roadstead.manifests.controllers import OR_REPLACEMENT, Controller
 from roadstead.manifests.located import Located
 from roadstead.manifests.opening import Warn
 from roadstead.wire import decode_change, key_of
@@ -169,7 +169,9 @@ def _add(managed: _Managed, slot: int | str, pod: Pod) -> Located:
 
 
 def _delete(managed: _Managed, slot: int | str) -> Located:
-    return _from_template(managed.controller, Deleted, managed.pods.pop(slot))
+    pod = managed.pods.pop(slot)
+    marked = replace(pod.metadata, annotations=pod.metadata.annotations | {OR_REPLACEMENT: "true"})
+    return _from_template(managed.controller, Deleted, replace(pod, metadata=marked))
 
 
 def _from_template(

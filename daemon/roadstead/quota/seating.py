@@ -149,7 +149,9 @@ class Seating:
             node_name,
             devices,
         ):
-            self._cluster.claim(Claim(ClaimKind.HOLD, replace(pod, node_name=node_name, devices=devices)))
+            # Snapshots and decisions record no volumes for a hold, so it has none.
+            held = replace(pod, node_name=node_name, devices=devices, volumes=())
+            self._cluster.claim(Claim(ClaimKind.HOLD, held))
 
     def drop_hold(self, key: str) -> None:
         self.stand_ins.pop(key, None)

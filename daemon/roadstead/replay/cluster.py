@@ -12,7 +12,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from roadstead.manifests.controllers import RUNS
+from roadstead.manifests.controllers import OR_REPLACEMENT, RUNS
 from roadstead.wire import Input, InvalidFieldError, key_of
 from roadstead.wire.errors import quoted
 from roadstead.wire.times import time_at, unix_ms
@@ -53,6 +53,8 @@ class SimulatedCluster:
         # A late event about one of these must not displace a newer pod of the same name.
         self._deleted_uids: set[str | None] = set()
         self._order = count()
+        # The latest replacement of each pod that has had one.
+        self._heirs: dict[str, str] = {}
 
     def observe(self, event: Input, now_ms: int) -> Input:
         """Takes note of an event from outside, which overrides whatever was simulated.
@@ -62,7 +64,12 @@ class SimulatedCluster:
         """
         if not isinstance(event, Added | Modified | Deleted) or not isinstance(event.object, Pod):
             return event
-        pod = self._note(event, event.object, now_ms)
+        manifest = event.object
+        is_for_heir = type(event) is Deleted and OR_REPLACEMENT in manifest.metadata.annotations
+        if is_for_heir and (heir := self.pods.get(self._heirs.pop(key_of(manifest), ""))):
+            manifest = heir.manifest
+            event = replace(event, object=manifest)
+        pod = self._note(event, manifest, now_ms)
         return event if pod is None or pod.manifest is event.object else replace(event, object=pod.manifest)
 
     def carry_out(self, decision: Decision, now_ms: int) -> list[Event]:
@@ -191,6 +198,7 @@ class SimulatedCluster:
             annotations=old.annotations | ({RUNS: str(runs)} if RUNS in old.annotations else {}),
         )
         copy = as_pending(replace(pod.manifest, metadata=metadata))
+        self._heirs[f"{old.namespace or 'default'}/{ancestor}"] = key
         self.pods[key] = SimulatedPod(
             copy, pod.source, pod.run_ms, runs, ancestor=ancestor, generation=generation
         )

@@ -177,7 +177,7 @@ class State:
         self.record(records.Checkpointed())
         return Checkpoint(
             version=__version__,
-            settings=msgspec.to_builtins(self.settings),
+            settings=msgspec.to_builtins(self.settings.without_logins()),
             wall_ms=self.wall_ms,
             engine=snapshot,
             message_ids=tuple(self.duplicates.ids),

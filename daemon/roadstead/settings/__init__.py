@@ -1,14 +1,18 @@
 """Internal. What the engine is configured with. Field names, in camel case, are the configuration's keys."""
 
-from typing import Annotated, Any
+import re
+from typing import Annotated, Any, Self
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from roadstead.settings.base import Seconds, Section
 from roadstead.settings.migration import MigrationSettings
 from roadstead.settings.preemption import PreemptionSettings
 from roadstead.settings.quota import QuotaSettings
 from roadstead.settings.yunikorn import YuniKornSettings
+
+_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
 
 
 class QueueSettings(Section, frozen=True, kw_only=True):
@@ -66,3 +70,8 @@ class Settings(Section, frozen=True, kw_only=True):
     extenders: tuple[ExtenderSettings, ...] = ()
     take_every_pod: bool = False
     require_sync: bool = False
+
+    def without_logins(self) -> Self:
+        """For storing: no user or password is left in an extender's URL."""
+        extenders = (replace(each, url_prefix=_LOGIN.sub("", each.url_prefix, 1)) for each in self.extenders)
+        return replace(self, extenders=tuple(extenders))
