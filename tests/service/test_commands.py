@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.support.daemons import ROADSTEAD, lines_of, roadstead
+from tests.support.programs import free_port
 from tests.support.workloads import node, pod
 
 
@@ -59,3 +60,17 @@ def test_the_demo_replays_a_missed_event():
     about_report = [line.split()[1] for line in result.stdout.splitlines() if "default/report" in line]
     assert about_report == ["Unschedulable", "Bind"]
     assert "5,000 were bound" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("document", "place"),
+    [
+        (pod("web", "web", "1", "1GB"), "Pod web: spec.containers[0].resources.requests.memory"),
+        (node(0) | {"status": {"allocatable": {"memory": "1GB"}}}, "Node node-0: status.allocatable.memory"),
+    ],
+)
+def test_send_names_an_invalid_value_before_it_connects(tmp_path, document, place):
+    (tmp_path / "bad.jsonl").write_text(lines_of([document]))
+    result = roadstead("send", tmp_path / "bad.jsonl", "--amqp-url", f"amqp://127.0.0.1:{free_port()}/")
+    assert result.returncode == 2
+    assert f"bad.jsonl:1: {place}: '1GB' is not a quantity" in result.stderr

@@ -143,6 +143,12 @@ def test_a_wrong_password_is_bad_usage(broker, command):
     assert "hunter2" not in result.stderr
 
 
+def test_an_unknown_virtual_host_is_named_as_the_cause(broker):
+    result = roadstead("declare", "--amqp-url", broker.url + "absent")
+    assert result.returncode == 1
+    assert "/absent: the virtual host does not exist" in result.stderr
+
+
 def test_a_queue_declared_otherwise_is_reported(broker, peer, cluster):
     peer.channel.queue_declare(f"roadstead.{cluster}.events", durable=True)
     result = roadstead("declare", "--amqp-url", broker.url, "--cluster", cluster)

@@ -205,6 +205,9 @@ class RabbitLink:
             return RefusedError(f"{self.address}: the user name or the password was refused")
         if isinstance(error.__cause__, ssl.SSLCertVerificationError):
             return RefusedError(f"{self.address}: {error.__cause__.verify_message}")
+        if isinstance(error, exceptions.InvalidFrameError) and "Connection.OpenOk" in str(error):
+            # aiormq drops the broker's reason. It may pass, as when the broker is still starting.
+            return self._lose("the virtual host does not exist, is not running or is closed to this user")
         if any(sign in str(error) for sign in ("ACCESS_REFUSED", "NOT_ALLOWED", "inequivalent arg")):
             return RefusedError(f"{self.address}: {error}")
         return None

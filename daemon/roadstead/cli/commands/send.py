@@ -11,8 +11,15 @@ from roadstead.cli.broker import AmqpUrl, Cluster, PasswordFile, password_from, 
 from roadstead.cli.options import fail, warn
 from roadstead.client import connect
 from roadstead.manifests import ManifestError, read_events
-from roadstead.wire import Skipped, Unreadable
+from roadstead.model.node import parse_node
+from roadstead.model.objects import Objects
+from roadstead.model.parser import PodParser
+from roadstead.model.pod import FINISHED_PHASES
+from roadstead.wire import InvalidFieldError, Skipped, Unreadable, key_of
 from roadstead_schemas import Event
+from roadstead_schemas.events import Added, Modified
+from roadstead_schemas.nodes import Node
+from roadstead_schemas.pods import Pod
 
 _READ_AHEAD = 2000
 
@@ -45,9 +52,20 @@ def send(
 
 
 def _events_in(files: list[Path]) -> Iterator[Event]:
+    parser = PodParser(Objects())
     for located in read_events(files, warn):
-        if not isinstance(located.event, Skipped | Unreadable):
-            yield located.event
+        try:
+            match located.event:
+                case Skipped() | Unreadable():
+                    continue
+                case Added(object=Pod() as pod) | Modified(object=Pod() as pod):
+                    if pod.status.phase not in FINISHED_PHASES:
+                        parser.parse(key_of(pod), pod)
+                case Added(object=Node() as node) | Modified(object=Node() as node):
+                    parse_node(node)
+        except InvalidFieldError as error:
+            raise located.error(error.path, error.cause) from None
+        yield located.event
 
 
 async def _as_they_come(events: Iterable[Event]) -> AsyncIterator[list[Event]]:
