@@ -11,7 +11,7 @@ from string import Template
 from typing import Any
 
 from roadstead.cli.options import fail
-from roadstead.cli.summaries import _fates, _figures
+from roadstead.cli.summaries import fates_of, figures_of
 from roadstead.replay.history import History, Peaks
 from roadstead.replay.tally import Tally
 from roadstead.web.page import asset
@@ -59,7 +59,7 @@ def _describe(run: Tally, resources: list[str]) -> Json:
     return {
         "seconds": run.span_ms / 1000,
         "nodes": len(run.engine.cluster.nodes),
-        "figures": _figures(run, resources),
+        "figures": figures_of(run, resources),
         "depth": _points(run.depth, run.span_ms),
         "shares": {resource: _points(peaks, run.span_ms) for resource, peaks in run.shares.items()},
         "waits": [waits[band] for band in range(len(_WAIT_BOUNDS_SECONDS) + 1)],
@@ -78,7 +78,7 @@ def _points(peaks: Peaks, span_ms: int) -> list[tuple[float, float]]:
 
 
 def _differing_fates(before: Tally, after: Tally) -> Json:
-    was, now = _fates(before), _fates(after)
+    was, now = fates_of(before), fates_of(after)
     pods = sorted(pod for pod in was.keys() | now.keys() if was.get(pod) != now.get(pod))
     return _first([(pod, was.get(pod), now.get(pod)) for pod in pods], _MOST_ROWS)
 

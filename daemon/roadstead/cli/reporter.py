@@ -6,7 +6,7 @@ from collections import Counter
 import msgspec
 import typer
 
-from roadstead.cli.summaries import counted
+from roadstead.explain.words import counted
 from roadstead.replay.moments import spell_duration
 from roadstead.replay.simulation import Observer
 from roadstead.wire import Input

@@ -8,6 +8,7 @@ import typer
 
 from roadstead.cli.options import printable
 from roadstead.cluster.gpu_usage import survey
+from roadstead.explain.words import counted
 from roadstead.model.quantity import CPU
 from roadstead.replay.moments import spell_duration
 from roadstead.replay.tally import Level, Tally
@@ -18,10 +19,6 @@ _MOST_NAMES = 3
 _MOST_RANKED = 3
 _MOST_DIFFS = 50
 _DIFF_COLOURS = {"-": "red", "+": "green"}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def print_summary(tally: Tally) -> None:
@@ -55,11 +52,11 @@ def print_summary(tally: Tally) -> None:
 
 def print_comparison(before: Tally, after: Tally, titles: tuple[str, str]) -> None:
     resources = sorted(before.utilisation.keys() | after.utilisation.keys())
-    left, right = _figures(before, resources), _figures(after, resources)
+    left, right = figures_of(before, resources), figures_of(after, resources)
     rows = [(name, left[name], right[name], "" if left[name] == right[name] else "*") for name in left]
     typer.echo()
     _print_table(("", *titles, ""), rows, most=len(rows))
-    was, now = _fates(before), _fates(after)
+    was, now = fates_of(before), fates_of(after)
     differing = sorted(pod for pod in was.keys() | now.keys() if was.get(pod) != now.get(pod))
     _print_table(("Pod", *titles), [(pod, was.get(pod, "-"), now.get(pod, "-")) for pod in differing])
     typer.secho(f"{counted(len(differing), 'pod')} would have fared differently.", bold=True)
@@ -76,7 +73,7 @@ def print_differences(diffs: dict[str, list[str]], path: Path, *, to_stderr: boo
     echo(f"Decisions differ for {len(diffs):,} of the pods and workloads{shown}. --update accepts them.")
 
 
-def _figures(tally: Tally, resources: Iterable[str]) -> dict[str, str]:
+def figures_of(tally: Tally, resources: Iterable[str]) -> dict[str, str]:
     figures = {
         "Pods placed": f"{len(tally.binds):,}",
         "Pods left waiting": f"{_waiting(tally):,}",
@@ -96,7 +93,7 @@ def _figures(tally: Tally, resources: Iterable[str]) -> dict[str, str]:
     return figures
 
 
-def _fates(tally: Tally) -> dict[str, str]:
+def fates_of(tally: Tally) -> dict[str, str]:
     """Where each pod runs or last ran, unless it was evicted or still waits."""
     fates = {bind.pod: bind.node for bind in tally.binds.values()}
     fates |= {evict.pod: f"evicted from {evict.node}" for evict in tally.evictions.values()}

@@ -13,7 +13,8 @@ import typer
 from roadstead.cli.options import FAILED, Config, Policy, Quota, fail, settings_from, warn, with_quota
 from roadstead.cli.progress import progress
 from roadstead.cli.reporter import Reporter
-from roadstead.cli.summaries import counted, print_comparison, print_differences, print_summary
+from roadstead.cli.summaries import print_comparison, print_differences, print_summary
+from roadstead.explain.words import counted
 from roadstead.manifests import Located, ManifestError, read_events
 from roadstead.replay.expectations import Json, as_saved, differences, load_expected
 from roadstead.replay.moments import Moment, parse_moment
