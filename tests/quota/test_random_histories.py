@@ -89,7 +89,7 @@ class History:
         self.scenario = Scenario({"quota": quota, "queue": queue}, manual=["Bind", "Evict"])
         self.engine = self.scenario._simulation.engine = Mirrored(self.scenario._simulation.engine)
         self.names = (f"w{number}" for number in range(10**6))
-        self.nodes, self.gangs, self.handled = [], {}, 0
+        self.nodes, self.gangs, self.job_labels, self.handled = [], {}, {}, 0
         self.scenario.add(*self.queues.objects)
         for _ in range(4):
             self.add_node()
@@ -108,6 +108,7 @@ class History:
         template = {key: pod(name, **fields)[key] for key in ("metadata", "spec")}
         if kind == "job" and queued:
             spec = {"parallelism": size, "completions": size + rng.randint(0, 1), "template": template}
+            self.job_labels[name] = queued
             self.scenario.add(manifest("Job", name, labels=queued, spec=spec))
         elif kind == "workload" and queued:
             sets = [{"count": size, "template": template}]
@@ -172,7 +173,7 @@ class History:
         used, cluster = Counter(), self.engine.cluster
         for each in cluster.placed.values():
             job = each.labels.get("job-name")
-            labels = self.scenario._manifests["Job", job]["metadata"]["labels"] if job else each.labels
+            labels = self.job_labels[job] if job else each.labels
             if QUEUE in labels and each.node_name in cluster.nodes:
                 used[labels[QUEUE], cluster.nodes[each.node_name].labels["metal"]] += (
                     each.requests["cpu"] // 1000
