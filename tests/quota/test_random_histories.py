@@ -50,8 +50,13 @@ class Mirrored:
         return cycle
 
     def decide(self, cycle):
-        outcome = self.engine.decide(cycle)
-        assert self.restored.decide(cycle) == outcome
+        return self.compare(self.engine.decide(cycle), self.restored.decide(cycle))
+
+    def answer(self, answer):
+        return self.compare(self.engine.answer(answer), self.restored.answer(answer))
+
+    def compare(self, outcome, restored):
+        assert restored == outcome
         for decision in outcome.decisions:
             self.recovering.adopt(decision)
         return outcome

@@ -57,7 +57,7 @@ class Attempts(Controller):
 
     def run(self, entry: Entry) -> list[str]:
         """Give the entry its verdict, or return the nodes that the extenders must be asked about first."""
-        if not self._is_wanted(entry):
+        if not self.is_wanted(entry):
             return []
         try:
             if self._extenders and self.extenders_for(entry.pod) and (names := self._feasible(entry.pod)):
@@ -69,7 +69,7 @@ class Attempts(Controller):
 
     def resume(self, entry: Entry, asked: frozenset[str], answer: Answer) -> None:
         """The cluster has moved on meanwhile, so the nodes that were accepted are filtered again."""
-        if not self._is_wanted(entry):
+        if not self.is_wanted(entry):
             return
         if answer.error is not None:
             self._fail(entry, answer.error)
@@ -79,6 +79,14 @@ class Attempts(Controller):
             self._decide(entry, Opinion(answer.refusals | unasked, answer.scores))
         except PluginError as error:
             self._fail(entry, str(error))
+
+    def bind(self, entry: Entry, placed: Pod, opinion: Opinion | None) -> None:
+        self._bindings.bind(placed, self._scores(entry.pod, opinion) if self._explain else None)
+        self._conclude(entry, Verdict.BOUND)
+
+    def reject(self, entry: Entry, rejection: Rejection) -> None:
+        self._conclude(entry, Verdict.REJECTED)
+        self._report(entry, rejection.message, rejection.reasons)
 
     def extenders_for(self, pod: Pod) -> tuple[ExtenderSettings, ...]:
         return tuple(
@@ -102,7 +110,7 @@ class Attempts(Controller):
     def readings(self) -> Iterable[Reading]:
         return self._metrics.readings()
 
-    def _is_wanted(self, entry: Entry) -> bool:
+    def is_wanted(self, entry: Entry) -> bool:
         if not self._queue.holds(entry) or entry.pod.shape.spec.scheduling_gates:
             return False
         if entry.pod.metadata.deletion_timestamp is not None:
@@ -113,7 +121,7 @@ class Attempts(Controller):
         if not self._cluster.nodes:
             return []
         with self._cluster.plan():
-            self._lift_claims(pod)
+            self.lift_claims(pod)
             return sorted(node.name for node in self._profiles.placer_for(pod).feasible(pod))
 
     def _decide(self, entry: Entry, opinion: Opinion | None) -> None:
@@ -126,12 +134,10 @@ class Attempts(Controller):
         result = self._place_in_held_room(placer, pod, opinion) if self._cluster.claim_levels else None
         result = result or placer.place(pod, opinion)
         if isinstance(result, Pod):
-            self._bindings.bind(result, self._scores(placer, pod, opinion) if self._explain else None)
-            self._conclude(entry, Verdict.BOUND)
+            self.bind(entry, result, opinion)
         elif _NOT_ASKED not in result.reasons:
             search = self._preemptor.plan(placer, pod, result)
-            self._conclude(entry, Verdict.REJECTED)
-            self._report(entry, result.message, result.reasons)
+            self.reject(entry, result)
             entry.rejectors = tuple(
                 dict.fromkeys([*result.rejectors, *self._preemptor.carry_out(pod, search)])
             )
@@ -152,18 +158,18 @@ class Attempts(Controller):
         if pod.key not in self._cluster.claims:
             return None
         with self._cluster.plan():
-            self._lift_claims(pod)
+            self.lift_claims(pod)
             return placer.place(pod, opinion)
 
-    def _lift_claims(self, pod: Pod) -> None:
+    def lift_claims(self, pod: Pod) -> None:
         for claim in self._cluster.claims_open_to(pod):
             self._cluster.release(claim.pod.key)
 
-    def _scores(self, placer: Placer, pod: Pod, opinion: Opinion | None) -> dict[str, dict[str, int]]:
+    def _scores(self, pod: Pod, opinion: Opinion | None) -> dict[str, dict[str, int]]:
         try:
             with self._cluster.plan():
-                self._lift_claims(pod)
-                return placer.scores(pod, opinion)
+                self.lift_claims(pod)
+                return self._profiles.placer_for(pod).scores(pod, opinion)
         except PluginError:
             # With one feasible node the choice asked no scorer, and explaining must not change it.
             return {}

@@ -38,9 +38,22 @@ class Outcome(Struct, frozen=True):
 
 
 @dataclass(slots=True)
+class Poll:
+    """The questions about one gang's members, by pod. Not all of those need be in flight."""
+
+    gang: str
+    entries: dict[str, Entry]
+    asked: dict[str, list[str]] = field(default_factory=dict)
+    answers: dict[str, Answer] = field(default_factory=dict)
+    error: str | None = None
+
+
+@dataclass(slots=True)
 class Cycle:
     entries: list[Entry]
     decided: bool = False
     shift: Shift | None = None
     # The pods that wait for an answer, each with the nodes that it asked about.
     asking: dict[str, tuple[Entry, frozenset[str]]] = field(default_factory=dict)
+    # The gangs that wait for answers.
+    polls: dict[str, Poll] = field(default_factory=dict)

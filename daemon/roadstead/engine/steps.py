@@ -7,6 +7,7 @@ from roadstead.cluster.clock import Deadline
 from roadstead.engine.assembly import Assembly
 from roadstead.engine.cycle import Answer, Cycle, Outcome, Question
 from roadstead.engine.metrics import queue_readings
+from roadstead.engine.polls import Polls
 from roadstead.engine.references import missing_references
 from roadstead.engine.snapshot import Snapshot
 from roadstead.model.pod import Pod
@@ -28,6 +29,7 @@ class Engine:
         self.parts = parts = Assembly(settings, explain=explain)
         self.cluster, self.queue, self.quota = parts.cluster, parts.queue, parts.quota
         self.pods: Mapping[str, Pod] = parts.pods
+        self._polls = Polls(parts)
         self._cycles: dict[int, Cycle] = {}
         self._last_cycle = 0
 
@@ -84,6 +86,9 @@ class Engine:
             entries.append(entry)
             if self.parts.settings.extenders and self._ends_batch(entry):
                 break
+        if entries and (gang := self._gang_of(entries[-1])):
+            while self._gang_of(self.queue.head()) == gang and (entry := self.queue.pop()):
+                entries.append(entry)
         self._last_cycle += 1
         self._cycles[self._last_cycle] = Cycle(entries)
         return self._last_cycle
@@ -108,6 +113,8 @@ class Engine:
             self.parts.attempts.resume(*asking, answer)
             self.quota.attempted(asking[0])
             self.parts.spread_changes()
+        if cycle is not None:
+            self._count_in(cycle, answer)
         return Outcome(self.parts.outbox.take_decisions(), [])
 
     def finish(self, cycle_id: int) -> None:
@@ -243,13 +250,10 @@ class Engine:
         """Merges the batch with quota's heads by priority. Pods left undecided go back to the queue."""
         questions = []
         shift = cycle.shift = self.quota.open_shift()
-        for entry in cycle.entries:
+        for entry in list(cycle.entries):
             if not shift.serve_before(entry, self.parts.spread_changes):
                 break
-            if names := self.parts.attempts.run(entry):
-                cycle.asking[entry.pod.key] = entry, frozenset(names)
-                questions.append(self._question(cycle_id, entry.pod, names))
-            self.quota.attempted(entry)
+            questions += self._attempt(cycle_id, cycle, entry)
             self.parts.spread_changes()
         else:
             # What comes after the next batch's first pod waits for that batch.
@@ -259,6 +263,41 @@ class Engine:
             )
         shift.close()
         return questions
+
+    def _attempt(self, cycle_id: int, cycle: Cycle, entry: Entry) -> list[Question]:
+        if gang := self._gang_of(entry):
+            if host := next((each for each in self._cycles.values() if gang in each.polls), None):
+                # Its flight lasts until its gang has been answered for.
+                if host is not cycle:
+                    cycle.entries.remove(entry)
+                    host.entries.append(entry)
+                return []
+            if poll := self._polls.open(gang, entry):
+                if poll.asked:
+                    cycle.polls[gang] = poll
+                else:
+                    self._polls.close(poll)
+                return [
+                    self._question(cycle_id, poll.entries[key].pod, poll.asked[key]) for key in poll.asked
+                ]
+        if names := self.parts.attempts.run(entry):
+            cycle.asking[entry.pod.key] = entry, frozenset(names)
+            return [self._question(cycle_id, entry.pod, names)]
+        self.quota.attempted(entry)
+        return []
+
+    def _gang_of(self, entry: Entry | None) -> str | None:
+        """The starting gang that it belongs to, if there are extenders to poll."""
+        return self.quota.launching_gang(entry.pod.key) if entry and self.parts.settings.extenders else None
+
+    def _count_in(self, cycle: Cycle, answer: Answer) -> None:
+        for poll in [each for each in cycle.polls.values() if answer.pod in each.asked]:
+            poll.answers[answer.pod] = answer
+            if len(poll.answers) == len(poll.asked):
+                del cycle.polls[poll.gang]
+                if not self.parts.relists.blocks_decisions:
+                    self._polls.close(poll)
+                    self.parts.spread_changes()
 
     def _ends_batch(self, last: Entry) -> bool:
         """A cycle lasts until its last answer, so a pod that waits for extenders shares it with no other."""

@@ -21,6 +21,7 @@ from roadstead.quota.books import Books
 from roadstead.quota.desk import Binder, Desk
 from roadstead.quota.gangs import FreeGangs, source_of
 from roadstead.quota.kueue.policy import KueuePolicy
+from roadstead.quota.launch import Launch, is_launching, launch_of
 from roadstead.quota.metrics import Tallies
 from roadstead.quota.pending import Wait
 from roadstead.quota.planner import Planner
@@ -218,6 +219,15 @@ class Quota(Controller):
     def insides(self) -> tuple[Roster, Planner, Mapping[str, Policy], bool]:
         """For `trials`. The last says whether the trees are behind the objects, until the next cycle."""
         return self._roster, self._planner, self._policies, self._stale
+
+    def launching_gang(self, pod_key: str) -> str | None:
+        """The key of the pod's gang, if that is admitted and has not started as a whole."""
+        workload = self._roster.of_pod.get(pod_key)
+        return workload.key if workload and is_launching(workload) else None
+
+    def launch_of(self, gang: str) -> Launch | None:
+        workload = self._roster.workloads.get(gang)
+        return launch_of(workload, self._cluster.placed) if workload and is_launching(workload) else None
 
     def queues(self) -> list[QueueView]:
         return list(queue_views(self._books))

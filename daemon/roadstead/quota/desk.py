@@ -166,7 +166,7 @@ class Desk:
 
     def _admit(self, workload: Workload, grant: Grant) -> None:
         real = [spot for spot in grant.spots if spot.placed.key in workload.members]
-        # Extenders cannot be asked inside a plan, so room is held and the pods are attempted one by one.
+        # Extenders cannot be asked inside a plan, so room is held until they have answered.
         asks_first = any(self._binder.needs_extenders(spot.placed) for spot in real)
         held = grant.spots if asks_first else [s for s in grant.spots if s.placed.key not in workload.members]
         self._tallies.count_admission(workload)
