@@ -16,7 +16,7 @@ PREFIX = "yunikorn.apache.org/"
 
 class History:
     def __init__(self, seed):
-        self.rng, self.handled = random.Random(seed), 0
+        self.rng, self.handled, self.applications = random.Random(seed), 0, []
         queue = {"flushAfterSeconds": 0, "batchSize": self.rng.choice([1, 3, 256])}
         self.scenario = Scenario({"queue": queue}, manual=["Bind", "Evict"])
         self.engine = self.scenario._simulation.engine = Mirrored(self.scenario._simulation.engine)
@@ -36,12 +36,15 @@ class History:
         if roll < 0.6 or not self.engine.pods:
             self.scenario.add(pod(name, labels=labels, **fields))
         elif roll < 0.75:
-            groups = [{"name": "all", "minMember": 2, "minResource": {"cpu": fields["cpu"]}}]
+            groups = [{"name": "all", "minMember": 2, "minResource": {"cpu": rng.randint(1, 2)}}]
             marks = {f"{PREFIX}task-group-name": "all", f"{PREFIX}task-groups": json.dumps(groups)}
+            self.applications.append({"labels": labels, "annotations": marks} | fields)
             count = rng.randint(1, 3)
             self.scenario.add(
                 *(pod(f"{name}-{n}", labels=labels, annotations=marks, **fields) for n in range(count))
             )
+        elif roll < 0.82 and self.applications:
+            self.scenario.add(pod(name, **self.applications[-1]))
         elif roll < 0.96:
             self.scenario.delete("Pod", rng.choice(sorted(self.engine.pods)))
         else:

@@ -94,6 +94,10 @@ class Seating:
         if not vacancies or workload.history.evicted:
             return False
         vacancy = next(iter(vacancies))
+        if workload.terms.seats_are_limits and key not in self._cluster.placed:
+            fitting = (each for each in vacancies if _covers(workload.seats[each], member.pod))
+            if not (vacancy := next(fitting, "")):
+                return False
         held = self._cluster.claims.get(vacancy)
         seat = workload.seats[key] = workload.seats.pop(vacancy)
         self._forget_vacancy(workload, vacancy, seat)
@@ -250,6 +254,10 @@ class Seating:
 
     def _policy(self, workload: Workload) -> Policy:
         return self._policies[workload.history.ticket.policy]
+
+
+def _covers(seat: Seat, pod: Pod) -> bool:
+    return all(amount <= seat.usage.get(pair, 0) for pair, amount in usage_of(pod, seat.flavors).items())
 
 
 def _count_shape(workload: Workload, member: Member, sign: int) -> None:

@@ -95,6 +95,8 @@ class Terms(Struct, gc=False, kw_only=True):
     timeout_ms: int | None = None
     # Whether the seats that no pod has come for are given up at the timeout.
     holds_lapse: bool = False
+    # Whether a pod that asks for more than a vacant seat has must be admitted in its own right.
+    seats_are_limits: bool = False
     # How long its pods wait before it is overdue, which gives it a new attempt.
     patience_ms: int | None = None
     must_get_ready: bool = False

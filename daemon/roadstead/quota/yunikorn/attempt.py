@@ -1,5 +1,7 @@
 """One workload's verdict: it fits, it fits once a guarantee is won back, or it waits."""
 
+from collections import Counter
+
 from roadstead.quota.amounts import Usage, demand_of, spelled
 from roadstead.quota.pending import Wait
 from roadstead.quota.planner import Planner
@@ -17,6 +19,7 @@ def verdict_on(workload: Workload, planner: Planner, originators: Originators) -
     assert isinstance(leaf, LeafQueue)
     with planner.trial(workload):
         ask = planner.asks(workload)[-1]
+        _trade_in_place(ask, leaf, planner)
         if workload.reserved and (kept := planner.honour_reservation(ask)):
             return kept
         flavors = _charged_for(ask, leaf)
@@ -39,6 +42,20 @@ def verdict_on(workload: Workload, planner: Planner, originators: Originators) -
             return Grant(flavors, found, candidates.victims(workload.terms.name), waits=True)
         # Any pod that starts may take its queue over a guarantee, and so expose victims.
         return denial._replace(wait=Wait.ANY_CHANGE)
+
+
+def _trade_in_place(ask: Ask, leaf: LeafQueue, planner: Planner) -> None:
+    """A pod that is too large for its group's held place may count on it, as its admission ends that hold."""
+    workload = ask.workload
+    if not (workload.terms.seats_are_limits and workload.vacancies):
+        return
+    # Only then is it certain which vacancy the admission makes spare.
+    sizes = Counter({each.name: each.size for each in workload.terms.sets})
+    if Counter(seat.role for seat in workload.seats.values()) == sizes:
+        for role in ask.sets.keys() & workload.vacancies.keys():
+            vacancy = next(reversed(workload.vacancies[role]))
+            planner.books.try_charge(leaf, workload.seats[vacancy].usage, -1)
+            planner.release_claims({vacancy: None})
 
 
 def _charged_for(ask: Ask, leaf: LeafQueue) -> Assignment:
