@@ -27,6 +27,7 @@ from roadstead.quota.kueue.owners import (
 )
 from roadstead.quota.kueue.queues import ClusterQueue, build_roots
 from roadstead.quota.kueue.rounds import Round
+from roadstead.quota.kueue.split_groups import SplitGroups
 from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Impact, Policy, Service, Surroundings
 from roadstead.quota.roles import likeness_of
@@ -59,6 +60,7 @@ class KueuePolicy(Policy):
         self._takes, self._warn = surroundings.takes, surroundings.warn
         self._owners = Owners(surroundings.objects, surroundings.pods)
         self._declared = Declared(surroundings.objects)
+        self._split_groups = SplitGroups(surroundings.warn)
         self._leaves: dict[str, ClusterQueue] = {}
         self._flavors = surroundings.objects.of(kueue.ResourceFlavor)
 
@@ -154,6 +156,7 @@ class KueuePolicy(Policy):
         job = self._owners.queued_job(workload.key) if self._owners.matter else None
         manifest = self._owners.declaration(workload.key) if self._owners.matter else None
         terms = self._own_terms(workload, job, manifest)
+        self._split_groups.note(workload, terms)
         if job is not None:
             queue, named = (job.metadata.labels.get(key, "") for key in (QUEUE_NAME, PRIORITY_CLASS))
         if manifest is not None:

@@ -1,0 +1,46 @@
+"""Warns of a group whose pods are in several queued Jobs, since each of those is admitted by itself."""
+
+from collections.abc import Callable
+
+from roadstead.quota.gangs import gang_ticket
+from roadstead.quota.workload import JOB, Terms, Workload
+from roadstead.wire.errors import quoted
+
+
+class SplitGroups:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        # Both by the keys of workloads.
+        self._group_of: dict[str, str] = {}
+        self._jobs_in: dict[str, set[str]] = {}
+
+    def note(self, workload: Workload, terms: Terms) -> None:
+        job, group = workload.key, _group_named_by(workload, terms)
+        if group == self._group_of.get(job):
+            return
+        if (old := self._group_of.pop(job, None)) is not None:
+            self._jobs_in[old].remove(job)
+            if not self._jobs_in[old]:
+                del self._jobs_in[old]
+        if group is None:
+            return
+        self._group_of[job] = group
+        jobs = self._jobs_in.setdefault(group, set())
+        jobs.add(job)
+        if len(jobs) == 2:
+            name, first, second = (quoted(key.partition(":")[2]) for key in (group, *sorted(jobs)))
+            self._warn(
+                f"pod group {name} spans the Jobs {first} and {second}, and may stay partly bound, as a Job "
+                "that names a queue is a gang of its own. To start them together, put the queue label on "
+                "their pod templates and not on the Jobs, and do not suspend them (see docs/gangs.md)"
+            )
+
+
+def _group_named_by(workload: Workload, terms: Terms) -> str | None:
+    """The template tells even while the Job waits with no pods. A webhook may mark only the pods."""
+    if terms.kind != JOB or not terms.declared:
+        return None
+    ticket = gang_ticket(terms.sets[0].template)
+    if ticket is None and workload.members:
+        ticket = gang_ticket(next(iter(workload.members.values())).pod)
+    return ticket.key if ticket else None
