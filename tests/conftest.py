@@ -1,9 +1,14 @@
+import signal
 import uuid
 
 import pytest
 
 from tests.support.daemons import DaemonProcess, Peer
 from tests.support.rabbitmq import brokers
+
+# A shell starts background jobs with SIGINT ignored, which the commands that tests interrupt would inherit.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
