@@ -252,8 +252,8 @@ def _holds_the_same(old: Pod, new: Pod) -> bool:
         return False
     before, after = old.shape, new.shape
     return before is after or (
-        (before.priority, before.ports, before.affinity, before.anti_affinity, before.spec.volumes)
-        == (after.priority, after.ports, after.affinity, after.anti_affinity, after.spec.volumes)
+        (before.spec.priority, before.ports, before.affinity, before.anti_affinity, before.spec.volumes)
+        == (after.spec.priority, after.ports, after.affinity, after.anti_affinity, after.spec.volumes)
     )
 
 

@@ -73,8 +73,7 @@ class PodLifecycle:
         self._parser.forget_defaults()
         for key in sorted(self._pods):
             pod = self._pods[key]
-            lacks_priority = pod.spec.priority is None and pod.spec.priority_class_name
-            if lacks_priority or key not in self._cluster.placed:
+            if pod.shape.lacks_priority or key not in self._cluster.placed:
                 try:
                     self.put(key, pod.manifest)
                 except InvalidFieldError as error:

@@ -20,7 +20,7 @@ def _missing(pod: Pod, cluster: Cluster) -> Iterator[str]:
     spec = pod.spec
     if pod.node_name and pod.node_name not in cluster.nodes:
         yield f"Node {pod.node_name}"
-    if spec.priority_class_name and spec.priority is None:
+    if pod.shape.lacks_priority:
         yield f"PriorityClass {spec.priority_class_name}"
     runtime = spec.runtime_class_name
     if runtime and not passed_api_server(pod.metadata) and not cluster.objects.get(RuntimeClass, runtime):

@@ -79,6 +79,11 @@ class Shape:
         check_choice(spec.preemption_policy, PREEMPTION_POLICIES, "spec.preemptionPolicy")
         check_range(self.gpus, 0, MOST_GPUS, _GPU_REQUEST)
 
+    @property
+    def lacks_priority(self) -> bool:
+        """Whether it names a PriorityClass that is not known."""
+        return self.spec.priority is None and bool(self.spec.priority_class_name)
+
     def same_as(self, other: "Shape") -> bool:
         """Sharing is only a cache, so equal specs may have two shapes."""
         return self is other or self.spec == other.spec

@@ -59,7 +59,8 @@ def importance(pod: Pod) -> tuple[int, int, str]:
 
 
 def lineup_of(node: NodeState, priority: int, ledger: EvictionLedger, spare: Spare) -> Lineup:
-    lower = [pod for pod in node.pods.values() if pod.priority < priority]
+    # A pod whose class has not been announced may be the most important of all.
+    lower = [pod for pod in node.pods.values() if pod.priority < priority and not pod.shape.lacks_priority]
     leaving = [pod for pod in lower if ledger.is_leaving(pod)]
     ranked = [pod for pod in lower if pod.key not in ledger.records and not (spare and spare(pod))]
     ranked.sort(key=importance)

@@ -95,3 +95,16 @@ steps:
   - delete: Pod top
     then:
       decisions: [Nominate high a, Evict low a for high]
+---
+about: A running pod whose class is not known is no victim until the class says that it is.
+ignore: [Unschedulable]
+steps:
+  - add:
+      Node a: {cpu: 4}
+      Pod unknown: {cpu: 4, node: a, priorityClassName: late}
+      Pod high: {cpu: 4, priority: 9}
+    then:
+      decisions: []
+  - add: {PriorityClass late: {value: 0}}
+    then:
+      decisions: [Nominate high a, Evict unknown a for high]

@@ -1,6 +1,5 @@
 """`roadstead replay`."""
 
-import gc
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -102,7 +101,8 @@ def replay(
 ) -> None:
     """Run files of events, or a journal, through the scheduler in virtual time."""
     _check_flags(output, against, export, expect, update)
-    tally_type = _history_for(report, files, export) if report else Tally
+    _refuse_to_overwrite(files, export, report, expect if update else None)
+    tally_type = _history_for(report, export) if report else Tally
     try:
         start, end = (parse_moment(text) if text else None for text in (since, until))
         run = Run(
@@ -110,8 +110,6 @@ def replay(
         )
     except ValueError as error:
         fail(str(error))
-    # Nearly all that a replay allocates lives to its end, so looking for garbage is mostly wasted.
-    gc.set_threshold(200_000, 20, 100)
     reporter = Reporter(prints_json=output == "json", keeps_decisions=expect is not None)
     tally = baseline = None
     prints_summary = output == "text" and not expect
@@ -153,13 +151,19 @@ def _check_flags(
         fail("--against adds to the summary, so it cannot be combined with --expect or --output json")
 
 
-def _history_for(report: Path, files: list[Path], export: Path | None) -> type[Tally]:
+def _refuse_to_overwrite(inputs: list[Path], *outputs: Path | None) -> None:
+    for output in outputs:
+        if output and output.is_file() and any(each.exists() and each.samefile(output) for each in inputs):
+            fail(f"{output} is one of the inputs, and would be overwritten")
+
+
+def _history_for(report: Path, export: Path | None) -> type[Tally]:
     """Refuses now what would otherwise fail, or do harm, only after the run."""
     from roadstead.replay.history import History
 
     if export:
         fail("--export does not run the events, so it cannot be combined with --report")
-    if report.suffix.lower() not in (".html", ".htm") or report in files:
+    if report.suffix.lower() not in (".html", ".htm"):
         fail(f"--report {report}: name a file to write that ends in .html")
     if not report.parent.is_dir():
         fail(f"--report {report}: there is no folder {report.parent}")
