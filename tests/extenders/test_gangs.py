@@ -1,10 +1,12 @@
 """No member of a gang is bound until the extenders have accepted a node for enough of them."""
 
+import zlib
+
 import pytest
 
 from roadstead.engine import Answer
 from roadstead.testing import Scenario, manifest, node, pod
-from tests.quota.test_random_histories import Mirrored, holdings
+from tests.quota.test_random_histories import History, Mirrored, holdings
 from tests.support.stepper import Stepper, as_json
 
 FPGA = "example.com/fpga"
@@ -112,6 +114,23 @@ def test_restored_and_recovering_engines_keep_step(serve, allowed):
         assert holdings(engine.recovering) == holdings(engine)
         engine.fork()
     assert len(scenario.placements) == (3 if allowed else 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*is slowed down")
+@pytest.mark.parametrize("seed", range(4))
+def test_random_histories_settle_when_a_third_of_the_nodes_are_refused(serve, seed):
+    def some(request):
+        own = request["Pod"]["metadata"]["name"]
+        return {
+            "NodeNames": [n for n in request["NodeNames"] if zlib.crc32(f"default/{own}{n}".encode()) % 3]
+        }
+
+    history = History(seed, extenders=[serve(filter=some).settings()])
+    for _ in range(30):
+        history.disturb()
+        history.run(history.rng.choice([0, 0, 2, 6]), refusals=0.1)
+        if history.rng.random() < 0.15:
+            history.engine.fork()
 
 
 def asked(stepper):

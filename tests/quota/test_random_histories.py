@@ -84,14 +84,14 @@ def holdings(engine):
 
 
 class History:
-    def __init__(self, seed):
+    def __init__(self, seed, **config):
         self.rng = rng = random.Random(seed)
         self.queues = RandomQueues(rng)
         quota = {"gangTimeoutSeconds": 20, "replacementWaitSeconds": 10**6} | rng.choice(
             [{}, {"fairSharing": {}}]
         )
         queue = {"flushAfterSeconds": 0, "batchSize": rng.choice([1, 3, 256])}
-        self.scenario = Scenario({"quota": quota, "queue": queue}, manual=["Bind", "Evict"])
+        self.scenario = Scenario({"quota": quota, "queue": queue} | config, manual=["Bind", "Evict"])
         self.engine = self.scenario._simulation.engine = Mirrored(self.scenario._simulation.engine)
         self.names = (f"w{number}" for number in range(10**6))
         self.nodes, self.gangs, self.job_labels, self.handled = [], {}, {}, 0

@@ -79,6 +79,9 @@ class Records:
             past.revoked, past.revoked_seq, past.revoked_for, past.told = True, denial.seq, denial.reason, ""
             self._back_off(workload, denial.reason)
             self.doom(workload, denial.reason)
+            if past.not_before_ms is not None and workload.leaf is not None:
+                # It may be queued for a further member, and only one that enters afresh is held back.
+                workload.leaf.pending.remove(workload.key)
         else:
             past.told = gist_of(denial.short, denial.message)
             reserves = denial.short == VICTIMS
