@@ -5,7 +5,6 @@ import gc
 import signal
 import socket
 from collections.abc import Callable, Iterator
-from http import HTTPStatus
 from typing import Protocol
 
 import anyio
@@ -15,9 +14,9 @@ from roadstead.bridge.credentials import Credentials
 from roadstead.bridge.mirror import Mirror
 from roadstead.readings import Reading
 from roadstead.service import http, logs
-from roadstead.service.exposition import CONTENT_TYPE, expose
-from roadstead.service.http import Request, Response, Routes
+from roadstead.service.http import Routes
 from roadstead.service.meters import single
+from roadstead.service.routes import health_routes
 
 
 class Bridge(Protocol):
@@ -64,21 +63,13 @@ def run_process(
 
 
 def _routes(bridge: Bridge, api: Api) -> Routes:
-    async def healthz(_: Request) -> Response:
-        return Response.text("ok")
-
-    async def readyz(_: Request) -> Response:
-        reason = bridge.unready_reason()
-        return Response.text(reason, HTTPStatus.SERVICE_UNAVAILABLE) if reason else Response.text("ok")
-
-    async def metrics(_: Request) -> Response:
+    def readings() -> list[Reading]:
         meaning, labels = "Requests to the API server; code 0 is no answer.", ("method", "code")
-        readings = [
+        return [
             single("bridge_ready", "gauge", "1 while /readyz succeeds.", not bridge.unready_reason()),
             single("bridge_relists_total", "counter", "Relists begun.", bridge.mirror.relists),
             Reading("roadstead_bridge_requests_total", "counter", meaning, labels, api.requests),
             *bridge.readings(),
         ]
-        return Response(expose(readings), content_type=CONTENT_TYPE)
 
-    return {("GET", "/healthz"): healthz, ("GET", "/readyz"): readyz, ("GET", "/metrics"): metrics}
+    return health_routes(bridge.unready_reason, readings)

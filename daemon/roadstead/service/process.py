@@ -40,6 +40,10 @@ async def _main(
         if listener:
             host, port = listener.getsockname()[:2]
             logs.info("serving HTTP", host=host, port=port)
-            tasks.start_soon(http.serve, listener, {**health_routes(daemon), **more_routes(daemon)})
+            tasks.start_soon(
+                http.serve,
+                listener,
+                {**health_routes(daemon.unready_reason, daemon.readings), **more_routes(daemon)},
+            )
         await daemon.run()
         tasks.cancel_scope.cancel()

@@ -16,7 +16,7 @@ class Prerequisites(Filter[None]):
 
     def prepare(self, pod: Pod) -> None:
         spec = pod.shape.spec
-        if spec.priority_class_name and spec.priority is None:
+        if pod.shape.lacks_priority:
             raise UnschedulableError(f"PriorityClass {quoted(spec.priority_class_name)} not found")
         runtime = spec.runtime_class_name
         if (
