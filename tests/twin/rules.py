@@ -26,6 +26,10 @@ def dig(value, *path, default=None):
     return default if value is None else value
 
 
+def name_of(manifest):
+    return manifest["metadata"]["name"]
+
+
 def labels_of(manifest):
     return manifest["metadata"].get("labels", {})
 
@@ -131,7 +135,7 @@ def fits(listed, labels):
 
 def node_term_matches(term, node):
     expressions, fields = term.get("matchExpressions", []), term.get("matchFields", [])
-    name = {"metadata.name": node["metadata"]["name"]}
+    name = {"metadata.name": name_of(node)}
     return bool(expressions or fields) and fits(expressions, labels_of(node)) and fits(fields, name)
 
 

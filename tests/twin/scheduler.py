@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from tests.support.random_manifests import HOST, PREFERRED, ZONE
-from tests.twin import rules
-from tests.twin.rules import allocatable, dig, fits, labels_of, request, share_domain
+from tests.support.random_manifests import HOST, PREFERRED, ZONE, key_of
+from tests.twin import gpus, rules, volumes
+from tests.twin.rules import allocatable, dig, fits, labels_of, name_of, request, share_domain
 
 SKEWED = "node(s) didn't match pod topology spread constraints"
+CLOSED = "node(s) ran a pod that could not be read"
 
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 _SYSTEM_SPREAD = [
@@ -20,13 +21,17 @@ _SYSTEM_SPREAD = [
 @dataclass
 class Twin:
     nodes: list
-    # Pairs of a pod and its node.
+    # Pairs of a pod, with the "devices" and "promises" that it was given, and its node.
     placed: list
-    nominated: list = field(default_factory=list)
-    # Namespaces, Services and controllers.
-    others: list = field(default_factory=list)
+    # The same, but the node may be None: it is gone, and the volumes are still held.
+    nominated: list
+    # All other objects, by kind and key.
+    others: dict
     # In place of the system's default spread constraints.
-    listed_spread: list | None = None
+    listed_spread: list | None
+    # The names of the nodes that run a pod which could not be read.
+    closed: set
+    kept_promises: dict
 
     def feasible(self, pod):
         return [node for node in self.nodes if not self.reasons(pod, node)]
@@ -36,6 +41,8 @@ class Twin:
             return "no nodes available to schedule pods"
         counts = Counter(reason for node in self.nodes for reason in self.reasons(pod, node))
         items = sorted(f"{count} {reason}" for reason, count in counts.items())
+        if refusal := self._refusal(pod):
+            items = [refusal]
         return f"0/{len(self.nodes)} nodes are available: {', '.join(items)}."
 
     def scores(self, pod):
@@ -49,28 +56,53 @@ class Twin:
             "PodTopologySpread": (2, self._spread_scores),
             "InterPodAffinity": (2, self._pod_affinity_scores),
         }
-        table = {node["metadata"]["name"]: {} for node in feasible}
+        table = {name_of(node): {} for node in feasible}
         for name, (weight, scorer) in plugins.items() if feasible else ():
             for by_plugin, score in zip(table.values(), scorer(pod, feasible), strict=True):
                 by_plugin[name] = weight * score
         return table
 
+    def devices(self, pod, node):
+        """None if they cannot be had."""
+        coming = [other for other, home in self._respected_by(pod) if home is node]
+        return gpus.choice(pod, allocatable(node, gpus.GPU), self._pods_on(node), coming)
+
+    def promises(self, pod, node):
+        return self._storage(pod).choices(pod, node)
+
     # Filters
 
     def reasons(self, pod, node):
         """Those of the first filter that fails, with the pods nominated to the node or else without them."""
-        rank = pod["spec"].get("priority", 0)
-        coming = [
-            (other, home)
-            for other, home in self.nominated
-            if home is node and other is not pod and other["spec"].get("priority", 0) >= rank
-        ]
+        if refusal := self._refusal(pod):
+            return [refusal]
+        # Their devices and promises are counted where those are judged.
+        bare = {"devices": (), "promises": {}}
+        coming = [(other | bare, home) for other, home in self._respected_by(pod) if home is node]
         with_them = coming and replace(self, placed=self.placed + coming)._first_failure(pod, node)
         return with_them or self._first_failure(pod, node)
 
+    def _refusal(self, pod):
+        """A reason that holds for every node."""
+        spec = pod["spec"]
+        if "priority" not in spec and "priorityClassName" in spec:
+            return f"PriorityClass {spec['priorityClassName']!r} not found"
+        if "runtimeClassName" in spec and ("RuntimeClass", spec["runtimeClassName"]) not in self.others:
+            return f"RuntimeClass {spec['runtimeClassName']!r} not found"
+        if "resourceClaims" in spec:
+            return "pod has resource claims (spec.resourceClaims), which are not supported"
+        return self._storage(pod).refusal(pod) if spec.get("volumes") else None
+
     def _first_failure(self, pod, node):
-        filters = (self._node_reasons, self._port_reasons, self._room_reasons, self._spread_reasons)
-        for check in (*filters, self._pod_affinity_reasons):
+        for check in (
+            self._node_reasons,
+            self._port_reasons,
+            self._room_reasons,
+            self._gpu_reasons,
+            self._volume_reasons,
+            self._spread_reasons,
+            self._pod_affinity_reasons,
+        ):
             if reasons := check(pod, node):
                 return reasons
         return []
@@ -78,11 +110,13 @@ class Twin:
     def _node_reasons(self, pod, node):
         terms = rules.required_node_terms(pod)
         named = [[each for each in term.get("matchFields", []) if each["operator"] == "In"] for term in terms]
-        name = {"metadata.name": node["metadata"]["name"]}
+        name = {"metadata.name": name_of(node)}
         if terms and all(named) and not any(fits(fields, name) for fields in named):
             return ["node(s) didn't satisfy plugin(s) [NodeAffinity]"]
         if dig(node, "spec", "unschedulable") and not rules.tolerates(pod, _CORDON):
             return ["node(s) were unschedulable"]
+        if name_of(node) in self.closed:
+            return [CLOSED]
         if rules.untolerated(pod, node, "NoSchedule", "NoExecute"):
             return ["node(s) had untolerated taint(s)"]
         if not rules.node_affinity_holds(pod, node):
@@ -105,6 +139,13 @@ class Twin:
             if asked and asked > allocatable(node, resource) - self._used(node, resource):
                 reasons.append(f"Insufficient {resource}")
         return reasons
+
+    def _gpu_reasons(self, pod, node):
+        is_short = gpus.device_count(pod) and self.devices(pod, node) is None
+        return [f"Insufficient {gpus.GPU}"] if is_short else []
+
+    def _volume_reasons(self, pod, node):
+        return self._storage(pod).reasons(pod, node) if pod["spec"].get("volumes") else []
 
     def _spread_reasons(self, pod, node):
         constraints = self._constraints(pod, "DoNotSchedule")
@@ -231,6 +272,17 @@ class Twin:
 
     # What filters and scores share
 
+    def _respected_by(self, pod):
+        return [
+            (other, home)
+            for other, home in self.nominated
+            if key_of(other) != key_of(pod) and other["spec"]["priority"] >= pod["spec"]["priority"]
+        ]
+
+    def _storage(self, pod):
+        nominated = [other for other, _ in self._respected_by(pod)]
+        return volumes.Storage(self.others, self.placed, nominated, self.kept_promises)
+
     def _pods_on(self, node):
         return [pod for pod, home in self.placed if home is node]
 
@@ -240,7 +292,7 @@ class Twin:
     def _find(self, kind, **metadata):
         return [
             each
-            for each in self.others
+            for each in self.others.values()
             if each["kind"] == kind and metadata.items() <= each["metadata"].items()
         ]
 

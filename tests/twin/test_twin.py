@@ -6,22 +6,31 @@ from pathlib import Path
 import pytest
 
 from roadstead.cluster import census, cohorts, domains
+from roadstead.placement.plugins.gpu_devices import GpuDevices
 from roadstead.placement.plugins.node_affinity import RequiredNodes
 from roadstead.placement.plugins.node_ports import NodePorts
 from roadstead.placement.plugins.node_unschedulable import NodeUnschedulable
 from roadstead.placement.plugins.pod_affinity import RequiredPods
+from roadstead.placement.plugins.prerequisites import Prerequisites, UnreadablePods
 from roadstead.placement.plugins.resources_fit import ResourcesFit
 from roadstead.placement.plugins.spread import HardSpread
 from roadstead.placement.plugins.taint_toleration import HardTaints
+from roadstead.placement.plugins.volumes.binding import VolumeBinding
+from roadstead.placement.plugins.volumes.limits import NodeVolumeLimits
+from roadstead.placement.plugins.volumes.restrictions import VolumeRestrictions
+from roadstead.placement.plugins.volumes.zone import VolumeZone
 from tests.oracle.check import score_mismatch
 from tests.oracle.recording import Recording
 from tests.support.random_manifests import key_of
-from tests.twin.churn import World
-from tests.twin.scheduler import SKEWED
+from tests.twin import volumes
+from tests.twin.extras import Gaps, Shares, Volumes
+from tests.twin.scheduler import CLOSED, SKEWED
 from tests.twin.trial import LostWakeUpError, Trial
+from tests.twin.world import World
 
 STEPS = 400
 PRIORITIES = (0, 0, 10, 50)
+EXTRAS = (Shares, Volumes, Gaps)
 RECORDED = [
     recording
     for recording in Recording.all_under(Path(__file__).parents[1] / "oracle" / "recordings")
@@ -29,13 +38,13 @@ RECORDED = [
 ]
 
 
-def run_trials(seeds, priorities=(0,)):
+def run_trials(seeds, priorities=(0,), extras=()):
     seen = Counter()
     for seed in seeds:
         try:
-            seen += Trial(seed, priorities).run(STEPS)
+            seen += Trial(seed, priorities, extras).run(STEPS)
         except AssertionError as error:
-            error.add_note(f"in Trial({seed}, {priorities})")
+            error.add_note(f"in Trial({seed}, {priorities}, {[each.__name__ for each in extras]})")
             raise
     return seen
 
@@ -67,6 +76,29 @@ def test_that_holds_among_nominations_and_evictions():
     assert min(seen["Nominate"], seen["Evict"]) > 10
 
 
+def test_that_holds_with_gpu_shares():
+    seen = run_trials(range(300, 315), PRIORITIES, [Shares])
+
+    assert min(seen[each] for each in ("shares", "Insufficient nvidia.com/gpu", "Nominate")) >= 10
+
+
+def test_that_holds_with_volumes():
+    seen = run_trials(range(400, 425), PRIORITIES, [Volumes])
+
+    exercised = [
+        *("bind", "provision", "Nominate", volumes.UNBOUND, volumes.IN_USE, volumes.TOO_MANY),
+        *(volumes.OUT_OF_REACH, volumes.NO_MATCH, volumes.NO_ROOM, volumes.WRONG_ZONE),
+    ]
+    assert [each for each in exercised if seen[each] < 5] == []
+
+
+def test_that_holds_with_missing_classes_and_unreadable_pods():
+    seen = run_trials(range(500, 510), PRIORITIES, [Gaps])
+
+    exercised = [CLOSED, "PriorityClass 'level-0' not found", "RuntimeClass 'sandbox' not found"]
+    assert [each for each in exercised if seen[each] < 5] == []
+
+
 def test_that_holds_when_the_caches_have_no_room(monkeypatch):
     monkeypatch.setattr(cohorts, "_MOST_TALLIES", 2)
     monkeypatch.setattr(cohorts, "_MOST_TALLIED_PODS", 6)
@@ -75,6 +107,7 @@ def test_that_holds_when_the_caches_have_no_room(monkeypatch):
         monkeypatch.setattr(census, limit, 2)
 
     assert run_trials(range(200, 215), PRIORITIES)["Bind"] > 100
+    assert run_trials(range(215, 223), PRIORITIES, EXTRAS)["Bind"] > 20
 
 
 @pytest.mark.slow
@@ -83,20 +116,33 @@ def test_that_holds_under_many_more_seeds(first):
     assert run_trials(range(first, first + 100), PRIORITIES if first % 200 else (0,))["Bind"] > 1000
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(3000, 3300, 100))
+@pytest.mark.parametrize("extras", [[Shares], [Volumes], [Gaps], EXTRAS])
+def test_the_extras_hold_under_many_more_seeds(first, extras):
+    assert run_trials(range(first, first + 100), PRIORITIES if first % 200 else (0,), extras)["Bind"] > 300
+
+
 @pytest.mark.parametrize(
-    "plugin",
-    [NodeUnschedulable, HardTaints, RequiredNodes, NodePorts, ResourcesFit, HardSpread, RequiredPods],
+    ("plugin", "extras"),
+    [
+        *((each, []) for each in (NodeUnschedulable, HardTaints, RequiredNodes, NodePorts, ResourcesFit)),
+        *((each, []) for each in (HardSpread, RequiredPods)),
+        *((each, [Volumes]) for each in (VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone)),
+        *((each, [Gaps]) for each in (Prerequisites, UnreadablePods)),
+        (GpuDevices, [Shares]),
+    ],
 )
-def test_a_filter_that_hears_no_events_is_found_out(plugin, monkeypatch):
+def test_a_filter_that_hears_no_events_is_found_out(plugin, extras, monkeypatch):
     monkeypatch.setattr(plugin, "topics", frozenset())
 
     with pytest.raises(LostWakeUpError):
-        run_trials(range(40))
+        run_trials(range(200), extras=extras)
 
 
 @pytest.mark.parametrize("recording", RECORDED[::4], ids=str)
 def test_the_twin_itself_agrees_with_kube_scheduler(recording):
-    world, expected, judged = World(lambda *_: None), recording.expected(), 0
+    world, expected, judged = World(lambda *_, readable: None), recording.expected(), 0
     for line in gzip.decompress(recording.events.read_bytes()).splitlines():
         event = json.loads(line)
         pod = event["object"]

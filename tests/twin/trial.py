@@ -3,17 +3,20 @@
 import json
 import random
 from collections import Counter
+from contextlib import nullcontext, suppress
 
 import msgspec
 
 from roadstead.engine import Engine, Snapshot
 from roadstead.settings import Settings
-from roadstead.wire import decode_body
+from roadstead.wire import InvalidFieldError, decode_body
 from roadstead_schemas.decisions import Bind, Evict, Nominate, Unschedulable
 from roadstead_schemas.events import Refused
 from tests.oracle.check import score_mismatch
 from tests.support.random_manifests import HOST, RACK, ZONE
-from tests.twin.churn import Churn, World
+from tests.twin.churn import Churn
+from tests.twin.gpus import share_of
+from tests.twin.world import World, promises_in
 
 _LISTED_SPREAD = [
     {"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"},
@@ -32,7 +35,7 @@ class Trial:
     That empties its caches and reorders its rows, so they agree only if neither of those matters.
     """
 
-    def __init__(self, seed, priorities=(0,)):
+    def __init__(self, seed, priorities=(0,), extras=()):
         self._rng = rng = random.Random(seed)
         listed = _LISTED_SPREAD if rng.random() < 0.3 else None
         self._settings = _settings(listed, batch_size=rng.choice([1, 3, 256]))
@@ -41,7 +44,7 @@ class Trial:
         self._undecided, self._decided, self._victims = [], [], []
         self.seen = Counter()
         self._world = World(self._tell, listed)
-        self._churn = Churn(self._world, rng, priorities)
+        self._churn = Churn(self._world, rng, priorities, extras)
 
     def run(self, steps):
         actions = {
@@ -61,10 +64,12 @@ class Trial:
     def _both(self, step, *arguments, **options):
         return [getattr(engine, step)(*arguments, **options) for engine in (self._steady, self._rebuilt)]
 
-    def _tell(self, change, manifest):
+    def _tell(self, change, manifest, *, readable):
         [(_, event)] = decode_body(json.dumps({"type": change, "object": manifest}).encode())
         self.seen["events in flight"] += bool(self._decided)
-        self._both("apply", event)
+        for engine in (self._steady, self._rebuilt):
+            with nullcontext() if readable else suppress(InvalidFieldError):
+                engine.apply(event)
 
     def _begin(self):
         cycle, same = self._both("begin")
@@ -119,16 +124,22 @@ class Trial:
                 scores = twin.scores(pod)
                 best = min(scores, key=lambda name: (-sum(scores[name].values()), name), default=None)
                 nominated = world.nominations.pop(decision.pod, None)
-                assert decision.node == (nominated if nominated in scores else best)
+                assert decision.node == (nominated.node if nominated and nominated.node in scores else best)
+                assert (decision.devices or ()) == twin.devices(pod, world.nodes[decision.node])
+                assert promises_in(decision) == twin.promises(pod, world.nodes[decision.node])
                 assert score_mismatch(best, decision.scores, scores) is None
                 world.binds[decision.pod] = decision
                 self.seen.update({plugin for each in scores.values() for plugin in each if each[plugin]})
+                self.seen.update(each.action for each in decision.volumes or ())
+                self.seen["shares"] += bool(share_of(pod))
             case Unschedulable():
                 assert not twin.feasible(pod)
                 assert world.nominations or decision.message == twin.message(pod)
                 self.seen.update(decision.reasons.keys())
+            case Nominate(node=None):
+                del world.nominations[decision.pod]
             case Nominate():
-                world.nominations[decision.pod] = decision.node
+                world.nominations[decision.pod] = decision
             case Evict():
                 self._victims.append(decision.pod)
 
