@@ -1,5 +1,6 @@
 """Asks the extenders about all the members of a starting gang, and then binds enough of them or none.
 
+A workload that has had a false start is also asked about before its admission, if that would need victims.
 The answers live only in their cycle, so no snapshot holds one, and after a restart all are asked for again.
 """
 
@@ -47,8 +48,19 @@ class Polls:
                 poll.error = str(error)
         return poll
 
+    def inquiries(self) -> list[tuple[Poll, list[Pod]]]:
+        """Polls with no entries, each with the pods to ask about. Victims could make room on any node."""
+        return [
+            (Poll(gang, {}, dict.fromkeys((pod.key for pod in pods), sorted(self._cluster.nodes))), pods)
+            for gang, pods in self._quota.take_inquiries().items()
+        ]
+
     def close(self, poll: Poll) -> None:
         """Once every answer is in. If the members have changed meanwhile, they are polled again."""
+        if not poll.entries:
+            if not self._warn_of_errors(poll):
+                self._quota.answered(poll.gang, {key: poll.answers[key].refusals for key in poll.asked})
+            return
         launch = self._quota.launch_of(poll.gang)
         if launch is None or not self._cluster.nodes:
             return
@@ -126,10 +138,15 @@ class Polls:
         for key, pod in placed.items():
             self._attempts.bind(poll.entries[key], pod, opinions[key])
 
+    def _warn_of_errors(self, poll: Poll) -> bool:
+        errors = [error for error in (poll.error, *(each.error for each in poll.answers.values())) if error]
+        for error in errors:
+            self._parts.outbox.warn(f"the attempt on {poll.gang.partition(':')[2]} will be retried: {error}")
+        return bool(errors)
+
     def _put_off(self, poll: Poll, results: Results) -> None:
         """Those with no node are rejected. The others keep their room, and back off."""
-        for error in filter(None, (poll.error, *(each.error for each in poll.answers.values()))):
-            self._parts.outbox.warn(f"the attempt on {poll.gang.partition(':')[2]} will be retried: {error}")
+        self._warn_of_errors(poll)
         for key, entry in poll.entries.items():
             if isinstance(result := results.get(key), Rejection):
                 self._attempts.reject(entry, result)

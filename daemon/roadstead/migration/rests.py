@@ -5,12 +5,15 @@ from msgspec import Struct
 from roadstead.migration.context import Context
 
 _ROUNDS_AFTER_FAILURE = 3
+_MOST_LAPSES = 2
 
 
 class Rest(Struct, frozen=True, array_like=True, gc=False):
     until_ms: int
     # How often the cluster had been stirred when the pod was moved. None after a move that failed.
     stirs: int | None
+    # How often room was made for the pod, and it did not take that.
+    lapses: int = 0
 
 
 class Rests:
@@ -27,10 +30,15 @@ class Rests:
     def after_move(self, key: str) -> None:
         self.by_pod[key] = Rest(self._context.after(self._context.settings.rest_seconds), self.stirs)
 
-    def after_failure(self, key: str) -> None:
+    def after_failure(self, key: str, *, lapsed: bool = False) -> None:
         if key in self._context.pods:
+            lapses = lapsed + (self.by_pod[key].lapses if key in self.by_pod else 0)
             pause_seconds = _ROUNDS_AFTER_FAILURE * self._context.settings.interval_seconds
-            self.by_pod[key] = Rest(self._context.after(pause_seconds), None)
+            self.by_pod[key] = Rest(self._context.after(pause_seconds), None, lapses)
+
+    def is_past_help(self, key: str) -> bool:
+        """Something that moves cannot cure, such as an extender, keeps this waiting pod off its node."""
+        return key in self.by_pod and self.by_pod[key].lapses >= _MOST_LAPSES
 
     def is_resting(self, key: str, *, urgent: bool) -> bool:
         rest = self.by_pod.get(key)

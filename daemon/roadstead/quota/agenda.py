@@ -2,7 +2,7 @@
 
 import re
 
-from roadstead.cluster.clock import Clock
+from roadstead.cluster.clock import Clock, Deadline
 from roadstead.queueing.heap import KeyHeap
 from roadstead.quota.books import Books
 from roadstead.quota.pending import Item
@@ -21,7 +21,7 @@ class Agenda:
         self._books = books
         self._seating = seating
         self._clock = clock
-        self.timers = KeyHeap()
+        self._timers, self._idle_retries = KeyHeap(), KeyHeap()
         # The admitted workloads whose pods are not all ready, where that matters.
         self.unready: set[str] = set()
 
@@ -29,6 +29,15 @@ class Agenda:
     def blocks_admission(self) -> bool:
         waiting = self._settings.wait_for_pods_ready
         return bool(self.unready) and waiting is not None and waiting.block_admission
+
+    def deadline(self) -> Deadline | None:
+        firsts = [first[0] for heap in (self._timers, self._idle_retries) if (first := heap.peek())]
+        return Deadline(max(min(firsts), self._clock.now_ms), periodic=not self._timers) if firsts else None
+
+    def pop_due(self) -> list[str]:
+        return [
+            key for heap in (self._timers, self._idle_retries) for key in heap.pop_due(self._clock.now_ms)
+        ]
 
     def update(self, workload: Workload) -> bool:
         """Returns whether there is any reason left to keep the workload."""
@@ -47,14 +56,14 @@ class Agenda:
         obstacle = obstacle_of(workload)
         self._place(workload, obstacle)
         due_ms = _AT_ONCE if owes_a_decision(workload, obstacle) else self._next_deadline(workload)
-        if due_ms is None:
-            self.timers.discard(workload.key)
-        else:
-            self.timers.push(workload.key, due_ms)
+        self._unschedule(workload)
+        if due_ms is not None:
+            is_idle = past.retries_idly and due_ms == past.not_before_ms and not past.evicted
+            (self._idle_retries if is_idle else self._timers).push(workload.key, due_ms)
         return True
 
     def forget(self, workload: Workload) -> None:
-        self.timers.discard(workload.key)
+        self._unschedule(workload)
         self._mark_unready(workload.key, unready=False)
 
     def rollback_ms(self, workload: Workload) -> int | None:
@@ -80,6 +89,11 @@ class Agenda:
         if past.overdue or past.waiting_since_ms is None or patience_ms is None:
             return None
         return past.waiting_since_ms + patience_ms
+
+    def _unschedule(self, workload: Workload) -> None:
+        self._timers.discard(workload.key)
+        if self._idle_retries:
+            self._idle_retries.discard(workload.key)
 
     def _watch_patience(self, workload: Workload) -> None:
         past, patience_ms, now = workload.history, workload.terms.patience_ms, self._clock.now_ms
@@ -126,7 +140,7 @@ def item_of(workload: Workload) -> Item:
     past, terms = workload.history, workload.terms
     order = (not workload.reserved, -past.priority, past.queued_ms, past.uid or "", past.arrival)
     likeness: object = workload.key
-    if not (workload.reserved or workload.seats or terms.role_sizes):
+    if not (workload.reserved or workload.seats or terms.role_sizes or past.false_starts):
         sets = tuple((likeness_of(each.template), each.size) for each in terms.sets)
         shapes = tuple(sorted(workload.waiting_shapes.items()))
         # One that has never been refused gets an attempt of its own, so that it is told why it waits.

@@ -19,6 +19,7 @@ from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.agenda import Agenda
 from roadstead.quota.books import Books
 from roadstead.quota.desk import Binder, Desk
+from roadstead.quota.false_starts import deserves_moves
 from roadstead.quota.gangs import FreeGangs, source_of
 from roadstead.quota.kueue.policy import KueuePolicy
 from roadstead.quota.launch import Launch, is_launching, launch_of
@@ -90,7 +91,14 @@ class Quota(Controller):
         self._agenda = agenda = Agenda(settings.quota, books, seating, clock)
         self._roster = roster = Roster(cluster, queue, books, policies, seating, agenda, clock)
         self._planner = Planner(
-            cluster, books, roster, ledger, preemptor, scheduler.placer_for, explain=explain
+            cluster,
+            books,
+            roster,
+            ledger,
+            preemptor,
+            scheduler.placer_for,
+            scheduler.needs_extenders,
+            explain=explain,
         )
         self._records = records = Records(settings.quota, cluster, policies, roster, seating, clock)
         self._tallies = Tallies(clock)
@@ -158,12 +166,11 @@ class Quota(Controller):
     def deadline(self) -> Deadline | None:
         if self._stale:
             return Deadline(self._clock.now_ms)
-        first = self._agenda.timers.peek()
-        return Deadline(max(first[0], self._clock.now_ms)) if first else None
+        return self._agenda.deadline()
 
     def act(self) -> None:
         self.refresh()
-        for key in list(self._agenda.timers.pop_due(self._clock.now_ms)):
+        for key in self._agenda.pop_due():
             if (workload := self._roster.workloads.get(key)) is not None:
                 self._reviews.review(workload)
 
@@ -175,6 +182,15 @@ class Quota(Controller):
             workload = self._roster.of_pod.get(entry.pod.key)
             if workload is not None and self._queue.holds(entry):
                 self._reviews.attempted(workload, entry)
+
+    def take_inquiries(self) -> dict[str, list[Pod]]:
+        """By workload, the pods that the extenders must accept before anybody is evicted for them."""
+        inquiries, self._desk.inquiries = self._desk.inquiries, {}
+        return inquiries
+
+    def answered(self, key: str, vetoes: dict[str, dict[str, str]]) -> None:
+        if (workload := self._roster.workloads.get(key)) is not None:
+            self._records.take_answers(workload, vetoes)
 
     def repeat(self) -> None:
         self.refresh()
@@ -221,7 +237,7 @@ class Quota(Controller):
         return self._roster, self._planner, self._policies, self._stale
 
     def launching_gang(self, pod_key: str) -> str | None:
-        """The key of the pod's gang, if that is admitted and has not started as a whole."""
+        """The key of the pod's workload, if that is admitted and has not started as a whole."""
         workload = self._roster.of_pod.get(pod_key)
         return workload.key if workload and is_launching(workload) else None
 
@@ -245,7 +261,7 @@ class Quota(Controller):
     def short_of_nodes(self) -> Iterator[tuple[str, list[Pod]]]:
         """Each workload that lacks only nodes, best first, with its pods as they would be placed."""
         lacking = (each for each in self._roster.workloads.values() if each.history.told.startswith("nodes"))
-        for workload in sorted(lacking, key=lambda each: each.rank):
+        for workload in sorted(filter(deserves_moves, lacking), key=lambda each: each.rank):
             if workload.leaf is not None and workload.key in workload.leaf.pending:
                 verdict = self._roster.policy_of(workload).verdict_on(workload, self._planner)
                 if isinstance(verdict, Denial) and verdict.no_room is not None:

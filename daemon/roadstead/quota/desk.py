@@ -12,6 +12,7 @@ from roadstead.preemption.ledger import EvictionLedger
 from roadstead.preemption.nominations import Nominations
 from roadstead.quota.agenda import Agenda, gist_of, item_of
 from roadstead.quota.books import Leaf
+from roadstead.quota.false_starts import AWAITS_CONSENT
 from roadstead.quota.metrics import Tallies
 from roadstead.quota.pending import Wait
 from roadstead.quota.planner import NO_NODES, Planner
@@ -60,6 +61,8 @@ class Desk:
         self._outbox = outbox
         self._tallies = tallies
         self.flights: list[Flight] = []
+        # The workloads that the extenders are to be asked about, each with its pods and stand-ins.
+        self.inquiries: dict[str, list[Pod]] = {}
 
     @property
     def blocks_admission(self) -> bool:
@@ -82,7 +85,7 @@ class Desk:
     def attempt(self, workload: Workload, find: Callable[[Workload], Verdict]) -> Verdict:
         """A plugin that fails costs this one attempt."""
         try:
-            return find(workload)
+            return self.planner.vet(workload, find(workload))
         except PluginError as error:
             self._outbox.warn(f"the attempt on {workload.terms.name} will be retried: {error}")
             return Denial("", str(error), Wait.ANY_CHANGE, alone=True)
@@ -106,6 +109,8 @@ class Desk:
             verdict = Denial(VICTIMS, "", Wait.NODE_ROOM)
         else:
             self.tell(workload, verdict)
+            if verdict is AWAITS_CONSENT:
+                self._await_consent(workload, leaf)
         if not leaf.pending.is_in_flight(workload.key):
             return
         leaf.pending.amend(item_of(workload))
@@ -163,6 +168,15 @@ class Desk:
     def follow_up(self, workload: Workload) -> None:
         if self._roster.workloads.get(workload.key) is workload:
             self._roster.follow_up(workload)
+
+    def _await_consent(self, workload: Workload, leaf: Leaf) -> None:
+        if workload.history.vetoes is None:
+            pods = self.planner.asks(workload)[-1].pods
+            self.inquiries[workload.key] = list(filter(self._binder.needs_extenders, pods))
+        self._records.await_consent(workload)
+        self.follow_up(workload)
+        # While it pauses, it blocks not even a strict queue.
+        self._books.wake(leaf.tree)
 
     def _admit(self, workload: Workload, grant: Grant) -> None:
         real = [spot for spot in grant.spots if spot.placed.key in workload.members]

@@ -19,7 +19,7 @@ class Launch(NamedTuple):
 
 
 def is_launching(workload: Workload) -> bool:
-    return workload.history.unlaunched > 0 and not (workload.is_lone or workload.history.evicted)
+    return workload.history.unlaunched > 0 and not workload.history.evicted
 
 
 def launch_of(workload: Workload, placed: Container[str]) -> Launch | None:
@@ -32,4 +32,5 @@ def launch_of(workload: Workload, placed: Container[str]) -> Launch | None:
         # The pods that are yet to come may be made by those that are here, as a driver makes its workers.
         needed -= len(seats) - workload.occupied
     launch = Launch(roles, needed, Counter(terms.role_sizes) - present)
-    return None if all(launch.is_met_by([key]) for key in roles) else launch
+    # A lone pod is polled too, since an attempt of its own would preempt past its queue's policy.
+    return launch if workload.is_lone or not all(launch.is_met_by([key]) for key in roles) else None

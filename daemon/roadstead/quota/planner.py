@@ -16,6 +16,7 @@ from roadstead.preemption.ledger import EvictionLedger, Standing
 from roadstead.preemption.preemptor import REASON, Preemptor
 from roadstead.quota.amounts import total
 from roadstead.quota.books import Books, Tree
+from roadstead.quota.false_starts import VetoedPlacer, vetted
 from roadstead.quota.packing import Load, Packer
 from roadstead.quota.pending import Wait
 from roadstead.quota.roster import Roster
@@ -34,6 +35,7 @@ class Planner:
         ledger: EvictionLedger,
         preemptor: Preemptor,
         placer_for: Callable[[Pod], Placer],
+        needs_extenders: Callable[[Pod], bool],
         *,
         explain: bool,
     ) -> None:
@@ -43,7 +45,8 @@ class Planner:
         self._ledger = ledger
         self._preemptor = preemptor
         self._placer_for = placer_for
-        self._packer = Packer(cluster, placer_for, explain=explain)
+        self._needs_extenders = needs_extenders
+        self._packer = Packer(cluster, self.placer_for, explain=explain)
 
     # What it asks for
 
@@ -117,7 +120,9 @@ class Planner:
         return self._roster
 
     def placer_for(self, pod: Pod) -> Placer:
-        return self._placer_for(pod)
+        workload = self._roster.of_pod.get(pod.key) or self._roster.workloads.get(pod.key.partition("#")[0])
+        vetoes, placer = workload.history.vetoes if workload else None, self._placer_for(pod)
+        return VetoedPlacer(placer, vetoes[pod.key]) if vetoes and pod.key in vetoes else placer
 
     def pods_of(self, workload: Workload) -> list[Pod]:
         placed = self.cluster.placed
@@ -137,6 +142,10 @@ class Planner:
         return [each for each in evicted if all(map(self._ledger.is_leaving, self.pods_of(each)))]
 
     # Verdicts that every policy shares
+
+    def vet(self, workload: Workload, verdict: Verdict) -> Verdict:
+        """What comes of a policy's verdict, given how the workload's earlier admissions ended."""
+        return vetted(workload, verdict, self._needs_extenders)
 
     def honour_reservation(self, ask: Ask) -> Grant | None:
         """Inside `trial`. A reservation that still holds good is kept, and costs no new victims."""

@@ -62,8 +62,10 @@ class Records:
         if not workload.seats and seats:
             past.admit_seq, past.admitted_ms = admit.seq, self._clock.wall_ms
             past.unlaunched = max(workload.terms.size, 1)
+            past.preemptions += bool(workload.reserved)
         past.admitted_to = admit.queue or ""
         past.told, past.revoked_seq, past.settled, past.not_before_ms = "", 0, False, None
+        past.vetoes = None
         for holder, seat in seats.items():
             self._seating.give(workload, holder, seat)
         self._seating.reserve(workload, {})
@@ -86,6 +88,8 @@ class Records:
             past.told = gist_of(denial.short, denial.message)
             reserves = denial.short == VICTIMS
             seats = self._seats(workload, denial.pods, denial.held, denial.flavors) if reserves else {}
+            if reserves:
+                past.not_before_ms = None
             self._seating.reserve(workload, seats)
             self._hold(workload, denial.held)
 
@@ -109,6 +113,21 @@ class Records:
         else:
             past.evicted, past.owes_evictions, past.revoked = "", False, False
 
+    def await_consent(self, workload: Workload) -> None:
+        """No decision records this, so after a restart the extenders are simply asked again."""
+        past = workload.history
+        past.vetoes, past.not_before_ms, past.retries_idly = (
+            None,
+            self._clock.now_ms + _LONGEST_PAUSE_MS,
+            True,
+        )
+
+    def take_answers(self, workload: Workload, vetoes: dict[str, dict[str, str]]) -> None:
+        past = workload.history
+        if past.retries_idly and past.not_before_ms is not None:
+            past.vetoes, past.not_before_ms = vetoes, None
+            self._roster.follow_up(workload)
+
     def exceeds_limit(self, workload: Workload) -> bool:
         """Whether one more timeout would be too many."""
         limit = self._requeuing.backoff_limit_count
@@ -116,6 +135,7 @@ class Records:
 
     def _back_off(self, workload: Workload, reason: str) -> None:
         past, strategy, now = workload.history, self._requeuing, self._clock.now_ms
+        past.retries_idly = False
         if reason == GIVEN_UP:
             past.deactivated, past.timeouts = True, 0
         elif reason == NOT_READY:
@@ -127,8 +147,11 @@ class Records:
             if strategy.timestamp == "Eviction":
                 past.queued_ms = self._clock.wall_ms
         elif reason == ROLLED_BACK:
+            past.false_starts += past.unlaunched > 0
             if past.rollbacks:
-                past.not_before_ms = now + min(500 << min(past.rollbacks, 10), _LONGEST_PAUSE_MS)
+                pause_ms = min(500 << min(past.rollbacks, 10), _LONGEST_PAUSE_MS)
+                past.not_before_ms = now + pause_ms
+                past.retries_idly = past.false_starts > 1 and pause_ms == _LONGEST_PAUSE_MS
             past.rollbacks += 1
 
     def _subject_of(self, decision: Admit | Inadmissible) -> Workload | None:

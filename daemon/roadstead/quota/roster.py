@@ -117,9 +117,12 @@ class Roster:
 
     def observe(self, workload: Workload, pod: Pod) -> None:
         """Note whether a member runs, and whether it is ready."""
+        past = workload.history
         if pod.node_name and pod.key in workload.seats:
-            if pod.key not in workload.running:
-                workload.history.unlaunched = max(workload.history.unlaunched - 1, 0)
+            if past.unlaunched and pod.key not in workload.running:
+                past.unlaunched -= 1
+                if not (past.unlaunched or past.evicted):
+                    past.false_starts = past.preemptions = 0
             workload.running.add(pod.key)
             if workload.terms.must_get_ready:
                 (workload.ready.add if pod.ready else workload.ready.discard)(pod.key)
@@ -214,6 +217,7 @@ class Roster:
         if terms.requeue_at_ms != old.requeue_at_ms:
             ahead_ms = (terms.requeue_at_ms or 0) - self._clock.wall_ms
             past.not_before_ms = self._clock.now_ms + ahead_ms if ahead_ms > 0 else None
+            past.retries_idly = False
         self.rehome(workload)
         if [each.name for each in terms.sets] != [each.name for each in old.sets]:
             self._recast(workload, list(workload.waiting.values()))
@@ -224,7 +228,7 @@ class Roster:
         """The object has been made again under its old name. The old one's pods keep their seats."""
         past = workload.history
         past.succeeded, past.timeouts, past.deactivated, past.told = {}, 0, False, ""
-        past.not_before_ms, past.revoked_seq = None, 0
+        past.not_before_ms, past.revoked_seq, past.false_starts, past.preemptions = None, 0, 0, 0
         if workload.seats and workload.terms.kind == JOB:
             past.evicted, past.revoked = "Replaced", True
             self._seating.relist(workload)

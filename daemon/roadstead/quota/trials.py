@@ -81,7 +81,9 @@ class QuotaTrials:
             return Denial(*obstacle)
         if workload.leaf is None or not workload.wanted:
             return Denial("seats", "its workload has no seat left for it")
-        return self._roster.policy_of(workload).verdict_on(workload, self._planner)
+        return self._planner.vet(
+            workload, self._roster.policy_of(workload).verdict_on(workload, self._planner)
+        )
 
     def charge(self, workload: Workload, grant: Grant) -> None:
         """Move the grant's quota from its victims to the workload, until the open plan ends."""

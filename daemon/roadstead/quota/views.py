@@ -134,7 +134,7 @@ def workload_view(workload: Workload, policy: Policy, planner: Planner) -> Workl
 
 
 def prospects(workload: Workload, leaf: Leaf, policy: Policy, planner: Planner) -> dict[str, object]:
-    verdict = policy.verdict_on(workload, planner)
+    verdict = planner.vet(workload, policy.verdict_on(workload, planner))
     if isinstance(verdict, Denial):
         shortfalls = [_short_view(leaf, each) for each in verdict.shortfalls]
         return {"short": verdict.short, "message": verdict.message, "shortfalls": shortfalls}

@@ -167,6 +167,14 @@ class History(Struct, omit_defaults=True, kw_only=True, gc=False):
     overdue: bool = False
     lapsed: bool = False
 
+    # Since it last started: its rollbacks, and its admissions that came after a wait for victims.
+    false_starts: int = 0
+    preemptions: int = 0
+    # The extenders' refusals, by pod and then by node, between their answer and its next verdict.
+    vetoes: dict[str, dict[str, str]] | None = None
+    # Its pause is one of a series that nothing but a change outside can end.
+    retries_idly: bool = False
+
 
 @dataclass(slots=True, eq=False)
 class Workload:

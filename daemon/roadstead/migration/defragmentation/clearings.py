@@ -88,7 +88,7 @@ class Clearings:
 
     def drop_lapsed(self) -> None:
         for name in list(self.lapses.pop_due(self._context.clock.now_ms)):
-            self._dissolve(name)
+            self._dissolve(name, lapsed=True)
 
     def put(self, name: str, clearing: Clearing) -> None:
         self.by_beneficiary[name] = clearing
@@ -121,14 +121,14 @@ class Clearings:
             cluster.place(placed)
         return isinstance(placed, Pod)
 
-    def _dissolve(self, name: str) -> None:
+    def _dissolve(self, name: str, *, lapsed: bool = False) -> None:
         if (clearing := self.by_beneficiary.pop(name, None)) is None:
             return
         self.lapses.discard(name)
         for key in clearing.pods:
             self._reservations.free(hold_key(key))
             if key not in self._context.cluster.placed:
-                self._rests.after_failure(key)
+                self._rests.after_failure(key, lapsed=lapsed)
             del self._by_pod[key]
         for job in self._jobs.find(By.BENEFICIARY, name):
             self._register.visit_soon(job)

@@ -81,6 +81,8 @@ class Planner:
         ]
         gangs = [each for each in self._context.waiting_gangs() if each[1]]
         for name, pods in sorted(gangs + alone, key=lambda each: -each[1][0].priority):
+            if any(self._rests.is_past_help(pod.key) for pod in pods):
+                continue
             if any(self._rests.is_resting(pod.key, urgent=True) for pod in pods):
                 survey.held_back = True
             elif not self._jobs.count(By.BENEFICIARY, name) and not any(
