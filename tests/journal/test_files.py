@@ -55,6 +55,19 @@ async def test_it_stays_within_its_cap_and_what_is_left_verifies(tmp_path):
 
 
 @in_virtual_time
+async def test_a_burst_between_two_snapshots_stays_within_the_cap(tmp_path):
+    sizes = []
+    with closing(FileStore(tmp_path, retention=Retention(max_bytes=100_000))) as store:
+        for appends in [3] * 10 + [20]:
+            await store.roll()
+            await store.save(b"s" * 1000)
+            for _ in range(appends):
+                await store.append(b"x" * 4000)
+                sizes.append(sum(path.stat().st_size for path in tmp_path.glob("journal/*")))
+    assert 95_000 < max(sizes) <= 100_000
+
+
+@in_virtual_time
 async def test_segments_are_deleted_once_they_are_older_than_the_retention(journal):
     for name, days in (("00000001.steps", 9), ("00000002.steps", 6)):
         os.utime(journal / name, (time.time() - days * 24 * 3600,) * 2)

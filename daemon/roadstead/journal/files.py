@@ -4,7 +4,6 @@ import asyncio
 import fcntl
 import itertools
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,9 +13,9 @@ import anyio
 
 from roadstead.journal.errors import DamagedJournalError, JournalError
 from roadstead.journal.frames import HEADING, SEAL, frame, read_frames
+from roadstead.journal.pruner import Pruner
 from roadstead.journal.reading import FOLDER, Segment, numbers_in, segments_in
 from roadstead.journal.records import Checkpoint, Step
-from roadstead.journal.store import segment_limit
 
 _flush = getattr(os, "fdatasync", os.fsync)
 
@@ -32,8 +31,8 @@ class FileStore:
 
     def __init__(self, state_dir: Path, cluster: str = "default", retention: Retention | None = None) -> None:
         self._folder = state_dir / FOLDER
-        self._retention = retention or Retention()
-        self.segment_bytes = min(32 * 2**20, self._retention.max_bytes // 8)
+        retention = retention or Retention()
+        self.segment_bytes = min(32 * 2**20, retention.max_bytes // 8)
         self._descriptors: list[int] = []
         self._appending: int | None = None
         try:
@@ -41,6 +40,7 @@ class FileStore:
                 self._claim(state_dir, cluster)
                 self._number = max(numbers_in(self._folder, ".steps"), default=0)
                 segments_in(self._folder)
+                self._pruner = Pruner(self._folder, retention.seconds, retention.max_bytes)
         except JournalError:
             self.close()
             raise
@@ -63,8 +63,8 @@ class FileStore:
 
     async def save(self, checkpoint: bytes) -> None:
         path = Segment(self._folder, self._number).snapshot_path
-        await self._in_thread(lambda: self._create(path, HEADING + frame(checkpoint) + SEAL))
-        await self._in_thread(lambda: self._prune(len(checkpoint)))
+        await self._in_thread(lambda: self._add(path, HEADING + frame(checkpoint) + SEAL))
+        await self._in_thread(self._pruner.prune)
 
     def _claim(self, state_dir: Path, cluster: str) -> None:
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -77,7 +77,7 @@ class FileStore:
         for unfinished in self._folder.glob("*.new"):
             unfinished.unlink()
         if not (label := self._folder / "cluster").exists():
-            self._create(label, f"{cluster}\n".encode())
+            _create(label, f"{cluster}\n".encode())
             _flush_folder(state_dir)
         elif (owner := label.read_text(errors="replace").strip()) != cluster:
             raise DamagedJournalError(f"{state_dir}: belongs to cluster {owner}, not to {cluster}")
@@ -105,6 +105,7 @@ class FileStore:
 
     def _append(self, data: bytes) -> None:
         assert self._appending is not None, "each run begins with a roll"
+        self._pruner.make_room(len(data))
         unwritten = memoryview(data)
         while unwritten:
             unwritten = unwritten[os.write(self._appending, unwritten) :]
@@ -119,7 +120,7 @@ class FileStore:
             os.close(self._appending)
         self._number += 1
         path = Segment(self._folder, self._number).steps_path
-        self._create(path, HEADING)
+        self._add(path, HEADING)
         self._appending = self._open(path, os.O_APPEND)
 
     def _reopen(self) -> None:
@@ -130,35 +131,20 @@ class FileStore:
             self._appending = self._open(path, os.O_APPEND)
             os.ftruncate(self._appending, frames.end)
 
-    def _create(self, path: Path, data: bytes) -> None:
-        """The file appears whole or not at all."""
-        unfinished = path.with_name(f"{path.name}.new")
-        with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-            file.flush()
-            _flush(file.fileno())
-        unfinished.rename(path)
-        _flush_folder(self._folder)
-
-    def _prune(self, snapshot_bytes: int) -> None:
-        """Delete whole spans from one snapshot to the next, so that what is left always starts at one."""
-        segments = [Segment(self._folder, number) for number in numbers_in(self._folder, ".steps")]
-        # Room is left for the segment that is being written, and for the snapshot that will end it.
-        reserve = segment_limit(self.segment_bytes, snapshot_bytes) + snapshot_bytes
-        excess = sum(map(_size, segments)) + reserve - self._retention.max_bytes
-        oldest_wanted = time.time() - self._retention.seconds
-        starts = [index for index, segment in enumerate(segments) if segment.snapshot_path.exists()]
-        for start, stop in itertools.pairwise(sorted({0, *starts})):
-            if excess <= 0 and segments[stop - 1].steps_path.stat().st_mtime >= oldest_wanted:
-                break
-            for segment in segments[start:stop]:
-                excess -= _size(segment)
-                segment.snapshot_path.unlink(missing_ok=True)
-                segment.steps_path.unlink()
+    def _add(self, path: Path, data: bytes) -> None:
+        self._pruner.make_room(len(data))
+        _create(path, data)
 
 
-def _size(segment: Segment) -> int:
-    return sum(path.stat().st_size for path in (segment.steps_path, segment.snapshot_path) if path.exists())
+def _create(path: Path, data: bytes) -> None:
+    """The file appears whole or not at all."""
+    unfinished = path.with_name(f"{path.name}.new")
+    with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(data)
+        file.flush()
+        _flush(file.fileno())
+    unfinished.rename(path)
+    _flush_folder(path.parent)
 
 
 def _flush_folder(folder: Path) -> None:

@@ -7,11 +7,6 @@ from roadstead.journal.codec import decode_checkpoint, decode_steps
 from roadstead.journal.records import Checkpoint, Step
 
 
-def segment_limit(segment_bytes: int, snapshot_bytes: int) -> int:
-    """A large state is not worth saving again until its steps outweigh it. Snapshots compress tenfold."""
-    return max(segment_bytes, min(10 * snapshot_bytes, 4 * segment_bytes))
-
-
 class Source(Protocol):
     """Enough of a journal to recover from."""
 

@@ -8,7 +8,7 @@ import anyio
 
 from roadstead.journal.codec import encode_checkpoint, encode_steps
 from roadstead.journal.records import Checkpoint, Step
-from roadstead.journal.store import Store, segment_limit
+from roadstead.journal.store import Store
 
 
 class Writer:
@@ -26,7 +26,9 @@ class Writer:
 
     @property
     def is_snapshot_due(self) -> bool:
-        return self.bytes_since_snapshot >= segment_limit(self._store.segment_bytes, self._snapshot_bytes)
+        """A large state is not saved again until its steps outweigh it. Snapshots compress tenfold."""
+        least = self._store.segment_bytes
+        return self.bytes_since_snapshot >= max(least, min(10 * self._snapshot_bytes, 4 * least))
 
     async def sync(self) -> None:
         """Return when every step recorded so far is durable. Callers that wait together share one write."""
