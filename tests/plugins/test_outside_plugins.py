@@ -147,6 +147,22 @@ def test_a_fault_fails_that_attempt_alone_and_names_the_plugin(base, members, ca
     assert list(stepper.binds()) == ["odd"]
 
 
+def test_a_filter_fails_on_a_node_that_would_not_have_won_whatever_is_cached():
+    class FailsOnLastNode(Filter):
+        reads = Reads.NODE_AND_PODS
+
+        def prepare(self, pod):
+            return True
+
+        def filter_node(self, state, node):
+            return fail() if node.name == "c" else None
+
+    nodes = [node(name, cpu=4, memory="4Gi") for name in "abc"]
+    pods = [pod(name, cpu=1, memory="1Gi") for name in ("first", "second")]
+    stepper = stepper_with(FailsOnLastNode, *nodes, *pods)
+    assert (stepper.binds(), stepper.queue.keys("backoff")) == ({}, ["default/first", "default/second"])
+
+
 def test_a_promise_needs_a_hashable_state():
     class Listing(Filter):
         reads = Reads.NODE

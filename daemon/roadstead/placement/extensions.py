@@ -44,7 +44,7 @@ class Estimator(ABC, Generic[StateT]):
 
     @abstractmethod
     def ceiling(self, state: StateT) -> Array | None:
-        """For every row, at least the score if the pod fits there, and nearly always equal to it."""
+        """In a new array: at least the score where the pod fits, and nearly always equal to it."""
 
 
 class ReadsLoads:

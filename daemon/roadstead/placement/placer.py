@@ -37,7 +37,11 @@ class Placer:
         self.outside = FilterSlot(Outside(cluster, None), self.name)
         self._cluster = cluster
         self._table = cluster.table
-        self._cache = ShapeCache(cluster.table)
+        # A user's filter may fail on any node, and what is cached must not decide whether it does.
+        self._takes_short_cuts = not any(slot.is_guarded for slot in self.filters)
+        self._cache = ShapeCache(cluster.table, may_skip_nodes=self._takes_short_cuts)
+        self._expects_rejection = False
+        self.reasons = self._cache.reasons
 
     def place(self, pod: Pod, opinion: Opinion | None = None) -> Pod | Rejection:
         """The pod as it would be on the best node. There must be at least one node."""
@@ -45,6 +49,9 @@ class Placer:
         if isinstance(checks, Refusal):
             return Rejection.among(len(self._table.states)).blame_outright(*checks)
         ratings = self._ratings(pod)
+        # Pods that fit nowhere come in runs, and for them the diagnosis is all the work.
+        if self._expects_rejection and not (rejection := self._diagnose(pod, checks)).open_nodes:
+            return rejection
         static, local, (uncached, relative) = _by_reach(checks, ratings)
         try:
             if uncached or relative or opinion or self._needs_claimants(checks):
@@ -56,6 +63,7 @@ class Placer:
         except TypeError:
             _require_hashable(checks + ratings)
             raise
+        self._expects_rejection = row is None and self._takes_short_cuts
         if row is None:
             return self._diagnose(pod, checks)
         return _assigned(pod, self._table.states[row], checks, ratings)
@@ -173,10 +181,11 @@ class Placer:
     def _diagnose(self, pod: Pod, checks: Checks) -> Rejection:
         rejection = Rejection.among(len(self._table.states))
         for slot, state in checks:
-            if rejection.unblamed.any():
-                # Nobody can ask the outside what evictions would change.
-                rejection.blame(slot, slot.reasons(state, self._table.everything), final=slot is self.outside)
-        for node, (slot, reason) in self._refused_by_claimants(pod, checks, rejection.unblamed.copy()):
+            # Nobody can ask the outside what evictions would change.
+            rejection.blame(slot, self.reasons(slot, state), final=slot is self.outside)
+            if not rejection.open_nodes:
+                return rejection
+        for node, (slot, reason) in self._refused_by_claimants(pod, checks, rejection.unblamed):
             rejection.blame(slot, [(reason, np.arange(len(rejection.unblamed)) == node.row)])
         return rejection
 

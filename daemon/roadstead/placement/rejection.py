@@ -14,6 +14,7 @@ class Rejection:
     """Each node counts under the reasons of the first filter that refused it."""
 
     unblamed: Mask
+    open_nodes: int
     # The nodes where evicting pods might help.
     curable: Mask
     reasons: dict[str, int] = field(default_factory=dict)
@@ -23,7 +24,8 @@ class Rejection:
 
     @classmethod
     def among(cls, node_count: int) -> "Rejection":
-        return cls(np.ones(node_count, dtype=np.bool_), np.ones(node_count, dtype=np.bool_))
+        every_node = np.ones(node_count, dtype=np.bool_)
+        return cls(every_node, node_count, every_node.copy())
 
     @property
     def message(self) -> str:
@@ -31,13 +33,16 @@ class Rejection:
         return f"0/{len(self.curable)} nodes are available: {', '.join(sorted(items))}."
 
     def blame(self, slot: FilterSlot, reasons: Iterable[tuple[str, Mask]], *, final: bool = False) -> None:
-        for reason, refused in [(reason, refused & self.unblamed) for reason, refused in reasons]:
-            if count := int(np.count_nonzero(refused)):
+        before = self.unblamed
+        for reason, refused in reasons:
+            blamed = refused & before
+            if count := int(np.count_nonzero(blamed)):
                 self.reasons[reason] = self.reasons.get(reason, 0) + count
                 self.rejectors[slot] = None
-                self.unblamed &= ~refused
+                self.unblamed = self.unblamed & ~blamed
+                self.open_nodes = int(np.count_nonzero(self.unblamed))
                 if final or not slot.is_curable(reason):
-                    self.curable &= ~refused
+                    self.curable &= ~blamed
 
     def blame_outright(self, slot: FilterSlot, reason: str) -> "Rejection":
         self.blame(slot, [(reason, self.unblamed)], final=True)

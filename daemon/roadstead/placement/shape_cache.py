@@ -10,15 +10,16 @@ import numpy as np
 
 from roadstead.cluster.columns import EVERY_ROW, Column, Recent, Rows
 from roadstead.cluster.table import NodeTable
-from roadstead.placement.extensions import Estimator, ReadsLoads
+from roadstead.placement.extensions import ReadsLoads
 from roadstead.placement.slots import FilterSlot, PluginError, ScorerSlot
-from roadstead.plugins import Array, Node, Nodes, Reads
+from roadstead.plugins import Array, Mask, Node, Nodes, Reads
 
 REFUSED = -np.inf
 
 Checks = tuple[tuple[FilterSlot, Any], ...]
 Ratings = tuple[tuple[ScorerSlot, Any], ...]
 Stage = tuple[Checks, Ratings]
+Reasons = list[tuple[str, Mask]]
 
 _MOST_SHAPES = 512
 _MOST_CELLS = 2_000_000
@@ -28,10 +29,14 @@ _MOST_GUESSES = 8
 
 
 class ShapeCache:
-    def __init__(self, table: NodeTable) -> None:
+    """With `may_skip_nodes`, a filter is not asked about nodes that cannot win."""
+
+    def __init__(self, table: NodeTable, *, may_skip_nodes: bool) -> None:
         self._table = table
+        self._may_skip_nodes = may_skip_nodes
         self._layout = table.layout
-        self._static: Recent[Column] = Recent(self._capacity)
+        self._static: Recent[_Base] = Recent(self._capacity)
+        self._reasons: Recent[tuple[int, Reasons]] = Recent(self._capacity)
         self._ranked: Recent[Column] = Recent(self._capacity)
         self._raw: Recent[Column] = Recent(self._capacity)
         # By the hash of each recent shape: where the log of changed rows ended when it was last seen.
@@ -40,7 +45,7 @@ class ShapeCache:
     def best(self, static: Stage, local: Stage) -> int | None:
         """The row with the highest sum, or None if all are refused."""
         behind = self._see((static, local))
-        if behind is None or behind > _FRESH_ROWS:
+        if (behind is None or behind > _FRESH_ROWS) and self._may_skip_nodes:
             row = self._sums(static, local).best_by_estimate()
             if row is not None:
                 return row
@@ -60,6 +65,17 @@ class ShapeCache:
             (slot, state), Column(log, lambda rows: slot.mapped(state, Nodes(table, rows)).copy())
         )
         return column.read()
+
+    def reasons(self, slot: FilterSlot, state: Any) -> Reasons:
+        """Why the filter refuses which of all the nodes."""
+        table = self._table
+        if slot.reads is not Reads.NODE:
+            return slot.reasons(state, table.everything)
+        known = self._reasons.get((slot, state))
+        if known is None or known[0] != table.edits.end:
+            reasons = [each for each in slot.reasons(state, table.everything) if each[1].any()]
+            known = self._reasons.put((slot, state), (table.edits.end, reasons))
+        return known[1]
 
     def _see(self, shape: tuple[Stage, Stage]) -> int | None:
         """How many rows have changed since the shape was last seen. It steers only what is cached."""
@@ -85,33 +101,45 @@ class ShapeCache:
         return self._ranked.put((static, local), Column(log, sums.many, sums.one)).read()
 
     def _sums(self, static: Stage, local: Stage) -> "_Sums":
-        table = self._table
-        base = self._static.get(static) or self._static.put(
-            static, Column(table.edits, lambda rows: _summed(static, Nodes(table, rows), None))
-        )
-        return _Sums(table, base, local)
+        base = self._static.get(static) or self._static.put(static, _Base(self._table, static))
+        return _Sums(self._table, base, local)
 
     def _capacity(self) -> int:
         return max(16, min(_MOST_SHAPES, _MOST_CELLS // (len(self._table.states) + 1)))
 
 
+class _Base:
+    """The sums of the plugins that read the Node objects alone, less the name penalties."""
+
+    def __init__(self, table: NodeTable, static: Stage) -> None:
+        self._table = table
+        self._sums = Column(table.edits, lambda rows: _summed(static, Nodes(table, rows), None))
+        self._position = -1
+        self._values: Array = np.empty(0)
+
+    def read(self) -> Array:
+        if self._position != self._table.edits.end:
+            self._values = self._sums.read() - self._table.name_penalties()
+            self._position = self._table.edits.end
+        return self._values
+
+
 class _Sums:
-    """One shape's results, on top of those that depend on the Node objects alone."""
+    """One shape's results, on top of a base."""
 
-    __slots__ = ("_base", "_local", "_penalties", "_table")
+    __slots__ = ("_base", "_local", "_table")
 
-    def __init__(self, table: NodeTable, base: Column, local: Stage) -> None:
+    def __init__(self, table: NodeTable, base: _Base, local: Stage) -> None:
         self._table = table
         self._base = base
         self._local = local
-        self._penalties = table.name_penalties()
 
     def many(self, rows: Rows) -> Array:
-        return _summed(self._local, Nodes(self._table, rows), self._base.read()[rows] - self._penalties[rows])
+        return _summed(self._local, Nodes(self._table, rows), self._base.read()[rows].copy())
 
     def one(self, node: Node) -> float:
         checks, ratings = self._local
-        total: float = self._base.read().item(node.row) - self._penalties.item(node.row)
+        total: float = self._base.read().item(node.row)
         slot: FilterSlot | ScorerSlot
         try:
             for slot, state in checks:
@@ -130,15 +158,16 @@ class _Sums:
         """
         estimate: Array | None = None
         for slot, state in self._local[1]:
-            ceiling = slot.plugin.ceiling(state) if isinstance(slot.plugin, Estimator) else None
+            ceiling = slot.estimator.ceiling(state) if slot.estimator else None
             if ceiling is None:
                 return None
-            ceiling = ceiling if slot.weight == 1 else ceiling * slot.weight
-            estimate = ceiling if estimate is None else estimate + ceiling
+            if slot.weight != 1:
+                ceiling *= slot.weight
+            estimate = ceiling if estimate is None else np.add(estimate, ceiling, out=estimate)
         if estimate is None:
             return None
-        ceilings = self._base.read() - self._penalties
-        ceilings += estimate
+        ceilings = estimate.astype(np.float64)
+        ceilings += self._base.read()
         for _ in range(_MOST_GUESSES):
             row = int(ceilings.argmax())
             exact = self.one(self._table.states[row])

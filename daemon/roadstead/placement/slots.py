@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from roadstead.cluster.columns import floor_divide
-from roadstead.placement.extensions import Assigner, IndexesWaiters, SeesClaims
+from roadstead.placement.extensions import Assigner, Estimator, IndexesWaiters, SeesClaims
 from roadstead.placement.guards import GuardedFilter, GuardedScorer
 from roadstead.plugins import Array, Change, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, UnschedulableError
 from roadstead.plugins._base import is_built_in
@@ -40,7 +40,8 @@ class FilterSlot:
     """Also the rejector that the queue knows. A hint that raises counts as yes."""
 
     def __init__(self, plugin: Filter[Any], profile: str) -> None:
-        self.plugin = plugin if is_built_in(type(plugin)) else GuardedFilter(plugin)
+        self.is_guarded = not is_built_in(type(plugin))
+        self.plugin = GuardedFilter(plugin) if self.is_guarded else plugin
         # Hears of hints that raise, which fail no attempt.
         self.warn: Callable[[str], None] = lambda _: None
         self.name, self.profile, self.reads = plugin.name, profile, plugin.reads
@@ -55,8 +56,9 @@ class FilterSlot:
     def reasons(self, state: Any, nodes: Nodes) -> list[tuple[str, Mask]]:
         try:
             reasons = list(self.plugin.filter(state, nodes))
-            if any(mask.dtype != np.bool_ or mask.shape != (len(nodes),) for _, mask in reasons):
-                raise TypeError("each mask must be an array of one boolean for each node")
+            for _, mask in reasons if self.is_guarded else ():
+                if mask.dtype != np.bool_ or mask.shape != (len(nodes),):
+                    raise TypeError("each mask must be an array of one boolean for each node")
         except Exception as error:
             raise PluginError(self.name, error) from error
         return reasons
@@ -114,6 +116,7 @@ class ScorerSlot:
         self.name, self.reads = plugin.name, plugin.reads
         self.weight, self.front, self.cuts = weight, front, cuts
         self.assigner = plugin if isinstance(plugin, Assigner) else None
+        self.estimator = plugin if isinstance(plugin, Estimator) else None
         reshaped = front or cuts is not None or plugin.raw or plugin._overrides(Scorer, "normalize")
         # Whether a node's share of the sum is its own score times the weight, whatever the other nodes score.
         self.is_absolute = not reshaped and not self._checked and plugin.reads is not Reads.CLUSTER

@@ -155,6 +155,8 @@ def _reprieved(lineups: Array, amounts: tuple[int, ...]) -> Array:
     slack = whole[_AMOUNTS:] - np.array(amounts, dtype=np.float64)[:, np.newaxis]
     unfit = whole[_GUARDED] > 0
     possible = (slack >= 0).all(axis=0) | unfit
+    if not possible.any():
+        return np.zeros((2 + 2 * _COSTS, len(possible)))
     evicted = np.empty(pods.shape[1:], dtype=np.bool_)
     for position in range(len(evicted)):
         asked = pods[_AMOUNTS:, position]

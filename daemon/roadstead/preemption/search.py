@@ -63,7 +63,7 @@ class VictimSearch:
             if isinstance(slot.plugin, ResourcesFit):
                 demand, obstacles[slot] = state[0], None
             else:
-                blockers += self._blockers(slot, state, candidates, obstacles)
+                blockers += self._blockers(placer, slot, state, candidates, obstacles)
         resources, amounts = zip(*demand, strict=True)
         estimate = self._lineups_for(pod.priority, resources, spare).estimate(amounts)
         candidates &= estimate.possible
@@ -122,15 +122,19 @@ class VictimSearch:
         return stays
 
     def _blockers(
-        self, slot: FilterSlot, state: object, candidates: Mask, obstacles: dict[FilterSlot, None]
+        self,
+        placer: Placer,
+        slot: FilterSlot,
+        state: object,
+        candidates: Mask,
+        obstacles: dict[FilterSlot, None],
     ) -> Iterator[tuple[FilterSlot, Mask]]:
         """Where this filter wants evictions of its own. Nodes that it refuses for good are struck out."""
-        everything = self._cluster.table.everything
         if isinstance(slot.plugin, FollowsResources):
             obstacles[slot] = None
-            yield slot, slot.plugin.departs(state, everything)
+            yield slot, slot.plugin.departs(state, self._cluster.table.everything)
             return
-        for reason, refused in slot.reasons(state, everything):
+        for reason, refused in placer.reasons(slot, state):
             if (refused & candidates).any():
                 obstacles[slot] = None
                 if slot.is_curable(reason):

@@ -43,7 +43,7 @@ class BalancedAllocation(Scorer[tuple[int, int]], Estimator[tuple[int, int]], Re
         return int((1 - abs(cpu_fraction - memory_fraction) / 2) * 100)
 
     def ceiling(self, state: tuple[int, int]) -> Array:
-        scores: Array = np.array((1, *state), dtype=np.float32) @ self._coefficients.read()
+        scores: Array = np.array((1, *state), dtype=np.float32).dot(self._coefficients.read())
         np.subtract(100 + self.MARGIN, np.abs(scores, out=scores), out=scores)
         return np.floor(scores, out=scores)
 

@@ -31,6 +31,8 @@ class ResourcesScore(Scorer[Asks], Estimator[Asks], ReadsLoads):
         self._coefficients = Coefficients(cluster.table.loads, self._percent_coefficients)
         weights = np.array([weight for _, weight in self._weights], dtype=np.float32)
         self._shares = weights / max(weights.sum(), 1)
+        # Against an array, not a number, NumPy's maximum is four times as quick.
+        self._zeros = np.zeros(0, dtype=np.float32)
 
     def prepare(self, pod: Pod) -> Asks:
         asked = pod.shape.scored_requests
@@ -82,10 +84,11 @@ class ResourcesScore(Scorer[Asks], Estimator[Asks], ReadsLoads):
             [(asked,) for _, _, asked in state], dtype=np.float32
         )
         np.subtract(coefficients[: len(state)], percents, out=percents)
-        # Against an array, not a number, NumPy's maximum is four times as quick.
-        np.maximum(percents, np.zeros(percents.shape, dtype=np.float32), out=percents)
+        if len(self._zeros) != percents.shape[1]:
+            self._zeros = np.zeros(percents.shape[1], dtype=np.float32)
+        np.maximum(percents, self._zeros, out=percents)
         np.floor(percents, out=percents)
-        scores: Array = self._shares @ percents
+        scores: Array = self._shares.dot(percents)
         scores += self.MARGIN
         return np.floor(scores, out=scores)
 
