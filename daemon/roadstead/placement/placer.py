@@ -217,7 +217,10 @@ class Placer:
             for claimant in claimants:
                 self._cluster.settle(claimant)
             checks = self.checks(pod)
-            return checks if isinstance(checks, Refusal) else _first_refusal(checks, node)
+            if isinstance(checks, Refusal):
+                return checks
+            # The others have counted them already, and would take a nominee and its victim for a clash.
+            return _first_refusal(tuple(each for each in checks if each[0].needs_claimants), node)
 
 
 def _by_reach(checks: Checks, ratings: Ratings) -> tuple[Stage, Stage, Stage]:
