@@ -262,6 +262,9 @@ class Engine:
                 head if head and head.place is Place.ACTIVE else None, self.parts.spread_changes
             )
         shift.close()
+        for poll, pods in self._polls.inquiries():
+            cycle.polls[poll.gang] = poll
+            questions += [self._question(cycle_id, pod, poll.asked[pod.key]) for pod in pods]
         return questions
 
     def _attempt(self, cycle_id: int, cycle: Cycle, entry: Entry) -> list[Question]:
