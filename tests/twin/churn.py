@@ -112,15 +112,19 @@ class Churn:
         draw = self.draw
         if not self.world.pods:
             return
-        pod = copy.deepcopy(draw.pick(list(self.world.pods.values())))
+        # Nominated pods are few, and have the most to lose.
+        keys = [*self.world.pods, *list(self.world.nominations) * 3]
+        pod = copy.deepcopy(self.world.pods[draw.pick(keys)])
         metadata, spec = pod["metadata"], pod["spec"]
-        match draw.pick(["labels", "labels", "requests", "standing"]):
+        match draw.pick(["labels", "labels", "requests", "standing", "gates"]):
             case "labels":
                 metadata["labels"] = draw.pod_labels()
             case "requests":
                 limits = spec["containers"][0]["resources"].get("limits", {})
                 gpus = {GPU: limits[GPU]} if GPU in limits else {}
                 spec["containers"][0]["resources"] = {"requests": {"cpu": "5m"}, "limits": gpus}
+            case "gates" if "nodeName" not in spec:
+                spec["schedulingGates"] = [] if spec.get("schedulingGates") else [{"name": "wait"}]
             case "standing" if "nodeName" in spec:
                 metadata["deletionTimestamp"] = "2026-01-01T00:00:00Z"
             case "standing":

@@ -82,6 +82,11 @@ class Twin:
         with_them = coming and replace(self, placed=self.placed + coming)._first_failure(pod, node)
         return with_them or self._first_failure(pod, node)
 
+    def local_reasons(self, pod, node):
+        """Those of the filters that read nothing but the node and its pods."""
+        checks = (self._node_reasons, self._port_reasons, self._room_reasons, self._gpu_reasons)
+        return next(filter(None, (check(pod, node) for check in checks)), [])
+
     def _refusal(self, pod):
         """A reason that holds for every node."""
         spec = pod["spec"]
@@ -95,10 +100,7 @@ class Twin:
 
     def _first_failure(self, pod, node):
         for check in (
-            self._node_reasons,
-            self._port_reasons,
-            self._room_reasons,
-            self._gpu_reasons,
+            self.local_reasons,
             self._volume_reasons,
             self._spread_reasons,
             self._pod_affinity_reasons,

@@ -4,6 +4,7 @@ import json
 import random
 from collections import Counter
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 
 import msgspec
 
@@ -13,9 +14,10 @@ from roadstead.wire import InvalidFieldError, decode_body
 from roadstead_schemas.decisions import Bind, Evict, Nominate, Unschedulable
 from roadstead_schemas.events import Refused
 from tests.oracle.check import score_mismatch
-from tests.support.random_manifests import HOST, RACK, ZONE
+from tests.support.random_manifests import HOST, RACK, ZONE, key_of
 from tests.twin.churn import Churn
 from tests.twin.gpus import share_of
+from tests.twin.rules import name_of
 from tests.twin.world import World, promises_in
 
 _LISTED_SPREAD = [
@@ -42,6 +44,7 @@ class Trial:
         self._steady, self._rebuilt = Engine(self._settings), Engine(self._settings, explain=True)
         self._both("start", "trial", resync=False)
         self._undecided, self._decided, self._victims = [], [], []
+        self._evicted, self._evictions_for = set(), Counter()
         self.seen = Counter()
         self._world = World(self._tell, listed)
         self._churn = Churn(self._world, rng, priorities, extras)
@@ -86,6 +89,8 @@ class Trial:
             ]
             for decision in explained:
                 self._judge(decision)
+            world = self._world
+            assert world.told_of_a_node <= {*world.nominations, *world.binds}, "room was dropped in silence"
 
     def _finish(self):
         if self._decided:
@@ -137,11 +142,15 @@ class Trial:
                 assert world.nominations or decision.message == twin.message(pod)
                 self.seen.update(decision.reasons.keys())
             case Nominate(node=None):
-                del world.nominations[decision.pod]
+                world.told_of_a_node.remove(decision.pod)
+                world.nominations.pop(decision.pod, None)
             case Nominate():
+                world.told_of_a_node.add(decision.pod)
                 world.nominations[decision.pod] = decision
             case Evict():
                 self._victims.append(decision.pod)
+                self._evicted.add(decision.pod)
+                self._evictions_for[decision.beneficiary] += 1
 
     def _check_queue(self, *, is_new):
         queues = self._steady.queue, self._rebuilt.queue
@@ -150,7 +159,21 @@ class Trial:
         twin = self._world.twin()
         for key in queues[0].keys("unschedulable") if is_new else ():
             if nodes := twin.feasible(self._world.pods[key]):
-                raise LostWakeUpError(f"{key} is parked, though it fits {nodes[0]['metadata']['name']}")
+                raise LostWakeUpError(f"{key} is parked, though it fits {name_of(nodes[0])}")
+            # After three rounds of evictions, a pod is paused.
+            if key in self._world.nominations and self._evictions_for[key] < 3:
+                self._check_nomination(twin, key)
+
+    def _check_nomination(self, twin, key):
+        """With the victims gone, nothing on its own node may be in a parked nominee's way."""
+        pod, node = self._world.pods[key], self._world.nodes[self._world.nominations[key].node]
+        staying = [
+            (other, home)
+            for other, home in twin.placed
+            if key_of(other) not in self._evicted and "deletionTimestamp" not in other["metadata"]
+        ]
+        if reasons := replace(twin, placed=staying).local_reasons(pod, node):
+            raise LostWakeUpError(f"{key} still waits for {name_of(node)}, though: {reasons[0]}")
 
 
 def _settings(listed_spread, batch_size):

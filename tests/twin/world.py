@@ -15,6 +15,8 @@ class World:
         self.nodes, self.pods, self.others = {}, {}, {}
         # For each pod that is not seen bound yet: its Bind, or its Nominate.
         self.binds, self.nominations = {}, {}
+        # The pending pods whose last Nominate named a node, whether or not the room is still held.
+        self.told_of_a_node = set()
         # By pod: the devices that it runs on, and a newer version that could not be read.
         self._devices, self.unreadable = {}, {}
         self._kept_promises = {}
@@ -25,6 +27,8 @@ class World:
         if holder is self.pods:
             self.unreadable.pop(key, None)
             self._note_devices(key, manifest)
+            if manifest["spec"].get("schedulingGates"):
+                self.nominations.pop(key, None)
         self._follow_up()
         self._tell("MODIFIED", manifest, readable=True)
 
@@ -36,12 +40,14 @@ class World:
         holder, key = self._place_of(manifest)
         for each in (holder, self.nominations, self._devices, self.unreadable):
             each.pop(key, None)
+        self.told_of_a_node.discard(key)
         self.binds = {pod: bind for pod, bind in self.binds.items() if key not in (pod, bind.node)}
         self._follow_up()
         self._tell("DELETED", manifest, readable=True)
 
     def confirm(self, key):
         pod, bind = self.pods[key], self.binds.pop(key)
+        self.told_of_a_node.discard(key)
         self._devices[key] = bind.devices or ()
         self._kept_promises = promises_in(bind) | self._kept_promises
         self.put(named(pod, name_of(pod), nodeName=bind.node))

@@ -7,8 +7,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from roadstead.cluster.changes import NODE_TOPICS, Change, Topic
-from roadstead.cluster.claims import Claim, ClaimKind
+from roadstead.cluster.changes import NODE_CORDONED, NODE_TOPICS, Change, Topic
+from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Claim, ClaimKind
+from roadstead.cluster.clock import Deadline
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
@@ -19,10 +20,13 @@ from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Nominate, VolumeChoice
 
 WAKING_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {Topic.POD_DELETED, Topic.POD_SHRUNK, VICTIM_STAYS}
+# These help nobody, but may spoil room that is held.
+_SPOILING_TOPICS = frozenset({Topic.POD_ADDED, Topic.POD_LABELS, NODE_CORDONED})
 
 
 class _Room(Struct, frozen=True, array_like=True):
     pod: str
+    # Empty in a snapshot for a pod that was told of a node, but now has a Bind or nothing.
     node: str
     devices: tuple[int, ...] = ()
     volumes: tuple[VolumeChoice, ...] = ()
@@ -33,10 +37,13 @@ class _Room(Struct, frozen=True, array_like=True):
 
 
 class Nominations(Controller):
-    """A nominated pod is woken by whatever happens on its node, since hints see its own claim as taken."""
+    """A nominated pod is woken by whatever happens on its node, since hints see its own claim as taken.
+
+    Whoever takes away the claim of a pod that still waits, a Nominate with no node follows.
+    """
 
     name = "nominations"
-    topics = frozenset(WAKING_TOPICS)
+    topics = _SPOILING_TOPICS | WAKING_TOPICS
 
     def __init__(
         self, cluster: Cluster, pods: Mapping[str, Pod], outbox: Outbox, is_ours: Callable[[Pod], bool]
@@ -47,6 +54,9 @@ class Nominations(Controller):
         self._is_ours = is_ours
         # Each is told the key of a pod that should try again.
         self.wakers: list[Callable[[str], None]] = []
+        # The pending pods that were last said to be nominated, and those of them that have lost a claim.
+        self._announced: set[str] = set()
+        self._lapsed: set[str] = set()
 
     def node_of(self, key: str) -> str | None:
         claim = self._cluster.claims.get(key)
@@ -65,7 +75,8 @@ class Nominations(Controller):
         return is_news
 
     def withdraw(self, pod: Pod) -> None:
-        if self.node_of(pod.key) is not None:
+        claim = self._cluster.claims.get(pod.key)
+        if pod.key in self._announced and (claim is None or claim.kind is ClaimKind.NOMINATION):
             self.adopt(self._outbox.issue(Nominate, pod=pod.key, uid=pod.uid, node=None))
 
     def displace_lower(self, placed: Pod) -> None:
@@ -80,33 +91,60 @@ class Nominations(Controller):
             return
         if decision.node is not None:
             self._hold(_Room(decision.pod, decision.node, decision.devices or (), decision.volumes or ()))
-        elif self.node_of(decision.pod) is not None:
-            self._cluster.release(decision.pod)
+            return
+        self._forget(decision.pod)
+        self._release(decision.pod)
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        # Only a pod that is new to us: later versions merely echo what we decided, and may be behind.
-        if old is None and new is not None and new.status.nominated_node_name:
-            waits = not (new.terminating or new.spec.scheduling_gates)
-            if waits and self._is_ours(new):
+        if old is None:
+            # Only a pod that is new to us: later versions merely echo what we decided, and may be behind.
+            if new is not None and new.status.nominated_node_name and self._waits(new):
                 self._hold(_Room(new.key, new.status.nominated_node_name))
+        elif old.key in self._announced:
+            if new is None or new.node_name:
+                self._forget(old.key)
+            elif not self._waits(new):
+                self._release(new.key)
+        elif old.node_name in self._cluster.claimed_nodes and new and not old.shape.same_as(new.shape):
+            # No change tells of a running pod that has grown.
+            self._wake_outranked(old.node_name, ABOVE_ALL_CLAIMS)
 
     def cluster_changed(self, change: Change) -> None:
-        node = self._cluster.claimed_nodes.get(change.node_name)
-        if node is not None:
-            for key in sorted(
-                key for key, claim in node.claims.items() if claim.kind is ClaimKind.NOMINATION
-            ):
+        if change.topic is Topic.POD_DELETED and change.old.key in self._announced:
+            self._review(change.old.key)
+        if (node := self._cluster.claimed_nodes.get(change.node_name)) is None:
+            return
+        if change.topic in _SPOILING_TOPICS:
+            # Our own Bind has respected the claims that it does not outrank.
+            is_our_bind = change.topic is Topic.POD_ADDED and change.new.key in self._cluster.claims
+            self._wake_outranked(node.name, change.new.priority if is_our_bind else ABOVE_ALL_CLAIMS)
+        else:
+            for key in sorted(filter(self.node_of, node.claims)):
                 self._wake(key)
 
+    def deadline(self) -> Deadline | None:
+        if self._lapsed:
+            self._lapsed = {key for key in self._lapsed if key not in self._cluster.claims}
+        return Deadline(0) if self._lapsed else None
+
+    def act(self) -> None:
+        for key in sorted(self._lapsed):
+            self.withdraw(self._pods[key])
+
     def save(self) -> list[_Room]:
-        return [_Room.of(pod) for pod in self._nominees()]
+        rooms = [_Room.of(pod) for pod in self._nominees()]
+        return rooms + [_Room(key, "") for key in sorted(self._announced) if self.node_of(key) is None]
 
     def load(self, saved: Any) -> None:
-        for pod in self._nominees():
-            self._cluster.release(pod.key)
+        for key in sorted(self._announced):
+            self._forget(key)
+            self._release(key)
         for each in msgspec.convert(saved, list[_Room]):
-            if each.pod in self._pods and self._is_ours(self._pods[each.pod]):
-                self._hold(each)
+            if each.pod in self._pods:
+                if each.node and self._is_ours(self._pods[each.pod]):
+                    self._hold(each)
+                self._announced.add(each.pod)
+                self._review(each.pod)
 
     def readings(self) -> Iterable[Reading]:
         count = {(): len(self._nominees())}
@@ -122,6 +160,31 @@ class Nominations(Controller):
                 self._pods[room.pod], node_name=room.node, devices=room.devices, volumes=room.volumes
             )
             self._cluster.claim(Claim(ClaimKind.NOMINATION, held))
+            self._announced.add(room.pod)
+
+    def _release(self, key: str) -> None:
+        if self.node_of(key) is not None:
+            self._cluster.release(key)
+
+    def _forget(self, key: str) -> None:
+        self._announced.discard(key)
+        self._lapsed.discard(key)
+
+    def _review(self, key: str) -> None:
+        claim = self._cluster.claims.get(key)
+        if claim is None:
+            self._lapsed.add(key)
+        elif claim.kind is ClaimKind.HOLD:
+            # Quota withdraws its own.
+            self._forget(key)
+
+    def _waits(self, pod: Pod) -> bool:
+        return not (pod.terminating or pod.spec.scheduling_gates) and self._is_ours(pod)
+
+    def _wake_outranked(self, node_name: str, priority: int) -> None:
+        for key, claim in sorted(self._cluster.claimed_nodes[node_name].claims.items()):
+            if claim.level < priority and claim.kind is not ClaimKind.RESERVATION:
+                self._wake(key)
 
     def _wake(self, key: str) -> None:
         for waker in self.wakers:

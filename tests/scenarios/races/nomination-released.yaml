@@ -9,7 +9,10 @@ steps:
     then:
       decisions: [Nominate mid a, Evict low a for mid]
   - add: {Pod high: {memory: 20Gi, priority: 9}}
-    then:
+    begin: high
+    decide: high
+    finish: high
+    expect:
       decisions: [Bind high a]
   - delete: Pod low
     begin: mid
