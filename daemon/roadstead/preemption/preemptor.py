@@ -94,6 +94,9 @@ class Preemptor(Controller):
     def may_preempt(self, pod: Pod) -> bool:
         return self._settings.enabled and pod.shape.spec.preemption_policy != "Never"
 
+    def is_slowed(self, pod: Pod) -> bool:
+        return pod.key in self._rounds and self._rounds[pod.key].count >= _FREE_ROUNDS
+
     def plan(self, placer: Placer, pod: Pod, rejection: Rejection) -> Search:
         """What preempting would do now. A nomination that still holds good is kept, with no new victims."""
         if not self.may_preempt(pod) or not self._cluster.has_pods_below(pod.priority):
