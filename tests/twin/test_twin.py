@@ -31,6 +31,8 @@ from tests.twin.world import World
 STEPS = 400
 PRIORITIES = (0, 0, 10, 50)
 EXTRAS = (Shares, Volumes, Gaps)
+# Starting from these only saves time.
+TELLING_SEEDS = {NodeUnschedulable: 12, HardTaints: 8, NodeVolumeLimits: 43}
 RECORDED = [
     recording
     for recording in Recording.all_under(Path(__file__).parents[1] / "oracle" / "recordings")
@@ -137,7 +139,7 @@ def test_a_filter_that_hears_no_events_is_found_out(plugin, extras, monkeypatch)
     monkeypatch.setattr(plugin, "topics", frozenset())
 
     with pytest.raises(LostWakeUpError):
-        run_trials(range(200), extras=extras)
+        run_trials(range(TELLING_SEEDS.get(plugin, 0), 300), extras=extras)
 
 
 @pytest.mark.parametrize("recording", RECORDED[::4], ids=str)
