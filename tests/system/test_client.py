@@ -88,7 +88,7 @@ def test_a_batch_that_was_not_handled_to_its_end_comes_again(broker, cluster, pe
     asyncio.run(work())
 
 
-def test_after_a_relist_all_but_resync_is_skipped_up_to_the_latest_synced(broker, cluster, peer):
+def test_after_a_relist_only_the_latest_synced_ends_the_skipping(broker, cluster, peer):
     def synced(seq, relist):
         return resync(seq, type="Synced", id=relist)
 
@@ -103,6 +103,34 @@ def test_after_a_relist_all_but_resync_is_skipped_up_to_the_latest_synced(broker
 
     asyncio.run(work())
     assert [event["type"] for event in peer.take("events")][:3] == ["RELIST", "ADDED", "SYNCED"]
+
+
+def test_while_it_awaits_its_synced_the_client_skips_commands_and_keeps_notes(broker, cluster, peer):
+    pod = {"pod": "default/web", "uid": None, "node": "a", "message": "m", "reasons": {}, "for": None}
+    workload = {"workload": "default/w", "queue": "q", "pods": [], "flavors": {}, "message": "m"}
+    commands = [
+        {"type": "Bind", **pod},
+        {"type": "Evict", **pod},
+        {"type": "Admit", "kind": "Job", **workload},
+        {"type": "Inadmissible", "kind": "Job", **workload},
+    ]
+    notes = [
+        {"type": "Unschedulable", **pod},
+        {"type": "Nominate", **pod},
+        {"type": "Migration", "job": "move", "phase": "Running", **pod},
+        {"type": "Admit", "kind": "Pod", **workload},
+        {"type": "Inadmissible", "kind": "Job", "reason": "", **workload},
+    ]
+
+    async def work():
+        async with connect(broker.url, cluster=cluster) as client, aclosing(client.decisions()) as batches:
+            synced = {"type": "Synced", "id": await client.relist(["Node"], [])}
+            decide(
+                peer, *(resync(n, **each) for n, each in enumerate([*commands, *notes, synced, *commands]))
+            )
+            return await seqs(batches, 5)
+
+    assert asyncio.run(work()) == list(range(len(commands), 2 * len(commands) + len(notes) + 1))
 
 
 def test_the_next_broker_is_tried_when_one_is_down(broker, cluster, peer):

@@ -11,7 +11,7 @@ from roadstead.bus.recent import Recent
 from roadstead.bus.retrying import pauses
 from roadstead.client._bodies import bodies, decisions_in
 from roadstead_schemas import AnyObject, Decision, Event
-from roadstead_schemas.decisions import Resync
+from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Resync
 from roadstead_schemas.decisions import Synced as SyncedDecision
 from roadstead_schemas.events import Relist, Synced
 
@@ -49,7 +49,7 @@ async def connect(
 
 
 class Client:
-    """Made by `connect`."""
+    """Made by `connect`. The constructor is internal."""
 
     def __init__(self, bus: Bus, *, source: str | None = None, patience: float = 60) -> None:
         self._bus = bus
@@ -78,8 +78,8 @@ class Client:
     async def relist(self, kinds: Iterable[str], objects: Iterable[Sendable]) -> str:
         """Announce all objects of these kinds, so that any others are forgotten. Returns the relist's id.
 
-        Until its Synced comes, `decisions` yields only Resync: the rest were made without this knowledge,
-        and those that still hold are issued again.
+        Until its Synced comes, `decisions` skips commands: they were made without this knowledge, and those
+        that still hold are issued again. What only informs is not issued again, so it is passed on.
         """
         relist_id = uuid.uuid4().hex
         opening = Relist(id=relist_id, kinds=(kinds,) if isinstance(kinds, str) else tuple(kinds))
@@ -115,7 +115,7 @@ class Client:
             if isinstance(decision, Resync):
                 yield [*batch, decision]
                 batch = []
-            elif self._awaited_relist is None:
+            elif self._awaited_relist is None or _is_note(decision):
                 batch.append(decision)
         yield batch
 
@@ -160,6 +160,15 @@ class Client:
         finally:
             self._lines.discard(line)
             await line.hang_up()
+
+
+def _is_note(decision: Decision) -> bool:
+    match decision:
+        case Bind() | Evict() | SyncedDecision() | Admit(kind="Job"):
+            return False
+        case Inadmissible(kind="Job"):
+            return not decision.reason
+    return True
 
 
 def _consume(link: Link) -> Awaitable[Subscription]:
