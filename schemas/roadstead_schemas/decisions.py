@@ -93,7 +93,7 @@ class Admit(_Decision, frozen=True, kw_only=True):
 
 
 class Inadmissible(_Decision, frozen=True, kw_only=True):
-    """The workload must wait. What is `short` is quota, nodes, victims, members, seats or queue.
+    """The workload must wait. What is `short` is quota, nodes, victims, members, seats, start or queue.
 
     With a `reason`, its admission is taken back: if its `kind` is Job, suspend it. While it waits for
     victims, `flavors` and `held` say what is reserved for it.
