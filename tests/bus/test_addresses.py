@@ -48,9 +48,16 @@ def test_certificates_are_checked_before_connecting(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_password_file_reads_as_it_was_meant(tmp_path, encoding):
-    (tmp_path / "password").write_bytes("sécret \r\n".encode(encoding))
+def test_a_password_file_reads_as_it_was_meant(tmp_path, encoding, capsys):
+    (tmp_path / "password").write_bytes("\r\nsécret\r\n  \r\n".encode(encoding))
+    assert password_from(tmp_path / "password") == "sécret"
+    assert capsys.readouterr().err == ""
+
+
+def test_a_space_around_a_password_is_kept_and_pointed_out(tmp_path, capsys):
+    (tmp_path / "password").write_text("sécret \n", "utf-8")
     assert password_from(tmp_path / "password") == "sécret "
+    assert "starts or ends with a space" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["", "a.b", "#", "x" * 64])

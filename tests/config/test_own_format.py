@@ -1,4 +1,5 @@
 import gzip
+import json
 import re
 import subprocess
 import sys
@@ -83,6 +84,7 @@ PLUGIN = "c.yaml:4: profiles[0].plugins[1]"
         ("queue: {}\nqueue: {batchSize: 2}", "c.yaml:2: the key 'queue' appears twice"),
         ("queue:\n\tbatchSize: 2", "c.yaml:2: not YAML: this line is indented with a tab"),
         ("queue: {}\n---\nqueue: {}", "c.yaml:3: a second document starts here"),
+        ("kind: Config", "a kubeconfig goes after --kubeconfig"),
         ("kind: ConfigMap", "save the configuration that it holds as a file"),
         (
             "profiles: [{policy: binpak}]",
@@ -177,3 +179,14 @@ def test_an_entry_changes_only_what_it_sets(load):
     entry = "{name: NodeResourcesFit, args: {ignoredResourceGroups: [example.com]}}"
     placer = Engine(load(f"profiles: [{{policy: gpu, plugins: [{entry}]}}]")).parts.profiles._first
     assert "NodeResourcesFit" not in [slot.name for slot in placer.scorers]
+
+
+def test_json_may_escape_a_character_as_a_surrogate_pair(load):
+    name = "crew-\U0001f6a2 \\ud83d\\udea2"
+    assert load(json.dumps({"profiles": [{"schedulerName": name}]})).profiles[0].scheduler_name == name
+
+
+def test_a_slip_in_the_yaml_of_a_queues_file_is_named(load):
+    Path("queues.yaml").write_text("partitions:\n\t- name: default\n")
+    with pytest.raises(ConfigError, match=r"queues\.yaml:2: not YAML: this line is indented with a tab"):
+        load("yunikorn: {queuesFile: queues.yaml}")

@@ -111,7 +111,8 @@ def test_standard_input_is_read_as_it_comes(monkeypatch):
 
 def test_skipped_kinds_and_empty_files_are_warned_of(read, warnings):
     read("kind: ConfigMap\n---\nkind: pod\n---\nkind: ConfigMap\n", "# nothing\n")
-    assert warnings == ["1input: is empty", "skipped kinds that scheduling does not read: 2 ConfigMap, 1 pod"]
+    skipped = "skipped kinds that scheduling does not read: 2 ConfigMap, 1 pod (did you mean Pod?)"
+    assert warnings == ["1input: is empty", skipped]
 
 
 BAD_LIST = {"kind": "List", "items": [OBJECTS[0], {"kind": "Pod", "metadata": {"name": "p"}, "spec": []}]}

@@ -90,7 +90,7 @@ def test_a_filter_can_refuse_outright_and_choose_what_wakes_the_pod():
     scenario = scenario_with(NeedsNode, objects=[node("a"), pod("p")])
     assert scenario.run()[0].message == "0/1 nodes are available: the licence server is missing."
     scenario.add(node("b"), manifest("Namespace", "other"))
-    assert scenario.waiting == {"p": "unschedulable"}
+    assert scenario.waiting == {"p": "parked"}
     scenario.add(node("licence"))
     scenario.run()
     assert scenario.placements == {"p": "a"}

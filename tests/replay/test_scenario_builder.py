@@ -39,7 +39,7 @@ def test_an_update_keeps_what_it_does_not_mention():
     )
     scenario.update(pod("team/web", cpu=1, nodeSelector=None))
     assert [each.reasons for each in scenario.run()] == [{"Insufficient memory": 1}]
-    assert scenario.waiting == {"team/web": "unschedulable"}
+    assert scenario.waiting == {"team/web": "parked"}
 
 
 def test_a_deployment_can_be_scaled():
@@ -65,7 +65,9 @@ def test_a_restart_keeps_claims_and_numbering():
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda: Scenario({"queue": {"batchSize": 0}}), "batchSize"),
+        (lambda: Scenario({"queue": {"batchSize": 0}}), "^configuration: queue.batchSize"),
+        (lambda: Scenario("queue: {batchSize: 1}"), "not YAML text"),
+        (lambda: Scenario().add([pod("web")]), "a dictionary for each argument, not list"),
         (lambda: Scenario(policy="absent"), "absent"),
         (lambda: Scenario(manual=["bind"]), "not 'bind'"),
         (lambda: Scenario().add(pod("web", cpu="lots")), "Pod web: .*'lots' is not a quantity"),
@@ -106,3 +108,26 @@ def test_a_nameless_patch_and_an_endless_run_are_bad_input():
         Scenario().update({"kind": "Pod"})
     with pytest.raises(ValueError, match="inf is not a number of seconds"):
         Scenario().run(float("inf"))
+
+
+def test_pods_that_await_admission_count_as_waiting():
+    gang = {"labels": {"pod-group.scheduling.sigs.k8s.io/name": "g"}}
+    gang["labels"]["pod-group.scheduling.sigs.k8s.io/min-available"] = "2"
+    scenario = Scenario()
+    scenario.add(node("a"), pod("first", **gang))
+    scenario.run()
+    assert scenario.waiting == {"first": "inadmissible"}
+    scenario.add(pod("second", **gang))
+    scenario.run()
+    assert scenario.waiting == {}
+
+
+@pytest.mark.parametrize("spelling", [str, Path])
+def test_a_dictionary_names_files_from_the_working_directory(tmp_path, monkeypatch, spelling):
+    monkeypatch.chdir(tmp_path)
+    root = "{name: root, queues: [{name: default, resources: {max: {vcore: 1}}}]}"
+    Path("queues.yaml").write_text(f"partitions: [{{name: default, queues: [{root}]}}]")
+    scenario = Scenario({"yunikorn": {"queuesFile": spelling("queues.yaml")}})
+    scenario.add(node("a", cpu=8), pod("first", cpu=1), pod("second", cpu=1))
+    scenario.run()
+    assert scenario.placements == {"first": "a"}

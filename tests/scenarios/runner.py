@@ -197,7 +197,11 @@ class Script:
         check_each(self.scenario.placements, by_name(expected), exhaustive=not expected)
 
     def check_queue(self, expected):
-        check_each(self.scenario.waiting, by_name(expected), exhaustive=True)
+        queue = self.simulation.engine.queue
+        places = {
+            key.removeprefix("default/"): place for place in queue.counts() for key in queue.keys(place)
+        }
+        check_each(places, by_name(expected), exhaustive=True)
 
     def check_stored_events(self, expected):
         actual = self.simulation.engine.queue.stored_events

@@ -1,18 +1,11 @@
 """Internal. The `roadstead` command. Each module in `commands` holds one function of its own name."""
 
+import errno
 import gc
-import importlib
 import os
-import pkgutil
 import sys
-from typing import cast
 
-import typer
-from typer.core import TyperGroup
-
-from roadstead.cli import commands
-
-_SUMMARY = "A cluster scheduler: events in from RabbitMQ, decisions out. A flag is also ROADSTEAD_<FLAG>."
+_INTERRUPTED = 130
 
 
 def main() -> None:
@@ -20,18 +13,28 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 100)
     # The matrices are too small to share out, and a BLAS thread for each core only costs CPU time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback(help=_SUMMARY)(lambda: None)
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    # A command imports only what it uses.
-    for name in [name for name in names if [name] == sys.argv[1:2]] or names:
-        app.command(name)(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
-    # Only the whole program offers shell completion, which has imports of its own.
-    whole = len(app.registered_commands) > 1
-    group = cast(TyperGroup, typer.main.get_command(app)) if whole else typer.main.get_group(app)
-    for command in group.commands.values():
-        for parameter in command.params:
-            for flag in parameter.opts:
-                if flag.startswith("--"):
-                    parameter.envvar = "ROADSTEAD_" + flag[2:].upper().replace("-", "_")
-    group(prog_name="roadstead")
+    try:
+        # Imported here, since most of a short run is imports, and that is when Ctrl-C comes.
+        from roadstead.cli.program import program
+
+        program(sys.argv[1] if sys.argv[1:] else "")(prog_name="roadstead")
+    except (KeyboardInterrupt, OSError, BaseExceptionGroup) as error:
+        status = _status_after(error)
+        if status is None:
+            raise
+        sys.exit(status)
+
+
+def _status_after(error: BaseException) -> int | None:
+    """The exit status for Ctrl-C and for output that cannot be written. Anything else is a bug."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, KeyboardInterrupt):
+        return _INTERRUPTED
+    if not isinstance(error, OSError) or error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+        return None
+    if error.errno != errno.EPIPE:
+        print(f"error: cannot write {error.filename or 'the output'}: {error.strerror}", file=sys.stderr)
+    # What is still buffered would fail again at exit.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 1

@@ -46,7 +46,8 @@ class Remote:
         try:
             status, content = self.exchange(route, body, **query)
         except (OSError, http.client.HTTPException) as error:
-            fail(f"no daemon answers at {self._address}: {error}; --http names another", FAILED)
+            cause = getattr(error, "strerror", None) or error
+            fail(f"no daemon answers at {self._address}: {cause}; --http names another", FAILED)
         try:
             if status == http.client.OK:
                 return msgspec.json.decode(content, type=kind)

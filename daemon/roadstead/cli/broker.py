@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from roadstead.bus import BusError, RefusedError
-from roadstead.cli.options import BAD_INPUT, FAILED, fail
+from roadstead.bus import BusError, LinkLostError, RefusedError
+from roadstead.cli.options import BAD_INPUT, FAILED, fail, warn
 
 AmqpUrl = Annotated[
     str,
@@ -30,14 +30,29 @@ Cluster = Annotated[str, typer.Option("--cluster", metavar="NAME", help="Whose q
 def password_from(path: Path | None) -> str | None:
     if path is None:
         return os.environ.get("ROADSTEAD_AMQP_PASSWORD") or None
+    password = secret_in(path)
+    if password != password.strip():
+        warn(f"{path}: the password starts or ends with a space, which counts as part of it")
+    return password
+
+
+def secret_in(path: Path) -> str:
+    """The file's one line that is not blank."""
     try:
         content = path.read_bytes()
-        password = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except OSError as error:
         fail(f"{path}: {error.strerror}")
     except UnicodeDecodeError:
         fail(f"{path}: is not text")
-    return password.rstrip("\r\n") or fail(f"{path}: is empty")
+    lines = [line for line in text.replace("\r", "\n").split("\n") if line.strip()]
+    if len(lines) != 1:
+        fail(
+            f"{path}: has {len(lines)} lines, and should hold the secret alone"
+            if lines
+            else f"{path}: is empty"
+        )
+    return lines[0]
 
 
 def quiet_amqp_libraries() -> None:
@@ -54,5 +69,8 @@ def run_client(work: Coroutine[Any, Any, None]) -> None:
     quiet_amqp_libraries()
     try:
         asyncio.run(work)
+    except LinkLostError as error:
+        # Only the first connection fails like this; later ones are tried again.
+        fail(f"cannot connect to RabbitMQ at {error}; --amqp-url names another broker", FAILED)
     except BusError as error:
         fail(str(error), exit_status(error))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from roadstead.cli.options import fail, settings_from, warn
+from roadstead.cli.options import fail, parsed, settings_from, warn
 from roadstead.engine import Engine
 from roadstead.explain.answers import DryRun, Explanation
 from roadstead.explain.dry_run import dry_run
@@ -35,10 +35,7 @@ class Offline:
         self, files: list[Path], at: str | None, seq: int | None, config: Path | None, policy: str | None
     ) -> None:
         self._files, self._seq, self._config, self._policy = files, seq, config, policy
-        try:
-            self._at = parse_moment(at) if at else None
-        except ValueError as error:
-            fail(f"--at: {error}")
+        self._at = parsed("--at", parse_moment, at) if at else None
 
     def explain(self, key: str, node: str) -> Explanation:
         watch = BindWatch(key, node)

@@ -1,7 +1,8 @@
 """The flags of every command that runs the engine, and the way that commands fail."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, NoReturn
+from typing import Annotated, Literal, NoReturn, TypeVar
 
 import typer
 from msgspec.structs import replace
@@ -11,10 +12,20 @@ from roadstead.settings import Settings
 
 FAILED, BAD_INPUT = 1, 2
 
-Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="The configuration, in YAML.")]
+ValueT = TypeVar("ValueT")
+
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="Our own configuration, or a KubeSchedulerConfiguration."),
+]
 Policy = Annotated[
     str | None,
-    typer.Option("--policy", metavar="NAME", help="How nodes are ranked.", show_default="kubernetes"),
+    typer.Option(
+        "--policy",
+        metavar="NAME",
+        help="How nodes are ranked: kubernetes, binpack or gpu.",
+        show_default="kubernetes",
+    ),
 ]
 Quota = Annotated[
     Literal["builtin", "external"] | None,
@@ -36,6 +47,13 @@ def warn(message: str) -> None:
 def fail(message: str, status: int = BAD_INPUT) -> NoReturn:
     typer.echo(f"error: {printable(message)}", err=True)
     raise typer.Exit(status)
+
+
+def parsed(flag: str, parse: Callable[[str], ValueT], text: str) -> ValueT:
+    try:
+        return parse(text)
+    except ValueError as error:
+        fail(f"{flag}: {error}")
 
 
 def settings_from(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from roadstead.cli.broker import password_from
+from roadstead.cli.broker import secret_in
 from roadstead.cli.options import fail
 
 DEFAULT_HTTP = "127.0.0.1:9470"
@@ -22,7 +22,7 @@ TokenFile = Annotated[
 
 
 def token_from(path: Path | None) -> str | None:
-    text = password_from(path) if path else os.environ.get("ROADSTEAD_HTTP_TOKEN")
+    text = secret_in(path) if path else os.environ.get("ROADSTEAD_HTTP_TOKEN")
     if not text:
         return None
     token = text.strip()

@@ -1,7 +1,8 @@
 """Internal. Reads the configuration file. With no file, nothing that reads one is imported."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,21 +15,26 @@ class ConfigError(Exception):
 
 
 def load_settings(
-    path: Path | None, *, policy: str | None, scheduler_name: str | None, warn: Callable[[str], None]
+    source: Path | Mapping[str, Any] | None,
+    *,
+    policy: str | None,
+    scheduler_name: str | None,
+    warn: Callable[[str], None],
 ) -> Settings:
     """The file's settings, overridden by the flags that were given. An engine can be built from them."""
     settings = Settings()
-    if path is not None:
+    if source is not None:
         from roadstead.config.reading import read_settings
         from roadstead.manifests import ManifestError
 
         try:
-            settings = read_settings(path, warn)
+            settings = read_settings(source, warn)
         except ManifestError as error:
             raise ConfigError(str(error)) from None
     if policy is not None:
         for overruled in _overruled_by(settings, policy):
-            warn(f"{path}: {overruled} there overrules that of --policy {policy}")
+            file = source if isinstance(source, Path) else "configuration"
+            warn(f"{file}: {overruled} there overrules that of --policy {policy}")
     first, *others = (replace(profile, policy=policy or profile.policy) for profile in settings.profiles)
     if any(other.scheduler_name == scheduler_name for other in others):
         raise ConfigError(f"--scheduler-name: another profile is already called {quoted(scheduler_name)}")

@@ -35,7 +35,7 @@ CONTROLLER_KINDS = {
 }
 
 # The simulated cluster starts a pod with this annotation so many times, one after another.
-RUNS = "roadstead/runs"
+RUNS = "roadstead/run-count"
 # On a deletion: if the simulated cluster has replaced the pod, it is the replacement that goes.
 OR_REPLACEMENT = "roadstead/or-replacement"
 

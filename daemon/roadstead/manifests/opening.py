@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from roadstead.manifests.located import ManifestError
 
@@ -35,11 +35,11 @@ def open_lines(path: Path | str) -> Iterator[Iterator[bytes]]:
     name = name_of(path)
     try:
         with ExitStack() as stack:
-            stream: Any = sys.stdin.buffer
-            if str(path) != STANDARD_INPUT:
+            stream: Any
+            if str(path) == STANDARD_INPUT:
+                stream = _standard_input()
+            else:
                 stream = stack.enter_context(Path(path).open("rb"))
-            if not hasattr(stream, "peek"):
-                stream = io.BufferedReader(stream)
             if stream.peek(2).startswith(_GZIP):
                 stream = io.BufferedReader(stack.enter_context(gzip.GzipFile(fileobj=stream)))
             yield _decoded(stream, name)
@@ -49,6 +49,16 @@ def open_lines(path: Path | str) -> Iterator[Iterator[bytes]]:
         raise ManifestError(name, None, (error.strerror or str(error)).lower()) from None
     except UnicodeDecodeError as error:
         raise ManifestError(name, None, f"is not valid {error.encoding.upper()}: {error.reason}") from None
+
+
+def _standard_input() -> Any:
+    """A reader of our own, as Python aborts at exit if a thread still waits inside `sys.stdin`."""
+    if sys.stdin is None:
+        raise OSError("it is closed")
+    try:
+        return open(sys.stdin.fileno(), "rb", closefd=False)
+    except io.UnsupportedOperation:
+        return io.BufferedReader(cast(Any, sys.stdin.buffer))
 
 
 def as_text(data: bytes, file: str, first_line: int, warn: Warn) -> str:

@@ -79,6 +79,15 @@ def _timed(items: Iterator[Item]) -> Iterator[tuple[float, Item]]:
         yield now, item
 
 
+def _if_misspelt(kind: str) -> str:
+    """Only case and plurals count, since many real kinds are a few letters away from one of ours."""
+    spellings = {
+        (name + end).lower(): name for name in (*KINDS, *CONTROLLER_KINDS) for end in ("", "s", "es")
+    }
+    meant = spellings.get(kind.strip().lower(), kind)
+    return f" (did you mean {meant}?)" if meant != kind else ""
+
+
 class Reader:
     """Remembers the names that it has drawn and the pods that it has made, from one call to the next."""
 
@@ -99,7 +108,7 @@ class Reader:
     def _complete(self, items: Iterator[Item]) -> Iterator[Located]:
         yield from self._expander.with_pods(items)
         if self._skipped:
-            counts = ", ".join(f"{count} {kind}" for kind, count in sorted(self._skipped.items()))
+            counts = ", ".join(f"{n} {kind}{_if_misspelt(kind)}" for kind, n in sorted(self._skipped.items()))
             self._warn(f"skipped kinds that scheduling does not read: {counts}")
             self._skipped.clear()
 

@@ -1,10 +1,10 @@
 """A cluster, a scheduler and a clock that a test steps through."""
 
 import math
+import os
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
@@ -12,7 +12,9 @@ from msgspec.structs import replace
 
 from roadstead.config import ConfigError, load_settings
 from roadstead.engine import Engine, Snapshot
+from roadstead.explain.listings import PLACES
 from roadstead.manifests import ManifestError, Reader
+from roadstead.queueing.entry import Place
 from roadstead.readings import Histogram
 from roadstead.replay.player import Timeline, apply
 from roadstead.replay.simulation import Observer, Simulation
@@ -41,7 +43,7 @@ class Scenario:
         policy: str | None = None,
         manual: Iterable[str] = (),
     ) -> None:
-        """`config` is a configuration file or its contents.
+        """`config` is the path of a configuration file, or what one holds as a dictionary.
 
         Decisions of the types in `manual`, "Bind" or "Evict", wait for `carry_out` or `refuse`.
         """
@@ -66,12 +68,19 @@ class Scenario:
 
     @property
     def waiting(self) -> dict[str, str]:
-        """Where each queued pod is: active, backoff, unschedulable, gated or in-flight."""
-        queue = self._simulation.engine.queue
-        return {_short(key): place for place in queue.counts() for key in queue.keys(place)}
+        """Where each pod without a node is, in the words of the HTTP API."""
+        engine = self._simulation.engine
+        places = {
+            key: PLACES[Place(each)] for each in engine.queue.counts() for key in engine.queue.keys(each)
+        }
+        places = dict.fromkeys(engine.quota.waiting_pods(), "inadmissible") | places
+        return {_short(key): place for key, place in places.items()}
 
     def add(self, *documents: Mapping[str, Any]) -> None:
         """Manifests or events, as in a file for `roadstead replay`. A Deployment brings its pods."""
+        for each in documents:
+            if not isinstance(each, Mapping):
+                raise ValueError(f"expected a dictionary for each argument, not {type(each).__name__}")
         try:
             for located in self._reader.read_parsed(list(documents), "scenario"):
                 apply(self._simulation, located)
@@ -128,7 +137,7 @@ class Scenario:
         simulation.engine.start(f"restart-{simulation.engine.seq}", resync=False)
         simulation.move_clock(simulation.now_ms)
 
-    def metric(self, name: str, **labels: str) -> float:
+    def metric(self, name: str, /, **labels: str) -> float:
         """The sum of the series with these labels. A histogram is read as `NAME_count` or `NAME_sum`."""
         for reading in self._simulation.engine.readings():
             endings = ("_count", "_sum") if reading.kind == "histogram" else ("",)
@@ -171,13 +180,11 @@ class _Log(Observer):
 
 
 def _settings_from(config: Mapping[str, Any] | Path | str | None, policy: str | None) -> Settings:
-    if isinstance(config, Mapping):
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "config.json")
-            path.write_bytes(msgspec.json.encode(config))
-            return _settings_from(path, policy)
+    if isinstance(config, str) and ("\n" in config or ": " in config) and not os.path.exists(config):  # noqa: PTH110
+        raise ValueError("the configuration is a file's path or a dictionary, not YAML text")
+    source = (Path(config) if config else None) if isinstance(config, str) else config
     try:
-        return load_settings(Path(config) if config else None, policy=policy, scheduler_name=None, warn=_warn)
+        return load_settings(source, policy=policy, scheduler_name=None, warn=_warn)
     except ConfigError as error:
         raise ValueError(str(error)) from None
 

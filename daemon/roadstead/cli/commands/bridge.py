@@ -1,4 +1,3 @@
-import sys
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -10,17 +9,9 @@ import typer
 
 from roadstead.bus import BusError
 from roadstead.bus.addresses import DEFAULT_URL
-from roadstead.cli.broker import (
-    AmqpUrl,
-    Cluster,
-    PasswordFile,
-    exit_status,
-    password_from,
-    quiet_amqp_libraries,
-)
+from roadstead.cli.broker import AmqpUrl, Cluster, PasswordFile, exit_status, password_from
 from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, fail, printable, settings_from
-from roadstead.service import logs
-from roadstead.service.http import listen
+from roadstead.cli.serving import LogFormat, LogLevel, SchedulerName, listener_at, start_logs
 from roadstead.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,22 +36,21 @@ def bridge(
     amqp_url: AmqpUrl = DEFAULT_URL,
     password_file: PasswordFile = None,
     cluster: Cluster = "default",
-    scheduler_name: Annotated[
-        str | None,
-        typer.Option(
-            "--scheduler-name", metavar="NAME", help="The schedulerName to serve.", show_default="roadstead"
-        ),
-    ] = None,
+    scheduler_name: SchedulerName = None,
     config: Config = None,
     policy: Policy = None,
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Write nothing, and judge the bindings that others make.")
     ] = False,
     output: Annotated[
-        Literal["text", "json"], typer.Option("--output", help="How a shadow reports; json is JSON Lines.")
+        Literal["text", "json"],
+        typer.Option("--output", "-o", help="How a shadow reports; json is JSON Lines."),
     ] = "text",
     concurrency: Annotated[
-        int, typer.Option("--concurrency", metavar="N", min=1, max=1000, help="The most writes at once.")
+        int,
+        typer.Option(
+            "--concurrency", metavar="N", min=1, max=1000, help="The most requests at once, watches aside."
+        ),
     ] = 32,
     metrics_seconds: Annotated[
         float,
@@ -72,12 +62,10 @@ def bridge(
         ),
     ] = 60,
     http: Annotated[
-        str, typer.Option("--http", metavar="HOST:PORT", help="Where to serve health and metrics.")
+        str, typer.Option("--http", metavar="HOST:PORT", help="Where to serve health and metrics, or off.")
     ] = "off",
-    log_level: Annotated[Literal["info", "warning", "error"], typer.Option("--log-level")] = "info",
-    log_format: Annotated[
-        Literal["auto", "json", "text"], typer.Option("--log-format", help="auto is text on a terminal.")
-    ] = "auto",
+    log_level: LogLevel = "info",
+    log_format: LogFormat = "auto",
 ) -> None:
     """Join a Kubernetes API server to the scheduler."""
     if find_spec("kubernetes_asyncio") is None:
@@ -86,14 +74,8 @@ def bridge(
     from roadstead.bridge.process import run_process
 
     settings = settings_from(config, policy, scheduler_name)
-    logs.configure(
-        log_level, as_json=not sys.stderr.isatty() if log_format == "auto" else log_format == "json"
-    )
-    quiet_amqp_libraries()
-    try:
-        listener = None if http == "off" else listen(http)
-    except (ValueError, OSError) as error:
-        fail(f"--http {http}: {error}")
+    start_logs(log_level, log_format)
+    listener = listener_at(http)
     try:
         if shadow:
             make_bridge = _shadow(settings, cluster, output)

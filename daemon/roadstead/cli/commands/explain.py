@@ -1,5 +1,6 @@
 """`roadstead explain`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -62,10 +63,9 @@ def explain(
         name = None
     if not manifest and not name:
         fail("name a pod as NAMESPACE/POD, or give a manifest with --dry-run")
-    if at and seq:
-        fail("give --at or --seq, not both")
-    if not files and (at or seq):
-        fail("a daemon knows only the present; for --at or --seq, name its state directory")
+    if name and _is_input(name, files or []):
+        fail(f"{name} is a file, and the pod comes first: roadstead explain NAMESPACE/POD {name}")
+    _check_flags(at, seq, bool(config or policy), asks_daemon=not files)
     key = "" if not name else name if "/" in name else f"default/{name}"
     manifests = _manifests_in(manifest) if manifest else []
     answer: DryRun | Explanation
@@ -89,6 +89,23 @@ def explain(
         print_dry_run(answer)
     else:
         print_explanation(answer)
+
+
+def _is_input(name: str, files: list[Path]) -> bool:
+    """A pod may share its name with something in this folder, so that alone says nothing."""
+    if files:
+        return os.path.exists(name) and not files[-1].exists() and str(files[-1]) != "-"  # noqa: PTH110
+    return os.path.isfile(name) and name.endswith((".yaml", ".yml", ".json", ".jsonl", ".gz"))  # noqa: PTH113
+
+
+def _check_flags(at: str | None, seq: int | None, is_configured: bool, *, asks_daemon: bool) -> None:
+    if at and seq:
+        fail("give --at or --seq, not both")
+    if asks_daemon and (at or seq):
+        fail("a daemon knows only the present; for --at or --seq, name its state directory")
+    # In the daemon's own environment these are set, and nobody meant them for this command.
+    if asks_daemon and is_configured and not os.environ.keys() & {"ROADSTEAD_CONFIG", "ROADSTEAD_POLICY"}:
+        warn("a daemon answers under its own configuration; --config and --policy apply only to files")
 
 
 def _manifests_in(path: Path) -> list[Object]:

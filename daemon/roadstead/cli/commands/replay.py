@@ -9,12 +9,13 @@ from typing import Annotated, Literal
 import msgspec
 import typer
 
-from roadstead.cli.options import FAILED, Config, Policy, Quota, fail, settings_from, warn, with_quota
+from roadstead.cli.options import FAILED, Config, Policy, Quota, fail, parsed, settings_from, warn, with_quota
 from roadstead.cli.progress import progress
 from roadstead.cli.reporter import Reporter
 from roadstead.cli.summaries import print_comparison, print_differences, print_summary
 from roadstead.explain.words import counted
 from roadstead.manifests import Located, ManifestError, read_events
+from roadstead.placement.catalog import policy_named
 from roadstead.replay.expectations import Json, as_saved, differences, load_expected
 from roadstead.replay.moments import Moment, parse_moment
 from roadstead.replay.rearranging import rearranged
@@ -28,7 +29,7 @@ from roadstead.wire.durations import parse_duration
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE",
+        metavar="FILE...",
         help="Events or manifests in JSON Lines, JSON or YAML, or a daemon's state directory. - is stdin.",
     ),
 ]
@@ -46,7 +47,9 @@ Until = Annotated[
 CycleTime = Annotated[
     str, typer.Option("--cycle-time", metavar="SECONDS", help="Keep each cycle in flight this long.")
 ]
-Explain = Annotated[bool, typer.Option("--explain", help="Add each feasible node's scores to each Bind.")]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="With --output json, add every feasible node's scores.")
+]
 Against = Annotated[
     str | None,
     typer.Option(
@@ -100,16 +103,14 @@ def replay(
     update: Update = False,
 ) -> None:
     """Run files of events, or a journal, through the scheduler in virtual time."""
-    _check_flags(output, against, export, expect, update)
-    _refuse_to_overwrite(files, export, report, expect if update else None)
+    _check_flags(output, against, export, expect, update, explain)
+    _refuse_to_overwrite([*files, *filter(None, [config])], export, report, expect if update else None)
     tally_type = _history_for(report, export) if report else Tally
-    try:
-        start, end = (parse_moment(text) if text else None for text in (since, until))
-        run = Run(
-            end, parse_duration(cycle_time) // timedelta(milliseconds=1), explain, tally_type=tally_type
-        )
-    except ValueError as error:
-        fail(str(error))
+    start = parsed("--since", parse_moment, since) if since else None
+    end = parsed("--until", parse_moment, until) if until else None
+    cycle_ms = parsed("--cycle-time", parse_duration, cycle_time) // timedelta(milliseconds=1)
+    run = Run(end, cycle_ms, explain, tally_type=tally_type)
+    other = _other_settings(against) if against else None
     reporter = Reporter(prints_json=output == "json", keeps_decisions=expect is not None)
     tally = baseline = None
     prints_summary = output == "text" and not expect
@@ -127,7 +128,7 @@ def replay(
             run = replace(run, span_ms=source.span_ms)
             if prints_summary or report:
                 tally = run.tally(events, source.settings, warn, reporter)
-                baseline = _baseline(run, source, events, against)
+                baseline = _baseline(run, source, events, other)
             else:
                 run.play(events, source.settings, warn, reporter)
         _summarise(reporter, tally if prints_summary else None, baseline)
@@ -141,8 +142,10 @@ def replay(
 
 
 def _check_flags(
-    output: str, against: str | None, export: Path | None, expect: Path | None, update: bool
+    output: str, against: str | None, export: Path | None, expect: Path | None, update: bool, explain: bool
 ) -> None:
+    if explain and output != "json":
+        warn("--explain shows only with --output json; for one pod, `roadstead explain` prints the scores")
     if update and not expect:
         fail("--update rewrites the file of --expect, so it needs that flag too")
     if export and (expect or against):
@@ -214,14 +217,23 @@ def _rearranged(source: _Source, repack: bool, without: list[str]) -> Iterable[L
         fail(str(error))
 
 
+def _other_settings(against: str) -> tuple[str, Settings]:
+    if Path(against).suffix or Path(against).exists():
+        return against, settings_from(Path(against), None)
+    try:
+        policy_named(against)
+    except InvalidFieldError as error:
+        fail(f"--against: this is no file, and {error.cause}")
+    return against, settings_from(None, against)
+
+
 def _baseline(
-    run: Run, source: _Source, events: Iterable[Located], against: str | None
+    run: Run, source: _Source, events: Iterable[Located], other: tuple[str, Settings] | None
 ) -> tuple[str, Tally] | None:
     """What to compare the run with, if anything, and its title. The run has given the warnings already."""
-    if against:
-        is_file = Path(against).suffix or Path(against).exists()
-        settings = settings_from(Path(against), None) if is_file else settings_from(None, against)
-        return against, run.tally(events, settings, lambda _: None)
+    if other:
+        title, settings = other
+        return title, run.tally(events, settings, lambda _: None)
     if source.recorded:
         return "Recorded", source.recorded
     if events is not source.events:

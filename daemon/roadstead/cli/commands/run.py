@@ -1,6 +1,4 @@
 import os
-import socket
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,21 +7,13 @@ from msgspec.structs import replace
 
 from roadstead.bus import Bus, BusError
 from roadstead.bus.addresses import DEFAULT_URL
-from roadstead.cli.broker import (
-    AmqpUrl,
-    Cluster,
-    PasswordFile,
-    exit_status,
-    password_from,
-    quiet_amqp_libraries,
-)
+from roadstead.cli.broker import AmqpUrl, Cluster, PasswordFile, exit_status, password_from
 from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, Quota, fail, settings_from
+from roadstead.cli.serving import LogFormat, LogLevel, SchedulerName, listener_at, start_logs
 from roadstead.cli.tokens import DEFAULT_HTTP, TokenFile, token_from
 from roadstead.journal import DamagedJournalError, JournalError
 from roadstead.journal.files import FileStore, Retention
-from roadstead.service import logs
 from roadstead.service.daemon import Daemon
-from roadstead.service.http import listen
 from roadstead.service.process import run_process
 from roadstead.service.systemd import supervisor_hooks
 from roadstead.web.routes import Site, site_routes
@@ -41,7 +31,7 @@ def run(
         typer.Option(
             "--http",
             metavar="HOST:PORT",
-            help="Where to serve health, metrics and the API, or `off`.",
+            help="Where to serve the page, the API, health and metrics, or off.",
             show_default=f"{DEFAULT_HTTP}; off with --bus stdio",
         ),
     ] = None,
@@ -56,44 +46,38 @@ def run(
         ),
     ] = None,
     journal: Annotated[
-        Literal["file", "stream", "off"], typer.Option("--journal", help="stream allows standbys.")
+        Literal["file", "stream", "off"],
+        typer.Option("--journal", help="stream allows standbys; off stores nothing."),
     ] = "file",
     retention_days: Annotated[
         float, typer.Option("--journal-days", metavar="DAYS", min=0, help="How long the journal is kept.")
     ] = 7,
     retention_mib: Annotated[
-        int, typer.Option("--journal-max-mib", metavar="MIB", min=1, help="The most disk that it may take.")
+        int,
+        typer.Option("--journal-max-mib", metavar="MIB", min=1, help="About the most disk that it takes."),
     ] = 10240,
     config: Config = None,
     policy: Policy = None,
     quota: Quota = None,
-    scheduler_name: Annotated[
-        str | None,
-        typer.Option(
-            "--scheduler-name", metavar="NAME", help="The schedulerName to serve.", show_default="roadstead"
-        ),
-    ] = None,
+    scheduler_name: SchedulerName = None,
     require_sync: Annotated[
         bool, typer.Option("--require-sync", help="After an empty start, decide nothing until a relist.")
     ] = False,
-    log_level: Annotated[Literal["info", "warning", "error"], typer.Option("--log-level")] = "info",
-    log_format: Annotated[
-        Literal["auto", "json", "text"], typer.Option("--log-format", help="auto is text on a terminal.")
-    ] = "auto",
+    log_level: LogLevel = "info",
+    log_format: LogFormat = "auto",
 ) -> None:
     """Run the scheduler."""
     settings = settings_from(config, policy, scheduler_name, quota=quota)
     settings = replace(settings, require_sync=settings.require_sync or require_sync)
-    logs.configure(
-        log_level, as_json=not sys.stderr.isatty() if log_format == "auto" else log_format == "json"
-    )
-    quiet_amqp_libraries()
+    start_logs(log_level, log_format)
     if (bus, journal) == ("stdio", "stream"):
         fail("--journal stream needs RabbitMQ, not --bus stdio")
+    if state_dir and state_dir.is_file():
+        fail(f"--state-dir {state_dir}: is a file, not a directory")
     try:
         password = password_from(password_file)
         carrier = _pipes() if bus == "stdio" else _rabbitmq(amqp_url, cluster, password, journal != "stream")
-        listener = _listener(http or ("off" if bus == "stdio" else DEFAULT_HTTP))
+        listener = listener_at(http or ("off" if bus == "stdio" else DEFAULT_HTTP))
         host = listener.getsockname()[0] if listener else ""
         site, store = Site(host, token_from(token_file)), None
         if journal != "off" and (state_dir or bus != "stdio"):
@@ -131,10 +115,3 @@ def _rabbitmq(urls: str, cluster: str, password: str | None, alone: bool) -> Bus
 
     tolerate_odd_properties()
     return RabbitBus(urls, cluster, password=password, alone=alone)
-
-
-def _listener(address: str) -> socket.socket | None:
-    try:
-        return None if address == "off" else listen(address)
-    except (ValueError, OSError) as error:
-        fail(f"--http {address}: {error}")

@@ -13,7 +13,9 @@ def watch(
     amqp_url: AmqpUrl = DEFAULT_URL,
     password_file: PasswordFile = None,
     cluster: Cluster = "default",
-    output: Annotated[Literal["text", "json"], typer.Option("--output", help="json is JSON Lines.")] = "text",
+    output: Annotated[
+        Literal["text", "json"], typer.Option("--output", "-o", help="json is JSON Lines.")
+    ] = "text",
 ) -> None:
     """Print decisions as they are made, without taking them from the executor."""
     password = password_from(password_file)

@@ -1,0 +1,49 @@
+"""Puts the commands together."""
+
+import importlib
+import pkgutil
+from typing import Annotated, cast
+
+import typer
+from typer.core import TyperGroup
+
+from roadstead import __version__
+from roadstead.cli import commands
+
+
+def program(wanted: str = "") -> TyperGroup:
+    """With only the `wanted` command if there is such a one, so that it imports only what it uses."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    app.callback()(_roadstead)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [wanted] if wanted in names else names:
+        app.command(name)(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
+    # Only the whole program offers shell completion, which has imports of its own.
+    group = typer.main.get_group(app) if wanted in names else cast(TyperGroup, typer.main.get_command(app))
+    for command in group.commands.values():
+        for parameter in command.params:
+            for flag in parameter.opts:
+                if flag.startswith("--"):
+                    parameter.envvar = "ROADSTEAD_" + flag[2:].upper().replace("-", "_")
+    return group
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"roadstead {__version__}")
+        raise typer.Exit
+
+
+def _roadstead(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """A cluster scheduler: events in from RabbitMQ, decisions out.
+
+    A command's flag is also ROADSTEAD_<FLAG> in the environment. For a first look, run `roadstead demo`.
+    """
