@@ -1,4 +1,4 @@
-"""What docs/plugins.md promises. A name may be added to these lists, but never taken away."""
+"""What docs/plugins.md promises."""
 
 import json
 import os
@@ -11,24 +11,10 @@ from pathlib import Path
 from roadstead import plugins
 from roadstead.testing import node, pod
 from tests.support.outside_plugins import scenario_with
+from tests.surface.listing import PLUGIN_MEMBERS
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/plugins.md").read_text()
-SURFACE = {
-    "Filter": "name reads Args args cluster prepare filter filter_node incurable topics hint hint_on_update",
-    "Scorer": "name reads Args args cluster prepare score score_node normalize raw weight front cuts",
-    "Pod": "key name namespace uid labels annotations priority requests gpu_share spec node_name",
-    "Node": "name labels annotations taints allocatable free pods",
-    "Nodes": "allocatable requested free has_label column",
-    "Cluster": "nodes placed",
-    "Change": "topic node_name old new",
-    "Reads": "NODE NODE_AND_PODS CLUSTER",
-    "Topic": "NODE_ADDED NODE_DELETED NODE_ALLOCATABLE NODE_LABELS NODE_TAINTS NODE_CONDITIONS "
-    "NODE_ANNOTATIONS NODE_OTHER POD_ADDED POD_DELETED POD_LABELS POD_SHRUNK POD_TERMINATING POD_OTHER",
-    "Array": "",
-    "Mask": "",
-    "UnschedulableError": "",
-}
 
 
 def test_the_surface_is_there_and_documented():
@@ -44,8 +30,8 @@ def test_the_surface_is_there_and_documented():
             return 0
 
     scenario_with(Spy, objects=[node("a"), pod("p")]).run()
-    assert given.keys() == SURFACE.keys()
-    for name, members in SURFACE.items():
+    assert given.keys() == PLUGIN_MEMBERS.keys()
+    for name, members in PLUGIN_MEMBERS.items():
         assert [each for each in members.split() if not hasattr(given[name], each)] == []
         assert [each for each in (name, *members.split()) if not re.search(rf"[`.]{each}\b", MANUAL)] == []
 
