@@ -97,7 +97,7 @@ class Migrations(Controller):
         self._reservations = reservations = Reservations(context)
         self._pacing = pacing = Pacing(context, workloads)
         self._rests = rests = Rests(context)
-        self._register = register = Register(context, jobs, reservations, pacing)
+        self._register = register = Register(context, jobs, reservations, pacing, rests)
         self._clearings = clearings = Clearings(context, jobs, register, reservations, rests)
         order = Order(settings.order, outbox.warn)
         self._rounds = rounds = Rounds(context, queue, jobs, register, workloads, order, rests)
@@ -137,9 +137,7 @@ class Migrations(Controller):
         if new is None:
             self._rests.by_pod.pop(pod.key, None)
             self._rounds.rehearsed.pop(pod.key, None)
-        if replaced is not None:
-            self._rests.after_move(pod.key)
-        elif (old is None or new is None) and not is_moving:
+        if replaced is None and (old is None or new is None) and not is_moving:
             self._rests.stirs += 1
 
     def cluster_changed(self, change: Change) -> None:

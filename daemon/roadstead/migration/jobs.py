@@ -68,6 +68,9 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     reports_readiness: bool = False
     pod_gone: bool = False
     replacement: str = ""
+    # The controller's new pods that ask for something else, and when one of them may count after all.
+    strangers: tuple[str, ...] = ()
+    settles_ms: int = 0
     # Its manifest has been deleted.
     withdrawn: bool = False
 

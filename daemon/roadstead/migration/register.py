@@ -12,6 +12,7 @@ from roadstead.migration.context import Context
 from roadstead.migration.jobs import FINAL_PHASES, By, Job, Jobs, Phase, Reason
 from roadstead.migration.limits import Pacing, reports_readiness
 from roadstead.migration.reservations import Reservations, reservation_key, stand_in
+from roadstead.migration.rests import Rests
 from roadstead.model.pod import Pod
 from roadstead.preemption.ledger import VICTIM_STAYS, Standing
 from roadstead.wire.times import unix_ms
@@ -24,14 +25,20 @@ EVICTION_REASON = "Migrated"
 # How long a manifest with no ttl may wait for the arbitrator.
 _LONGEST_WAIT_SECONDS = 1800
 _RECORD_SECONDS = 300
+# How long after a pod has gone its controller has to make one like it.
+_LIKENESS_SECONDS = 10
+_MOST_STRANGERS = 8
 
 
 class Register:
-    def __init__(self, context: Context, jobs: Jobs, reservations: Reservations, pacing: Pacing) -> None:
+    def __init__(
+        self, context: Context, jobs: Jobs, reservations: Reservations, pacing: Pacing, rests: Rests
+    ) -> None:
         self._context = context
         self._jobs = jobs
         self._reservations = reservations
         self._pacing = pacing
+        self._rests = rests
         # The manifests that have no job yet.
         self.requests: set[str] = set()
         # Each is told of every Migration, with the job as it then is, unless it is a dry run.
@@ -88,6 +95,17 @@ class Register:
             uid = manifest.spec.pod_ref.uid if manifest.spec.pod_ref else None
             self.announce(name, manifests.pod_key(manifest), Phase.PENDING, Reason.CREATED, uid=uid or None)
 
+    def settle_for_a_stranger(self, job: Job) -> Job:
+        """No like pod has come, so the controller's pods have changed, as under a vertical autoscaler."""
+        for key in job.strangers:
+            pod = self._context.pods.get(key)
+            is_kin = pod is not None and not pod.terminating and pod.controller_key == job.workload
+            if is_kin and not any(each.replacement == key for each in self._jobs.find(By.POD, key)):
+                job = self._set_replacement(job, key)
+                self._context.wake(key)
+                break
+        return job
+
     def forget(self, name: str) -> None:
         self._jobs.forget(name)
         self._note_request(name)
@@ -116,12 +134,12 @@ class Register:
             if new is None and job.replacement == pod.key:
                 job = self._drop_replacement(job)
             elif new is None and job.has_its_pod:
-                job = self._jobs.put(replace(job, pod_gone=True))
+                job = self._jobs.put(
+                    replace(job, pod_gone=True, settles_ms=self._context.after(_LIKENESS_SECONDS))
+                )
                 self._context.wake(job.replacement)
             self.visit_soon(job)
-        if old is None and not pod.terminating and (vacancy := self._vacancy_for(pod)):
-            return self._set_replacement(vacancy, pod.key)
-        return None
+        return self._offer(pod) if old is None and not pod.terminating else None
 
     def cluster_changed(self, change: Change) -> None:
         if change.topic is Topic.NODE_DELETED:
@@ -206,6 +224,7 @@ class Register:
 
     def _note_eviction(self, job: Job, pod: Pod) -> None:
         self._pacing.spend(job.workload)
+        self._reservations.hand_on(pod)
         grace_seconds = min(max(pod.spec.termination_grace_period_seconds, 0), 10**9)
         # However late the eviction, the replacement must have time to take its room.
         held_ms = self._context.after(grace_seconds + self._context.settings.hold_seconds)
@@ -215,7 +234,7 @@ class Register:
 
     def _undo_eviction(self, job: Job) -> None:
         self._pacing.refund(job.workload)
-        self._drop_replacement(replace(job, evicted=False))
+        self._drop_replacement(replace(job, evicted=False, strangers=()))
 
     def _drop_replacement(self, job: Job) -> Job:
         """Room that it has taken is not held again, since it may have been preempted for another pod."""
@@ -228,19 +247,32 @@ class Register:
     def _set_replacement(self, job: Job, key: str) -> Job:
         job = self._jobs.put(replace(job, replacement=key))
         self._reservations.bequeath(reservation_key(job.pod), key or None)
+        if key:
+            self._rests.after_move(key)
         self.visit_soon(job)
         return job
 
-    def _vacancy_for(self, pod: Pod) -> Job | None:
-        """A pod of the same name is the replacement, or else one that asks for the same, or else any."""
+    def _offer(self, pod: Pod) -> Job | None:
+        """A new pod replaces the one of its own name, or else one that asked for the same."""
 
         def may_fill(job: Job) -> bool:
             # A StatefulSet replaces a pod only once it is gone, so one that comes earlier is an addition.
             return job.pod_gone or not (job.workload or "").startswith("StatefulSet/")
 
-        def unlikeness(job: Job) -> tuple[bool, bool, int]:
+        def is_alike(job: Job) -> bool:
             claim = self._reservations.held.get(reservation_key(job.pod))
-            return job.pod != pod.key, claim is None or claim.pod.requests != pod.requests, job.started_seq
+            return job.pod == pod.key or claim is None or _wants(claim.pod) == _wants(pod)
 
-        vacancies = self._jobs.find(By.VACANCY, pod.controller_key or pod.key)
-        return min(filter(may_fill, vacancies), key=unlikeness, default=None)
+        vacancies = list(filter(may_fill, self._jobs.find(By.VACANCY, pod.controller_key or pod.key)))
+        if alike := list(filter(is_alike, vacancies)):
+            first = min(alike, key=lambda job: (job.pod != pod.key, not job.node, job.started_seq))
+            return self._set_replacement(first, pod.key)
+        for job in vacancies:
+            self.visit_soon(
+                self._jobs.put(replace(job, strangers=(*job.strangers, pod.key)[-_MOST_STRANGERS:]))
+            )
+        return None
+
+
+def _wants(pod: Pod) -> object:
+    return pod.requests, pod.gpu_share, pod.shape.node_rule

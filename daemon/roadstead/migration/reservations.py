@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from roadstead.cluster.changes import Change, Topic
 from roadstead.cluster.claims import Claim, ClaimKind
+from roadstead.cluster.succession import HANDED_ON, HEIR_CHANGED
 from roadstead.migration.context import Context
 from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
@@ -56,6 +57,12 @@ class Reservations:
     def bequeath(self, key: str, heir: str | None) -> None:
         if key in self.held:
             self.hold(self.held[key].pod, heir)
+            self._announce(HEIR_CHANGED, key, None)
+
+    def hand_on(self, evicted: Pod) -> None:
+        """From now on the pod's reservation holds its quota too."""
+        if (key := reservation_key(evicted.key)) in self.held:
+            self._announce(HANDED_ON, key, evicted)
 
     def free(self, key: str) -> None:
         self._forget(key)
@@ -96,6 +103,10 @@ class Reservations:
                 self._by_heir[each.heir] = each.key
             if each.claimed:
                 self._cluster.claim(claim)
+
+    def _announce(self, topic: str, key: str, old: Pod | None) -> None:
+        room = self.held[key].pod
+        self._cluster.changes.append(Change(topic, room.node_name, old, room))
 
     def _follow_heir(self, key: str) -> None:
         claim = self.held[key]

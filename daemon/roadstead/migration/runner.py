@@ -153,6 +153,12 @@ class Runner:
             return True, None
 
     def _follow(self, job: Job) -> None:
+        due_ms = job.expires_ms
+        if job.strangers and job.pod_gone and not job.replacement:
+            if job.settles_ms <= self._context.clock.now_ms:
+                job = self._register.settle_for_a_stranger(job)
+            else:
+                due_ms = min(due_ms, job.settles_ms)
         cluster, replacement = self._context.cluster, self._context.pods.get(job.replacement)
         landed = replacement.node_name if replacement else ""
         if job.evicts_directly and job.pod_gone:
@@ -170,7 +176,7 @@ class Runner:
             late = "the pod has not left" if not job.pod_gone else "no replacement is ready"
             self.end(job, Phase.FAILED, Reason.TIMEOUT, late)
         else:
-            self._jobs.visit_at(job, job.expires_ms)
+            self._jobs.visit_at(job, due_ms)
 
     def _wait(self, job: Job, cause: str, until_ms: int | None = None) -> None:
         self.waits[job.name] = cause

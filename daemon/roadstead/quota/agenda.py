@@ -138,9 +138,9 @@ class Agenda:
 
 def item_of(workload: Workload) -> Item:
     past, terms = workload.history, workload.terms
-    order = (not workload.reserved, -past.priority, past.queued_ms, past.uid or "", past.arrival)
+    order = (not workload.holds_quota, -past.priority, past.queued_ms, past.uid or "", past.arrival)
     likeness: object = workload.key
-    if not (workload.reserved or workload.seats or terms.role_sizes or past.false_starts):
+    if not (workload.holds_quota or workload.seats or terms.role_sizes or past.false_starts):
         sets = tuple((likeness_of(each.template), each.size) for each in terms.sets)
         shapes = tuple(sorted(workload.waiting_shapes.items()))
         # One that has never been refused gets an attempt of its own, so that it is told why it waits.

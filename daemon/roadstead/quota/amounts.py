@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from roadstead.model.pod import WHOLE_GPU, Pod
-from roadstead.model.quantity import CPU, GPU, format_amount, parse_thousandths
+from roadstead.model.quantity import CPU, GPU, PODS, format_amount, parse_thousandths
 from roadstead_schemas.meta import Quantity
 
 # A flavor and a resource. A policy without flavors leaves the first empty.
@@ -24,6 +24,15 @@ def demand_of(pod: Pod) -> dict[str, int]:
 def usage_of(pod: Pod, flavors: Flavors) -> Usage:
     """A resource with no flavor is not counted."""
     return {(flavors[name], name): amount for name, amount in demand_of(pod).items() if name in flavors}
+
+
+def has_flavors_for(pod: Pod, flavors: Flavors) -> bool:
+    """Whether all that it requests would be counted. A queue need not count pods."""
+    return demand_of(pod).keys() - {PODS} <= flavors.keys()
+
+
+def is_within(usage: Usage, limit: Usage) -> bool:
+    return all(amount <= limit.get(pair, 0) for pair, amount in usage.items())
 
 
 def total(usages: Iterable[Usage]) -> Usage:

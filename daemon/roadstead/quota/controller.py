@@ -10,6 +10,7 @@ from roadstead.cluster.clock import Clock, Deadline
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
+from roadstead.cluster.succession import HANDED_ON, HEIR_CHANGED
 from roadstead.model.pod import Pod
 from roadstead.placement.placer import Placer
 from roadstead.preemption.ledger import VICTIM_AVAILABLE, VICTIM_EVICTED, VICTIM_STAYS, EvictionLedger
@@ -46,6 +47,7 @@ from roadstead_schemas.meta import Object
 
 _LEDGER_TOPICS = frozenset({VICTIM_EVICTED, VICTIM_STAYS, VICTIM_AVAILABLE})
 _ROOM_TOPICS = NODE_TOPICS | {Topic.POD_DELETED, Topic.POD_SHRUNK, VICTIM_STAYS, VICTIM_AVAILABLE}
+_RESERVATION_TOPICS = frozenset({HANDED_ON, HEIR_CHANGED, Topic.POD_DELETED})
 _GROUP_KINDS = ("PodGroup", "Workload")
 
 
@@ -88,6 +90,7 @@ class Quota(Controller):
         self._policies = policies = {policy.name: policy for policy in policies_in(surroundings)}
         self._books = books = Books(cluster)
         self._seating = seating = Seating(cluster, queue, books, policies, clock)
+        self._bequests = seating.bequests
         self._agenda = agenda = Agenda(settings.quota, books, seating, clock)
         self._roster = roster = Roster(cluster, queue, books, policies, seating, agenda, clock)
         self._planner = Planner(
@@ -142,9 +145,11 @@ class Quota(Controller):
     def cluster_changed(self, change: Change) -> None:
         if change.topic in self._kinds:
             self._object_changed(change)
-        if not self._roster.workloads:
+        if not self._roster.workloads and not self._bequests.by_claim:
             return
-        if change.topic in _LEDGER_TOPICS:
+        if change.topic in _RESERVATION_TOPICS:
+            self._reviews.follow_reservation(change)
+        elif change.topic in _LEDGER_TOPICS:
             if (workload := self._roster.of_pod.get(change.new.key)) is not None:
                 self._reviews.standing_changed(workload, change)
         elif change.topic is Topic.NODE_DELETED:
@@ -198,8 +203,9 @@ class Quota(Controller):
             self._reviews.repeat(workload)
 
     def adopt(self, decision: Decision) -> None:
+        # Whatever was decided, the trees had been rebuilt first.
+        self.refresh()
         if isinstance(decision, Admit | Inadmissible):
-            self.refresh()
             self._records.adopt(decision)
         elif isinstance(decision, Nominate) and (workload := self._roster.of_pod.get(decision.pod)):
             self._records.nominate(workload, decision)
@@ -208,7 +214,7 @@ class Quota(Controller):
 
     def save(self) -> Saved | None:
         saved = self._archive.save()
-        return saved if saved.workloads or saved.awake or saved.waits_for else None
+        return saved if saved.workloads or saved.bequests or saved.awake or saved.waits_for else None
 
     def begin_restore(self) -> None:
         self._restoring = {}
@@ -246,7 +252,7 @@ class Quota(Controller):
         return launch_of(workload, self._cluster.placed) if workload and is_launching(workload) else None
 
     def queues(self) -> list[QueueView]:
-        return list(queue_views(self._books))
+        return list(queue_views(self._books, self._bequests))
 
     def describe(self, name: str) -> WorkloadView | None:
         """The workload of the pod with this `namespace/name`, or else the workload that has that name."""
@@ -272,7 +278,7 @@ class Quota(Controller):
         workload = self._roster.of_pod.get(pod.key)
         if workload is None or (seat := workload.seats.get(pod.key)) is None:
             return pod
-        if workload.history.ticket.policy and not would_readmit(workload, seat, self._roster.workloads):
+        if workload.history.ticket.policy and not would_readmit(workload, pod, seat):
             return None
         return self._roster.policy_of(workload).constrain(pod, seat.flavors)
 
@@ -281,7 +287,7 @@ class Quota(Controller):
             yield from workload.terms.missing
 
     def readings(self) -> Iterable[Reading]:
-        return self._tallies.readings(self._books, self._roster.workloads.values())
+        return self._tallies.readings(self.queues(), self._roster.workloads.values())
 
     def _object_changed(self, change: Change) -> None:
         roster = self._roster
@@ -318,6 +324,7 @@ class Quota(Controller):
         self._stale = False
         workloads = list(self._roster.workloads.values())
         self._books.open(tree for policy in self._policies.values() for tree in policy.configure())
+        self._bequests.recharge()
         for workload in workloads:
             self._roster.restate(workload)
 

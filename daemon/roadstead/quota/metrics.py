@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from roadstead.cluster.clock import Clock
 from roadstead.quota.amounts import in_whole_units
-from roadstead.quota.books import Books
-from roadstead.quota.views import QueueView, queue_views
+from roadstead.quota.views import QueueView
 from roadstead.quota.workload import Workload
 from roadstead.readings import Histogram, Reading
 
@@ -33,7 +32,7 @@ class Tallies:
     def count_eviction(self, workload: Workload, reason: str) -> None:
         self._evictions[workload.leaf.name if workload.leaf else "", reason] += 1
 
-    def readings(self, books: Books, workloads: Iterable[Workload]) -> Iterator[Reading]:
+    def readings(self, queues: list[QueueView], workloads: Iterable[Workload]) -> Iterator[Reading]:
         yield Reading("kueue_admitted_workloads_total", "counter", "Admissions.", _QUEUE, self._admissions)
         text = "Admissions that quota took back."
         yield Reading("kueue_evicted_workloads_total", "counter", text, (*_QUEUE, "reason"), self._evictions)
@@ -46,7 +45,7 @@ class Tallies:
         )
         text = "Workloads that cannot queue yet, for want of members or of a queue."
         yield Reading("roadstead_unqueued_workloads", "gauge", text, (), {(): unqueued})
-        yield from _queue_readings([view for view in queue_views(books) if view.is_leaf])
+        yield from _queue_readings([view for view in queues if view.is_leaf])
 
 
 def _queue_readings(leaves: list[QueueView]) -> Iterator[Reading]:
@@ -58,7 +57,7 @@ def _queue_readings(leaves: list[QueueView]) -> Iterator[Reading]:
     for name, field, text in (
         ("kueue_cluster_queue_resource_usage", "used", "Quota in use."),
         ("kueue_cluster_queue_nominal_quota", "guaranteed", "Quota that is the queue's own."),
-        ("roadstead_queue_reserved_quota", "reserved", "Quota held for workloads whose victims are leaving."),
+        ("roadstead_queue_reserved_quota", "reserved", "Quota held for preemptors and for moved pods."),
     ):
         values = {
             (leaf.parent or "", leaf.name, row.flavor, row.resource): in_whole_units(

@@ -1,7 +1,7 @@
 """The questions that a policy asks while it looks for a verdict. Asking changes nothing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
@@ -14,14 +14,14 @@ from roadstead.placement.rejection import Rejection
 from roadstead.plugins import Reads
 from roadstead.preemption.ledger import EvictionLedger, Standing
 from roadstead.preemption.preemptor import REASON, Preemptor
-from roadstead.quota.amounts import total
+from roadstead.quota.amounts import has_flavors_for, is_within, total
 from roadstead.quota.books import Books, Tree
 from roadstead.quota.false_starts import VetoedPlacer, vetted
 from roadstead.quota.packing import Load, Packer
 from roadstead.quota.pending import Wait
 from roadstead.quota.roster import Roster
 from roadstead.quota.verdicts import Ask, Assignment, Denial, Grant, NoRoom, Spot, Verdict, Victim
-from roadstead.quota.workload import Member, Workload
+from roadstead.quota.workload import Bequest, Member, Workload
 
 NO_NODES = "no nodes available to schedule pods"
 
@@ -41,7 +41,7 @@ class Planner:
     ) -> None:
         self.cluster = cluster
         self.books = books
-        self._roster = roster
+        self._roster, self._bequests = roster, roster.bequests
         self._ledger = ledger
         self._preemptor = preemptor
         self._placer_for = placer_for
@@ -56,6 +56,8 @@ class Planner:
         if terms.sets and not workload.seats:
             return [Ask(workload, _declared_sets(workload), wanted)]
         waiting = _needed_first(list(workload.waiting.values()), terms.role_sizes)
+        if workload.heirs and workload.is_whole:
+            waiting.sort(key=lambda member: member.pod.key not in workload.heirs)
         least = Ask(workload, _by_role(waiting[:wanted]), wanted)
         if terms.most is None and len(waiting) > wanted and not (workload.seats or workload.reserved):
             return [Ask(workload, _by_role(waiting), len(waiting)), least]
@@ -63,9 +65,11 @@ class Planner:
 
     @contextmanager
     def trial(self, workload: Workload) -> Iterator[None]:
-        """A plan in which the workload's own reservation does not count against it."""
+        """A plan in which the workload's own reservation and bequests do not count against it."""
         with self.cluster.plan():
             self.lift_reservation(workload)
+            for leaf, usage in self._bequests.charges(self._bequests_of(workload)) if workload.heirs else ():
+                self.books.try_charge(leaf, usage, -1)
             yield
 
     def lift_reservation(self, workload: Workload) -> None:
@@ -139,7 +143,11 @@ class Planner:
     def leavers(self, tree: Tree) -> list[Workload]:
         """Those whose quota will come free with no further decision."""
         evicted = (tree.evicted[key] for key in sorted(tree.evicted))
-        return [each for each in evicted if all(map(self._ledger.is_leaving, self.pods_of(each)))]
+        return [each for each in evicted if all(map(self.frees_quota, self.pods_of(each)))]
+
+    def frees_quota(self, pod: Pod) -> bool:
+        """A moved pod leaves, but its quota goes to its replacement."""
+        return self._ledger.is_leaving(pod) and pod.key not in self._bequests.by_donor
 
     # Verdicts that every policy shares
 
@@ -172,6 +180,32 @@ class Planner:
                     return Grant(flavors, spots, waits=waits)
         return None
 
+    def honour_bequests(self, ask: Ask) -> Verdict | None:
+        """Inside `trial`. A replacement keeps its predecessor's flavors, and evicts nobody for that quota."""
+        workload, leaf = ask.workload, ask.workload.leaf
+        heirs = self._bequests.heirs_in(workload)
+        if leaf is None or not all(pod.key in heirs for pod in ask.pods):
+            return None
+        bequests = [heirs[pod.key] for pod in ask.pods]
+        flavors = {role: heirs[pods[0].key].flavors for role, pods in ask.sets.items()}
+        if any(self._bequests.leaf_of(each) is not leaf for each in bequests) or not all(
+            has_flavors_for(pod, flavors[role]) for role, pods in ask.sets.items() for pod in pods
+        ):
+            return None
+        usage, donors = ask.usage(flavors), [each.donor for each in bequests if each.donor]
+        with self.cluster.plan():
+            if not donors and is_within(usage, total(each.usage for each in bequests)):
+                # These were made with the bequests counted, and are charged on top of their victims.
+                for other in leaf.tree.reserving.values():
+                    if other is not workload:
+                        self.lift_reservation(other)
+            if leaf.has_room(usage):
+                spots = self.place(ask, flavors)
+                return None if isinstance(spots, NoRoom) else Grant(flavors, spots)
+        return (
+            Denial("quota", f"it gets the quota of {donors[0]}, which has yet to leave") if donors else None
+        )
+
     def on_nodes_alone(self, workload: Workload) -> Verdict:
         """For a workload with no quota to meet: as many of its pods as fit, if that is enough."""
         asks = self.asks(workload)
@@ -188,6 +222,9 @@ class Planner:
         for key in holders:
             if key in self.cluster.claims and key not in self.cluster.placed:
                 self.cluster.release(key)
+
+    def _bequests_of(self, workload: Workload) -> Iterable[Bequest]:
+        return self._bequests.heirs_in(workload).values()
 
     def _remove_leavers(self, tree: Tree) -> None:
         for leaver in self.leavers(tree):

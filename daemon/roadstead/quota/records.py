@@ -106,6 +106,9 @@ class Records:
         past = workload.history
         past.evicted, past.owes_evictions, past.owes_admit = reason, not workload.is_lone, False
         self._seating.reserve(workload, {})
+        bequests = self._seating.bequests
+        for key in () if workload.is_lone else sorted(bequests.by_donor.keys() & workload.seats.keys()):
+            bequests.close(bequests.by_donor[key])
         for holder in [key for key in workload.seats if key not in self._cluster.placed]:
             self._seating.take(workload, holder)
         if workload.seats:

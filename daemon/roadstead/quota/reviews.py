@@ -4,8 +4,9 @@ from roadstead.cluster.changes import Change
 from roadstead.cluster.claims import ClaimKind
 from roadstead.cluster.clock import Clock
 from roadstead.cluster.state import Cluster
+from roadstead.cluster.succession import HANDED_ON
 from roadstead.model.pod import Pod
-from roadstead.preemption.ledger import VICTIM_EVICTED, EvictionLedger, Standing
+from roadstead.preemption.ledger import VICTIM_EVICTED, VICTIM_STAYS, EvictionLedger, Standing
 from roadstead.queueing.entry import Entry, Verdict
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.agenda import Agenda, has_untold_surplus, obstacle_of, untold
@@ -14,7 +15,7 @@ from roadstead.quota.records import GIVEN_UP, NOT_READY, ROLLED_BACK, SURPLUS, R
 from roadstead.quota.roster import Roster
 from roadstead.quota.seating import Seating
 from roadstead.quota.verdicts import Denial
-from roadstead.quota.workload import JOB, POD, Workload
+from roadstead.quota.workload import JOB, POD, Bequest, Workload
 
 # A pod that is evicted for this reason is expected back, so its workload stays admitted.
 MOVED = "Migrated"
@@ -116,12 +117,30 @@ class Reviews:
                 workload.history.settled = False
                 self._roster.follow_up(workload)
 
+    def follow_reservation(self, change: Change) -> None:
+        """Keep a bequest in step with the claim that it belongs to."""
+        bequests, key = self._seating.bequests, (change.new or change.old).key
+        if change.topic == HANDED_ON and (donor := self._roster.of_pod.get(change.old.key)):
+            bequests.open(key, donor, change.old.key)
+        if (bequest := bequests.by_claim.get(key)) is None:
+            return
+        claim = self._cluster.claims.get(key)
+        heir = (claim.heir if claim else None) or ""
+        workload = self._roster.of_pod.get(heir)
+        if claim is None or (workload is not None and heir in workload.seats):
+            self._replace_bequest(bequest, None)
+        elif heir != bequest.heir:
+            self._replace_bequest(bequest, bequest._replace(heir=heir))
+
     def standing_changed(self, workload: Workload, change: Change) -> None:
         """The ledger has news of one of its pods, which any policy may have evicted."""
         past, pod = workload.history, change.new
         if pod.key not in workload.seats:
             return
         standing = self._ledger.standing(pod)
+        bequest = self._seating.bequests.by_donor.get(pod.key)
+        if bequest is not None and change.topic == VICTIM_STAYS and standing is not Standing.STUCK:
+            self._replace_bequest(bequest, None)
         if standing is Standing.STUCK:
             self._seating.take(workload, pod.key)
         elif standing is Standing.LEAVING:
@@ -154,6 +173,14 @@ class Reviews:
                 if standing is Standing.EVICTABLE:
                     whole.setdefault(pod.key, pod)
         return list(whole.values())
+
+    def _replace_bequest(self, old: Bequest, new: Bequest | None) -> None:
+        self._seating.bequests.close(old)
+        if new is not None:
+            self._seating.bequests.put(new)
+        for each in filter(None, (old, new)):
+            if (workload := self._roster.of_pod.get(each.heir)) is not None:
+                self._roster.follow_up(workload)
 
     def _falls_apart(self, workload: Workload, lost: list[Pod]) -> bool:
         gone = {pod.key for pod in lost}

@@ -36,6 +36,7 @@ class Roster:
         self._seating = seating
         self._agenda = agenda
         self._clock = clock
+        self.bequests = seating.bequests
         self.workloads: dict[str, Workload] = {}
         self.of_pod: dict[str, Workload] = {}
         # The workloads whose size each PodGroup states.
@@ -148,6 +149,8 @@ class Roster:
         if workload.waiting and _has_free_seats(workload):
             for member in list(workload.waiting.values()):
                 seating.seat_member(workload, member, {})
+        if self.bequests.by_claim or workload.heirs:
+            workload.heirs = tuple(self.bequests.heirs_in(workload))
         self.rehome(workload)
         if not self._agenda.update(workload):
             self.drop(workload)

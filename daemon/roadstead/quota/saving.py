@@ -14,7 +14,7 @@ from roadstead.quota.pending import Wait
 from roadstead.quota.planner import stand_in
 from roadstead.quota.roster import Roster
 from roadstead.quota.seating import Seating
-from roadstead.quota.workload import History, Seat, Ticket, Workload
+from roadstead.quota.workload import Bequest, History, Seat, Ticket, Workload
 
 
 class _Seat(Struct, frozen=True, array_like=True):
@@ -45,6 +45,7 @@ class Saved(Struct, frozen=True):
     # By the names of trees.
     awake: list[str] = []
     waits_for: dict[str, Wait] = {}
+    bequests: list[Bequest] = []
 
 
 class Archive:
@@ -60,11 +61,14 @@ class Archive:
             self._roster.arrivals,
             sorted(tree.name for tree in self._books.awake),
             {tree.name: tree.waits_for for tree in self._books.trees if tree.waits_for},
+            list(self._seating.bequests.by_claim.values()),
         )
 
     def load_workloads(self, saved: Saved, pods: Mapping[str, Pod], policies: Iterable[str]) -> None:
         """A changed configuration may have dropped a policy, whose pods are then taken as new."""
         self._roster.arrivals = saved.arrivals
+        for bequest in saved.bequests:
+            self._seating.bequests.put(bequest)
         for each in saved.workloads:
             if each.history.ticket.policy in policies:
                 self._load(each, pods)

@@ -13,7 +13,8 @@ from roadstead.cluster.clock import Clock
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.queueing.queue import SchedulingQueue
-from roadstead.quota.amounts import Flavors, Usage, total, usage_of
+from roadstead.quota.amounts import Flavors, Usage, is_within, total, usage_of
+from roadstead.quota.bequests import Bequests
 from roadstead.quota.books import Books, Leaf
 from roadstead.quota.policy import Policy
 from roadstead.quota.roles import likeness_of
@@ -34,6 +35,7 @@ class Seating:
         self._books = books
         self._policies = policies
         self._clock = clock
+        self.bequests = Bequests(books)
         # The workload of each stand-in that holds room.
         self.stand_ins: dict[str, Workload] = {}
 
@@ -69,6 +71,7 @@ class Seating:
             workload.vacancies.setdefault(seat.role, {})[holder] = None
             return
         self.stop_waiting(workload, holder)
+        self.bequests.heir_seated(holder)
         if not member.pod.node_name:
             self._queue.put(self._policy(workload).constrain(member.pod, seat.flavors))
 
@@ -110,6 +113,7 @@ class Seating:
     def vacate(self, workload: Workload, key: str) -> None:
         """Keep a departed member's seat for its replacement."""
         seat, vacancy = workload.seats.pop(key), workload.stand_in_key(key)
+        self.bequests.donor_left(key)
         while vacancy in workload.seats:
             vacancy += "+"
         workload.seats[vacancy] = seat
@@ -119,6 +123,7 @@ class Seating:
         """A member that is still pending goes back to waiting."""
         seat = workload.seats.pop(holder)
         self._charge(workload, seat.usage, -1)
+        self.bequests.donor_left(holder)
         self._forget_vacancy(workload, holder, seat)
         workload.running.discard(holder)
         workload.ready.discard(holder)
@@ -257,7 +262,7 @@ class Seating:
 
 
 def _covers(seat: Seat, pod: Pod) -> bool:
-    return all(amount <= seat.usage.get(pair, 0) for pair, amount in usage_of(pod, seat.flavors).items())
+    return is_within(usage_of(pod, seat.flavors), seat.usage)
 
 
 def _count_shape(workload: Workload, member: Member, sign: int) -> None:

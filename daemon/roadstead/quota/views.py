@@ -9,6 +9,7 @@ from msgspec import Struct
 from roadstead.model.pod import Pod
 from roadstead.quota.agenda import obstacle_of
 from roadstead.quota.amounts import Pair, Usage, total
+from roadstead.quota.bequests import Bequests
 from roadstead.quota.books import Books, Leaf
 from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Policy
@@ -82,10 +83,12 @@ class WorkloadView(Struct, frozen=True):
     victims: list[str] = []
 
 
-def queue_views(books: Books) -> Iterator[QueueView]:
+def queue_views(books: Books, bequests: Bequests) -> Iterator[QueueView]:
     """Parents come before their children. The queue of gangs that name none has the empty name."""
+    reserved: dict[Queue | None, list[Usage]] = {}
+    for leaf, usage in bequests.charges(bequests.by_claim.values()):
+        reserved.setdefault(leaf, []).append(usage)
     for tree in books.trees:
-        reserved: dict[Queue | None, list[Usage]] = {}
         for workload in tree.reserving.values():
             reserved.setdefault(workload.leaf, []).extend(seat.usage for seat in workload.reserved.values())
         for queue in tree.root.walk():

@@ -117,6 +117,24 @@ class Seat(Struct, frozen=True, gc=False):
     inferred: bool = False
 
 
+class Bequest(NamedTuple):
+    """The quota that a moved pod leaves to its replacement. Snapshots store it."""
+
+    # The key of the reservation's claim, and that of the moved pod for as long as it has its seat.
+    claim: str
+    donor: str
+    policy: str
+    queue: str
+    flavors: dict[str, str]
+    # Flavor, resource and amount.
+    amounts: tuple[tuple[str, str, int], ...]
+    heir: str = ""
+
+    @property
+    def usage(self) -> Usage:
+        return {(flavor, resource): amount for flavor, resource, amount in self.amounts}
+
+
 class History(Struct, omit_defaults=True, kw_only=True, gc=False):
     """All of a workload that neither its pods nor any object can tell. Snapshots store it."""
 
@@ -194,6 +212,8 @@ class Workload:
     vacancies: dict[str, dict[str, None]] = field(default_factory=dict)
     # The seats that it will have once its victims have left. They are charged already.
     reserved: dict[str, Seat] = field(default_factory=dict)
+    # The waiting members that replace moved pods.
+    heirs: tuple[str, ...] = ()
     # What its seats use together.
     usage: Usage = field(default_factory=dict)
     # Its entry among its leaf's admitted workloads.
@@ -214,6 +234,11 @@ class Workload:
     @property
     def is_lone(self) -> bool:
         return self.terms.kind == POD
+
+    @property
+    def holds_quota(self) -> bool:
+        """Whether quota is set aside for what it waits for, so that it goes before all that have none."""
+        return bool(self.reserved or self.heirs)
 
     @property
     def occupied(self) -> int:

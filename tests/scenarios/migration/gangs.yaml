@@ -76,7 +76,7 @@ steps:
         - Evict loose-1
         - Migration loose Succeeded n2
 ---
-about: A queued pod moves within its flavor, and not while a rival waits for its quota.
+about: A queued pod moves within its flavor, and a rival that waits does not get its quota.
 ignore: [Inadmissible, Admit]
 steps:
   - add:
@@ -96,8 +96,7 @@ steps:
     expect:
       decisions:
         - Migration move Pending
-        - Migration move Running: {node: null}
-  - delete: Pod rival
-    run: 1m
-    expect:
-      decisions: [Migration move Running n3, Evict web-1, Bind web-1-r1 n3, Migration move Succeeded n3]
+        - Migration move Running n3
+        - Evict web-1
+        - Bind web-1-r1 n3
+        - Migration move Succeeded n3

@@ -302,3 +302,40 @@ steps:
   - delete: Pod web-1-r1
     then:
       decisions: [Evict web-1, Bind web-1-r1 n2, Evict web-1-r1 n2 for high, Bind high n2]
+---
+about: A pod of the same controller that asks for something else is not the replacement.
+manual: [Evict]
+ignore: [Unschedulable]
+steps:
+  - add:
+      Node n{1..2}: {cpu: 2}
+      Pod worker-{1..2}: {cpu: 1, node: n1, owner: Cluster/ray}
+      Pod other: {cpu: 1, node: n2}
+      PodMigrationJob move: {spec: {podRef: {name: worker-1}}}
+    then:
+      decisions: [Migration move Pending, Migration move Running n2, Evict worker-1]
+  - add:
+      Pod monitor: {cpu: 500m, owner: Cluster/ray}
+      Pod elsewhere: {cpu: 1, owner: Cluster/ray, nodeSelector: {disk: ssd}}
+    run: 20s
+    expect: {decisions: []}
+  - add: {Pod worker-3: {cpu: 1, owner: Cluster/ray}}
+    then: {decisions: [Bind worker-3 n2]}
+---
+about: If no like pod follows the old one's going, a resized one is the replacement after all.
+manual: [Evict]
+ignore: [Unschedulable]
+steps:
+  - add:
+      Node n{1..2}: {cpu: 2}
+      Pod web-{1..2}: {cpu: 1, node: n1, owner: ReplicaSet/web}
+      PodMigrationJob move: {spec: {podRef: {name: web-1}}}
+    then:
+      decisions: [Migration move Pending, Migration move Running n2, Evict web-1]
+  - add: {Pod resized: {cpu: 1500m, owner: ReplicaSet/web}}
+    delete: Pod web-1
+    run: 9s
+    expect: {decisions: []}
+  - restart:
+    run: 2s
+    expect: {decisions: [Bind resized n2, Migration move Succeeded n2]}

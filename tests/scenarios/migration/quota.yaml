@@ -37,11 +37,9 @@ steps:
             - {coveredResources: [cpu], flavors: [{name: std, resources: [{name: cpu, nominalQuota: 1}]}]}
     run: 10s
     expect: {decisions: []}
+  # The replacement does not queue behind a head that blocks all others.
   - update: {ClusterQueue q: {spec: {queueingStrategy: StrictFIFO, resourceGroups: *ample}}}
     add: {Pod blocked-head: {cpu: 6, labels: {kueue.x-k8s.io/queue-name: q}}}
-    run: 10s
-    expect: {decisions: []}
-  - delete: Pod blocked-head
     run: 1m
     expect:
       decisions: [Migration move Running n2, Evict web-1, Bind web-1-r1 n2, Migration move Succeeded n2]

@@ -61,6 +61,8 @@ class Attempt:
         with self._planner.trial(self.workload):
             if self._keeps_its_flavors() and (kept := self._planner.honour_reservation(least)):
                 return kept
+            if self._inherits_its_flavors() and (inherited := self._planner.honour_bequests(least)):
+                return inherited
             for ask in larger:
                 choice = self._scan.choose(ask)
                 fits = choice.rating.grade is Grade.FIT
@@ -71,6 +73,12 @@ class Attempt:
     def _keeps_its_flavors(self) -> bool:
         seats = self.workload.reserved.values()
         return bool(seats) and all(pair in self.leaf.guaranteed for seat in seats for pair in seat.usage)
+
+    def _inherits_its_flavors(self) -> bool:
+        if not self.workload.heirs:
+            return False
+        bequests = self._planner.roster.bequests.heirs_in(self.workload).values()
+        return all(pair in self.leaf.guaranteed for each in bequests for pair in each.usage)
 
     def _explore(self, ask: Ask, first: Choice) -> Verdict:
         """A flavor that has quota but no nodes is struck out for that pod set, and the scan is made again."""

@@ -75,15 +75,19 @@ class Round:
                 continue
             order = (-past.priority, past.queued_ms, past.arrival)
             heads.append(_Head(attempt, attempt.assess(), order))
-        # One whose victims have left goes first, since its quota has been its own all along.
+        # One that waited for victims or replaces a moved pod goes first, as its quota is its own already.
         heads.sort(
-            key=lambda head: (not head.attempt.workload.reserved, head.choice.rating.borrow_level, head.order)
+            key=lambda head: (
+                not head.attempt.workload.holds_quota,
+                head.choice.rating.borrow_level,
+                head.order,
+            )
         )
         self._heads = {head.attempt.leaf: head for head in heads}
 
     def _next_leaf(self) -> Queue:
         first = next(iter(self._heads))
-        if not self._fair or len(self._heads) == 1 or self._heads[first].attempt.workload.reserved:
+        if not self._fair or len(self._heads) == 1 or self._heads[first].attempt.workload.holds_quota:
             return first
         usages = {leaf: (head.choice.usage, head.order) for leaf, head in self._heads.items()}
         return fairest(self._tree.root, usages) or first
@@ -96,14 +100,14 @@ class Round:
             desk.give_back(leaf, workload)
             self.progressed = True
             return
-        if self._changed and not workload.reserved and grade > Grade.NO_CANDIDATES:
+        if self._changed and not workload.holds_quota and grade > Grade.NO_CANDIDATES:
             choice = self._reassess(attempt, choice)
             if choice.rating.grade <= (Grade.RECLAIM if grade is Grade.FIT else Grade.NO_CANDIDATES):
                 desk.give_back(leaf, workload, Wait.QUOTA)
                 self._outrun.append(workload)
                 return
         was_reserved = dict(workload.reserved)
-        stale = self._changed and (bool(was_reserved) or self._evicted)
+        stale = self._changed and (workload.holds_quota or self._evicted)
         verdict = desk.attempt(workload, lambda _: attempt.verdict(None if stale else choice))
         desk.conclude(workload, verdict, blocks=leaf.is_strict)
         acted = isinstance(verdict, Grant) and (not verdict.waits or bool(verdict.victims))

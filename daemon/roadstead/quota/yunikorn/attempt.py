@@ -22,6 +22,8 @@ def verdict_on(workload: Workload, planner: Planner, originators: Originators) -
         _trade_in_place(ask, leaf, planner)
         if workload.reserved and (kept := planner.honour_reservation(ask)):
             return kept
+        if workload.heirs and (inherited := planner.honour_bequests(ask)):
+            return inherited
         flavors = _charged_for(ask, leaf)
         usage = ask.usage(flavors)
         if not leaf.has_room(usage):

@@ -120,7 +120,9 @@ class Candidates:
     def _remove_leavers(self) -> None:
         for key, record in self._planner.ledger.records.items():
             if record.standing is Standing.LEAVING and key in self._cluster.placed:
+                workload = (
+                    self._of_pod.get(key) if self._planner.frees_quota(self._cluster.placed[key]) else None
+                )
                 self._cluster.remove(key)
-                workload = self._of_pod.get(key)
                 if workload is not None and workload.leaf is not None and key in workload.seats:
                     self._planner.books.try_charge(workload.leaf, workload.seats[key].usage, -1)
