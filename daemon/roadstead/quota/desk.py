@@ -160,9 +160,10 @@ class Desk:
         self.follow_up(workload)
 
     def repeat_admit(self, workload: Workload) -> None:
+        """Or, for a Job that is part of a group, give the Admit that only has it make its pods."""
         flavors = {seat.role: dict(seat.flavors) for seat in workload.seats.values()}
         pods = tuple(key for key in workload.seats if key in workload.members)
-        fields = {"pods": pods, "flavors": flavors, "repeats": workload.history.admit_seq}
+        fields = {"pods": pods, "flavors": flavors, "repeats": workload.history.admit_seq or None}
         self._records.admit(workload, self._outbox.issue(Admit, **_about(workload), **fields))
 
     def follow_up(self, workload: Workload) -> None:

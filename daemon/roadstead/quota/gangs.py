@@ -82,6 +82,12 @@ def gang_terms(workload: Workload, objects: Objects) -> Terms:
     return terms
 
 
+def stated_size(ticket: Ticket, objects: Objects) -> int | None:
+    """None while the object that states it is missing."""
+    terms = Terms(kind="", name="", size=ticket.count)
+    return None if ticket.source and _read_source(terms, ticket, objects) else terms.size
+
+
 def gang_role(pod: Pod, ticket: Ticket) -> str:
     if ticket.key.startswith(f"{POD}:"):
         return ONLY_SET

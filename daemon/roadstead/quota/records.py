@@ -51,7 +51,7 @@ class Records:
 
     def admit(self, workload: Workload, admit: Admit) -> None:
         past = workload.history
-        if admit.repeats is not None:
+        if admit.repeats is not None or workload.terms.is_part:
             past.owes_admit = False
             return
         if past.evicted:
@@ -111,6 +111,8 @@ class Records:
             bequests.close(bequests.by_donor[key])
         for holder in [key for key in workload.seats if key not in self._cluster.placed]:
             self._seating.take(workload, holder)
+        if reason == ROLLED_BACK:
+            self._roster.note_true_size(workload)
         if workload.seats:
             self._seating.relist(workload)
         else:

@@ -60,6 +60,8 @@ class Reviews:
             self._finish_eviction(workload)
         elif workload.seats and not past.evicted:
             self._review_admission(workload)
+        elif past.owes_admit:
+            self._desk.repeat_admit(workload)
         if news := untold(workload, obstacle_of(workload)):
             self._desk.tell(workload, Denial(*news))
         if has_untold_surplus(workload):
@@ -74,9 +76,9 @@ class Reviews:
         past, terms = workload.history, workload.terms
         if terms.kind != JOB or not terms.declared:
             return
-        if past.admit_seq and not past.evicted and terms.suspended:
+        if (past.admit_seq or terms.is_part) and not past.evicted and terms.suspended:
             self._desk.repeat_admit(workload)
-        elif past.revoked_seq and not terms.suspended:
+        elif past.revoked_seq and not (terms.suspended or terms.is_part):
             pods = [member.pod for member in workload.members.values()]
             fields = {"reason": past.revoked_for, "repeats": past.revoked_seq}
             self._desk.issue_denial(workload, pods, message="its admission was taken back", **fields)

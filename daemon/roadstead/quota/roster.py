@@ -10,8 +10,9 @@ from roadstead.quota.agenda import Agenda
 from roadstead.quota.amounts import usage_of
 from roadstead.quota.books import Books
 from roadstead.quota.gangs import gang_ticket
+from roadstead.quota.padding import padding_of
 from roadstead.quota.policy import Policy
-from roadstead.quota.seating import Seating
+from roadstead.quota.seating import Seating, covers
 from roadstead.quota.workload import JOB, POD, History, Member, Seat, Terms, Ticket, Workload
 from roadstead.wire.times import unix_ms
 
@@ -121,9 +122,7 @@ class Roster:
         past = workload.history
         if pod.node_name and pod.key in workload.seats:
             if past.unlaunched and pod.key not in workload.running:
-                past.unlaunched -= 1
-                if not (past.unlaunched or past.evicted):
-                    past.false_starts = past.preemptions = 0
+                _count_down(workload, past.unlaunched - 1)
             workload.running.add(pod.key)
             if workload.terms.must_get_ready:
                 (workload.ready.add if pod.ready else workload.ready.discard)(pod.key)
@@ -137,11 +136,13 @@ class Roster:
         """Call after any change to a workload."""
         terms, past, seating = workload.terms, workload.history, self._seating
         if workload.vacancies:
-            unclaimed = workload.waiting and not (workload.occupied or terms.sets)
             seating.take_vacancies(workload, terms.size if _keeps_seats(workload) else 0)
             self._fill_vacancies(workload)
-            if unclaimed and not workload.occupied:
-                seating.take_vacancies(workload)
+            if workload.waiting and workload.vacancies:
+                self._give_up_useless_vacancies(workload)
+        if past.unlaunched and len(workload.running) >= max(terms.size, 1):
+            # It has shrunk since its admission.
+            _count_down(workload, 0)
         if past.succeeded and not (terms.size or workload.seats or terms.declared) and past.ticket.exact:
             # That group has finished, so any pods that are left begin another.
             past.succeeded = {}
@@ -154,6 +155,14 @@ class Roster:
         self.rehome(workload)
         if not self._agenda.update(workload):
             self.drop(workload)
+
+    def note_true_size(self, workload: Workload) -> None:
+        """A Job is next admitted at the size of its pods, which suspending it would delete."""
+        past = workload.history
+        if workload.terms.kind == JOB and workload.terms.sets and workload.members:
+            old, past.padding = past.padding, padding_of(workload)
+            if past.padding != old:
+                self._renew_terms(workload)
 
     def drop(self, workload: Workload) -> None:
         self._seating.take_vacancies(workload)
@@ -188,7 +197,9 @@ class Roster:
     def _seat(self, workload: Workload, member: Member, old: Member | None) -> None:
         key, seating = member.pod.key, self._seating
         if (seat := workload.seats.get(key)) is not None:
-            if old is None or not member.pod.node_name or old.pod.shape is not member.pod.shape:
+            if key not in self._cluster.placed and not covers(workload, seat, member.pod):
+                seating.take(workload, key)
+            elif old is None or not member.pod.node_name or old.pod.shape is not member.pod.shape:
                 seating.seat_member(workload, member, seat.flavors, inferred=seat.inferred)
         elif key not in self._cluster.placed:
             seating.wait(workload, member)
@@ -200,6 +211,19 @@ class Roster:
         if any(role in workload.vacancies for role, _ in workload.waiting_shapes):
             for member in list(workload.waiting.values()):
                 self._seating.fill_vacancy(workload, member)
+
+    def _give_up_useless_vacancies(self, workload: Workload) -> None:
+        """A pod that is too large for the seats of its role queues for one of its own size."""
+        terms, vacancies = workload.terms, workload.vacancies
+        outgrown = not terms.trades_seats and any(role in vacancies for role, _ in workload.waiting_shapes)
+        if not workload.occupied and (outgrown or not terms.sets):
+            self._seating.take_vacancies(workload)
+            self.note_true_size(workload)
+        elif outgrown:
+            roles = [member.role for member in workload.waiting.values() if member.role in vacancies]
+            for role in roles[max(terms.size - len(workload.seats), 0) :]:
+                if role in vacancies:
+                    self._seating.take(workload, next(reversed(vacancies[role])))
 
     def _renew_terms(self, workload: Workload) -> None:
         past, old = workload.history, workload.terms
@@ -213,7 +237,11 @@ class Roster:
         if terms.priority is not None and terms.priority != past.priority:
             past.priority = terms.priority
             self._seating.relist(workload)
-        if old.kind:
+        if terms.is_part and not (old.is_part and (old.suspended, old.uid) == (terms.suspended, terms.uid)):
+            past.owes_admit = terms.suspended
+        elif old.is_part:
+            past.owes_admit &= terms.is_part
+        elif old.kind:
             past.owes_admit |= terms.suspended and not (old.suspended or past.evicted) and past.admit_seq > 0
             if old.drain == "Deactivated" and not terms.drain:
                 past.deactivated, past.timeouts = False, 0
@@ -230,7 +258,7 @@ class Roster:
     def _begin_anew(self, workload: Workload) -> None:
         """The object has been made again under its old name. The old one's pods keep their seats."""
         past = workload.history
-        past.succeeded, past.timeouts, past.deactivated, past.told = {}, 0, False, ""
+        past.succeeded, past.timeouts, past.deactivated, past.told, past.padding = {}, 0, False, "", ()
         past.not_before_ms, past.revoked_seq, past.false_starts, past.preemptions = None, 0, 0, 0
         if workload.seats and workload.terms.kind == JOB:
             past.evicted, past.revoked = "Replaced", True
@@ -281,6 +309,13 @@ class Roster:
                 keys[workload.key] = None
             elif keys.pop(workload.key) is None and not keys:
                 del self.by_source[source]
+
+
+def _count_down(workload: Workload, unlaunched: int) -> None:
+    past = workload.history
+    past.unlaunched = unlaunched
+    if not (unlaunched or past.evicted):
+        past.false_starts = past.preemptions = 0
 
 
 def _may_start(pod: Pod, ticket: Ticket) -> bool:

@@ -13,7 +13,7 @@ from roadstead.cluster.clock import Clock
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.queueing.queue import SchedulingQueue
-from roadstead.quota.amounts import Flavors, Usage, is_within, total, usage_of
+from roadstead.quota.amounts import Flavors, Usage, has_flavors_for, is_within, total, usage_of
 from roadstead.quota.bequests import Bequests
 from roadstead.quota.books import Books, Leaf
 from roadstead.quota.policy import Policy
@@ -97,15 +97,15 @@ class Seating:
         if not vacancies or workload.history.evicted:
             return False
         vacancy = next(iter(vacancies))
-        if workload.terms.seats_are_limits and key not in self._cluster.placed:
-            fitting = (each for each in vacancies if _covers(workload.seats[each], member.pod))
+        if key not in self._cluster.placed:
+            fitting = (each for each in vacancies if covers(workload, workload.seats[each], member.pod))
             if not (vacancy := next(fitting, "")):
                 return False
         held = self._cluster.claims.get(vacancy)
         seat = workload.seats[key] = workload.seats.pop(vacancy)
         self._forget_vacancy(workload, vacancy, seat)
         self.seat_member(workload, member, seat.flavors, inferred=seat.inferred)
-        # Room that was found for the template may be too little for a pod that asks for more.
+        # Room that was found for the template may not suit a pod that asks for other amounts.
         if held is not None and key not in self._cluster.placed and workload.seats[key].usage == seat.usage:
             self.hold(workload, member.pod, held.pod.node_name, held.pod.devices)
         return True
@@ -237,7 +237,8 @@ class Seating:
     def _end_admission(self, workload: Workload) -> None:
         past = workload.history
         past.admitted_to, past.admit_seq, past.unlaunched, past.evicted = None, 0, 0, ""
-        past.owes_admit = past.owes_evictions = past.revoked = past.was_ready = past.settled = False
+        past.owes_admit &= workload.terms.is_part
+        past.owes_evictions = past.revoked = past.was_ready = past.settled = False
         workload.usage = {}
         self.relist(workload)
 
@@ -261,8 +262,12 @@ class Seating:
         return self._policies[workload.history.ticket.policy]
 
 
-def _covers(seat: Seat, pod: Pod) -> bool:
-    return is_within(usage_of(pod, seat.flavors), seat.usage)
+def covers(workload: Workload, seat: Seat, pod: Pod) -> bool:
+    """Whether the pod can have the seat with no further admission."""
+    is_lenient = seat.inferred or workload.terms.trades_seats or not workload.history.ticket.policy
+    return (is_lenient or has_flavors_for(pod, seat.flavors)) and is_within(
+        usage_of(pod, seat.flavors), seat.usage
+    )
 
 
 def _count_shape(workload: Workload, member: Member, sign: int) -> None:

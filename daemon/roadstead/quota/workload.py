@@ -88,6 +88,8 @@ class Terms(Struct, gc=False, kw_only=True):
     declared: bool = False
     # A Job that makes no pods until it is told to.
     suspended: bool = False
+    # A Job whose pods queue as members of a larger group, so that it only has to be told to make them.
+    is_part: bool = False
     # The flavors of each pod set, if it was admitted before we came.
     granted: Mapping[str, Flavors] = {}
     # Unix time before which it is not tried.
@@ -95,8 +97,8 @@ class Terms(Struct, gc=False, kw_only=True):
     timeout_ms: int | None = None
     # Whether the seats that no pod has come for are given up at the timeout.
     holds_lapse: bool = False
-    # Whether a pod that asks for more than a vacant seat has must be admitted in its own right.
-    seats_are_limits: bool = False
+    # Whether a vacant seat is kept while a pod that is too large for it queues, and then traded in.
+    trades_seats: bool = False
     # How long its pods wait before it is overdue, which gives it a new attempt.
     patience_ms: int | None = None
     must_get_ready: bool = False
@@ -148,6 +150,8 @@ class History(Struct, omit_defaults=True, kw_only=True, gc=False):
     since_ms: int = 0
     turn: int = 0
     succeeded: dict[str, int] = {}
+    # What a Job's pods have been found to request beyond its template, on average.
+    padding: tuple[tuple[str, int], ...] = ()
     # The gist of the last Inadmissible, and the surplus pods that have had one of their own.
     told: str = ""
     told_surplus: tuple[str, ...] = ()

@@ -7,8 +7,10 @@ from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
 from roadstead.model.selectors import check_range
 from roadstead.model.shape import HIGHEST_PRIORITY, LOWEST_PRIORITY
-from roadstead.quota.gangs import MOST_MEMBERS
+from roadstead.quota.gangs import MOST_MEMBERS, gang_ticket
 from roadstead.quota.kueue.owners import QUEUE_NAME, is_finished
+from roadstead.quota.kueue.shared_groups import Part
+from roadstead.quota.padding import padded
 from roadstead.quota.workload import JOB, ONLY_SET, History, Obstacle, PodSet, Terms
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.wire.times import unix_ms
@@ -49,8 +51,14 @@ class Declared:
             self._job_terms(source, past) if isinstance(source, Job) else self._workload_terms(source, past)
         )
 
+    def part_played_by(self, job: Job) -> Part | None:
+        ticket = gang_ticket(self.template(job, job.spec.template, "spec.template"))
+        return None if ticket is None else Part(ticket, _wanted_by(job, 0))
+
     def _job_terms(self, job: Job, past: History) -> Terms:
         template = self.template(job, job.spec.template, "spec.template")
+        if past.padding and job.metadata.uid in (None, past.uid):
+            template = replace(template, shape=padded(template.shape, past.padding))
         size = _wanted_by(job, max(job.status.succeeded, sum(past.succeeded.values())))
         terms = _terms(job, JOB, (PodSet(ONLY_SET, template, size),), most=size)
         terms.suspended = job.spec.suspend

@@ -62,6 +62,10 @@ class Owners:
             job if job and (job.metadata.labels.get(QUEUE_NAME) or identity in self._declarations) else None
         )
 
+    def labelled_job(self, identity: str) -> Job | None:
+        """A queued Job for which no Workload object stands."""
+        return None if identity in self._declarations else self.queued_job(identity)
+
     def heritage(self, pod: Pod) -> Heritage:
         """The nearest owner's word counts."""
         queue = priority_class = ""
@@ -118,7 +122,7 @@ class Owners:
             return workloads, []
         if change.topic == JOB and labelled:
             workloads += self._follow_prebuilt(identity, old, new)
-        return workloads, self._pods_under([identity, *workloads], descend=labelled)
+        return workloads, self.pods_under([identity, *workloads], descend=labelled)
 
     def workload_changed(self, change: Change) -> tuple[list[str], list[str]]:
         self._start_index()
@@ -126,7 +130,7 @@ class Owners:
         before = self._identities.get(name)
         identities = self._file(name, change.new)
         moved = before != self._identities.get(name)
-        return identities, self._pods_under([f"Workload:{name}", *identities], descend=True) if moved else []
+        return identities, self.pods_under([f"Workload:{name}", *identities], descend=True) if moved else []
 
     def _file(self, name: str, manifest: kueue.Workload | None) -> list[str]:
         """Returns the identities that it had and has."""
@@ -155,7 +159,7 @@ class Owners:
             for pod in self._pods.values():
                 self.note(pod)
 
-    def _pods_under(self, identities: list[str], *, descend: bool) -> list[str]:
+    def pods_under(self, identities: list[str], *, descend: bool) -> list[str]:
         assert self._referrers is not None
         keys: set[str] = set()
         for identity in identities:

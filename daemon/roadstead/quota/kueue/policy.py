@@ -13,7 +13,7 @@ from roadstead.model.shape import Shape
 from roadstead.quota.amounts import Flavors, demand_of
 from roadstead.quota.books import Leaf, Tree
 from roadstead.quota.desk import Desk
-from roadstead.quota.gangs import gang_role, gang_terms, not_honoured
+from roadstead.quota.gangs import gang_role, gang_terms, not_honoured, source_of
 from roadstead.quota.kueue import candidates, checks
 from roadstead.quota.kueue.attempt import Attempt
 from roadstead.quota.kueue.declared import Declared, apply_workload
@@ -27,6 +27,7 @@ from roadstead.quota.kueue.owners import (
 )
 from roadstead.quota.kueue.queues import ClusterQueue, build_roots
 from roadstead.quota.kueue.rounds import Round
+from roadstead.quota.kueue.shared_groups import Part, SharedGroups
 from roadstead.quota.kueue.split_groups import SplitGroups
 from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Impact, Policy, Service, Surroundings
@@ -49,7 +50,7 @@ _ORPHAN = Heritage()
 
 class KueuePolicy(Policy):
     name = "kueue"
-    kinds = frozenset({*_CONFIGURING, *_DEFAULTING, *OWNER_KINDS, "Workload", "Namespace"})
+    kinds = frozenset({*_CONFIGURING, *_DEFAULTING, *OWNER_KINDS, "Workload", "PodGroup", "Namespace"})
     reasons = frozenset(
         {candidates.WITHIN_QUEUE, candidates.RECLAMATION, candidates.WHILE_BORROWING, candidates.FAIR_SHARING}
     )
@@ -61,6 +62,7 @@ class KueuePolicy(Policy):
         self._owners = Owners(surroundings.objects, surroundings.pods)
         self._declared = Declared(surroundings.objects)
         self._split_groups = SplitGroups(surroundings.warn)
+        self._shared_groups = SharedGroups(surroundings.objects)
         self._leaves: dict[str, ClusterQueue] = {}
         self._flavors = surroundings.objects.of(kueue.ResourceFlavor)
 
@@ -74,19 +76,19 @@ class KueuePolicy(Policy):
     def impact_of(self, change: Change) -> Impact:
         old, new = change.old, change.new
         if change.topic in OWNER_KINDS:
-            return Impact(False, False, *self._owners.owner_changed(change))
+            return self._with_groups(*self._owners.owner_changed(change))
         if change.topic == "Namespace":
             return Impact(flush=not (old and new and old.metadata.labels == new.metadata.labels))
         if change.topic in _DEFAULTING:
             self._declared.parser.forget_defaults()
             return Impact(reconfigure=True)
-        if _is_foreign(new or old):
-            return Impact()
+        if change.topic == "PodGroup" or _is_foreign(new or old):
+            return self._impact_on_jobs(self._shared_groups.source_changed(source_of(change) or ""), [], [])
         ignored = checks.ignored_fields(new) if new else []
         if ignored and (old is None or checks.ignored_fields(old) != ignored):
             self._warn(not_honoured(new, ignored))
         if change.topic == "Workload":
-            return Impact(False, False, *self._owners.workload_changed(change))
+            return self._with_groups(*self._owners.workload_changed(change))
         return Impact(reconfigure=not (old and new and _substance(old) == _substance(new)))
 
     def configure(self) -> list[Tree]:
@@ -103,7 +105,10 @@ class KueuePolicy(Policy):
         if not queue and not heritage.identity:
             return None
         named = pod.labels.get(PRIORITY_CLASS) or heritage.priority_class
-        if heritage.identity and (gang is None or gang.key != heritage.identity):
+        if (group := self._shared_groups.group_of(heritage.identity)) is not None:
+            gang = gang or replace(group, priority=pod.priority)
+            queue, named = _queue_and_class(self._owners.queued_job(heritage.identity))
+        elif heritage.identity and (gang is None or gang.key != heritage.identity):
             gang = Ticket(heritage.identity, priority=pod.priority, exact=True)
         ticket = gang or Ticket(f"{POD}:{pod.key}", priority=pod.priority)
         return replace(ticket, policy=self.name, queue=queue, priority_class=named)
@@ -156,9 +161,11 @@ class KueuePolicy(Policy):
         job = self._owners.queued_job(workload.key) if self._owners.matter else None
         manifest = self._owners.declaration(workload.key) if self._owners.matter else None
         terms = self._own_terms(workload, job, manifest)
-        self._split_groups.note(workload, terms)
+        self._split_groups.note(workload, terms, is_known=workload.key in self._shared_groups.parts)
         if job is not None:
-            queue, named = (job.metadata.labels.get(key, "") for key in (QUEUE_NAME, PRIORITY_CLASS))
+            queue, named = _queue_and_class(job)
+        if self._shared_groups.group_of(workload.key) is not None:
+            terms.sets, terms.size, terms.most, terms.is_part = (), 0, 0, terms.declared
         if manifest is not None:
             queue = queue or manifest.spec.queue_name
             named = "" if manifest.spec.priority is not None else self._class_of(manifest, terms) or named
@@ -183,6 +190,24 @@ class KueuePolicy(Policy):
             yield from one.run()
             if not one.progressed:
                 return
+
+    def _with_groups(self, workloads: list[str], pods: list[str]) -> Impact:
+        jobs = [job for key in workloads for job in self._shared_groups.job_changed(key, self._part_of(key))]
+        return self._impact_on_jobs(jobs, workloads, pods)
+
+    def _impact_on_jobs(self, jobs: list[str], workloads: list[str], pods: list[str]) -> Impact:
+        if jobs:
+            workloads = list(dict.fromkeys(workloads + jobs))
+            pods = sorted({*pods, *self._owners.pods_under(jobs, descend=False)})
+        return Impact(workloads=workloads, pods=pods)
+
+    def _part_of(self, identity: str) -> Part | None:
+        job = self._owners.labelled_job(identity)
+        try:
+            return None if job is None else self._declared.part_played_by(job)
+        except InvalidFieldError:
+            # Its terms will say what is wrong.
+            return None
 
     def _attempt(self, workload: Workload, planner: Planner) -> Attempt:
         return Attempt(workload, planner, self._flavors, self._settings.fair_sharing)
@@ -268,6 +293,11 @@ def _constrained(
         shape.spec = replace(shape.spec, node_selector=spec.node_selector | dict(labels))
         shape.node_rule = rule._replace(selector=rule.selector + selector)
     return shape
+
+
+def _queue_and_class(job: Job | None) -> tuple[str, str]:
+    labels = job.metadata.labels if job else {}
+    return labels.get(QUEUE_NAME, ""), labels.get(PRIORITY_CLASS, "")
 
 
 def _lacks(terms: Terms, kind: str, name: str) -> None:

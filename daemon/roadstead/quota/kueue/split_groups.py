@@ -1,4 +1,7 @@
-"""Warns of a group whose pods are in several queued Jobs, since each of those is admitted by itself."""
+"""Warns of a group whose pods are in several queued Jobs that are each admitted by itself.
+
+That is so if their templates do not name the group, or if Workload objects stand for them.
+"""
 
 from collections.abc import Callable
 
@@ -14,8 +17,9 @@ class SplitGroups:
         self._group_of: dict[str, str] = {}
         self._jobs_in: dict[str, set[str]] = {}
 
-    def note(self, workload: Workload, terms: Terms) -> None:
-        job, group = workload.key, _group_named_by(workload, terms)
+    def note(self, workload: Workload, terms: Terms, *, is_known: bool) -> None:
+        """`is_known` says that the Job's group is taken into account."""
+        job, group = workload.key, None if is_known else _group_named_by(workload, terms)
         if group == self._group_of.get(job):
             return
         if (old := self._group_of.pop(job, None)) is not None:
@@ -30,9 +34,9 @@ class SplitGroups:
         if len(jobs) == 2:
             name, first, second = (quoted(key.partition(":")[2]) for key in (group, *sorted(jobs)))
             self._warn(
-                f"pod group {name} spans the Jobs {first} and {second}, and may stay partly bound, as a Job "
-                "that names a queue is a gang of its own. To start them together, put the queue label on "
-                "their pod templates and not on the Jobs, and do not suspend them (see docs/gangs.md)"
+                f"pod group {name} spans the Jobs {first} and {second}, and may stay partly bound, as each "
+                "is admitted by itself. To start them together, name the group in their pod templates, and "
+                "give them no Workload objects (see docs/gangs.md)"
             )
 
 

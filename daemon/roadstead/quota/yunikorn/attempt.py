@@ -49,7 +49,7 @@ def verdict_on(workload: Workload, planner: Planner, originators: Originators) -
 def _trade_in_place(ask: Ask, leaf: LeafQueue, planner: Planner) -> None:
     """A pod that is too large for its group's held place may count on it, as its admission ends that hold."""
     workload = ask.workload
-    if not (workload.terms.seats_are_limits and workload.vacancies):
+    if not (workload.terms.trades_seats and workload.vacancies):
         return
     # Only then is it certain which vacancy the admission makes spare.
     sizes = Counter({each.name: each.size for each in workload.terms.sets})

@@ -74,7 +74,7 @@ def application_terms(workload: Workload) -> Terms:
     terms.sets = terms.sets if terms.size else ()
     timeout = _TIMEOUT.search(parameters)
     terms.timeout_ms = 1000 * (int(timeout[1]) if timeout else _DEFAULT_TIMEOUT_SECONDS)
-    terms.holds_lapse = terms.seats_are_limits = True
+    terms.holds_lapse = terms.trades_seats = True
     return terms
 
 
