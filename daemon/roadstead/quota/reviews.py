@@ -90,7 +90,7 @@ class Reviews:
         if entry.verdict is Verdict.REJECTED:
             self._seating.drop_hold(key)
             # A new pod of a Job may only be waiting for something that is made with it, such as a volume.
-            if past.unlaunched and key not in self._cluster.claims and not workload.terms.sets:
+            if past.unlaunched and not workload.terms.sets and not self._may_yet_start(workload):
                 past.short_since_ms = _LONG_AGO_MS
         self._roster.follow_up(workload)
 
@@ -221,6 +221,18 @@ class Reviews:
             if self._ledger.standing(pod) is Standing.EVICTABLE:
                 self._ledger.evict(pod, past.evicted, None, message)
         past.owes_evictions = False
+
+    def _may_yet_start(self, workload: Workload) -> bool:
+        """Whether enough members have a node, have room held, or have yet to be refused one."""
+        cluster, entries, spare = (
+            self._cluster,
+            self._queue.entries,
+            len(workload.seats) - workload.terms.size,
+        )
+        for key in workload.seats:
+            if key not in cluster.placed and key not in cluster.claims and key in entries:
+                spare -= entries[key].reported is not None
+        return spare >= 0
 
     def _has_room(self, holder: str) -> bool:
         """Room that is held for a pod whose Binds keep being refused does not count."""

@@ -34,3 +34,40 @@ steps:
     run: 5s
     expect:
       decisions: [Admit g, "Bind p-{1..2}", Inadmissible g: {reason: GangIncomplete}, Evict p-1 n-1]
+---
+about: A spare member that fits nowhere does not have the gang rolled back while another's Bind is retried.
+manual: [Bind]
+ignore: [Unschedulable]
+steps:
+  - add:
+      Node n-{1..2}: {cpu: 1}
+      PodGroup g: {spec: {minMember: 2}}
+      Pod p-{1..3}: {cpu: 1, labels: {scheduling.x-k8s.io/pod-group: g}}
+    then:
+      decisions: [Admit g, Bind p-1 n-1, Bind p-2 n-2]
+  - carry out: Bind p-1
+    refuse: Bind p-2
+    add: {Pod p-4: {cpu: 1, labels: {scheduling.x-k8s.io/pod-group: g}}}
+    run: 5s
+    expect:
+      decisions: [Bind p-2 n-2]
+---
+about: Nor when a member is deleted as it starts, and a spare one that has yet to be tried can take its place.
+manual: [Bind]
+ignore: [Unschedulable]
+settings: {queue: {batchSize: 1}}
+steps:
+  - add:
+      Node n-{1..2}: {cpu: 1}
+      PodGroup g: {spec: {minMember: 2}}
+      Pod p-{1..2}: {cpu: 1, labels: {scheduling.x-k8s.io/pod-group: g}}
+    then:
+      decisions: [Admit g, Bind p-1 n-1, Bind p-2 n-2]
+  - carry out: Bind p-1
+    add:
+      Pod huge: {cpu: 9, labels: {scheduling.x-k8s.io/pod-group: g}}
+      Pod p-3: {cpu: 1, labels: {scheduling.x-k8s.io/pod-group: g}}
+    delete: Pod p-2
+    run: 5s
+    expect:
+      decisions: [Bind p-3 n-2]
