@@ -55,7 +55,8 @@ class Running:
 
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
-    daemon = Running(tmp_path_factory.mktemp("state"))
+    # Not every folder's name is UTF-8.
+    daemon = Running(tmp_path_factory.mktemp("state") / "caf\udce9")
     try:
         # Each wait puts questions while the daemon works, which `verify` must not notice.
         daemon.send(*CLUSTER, until=lambda: daemon.explain("second").get("decisions"))

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from roadstead.plugins import Array, Change, Filter, Mask, Node, Nodes, Pod, Reads, Scorer
+from roadstead.plugins import Array, Change, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, UnschedulableError
 from roadstead.plugins._base import Plugin, checked_reason
+from roadstead.wire.text import encodable
 
 ResultT = TypeVar("ResultT")
 
@@ -23,11 +24,15 @@ class _Guard(Plugin[Any]):
 
 class GuardedFilter(_Guard, Filter[Any]):
     def __init__(self, inner: Filter[Any]) -> None:
-        super().__init__(inner, "topics", "incurable")
+        super().__init__(inner, "topics")
         self._inner = inner
+        vars(self)["incurable"] = frozenset(encodable(str(reason)) for reason in inner.incurable)
 
     def prepare(self, pod: Pod) -> Any:
-        return _state_for(self._inner, pod)
+        try:
+            return _state_for(self._inner, pod)
+        except UnschedulableError as error:
+            raise UnschedulableError(encodable(str(error))) from error
 
     def filter(self, state: Any, nodes: Nodes) -> Iterable[tuple[str, Mask]]:
         def collect() -> list[tuple[str, Mask]]:
@@ -38,15 +43,12 @@ class GuardedFilter(_Guard, Filter[Any]):
             return [(reason, np.array(refused)) for reason, refused in given or ()]
 
         reasons = contained(collect) if len(nodes) else []
-        return [
-            (checked_reason(reason) or f"node(s) were refused by {self.name}", mask)
-            for reason, mask in reasons
-        ]
+        return [(_reason(reason) or f"node(s) were refused by {self.name}", mask) for reason, mask in reasons]
 
     def filter_node(self, state: Any, node: Node) -> str | None:
         if not self._inner._overrides(Filter, "filter_node"):
             return super().filter_node(state, node)
-        return checked_reason(contained(self._inner.filter_node, state, node))
+        return _reason(contained(self._inner.filter_node, state, node))
 
     def hint(self, pod: Pod, change: Change) -> bool:
         return _unless_no(contained(self._inner.hint, pod, change))
@@ -100,6 +102,11 @@ def _state_for(plugin: Plugin[Any], pod: Pod) -> Any:
         except TypeError:
             raise TypeError("with a caching promise, `prepare` must give a hashable state") from None
     return state
+
+
+def _reason(given: object) -> str | None:
+    reason = checked_reason(given)
+    return reason and encodable(reason)
 
 
 def _unless_no(answer: object) -> bool:

@@ -67,6 +67,8 @@ def _target_of(name: str, built_in: Collection[str]) -> str:
 def _fault_of(plugin: Any) -> str | None:
     if not isinstance(plugin, type) or not issubclass(plugin, Filter | Scorer):
         return "is not a subclass of Filter or Scorer from roadstead.plugins"
+    if not (isinstance(plugin.name, str) and plugin.name and plugin.name.isprintable()):
+        return "must have printable text as its `name`"
     if not isinstance(plugin.reads, Reads):
         return "must have a member of Reads as its `reads`"
     for base, method in ((Filter, "filter"), (Scorer, "score")):

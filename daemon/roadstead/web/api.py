@@ -15,6 +15,7 @@ from roadstead.web.access import as_json, refusal
 from roadstead.web.pacing import BusyError, Pacer
 from roadstead.wire import InvalidFieldError, Unreadable, decode_body
 from roadstead.wire.errors import quoted
+from roadstead.wire.text import encodable
 from roadstead.wire.times import time_at
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import Object
@@ -102,7 +103,7 @@ class Api:
     def _measure_journal(self) -> Journal:
         if self._state_dir is None:
             return Journal(self._journal)
-        journal = Journal(self._journal, str(self._state_dir))
+        journal = Journal(self._journal, encodable(str(self._state_dir)))
         for path in (self._state_dir / FOLDER).glob("*"):
             # Retention may delete it meanwhile.
             with suppress(OSError):
