@@ -26,7 +26,7 @@ _SPOILING_TOPICS = frozenset({Topic.POD_ADDED, Topic.POD_LABELS, NODE_CORDONED})
 
 class _Room(Struct, frozen=True, array_like=True):
     pod: str
-    # Empty in a snapshot for a pod that was told of a node, but now has a Bind or nothing.
+    # Empty in a snapshot for a pod that was told of a node, but has another kind of claim or none.
     node: str
     devices: tuple[int, ...] = ()
     volumes: tuple[VolumeChoice, ...] = ()
@@ -54,8 +54,9 @@ class Nominations(Controller):
         self._is_ours = is_ours
         # Each is told the key of a pod that should try again.
         self.wakers: list[Callable[[str], None]] = []
-        # The pending pods that were last said to be nominated, and those of them that have lost a claim.
-        self._announced: set[str] = set()
+        # The pending pods that were last said to be nominated. Quota adds those that it holds room for.
+        self.announced: set[str] = set()
+        # Those of them that may have no claim left.
         self._lapsed: set[str] = set()
 
     def node_of(self, key: str) -> str | None:
@@ -76,7 +77,7 @@ class Nominations(Controller):
 
     def withdraw(self, pod: Pod) -> None:
         claim = self._cluster.claims.get(pod.key)
-        if pod.key in self._announced and (claim is None or claim.kind is ClaimKind.NOMINATION):
+        if pod.key in self.announced and (claim is None or claim.kind is ClaimKind.NOMINATION):
             self.adopt(self._outbox.issue(Nominate, pod=pod.key, uid=pod.uid, node=None))
 
     def displace_lower(self, placed: Pod) -> None:
@@ -100,7 +101,7 @@ class Nominations(Controller):
             # Only a pod that is new to us: later versions merely echo what we decided, and may be behind.
             if new is not None and new.status.nominated_node_name and self._waits(new):
                 self._hold(_Room(new.key, new.status.nominated_node_name))
-        elif old.key in self._announced:
+        elif old.key in self.announced:
             if new is None or new.node_name:
                 self._forget(old.key)
             elif not self._waits(new):
@@ -110,8 +111,8 @@ class Nominations(Controller):
             self._wake_outranked(old.node_name, ABOVE_ALL_CLAIMS)
 
     def cluster_changed(self, change: Change) -> None:
-        if change.topic is Topic.POD_DELETED and change.old.key in self._announced:
-            self._review(change.old.key)
+        if change.topic is Topic.POD_DELETED and change.old.key in self.announced:
+            self._lapsed.add(change.old.key)
         if (node := self._cluster.claimed_nodes.get(change.node_name)) is None:
             return
         if change.topic in _SPOILING_TOPICS:
@@ -133,18 +134,18 @@ class Nominations(Controller):
 
     def save(self) -> list[_Room]:
         rooms = [_Room.of(pod) for pod in self._nominees()]
-        return rooms + [_Room(key, "") for key in sorted(self._announced) if self.node_of(key) is None]
+        return rooms + [_Room(key, "") for key in sorted(self.announced) if self.node_of(key) is None]
 
     def load(self, saved: Any) -> None:
-        for key in sorted(self._announced):
+        for key in sorted(self.announced):
             self._forget(key)
             self._release(key)
         for each in msgspec.convert(saved, list[_Room]):
             if each.pod in self._pods:
                 if each.node and self._is_ours(self._pods[each.pod]):
                     self._hold(each)
-                self._announced.add(each.pod)
-                self._review(each.pod)
+                self.announced.add(each.pod)
+                self._lapsed.add(each.pod)
 
     def readings(self) -> Iterable[Reading]:
         count = {(): len(self._nominees())}
@@ -160,23 +161,15 @@ class Nominations(Controller):
                 self._pods[room.pod], node_name=room.node, devices=room.devices, volumes=room.volumes
             )
             self._cluster.claim(Claim(ClaimKind.NOMINATION, held))
-            self._announced.add(room.pod)
+            self.announced.add(room.pod)
 
     def _release(self, key: str) -> None:
         if self.node_of(key) is not None:
             self._cluster.release(key)
 
     def _forget(self, key: str) -> None:
-        self._announced.discard(key)
+        self.announced.discard(key)
         self._lapsed.discard(key)
-
-    def _review(self, key: str) -> None:
-        claim = self._cluster.claims.get(key)
-        if claim is None:
-            self._lapsed.add(key)
-        elif claim.kind is ClaimKind.HOLD:
-            # Quota withdraws its own.
-            self._forget(key)
 
     def _waits(self, pod: Pod) -> bool:
         return not (pod.terminating or pod.spec.scheduling_gates) and self._is_ours(pod)

@@ -132,12 +132,9 @@ class Desk:
         self.withdraw_nominations(workload)
 
     def withdraw_nominations(self, workload: Workload) -> None:
-        nominated = workload.history.nominated
-        for key, member in workload.waiting.items() if nominated or self._cluster.claim_levels else ():
+        for key, member in workload.waiting.items() if self._nominations.announced else ():
             if key not in workload.reserved:
                 self._nominations.withdraw(member.pod)
-                if key in nominated:
-                    self._nominate(workload, member.pod.on(""))
 
     def evict(self, workload: Workload, reason: str, beneficiary: str | None, message: str) -> None:
         """Take its admission back, and stop all its pods."""
@@ -226,7 +223,8 @@ class Desk:
                 self.tell(who, Denial("quota", _DISPLACED))
 
     def _nominate(self, workload: Workload, placed: Pod) -> None:
-        where = {"node": placed.node_name or None, "devices": placed.devices or None}
+        where = {"node": placed.node_name, "devices": placed.devices or None}
+        self._nominations.announced.add(placed.key)
         self._records.nominate(
             workload, self._outbox.issue(Nominate, pod=placed.key, uid=placed.uid, **where)
         )

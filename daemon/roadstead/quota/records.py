@@ -96,9 +96,7 @@ class Records:
     def nominate(self, workload: Workload, nomination: Nominate) -> None:
         """This room yields to no priority, or a workload that could not preempt would take what was freed."""
         key = nomination.pod
-        workload.history.nominated.pop(key, None)
         if nomination.node is not None and key in workload.reserved:
-            workload.history.nominated[key] = nomination.node
             self._seating.hold(workload, workload.members[key].pod, nomination.node, nomination.devices or ())
 
     def doom(self, workload: Workload, reason: str) -> None:

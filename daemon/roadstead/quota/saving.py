@@ -153,4 +153,4 @@ def _seat(saved: _Seat) -> Seat:
 
 
 def _copy(history: History) -> History:
-    return replace(history, succeeded=dict(history.succeeded), nominated=dict(history.nominated))
+    return replace(history, succeeded=dict(history.succeeded))

@@ -50,7 +50,6 @@ class Seating:
         self._queue.remove(key)
 
     def stop_waiting(self, workload: Workload, key: str) -> None:
-        workload.history.nominated.pop(key, None)
         if (member := workload.waiting.pop(key, None)) is not None:
             _count_shape(workload, member, -1)
 

@@ -155,8 +155,6 @@ class History(Struct, omit_defaults=True, kw_only=True, gc=False):
     # The gist of the last Inadmissible, and the surplus pods that have had one of their own.
     told: str = ""
     told_surplus: tuple[str, ...] = ()
-    # The node that each waiting pod was last nominated to.
-    nominated: dict[str, str] = {}
 
     # Of the present admission. `admit_seq` is zero for pods that were found running.
     admitted_to: str | None = None
