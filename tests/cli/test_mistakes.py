@@ -46,7 +46,6 @@ def run(tmp_path, monkeypatch, capsys):
         ("replay cluster.yaml --since today", 2, "error: --since: 'today' is neither"),
         ("replay cluster.yaml --cycle-time soon", 2, "error: --cycle-time: 'soon' is not"),
         ("replay cluster.yaml --against binpak", 2, "error: --against: this is no file, and there is no"),
-        ("replay cluster.yaml --explain", 0, "warning: --explain shows only with --output json"),
         ("replay --config cluster.yaml config.yaml", 2, "manifests are not a configuration"),
         ("replay cluster.yaml --config config.yaml --export config.yaml", 2, "would be overwritten"),
         ("explain cluster.yaml default/report", 2, "cluster.yaml is a file, and the pod comes first"),

@@ -108,3 +108,8 @@ def test_an_export_replays_like_its_source_and_holds_no_secret(replay):
 def test_flags_that_cannot_work_are_refused(replay, flags):
     run = replay(DUMP, *flags)
     assert (run.status, run.out) == (2, "")
+
+
+def test_a_figure_that_only_one_run_has_is_still_compared(replay):
+    cluster = [node("a", cpu=4), node("gpu", cpu=4, gpus=2), pod("train", gpus=1, node="gpu")]
+    assert "GPUs allocated at the end 1.00 - *" in replay(cluster, "--without-node", "gpu").lines

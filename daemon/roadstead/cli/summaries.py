@@ -53,7 +53,8 @@ def print_summary(tally: Tally) -> None:
 def print_comparison(before: Tally, after: Tally, titles: tuple[str, str]) -> None:
     resources = sorted(before.utilisation.keys() | after.utilisation.keys())
     left, right = figures_of(before, resources), figures_of(after, resources)
-    rows = [(name, left[name], right[name], "" if left[name] == right[name] else "*") for name in left]
+    pairs = [(name, left.get(name, "-"), right.get(name, "-")) for name in left | right]
+    rows = [(name, old, new, "" if old == new else "*") for name, old, new in pairs]
     typer.echo()
     _print_table(("", *titles, ""), rows, most=len(rows))
     was, now = fates_of(before), fates_of(after)

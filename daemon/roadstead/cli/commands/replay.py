@@ -47,9 +47,7 @@ Until = Annotated[
 CycleTime = Annotated[
     str, typer.Option("--cycle-time", metavar="SECONDS", help="Keep each cycle in flight this long.")
 ]
-Explain = Annotated[
-    bool, typer.Option("--explain", help="With --output json, add every feasible node's scores.")
-]
+Explain = Annotated[bool, typer.Option("--explain", help="Add each feasible node's scores to each Bind.")]
 Against = Annotated[
     str | None,
     typer.Option(
@@ -103,7 +101,7 @@ def replay(
     update: Update = False,
 ) -> None:
     """Run files of events, or a journal, through the scheduler in virtual time."""
-    _check_flags(output, against, export, expect, update, explain)
+    _check_flags(output, against, export, expect, update)
     _refuse_to_overwrite([*files, *filter(None, [config])], export, report, expect if update else None)
     tally_type = _history_for(report, export) if report else Tally
     start = parsed("--since", parse_moment, since) if since else None
@@ -142,10 +140,8 @@ def replay(
 
 
 def _check_flags(
-    output: str, against: str | None, export: Path | None, expect: Path | None, update: bool, explain: bool
+    output: str, against: str | None, export: Path | None, expect: Path | None, update: bool
 ) -> None:
-    if explain and output != "json":
-        warn("--explain shows only with --output json; for one pod, `roadstead explain` prints the scores")
     if update and not expect:
         fail("--update rewrites the file of --expect, so it needs that flag too")
     if export and (expect or against):
