@@ -25,6 +25,8 @@ services:
     environment:
       ROADSTEAD_AMQP_URL: amqp://guest@rabbitmq/
       ROADSTEAD_AMQP_PASSWORD: guest
+      # Without one, only health and metrics are served.
+      ROADSTEAD_HTTP_TOKEN: ${ROADSTEAD_HTTP_TOKEN:-}
     ports: ["127.0.0.1:9470:9470"]
     volumes: [state:/var/lib/roadstead]
     depends_on:

@@ -28,6 +28,7 @@ def test_the_compose_file_is_valid_and_publishes_on_loopback_only():
     services = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["services"]
     build = services["roadstead"]["build"]
     assert Path(build["context"], build["dockerfile"]) == DOCKERFILE
+    assert "ROADSTEAD_HTTP_TOKEN" in services["roadstead"]["environment"], "the page would be refused"
     published = {(port["host_ip"], port["published"]) for each in services.values() for port in each["ports"]}
     assert published == {("127.0.0.1", "5672"), ("127.0.0.1", "9470")}
 
