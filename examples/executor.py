@@ -32,7 +32,9 @@ for delivery, _, body in channel.consume(f"roadstead.{cluster}.decisions"):
     for decision in map(json.loads, body.splitlines()):
         if decision["type"] == "Resync":
             awaited = relist()
-        elif awaited:  # Whatever comes before our own Synced was decided on older knowledge.
+        elif decision["type"] == "Unschedulable":  # A note, which is never sent again.
+            print(decision["pod"], decision["message"], file=sys.stderr)
+        elif awaited:  # A command from before our own Synced comes again after it, if it still holds.
             awaited = None if decision.get("id") == awaited else awaited
         elif decision["type"] in ("Bind", "Evict") and (pod := pods.get(decision["pod"])):
             print(decision["type"], decision["pod"], decision["node"], flush=True)  # Start or stop it here.
