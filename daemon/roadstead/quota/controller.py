@@ -61,7 +61,7 @@ class Scheduler(Binder, Protocol):
 
 def policies_in(surroundings: Surroundings) -> Iterator[Policy]:
     """The first that gives a pod a ticket owns it."""
-    if surroundings.settings.quota.mode == "builtin":
+    if not surroundings.settings.quota.is_external:
         yield KueuePolicy(surroundings)
     yield YuniKornPolicy(surroundings)
     yield FreeGangs(surroundings)

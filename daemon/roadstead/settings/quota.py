@@ -40,3 +40,7 @@ class QuotaSettings(Section, frozen=True, kw_only=True):
     gang_timeout_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 60
     # How long a group with no pods left keeps its place for replacements.
     replacement_wait_seconds: Seconds = 300
+
+    @property
+    def is_external(self) -> bool:
+        return self.mode == "external"
