@@ -8,31 +8,56 @@ import time
 from roadstead.wire import decode_body
 from tests.support.daemons import lines_of
 from tests.support.stepper import Stepper, bound
-from tests.support.workloads import node, pod
+from tests.support.workloads import HOST, node, pod
 
-NODES, WAITING, EVENTS, ROUNDS = 5000, 10_000, 2000, 5
+NODES, WAITING, EVENTS, ROUNDS = 5000, 10_000, 1000, 7
+PRIORITIES = 5
+
+
+def parked_pod(i):
+    """They take turns at six reasons, and no two of a reason are alike."""
+    name, own_kind = f"parked-{i}", {"labelSelector": {"matchLabels": {"app": f"app-{i}"}}}
+    partner = {"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": f"absent-{i}"}}}
+    by_rack = {"maxSkew": 1, "topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule", **own_kind}
+    wishes = [
+        {"cpu": f"{17000 + i}m"},
+        {"memory": f"{70000 + i}Mi"},
+        {"nodeSelector": {"pool": f"pool-{i}"}},
+        {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [partner]}}},
+        {"topologySpreadConstraints": [by_rack]},
+        {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]},
+    ]
+    return pod(name, f"app-{i}", priority=-(i % PRIORITIES), **wishes[i % len(wishes)])
 
 
 def waiting_pods():
-    """Some are too large in CPU and some in memory, and the rest want a label that no node has."""
     for i in range(WAITING):
-        yield [
-            pod(f"parked-{i}", "big", cpu=f"{17000 + i}m"),
-            pod(f"parked-{i}", "big", memory=f"{70000 + i}Mi"),
-            pod(f"parked-{i}", "picky", cpu=f"{1 + i}m", nodeSelector={"pool": f"pool-{i % 10}"}),
-        ][i % 3]
+        yield parked_pod(i)
         yield pod(f"gated-{i}", "gated", schedulingGates=[{"name": "hold"}])
 
 
 def events_by_kind(round_number):
     running = [bound(pod(f"running-{i}", "web"), f"node-{i}") for i in range(EVENTS)]
+    ready = [each | {"status": {"conditions": [{"type": "Ready", "status": "True"}]}} for each in running]
     relabelled = [node(i) for i in range(EVENTS)]
     for each in relabelled:
         each["metadata"]["labels"]["round"] = str(round_number)
+    tainted = [each | {"spec": {"taints": [{"key": "busy", "effect": "NoSchedule"}]}} for each in relabelled]
+    sets = [
+        {"kind": "ReplicaSet", "metadata": {"name": f"set-{i}"}, "spec": {"replicas": round_number}}
+        for i in range(EVENTS)
+    ]
+    changes = {
+        "a pod is seen running": ("ADDED", running),
+        "it becomes ready": ("MODIFIED", ready),
+        "it is deleted": ("DELETED", running),
+        "a node is relabelled": ("MODIFIED", relabelled),
+        "it is tainted": ("MODIFIED", tainted),
+        "a ReplicaSet is scaled": ("MODIFIED", sets),
+    }
     return {
-        "a pod is seen running": [{"type": "ADDED", "object": each} for each in running],
-        "a running pod is deleted": [{"type": "DELETED", "object": each} for each in running],
-        "a node is relabelled": [{"type": "MODIFIED", "object": each} for each in relabelled],
+        kind: [{"type": change, "object": each} for each in manifests]
+        for kind, (change, manifests) in changes.items()
     }
 
 

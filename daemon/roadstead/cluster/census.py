@@ -1,5 +1,6 @@
 """Counts of placed pods by topology domain, kept up as pods move, in plans too."""
 
+from collections import Counter
 from collections.abc import Hashable
 from functools import reduce
 from typing import NamedTuple
@@ -61,6 +62,8 @@ class HeldTerms:
     def __init__(self, cluster: Cluster) -> None:
         self._objects = cluster.objects
         self.holders: dict[Term, Tally] = {}
+        # How many of the terms go by each node label.
+        self.keys: Counter[str] = Counter()
         self._index: QueryIndex[Term] = QueryIndex()
 
     def count(self, term: Term, row: int, sign: int) -> None:
@@ -68,10 +71,12 @@ class HeldTerms:
         if tally is None:
             tally = self.holders[term] = Tally()
             self._index.add(term, term.query)
+            self.keys[term.topology.key] += 1
         tally.count(row, sign)
         if not tally.rows:
             del self.holders[term]
             self._index.remove(term, term.query)
+            self.keys -= Counter([term.topology.key])
 
     def about(self, pod: Pod) -> list[Term]:
         """Those that match this pod, in no particular order."""

@@ -5,6 +5,7 @@ The values are kube-scheduler's event labels. A change to any other object has i
 
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -62,6 +63,12 @@ def node_topics(old: Node, new: Node) -> Iterator[str]:
         yield Topic.NODE_ANNOTATIONS
     if before.status.images != after.status.images:
         yield Topic.NODE_OTHER
+
+
+@lru_cache(maxsize=1)
+def changed_label_keys(old: Node, new: Node) -> frozenset[str]:
+    before, after = old.manifest.metadata.labels, new.manifest.metadata.labels
+    return frozenset([key for key in before | after if before.get(key) != after.get(key)])
 
 
 def pod_topics(old: Pod, new: Pod) -> Iterator[Topic]:

@@ -1,6 +1,7 @@
 """Descriptions of sets of pods, and an index that finds the descriptions which a pod may fit."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
 
 from roadstead.model.objects import Objects
@@ -11,6 +12,8 @@ from roadstead_schemas.policy import Namespace
 
 ItemT = TypeVar("ItemT", bound=Hashable)
 Label = tuple[str, str]
+# A namespace and a label, either of which may be left open.
+Shelf = tuple[str | None, Label | None]
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -53,6 +56,12 @@ class PodQuery(NamedTuple):
     def reads_namespace_labels(self) -> bool:
         return any(scope.selector for scope in self.scopes)
 
+    @property
+    def shelves(self) -> list[Shelf]:
+        """A pod that matches is on one of these."""
+        namespace = self.only_namespace
+        return [(namespace, label) for label in next(self.label_choices(), None) or (None,)]
+
     def matches(self, pod: Pod | None, objects: Objects) -> bool:
         return (
             pod is not None
@@ -76,14 +85,14 @@ class QueryIndex(Generic[ItemT]):
     """Files each item under a namespace and a label that its query insists on, where there are such."""
 
     def __init__(self) -> None:
-        self._shelves: dict[tuple[str | None, Label | None], dict[ItemT, PodQuery]] = {}
+        self._shelves: dict[Shelf, dict[ItemT, PodQuery]] = {}
 
     def add(self, item: ItemT, query: PodQuery) -> None:
-        for shelf in _shelves_of(query):
+        for shelf in query.shelves:
             self._shelves.setdefault(shelf, {})[item] = query
 
     def remove(self, item: ItemT, query: PodQuery) -> None:
-        for shelf in _shelves_of(query):
+        for shelf in query.shelves:
             del self._shelves[shelf][item]
             if not self._shelves[shelf]:
                 del self._shelves[shelf]
@@ -92,10 +101,8 @@ class QueryIndex(Generic[ItemT]):
         """In no particular order."""
         return [
             item
-            for label in (None, *pod.labels.items())
-            for namespace in (None, pod.namespace)
-            if (shelf := self._shelves.get((namespace, label)))
-            for item, query in shelf.items()
+            for shelf in self._shelves.keys() & shelves_of(pod)
+            for item, query in self._shelves[shelf].items()
             if query.matches(pod, objects)
         ]
 
@@ -105,6 +112,12 @@ def namespace_labels(name: str, manifest: Namespace | None) -> Mapping[str, str]
     return (manifest.metadata.labels if manifest else {}) | {_NAME_LABEL: name}
 
 
-def _shelves_of(query: PodQuery) -> list[tuple[str | None, Label | None]]:
-    namespace = query.only_namespace
-    return [(namespace, label) for label in next(query.label_choices(), None) or (None,)]
+@lru_cache(maxsize=1)
+def shelves_of(*pods: Pod | None) -> Sequence[Shelf]:
+    shelves: list[Shelf] = [(None, None)]
+    for pod in pods:
+        if pod is not None:
+            shelves.append((pod.namespace, None))
+            for label in pod.labels.items():
+                shelves += (None, label), (pod.namespace, label)
+    return shelves

@@ -33,6 +33,10 @@ class NodeRule(NamedTuple):
     selector: Selector
     terms: tuple[NodeTerm, ...] | None
 
+    @property
+    def label_requirements(self) -> Selector:
+        return self.selector + tuple(each for term in self.terms or () for each in term.labels)
+
     def matches(self, name: str, labels: Mapping[str, str]) -> bool:
         if not matches(self.selector, labels):
             return False

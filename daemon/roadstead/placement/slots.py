@@ -12,7 +12,7 @@ from roadstead.placement.extensions import Assigner, Estimator, IndexesWaiters, 
 from roadstead.placement.guards import GuardedFilter, GuardedScorer
 from roadstead.plugins import Array, Change, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, UnschedulableError
 from roadstead.plugins._base import is_built_in
-from roadstead.queueing.hints import GroupedWaiters, Waiters
+from roadstead.queueing.hints import Cued, GroupedWaiters, Waiters
 
 # What the levels -1, 0, 1 and 2 are worth in the sum.
 _LEVEL_SCORES = np.array([0, 33, 66, 100])
@@ -50,7 +50,9 @@ class FilterSlot:
         self.assigner = plugin if isinstance(plugin, Assigner) else None
         self.needs_claimants = plugin.reads is not Reads.NODE and not isinstance(plugin, SeesClaims)
         self.waiters: Waiters = (
-            plugin.waiters() if isinstance(plugin, IndexesWaiters) else GroupedWaiters(self._group, self.hint)
+            plugin.waiters()
+            if isinstance(plugin, IndexesWaiters)
+            else GroupedWaiters(self._group, self.hint, plugin if isinstance(plugin, Cued) else None)
         )
 
     def reasons(self, state: Any, nodes: Nodes) -> list[tuple[str, Mask]]:

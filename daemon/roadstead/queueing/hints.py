@@ -4,11 +4,16 @@ A parked pod has, for every node, a rejector that still refuses it there. Each r
 therefore speak up whenever it stops refusing the pod on any node. A needless wake costs one attempt.
 """
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Final, Protocol
 
 from roadstead.cluster.changes import Change
 from roadstead.model.pod import Pod
+
+Cues = Collection[Hashable] | None
+ANY_CUE: Final = None
 
 
 class Waiters(Protocol):
@@ -37,28 +42,76 @@ class Rejector(Protocol):
         """Whether the pod's own update may help it."""
 
 
-class GroupedWaiters:
-    """Asks the hint once for each group of pods that are alike to the rejector."""
+class Cued(ABC):
+    """A rejector that can tell, without asking its hint, which pods a change has nothing to do with.
 
-    def __init__(self, group_of: Callable[[Pod], Hashable], hint: Callable[[Pod, Change], bool]) -> None:
+    A cue is any hashable value, such as a label. A change can help a pod only if they have one in common.
+    """
+
+    @abstractmethod
+    def cues_awaited(self, pod: Pod) -> Cues:
+        """The same for all the pods of a hint group."""
+
+    @abstractmethod
+    def cues_given(self, change: Change) -> Cues: ...
+
+
+@dataclass(slots=True, eq=False)
+class _Group:
+    key: Hashable
+    cues: frozenset[Hashable]
+    pods: dict[str, Pod] = field(default_factory=dict)
+
+
+class GroupedWaiters:
+    """Asks the hint once for each group of pods that are alike to the rejector and await the change's cue."""
+
+    def __init__(
+        self,
+        group_of: Callable[[Pod], Hashable],
+        hint: Callable[[Pod, Change], bool],
+        cued: Cued | None = None,
+    ) -> None:
         self._group_of = group_of
         self._hint = hint
-        self._groups: dict[Hashable, dict[str, Pod]] = {}
-        self._membership: dict[str, Hashable] = {}
-
-    def __len__(self) -> int:
-        return len(self._membership)
+        self._cued = cued
+        self._groups: dict[Hashable, _Group] = {}
+        self._membership: dict[str, _Group] = {}
+        self._by_cue: dict[Hashable, dict[_Group, None]] = {}
 
     def add(self, pod: Pod) -> None:
-        group = self._membership[pod.key] = self._group_of(pod)
-        self._groups.setdefault(group, {})[pod.key] = pod
+        key = self._group_of(pod)
+        group = self._membership[pod.key] = self._groups.get(key) or self._open(key, pod)
+        group.pods[pod.key] = pod
 
     def remove(self, key: str) -> None:
         group = self._membership.pop(key)
-        del self._groups[group][key]
-        if not self._groups[group]:
-            del self._groups[group]
+        del group.pods[key]
+        if not group.pods:
+            del self._groups[group.key]
+            for cue in group.cues:
+                del self._by_cue[cue][group]
+                if not self._by_cue[cue]:
+                    del self._by_cue[cue]
 
     def helped_by(self, change: Change) -> Iterable[str]:
-        helped = (pods for pods in self._groups.values() if self._hint(next(iter(pods.values())), change))
+        cues = self._cued.cues_given(change) if self._cued else ANY_CUE
+        if cues is ANY_CUE:
+            return self._ask(self._groups.values(), change)
+        if ANY_CUE not in self._by_cue and self._by_cue.keys().isdisjoint(cues):
+            return ()
+        return self._ask(self._awaiting([ANY_CUE, *cues]), change)
+
+    def _awaiting(self, cues: list[Hashable]) -> Iterable[_Group]:
+        return {group: None for cue in cues for group in self._by_cue.get(cue, ())}
+
+    def _ask(self, groups: Iterable[_Group], change: Change) -> list[str]:
+        helped = (group.pods for group in groups if self._hint(next(iter(group.pods.values())), change))
         return [key for pods in helped for key in pods]
+
+    def _open(self, key: Hashable, pod: Pod) -> _Group:
+        cues = self._cued.cues_awaited(pod) if self._cued else ANY_CUE
+        group = self._groups[key] = _Group(key, frozenset((ANY_CUE,) if cues is ANY_CUE else cues))
+        for cue in group.cues:
+            self._by_cue.setdefault(cue, {})[group] = None
+        return group

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from roadstead.cluster.devices import spare, tightest
 from roadstead.model.quantity import GPU
 from roadstead.placement.extensions import Assigner, FollowsResources, SeesClaims
-from roadstead.plugins import Filter, Mask, Node, Nodes, Pod, Reads, Topic
+from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic
+from roadstead.queueing.hints import Cued, Cues
 
 _REASON = f"Insufficient {GPU}"
 
@@ -20,7 +21,7 @@ class GpuNeed(NamedTuple):
     level: int
 
 
-class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], SeesClaims):
+class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], SeesClaims, Cued):
     reads = Reads.NODE_AND_PODS
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_ALLOCATABLE, Topic.POD_DELETED})
 
@@ -39,11 +40,24 @@ class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], 
         untouched, largest_share = _spare(node, state.level)
         return _REASON if untouched < state.whole or largest_share < state.share else None
 
+    def hint(self, pod: Pod, change: Change) -> bool:
+        return _may_free_gpus(change) and super().hint(pod, change)
+
+    def cues_awaited(self, pod: Pod) -> Cues:
+        return (GPU,)
+
+    def cues_given(self, change: Change) -> Cues:
+        return (GPU,) if _may_free_gpus(change) else ()
+
     def departs(self, state: GpuNeed, nodes: Nodes) -> Mask:
         return (nodes.column("gpu shares", _has_shares) > 0) | bool(state.share)
 
     def assign(self, state: GpuNeed, placed: Pod, node: Node) -> Pod:
         return replace(placed, devices=tightest(placed, node.device_use(state.level), node.allocatable[GPU]))
+
+
+def _may_free_gpus(change: Change) -> bool:
+    return change.topic != Topic.POD_DELETED or bool(change.old.gpu_share or change.old.shape.gpus)
 
 
 def _spare(node: Node, level: int) -> tuple[int, int]:

@@ -1,12 +1,13 @@
 """The node selector, and required and preferred node affinity."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
+from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.columns import floor_divide
+from roadstead.model.pod_query import Label
 from roadstead.model.selectors import NodeRule, NodeTerm
-from roadstead.placement.extensions import IndexesWaiters
 from roadstead.plugins import (
     Array,
     Change,
@@ -20,17 +21,16 @@ from roadstead.plugins import (
     Topic,
     UnschedulableError,
 )
-from roadstead.queueing.hints import GroupedWaiters, Waiters
+from roadstead.queueing.hints import ANY_CUE, Cued, Cues
 from roadstead_schemas.meta import Requirement
 
 _UNNAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 
-Label = tuple[str, str]
 Preferences = tuple[tuple[int, NodeTerm], ...]
 
 
-class NamedNodes(Filter[tuple[str, ...]]):
+class NamedNodes(Filter[tuple[str, ...]], Cued):
     """When every term names its nodes, as a DaemonSet's does, the others are ruled out before all else."""
 
     name = "NodeAffinity"
@@ -38,15 +38,8 @@ class NamedNodes(Filter[tuple[str, ...]]):
     topics = frozenset({Topic.NODE_ADDED})
 
     def prepare(self, pod: Pod) -> tuple[str, ...] | None:
-        rule = pod.shape.node_rule
-        if rule is None or not rule.terms:
+        if pod.shape.node_rule is None or (names := _names_in(pod.shape.node_rule)) is None:
             return None
-        names: set[str] = set()
-        for term in rule.terms:
-            listed = [set(field.values) for field in term.name if field.operator == "In"]
-            if not listed:
-                return None
-            names |= set.intersection(*listed)
         if not names:
             raise UnschedulableError("pod affinity terms conflict")
         return tuple(sorted(names))
@@ -58,8 +51,14 @@ class NamedNodes(Filter[tuple[str, ...]]):
     def filter_node(self, state: tuple[str, ...], node: Node) -> str | None:
         return None if node.name in state else _UNNAMED
 
+    def cues_awaited(self, pod: Pod) -> Cues:
+        return _names_in(pod.shape.node_rule)
 
-class RequiredNodes(Filter[NodeRule], IndexesWaiters):
+    def cues_given(self, change: Change) -> Cues:
+        return (change.node_name,)
+
+
+class RequiredNodes(Filter[NodeRule], Cued):
     name = "NodeAffinity"
     reads = Reads.NODE
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_LABELS})
@@ -73,49 +72,44 @@ class RequiredNodes(Filter[NodeRule], IndexesWaiters):
     def filter_node(self, state: NodeRule, node: Node) -> str | None:
         return None if state.matches(node.name, node.labels) else _MISMATCH
 
-    def waiters(self) -> Waiters:
-        return _PickyPods(self)
+    def cues_awaited(self, pod: Pod) -> Cues:
+        """The labels that would meet a requirement, and those of which a new node must have one."""
+        if (rule := pod.shape.node_rule) is None:
+            return ANY_CUE
+        cues: list[Hashable] = [(Topic.NODE_ADDED, label) for label in _telltale_labels(rule)]
+        for requirement in rule.label_requirements:
+            cues += _labels_for(requirement) or [requirement.key]
+        return cues
+
+    def cues_given(self, change: Change) -> Cues:
+        if change.topic == Topic.NODE_ADDED:
+            node = self.cluster.nodes.get(change.node_name)
+            return [(Topic.NODE_ADDED, label) for label in (None, *node.labels.items())] if node else ()
+        keys, labels = changed_label_keys(change.old, change.new), change.new.manifest.metadata.labels
+        return [*keys, *((key, labels.get(key)) for key in keys)]
 
 
-class _PickyPods:
-    """Files each parked pod under labels of which a node must have one, so most are never asked about."""
-
-    def __init__(self, plugin: RequiredNodes) -> None:
-        self._plugin = plugin
-        # The pods with no such labels are under None.
-        self._by_label: dict[Label | None, GroupedWaiters] = {}
-        self._filed: dict[str, set[Label | None]] = {}
-
-    def add(self, pod: Pod) -> None:
-        self._filed[pod.key] = _telltale_labels(pod.shape.node_rule)
-        for label in self._filed[pod.key]:
-            if label not in self._by_label:
-                self._by_label[label] = GroupedWaiters(self._plugin.hint_group, self._plugin.hint)
-            self._by_label[label].add(pod)
-
-    def remove(self, key: str) -> None:
-        for label in self._filed.pop(key):
-            self._by_label[label].remove(key)
-            if not self._by_label[label]:
-                del self._by_label[label]
-
-    def helped_by(self, change: Change) -> Iterable[str]:
-        node = self._plugin.cluster.nodes.get(change.node_name)
-        labels = self._by_label.keys() & {None, *node.labels.items()} if node else ()
-        return [key for label in labels for key in self._by_label[label].helped_by(change)]
+def _names_in(rule: NodeRule | None) -> set[str] | None:
+    """The only nodes that the rule can match, if each of its terms names some."""
+    if rule is None or not rule.terms:
+        return None
+    names: set[str] = set()
+    for term in rule.terms:
+        listed = [set(field.values) for field in term.name if field.operator == "In"]
+        if not listed:
+            return None
+        names |= set.intersection(*listed)
+    return names
 
 
-def _telltale_labels(rule: NodeRule | None) -> set[Label | None]:
-    if rule is None:
-        return {None}
-    alternatives = [rule.selector] if rule.selector else [term.labels for term in rule.terms or ()]
-    labels: set[Label | None] = set()
-    for requirements in alternatives:
-        listed = next((each for each in requirements if each.operator == "In"), None)
-        if listed is None:
-            return {None}
-        labels.update((listed.key, value) for value in listed.values)
-    return labels
+def _labels_for(requirement: Requirement) -> list[Label]:
+    return [(requirement.key, value) for value in requirement.values] if requirement.operator == "In" else []
+
+
+def _telltale_labels(rule: NodeRule) -> Iterator[Label | None]:
+    """None stands for any node at all."""
+    for requirements in [rule.selector] if rule.selector else [term.labels for term in rule.terms or ()]:
+        yield from next(filter(None, map(_labels_for, requirements)), [None])
 
 
 class PreferredNodes(Scorer[Preferences]):

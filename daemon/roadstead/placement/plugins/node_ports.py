@@ -6,13 +6,14 @@ from roadstead.cluster.columns import Codes
 from roadstead.model.shape import HostPort
 from roadstead.placement.extensions import ReadsLoads
 from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic
+from roadstead.queueing.hints import ANY_CUE, Cued, Cues
 
 _REASON = "node(s) didn't have free ports for the requested pod ports"
 
 Ports = tuple[HostPort, ...]
 
 
-class NodePorts(Filter[Ports], ReadsLoads):
+class NodePorts(Filter[Ports], ReadsLoads, Cued):
     reads = Reads.NODE_AND_PODS
     topics = frozenset({Topic.NODE_ADDED, Topic.POD_DELETED})
 
@@ -29,6 +30,12 @@ class NodePorts(Filter[Ports], ReadsLoads):
 
     def hint(self, pod: Pod, change: Change) -> bool:
         return change.topic == Topic.NODE_ADDED or _clash(pod.shape.ports, change.old.shape.ports)
+
+    def cues_awaited(self, pod: Pod) -> Cues:
+        return [port.number for port in pod.shape.ports]
+
+    def cues_given(self, change: Change) -> Cues:
+        return ANY_CUE if change.topic == Topic.NODE_ADDED else self.cues_awaited(change.old)
 
 
 def _clash(wanted: Ports, taken: Iterable[HostPort]) -> bool:

@@ -7,10 +7,12 @@ import numpy as np
 from msgspec import Meta
 
 from roadstead.cluster.census import Census, OwnTerms, Term
+from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.domains import DomainCounts
-from roadstead.model.pod_query import PodQuery, namespace_labels
+from roadstead.model.pod_query import PodQuery, namespace_labels, shelves_of
 from roadstead.model.selectors import matches
 from roadstead.plugins import Change, Cluster, Filter, Mask, Node, Nodes, Pod, Topic
+from roadstead.queueing.hints import ANY_CUE, Cued, Cues
 from roadstead.settings.base import Section
 from roadstead_schemas.policy import Namespace
 
@@ -32,7 +34,7 @@ class Relations(NamedTuple):
     repelling: list[Term]
 
 
-class RequiredPods(Filter[Relations]):
+class RequiredPods(Filter[Relations], Cued):
     name = "InterPodAffinity"
     topics = _POD_TOPICS | {Topic.NODE_ADDED, Topic.NODE_DELETED, Topic.NODE_LABELS, Namespace.__name__}
     incurable = frozenset({_NO_PARTNER})
@@ -80,12 +82,11 @@ class RequiredPods(Filter[Relations]):
             labels = change.new.manifest.metadata.labels
             return not own.wanted or any(term.topology.key in labels for term in own.wanted)
         if change.topic == Topic.NODE_DELETED:
-            # Its pods stop counting. Any that have been deleted since have had a change of their own.
-            node = self.cluster.absent_nodes.get(change.node_name) or self.cluster.nodes.get(change.node_name)
-            return node is not None and bool(node.pods)
+            return self._had_pods(change.node_name)
         if change.topic == Topic.NODE_LABELS:
-            old, new = change.old.manifest.metadata.labels, change.new.manifest.metadata.labels
-            return any(old.get(key) != new.get(key) for key in self._keys(pod, own, change.node_name))
+            return not changed_label_keys(change.old, change.new).isdisjoint(
+                self._keys(pod, own, change.node_name)
+            )
         return _namespace_helps(pod, own, change.old, change.new)
 
     def hint_on_update(self, old: Pod, new: Pod) -> bool:
@@ -94,6 +95,33 @@ class RequiredPods(Filter[Relations]):
     def hint_group(self, pod: Pod) -> Hashable:
         # The priority decides which claims, with their anti-affinity, the pod has to respect.
         return pod.namespace, frozenset(pod.labels.items()), pod.priority, self._census.terms_of(pod)
+
+    def cues_awaited(self, pod: Pod) -> Cues:
+        """The shelves of the pods that its terms are about, the terms' node labels, and its own shelves."""
+        own = self._census.terms_of(pod)
+        queries = filter(None, [own.partner, *(term.query for term in own.avoided)])
+        return [
+            *(shelf for query in queries for shelf in query.shelves),
+            *(term.topology.key for term in own.wanted + own.avoided),
+            *((_REPELLED, shelf) for shelf in shelves_of(pod)),
+        ]
+
+    def cues_given(self, change: Change) -> Cues:
+        if change.topic in _POD_TOPICS:
+            shelves = shelves_of(change.old, change.new)
+            if change.old is None or not change.old.shape.anti_affinity.required:
+                return shelves
+            avoided = self._census.terms_of(change.old).avoided
+            return [*shelves, *((_REPELLED, shelf) for term in avoided for shelf in term.query.shelves)]
+        if change.topic == Topic.NODE_LABELS and change.node_name not in self.cluster.claimed_nodes:
+            keys = changed_label_keys(change.old, change.new)
+            return keys if keys.isdisjoint(self._census.repelling.keys) else ANY_CUE
+        return () if change.topic == Topic.NODE_DELETED and not self._had_pods(change.node_name) else ANY_CUE
+
+    def _had_pods(self, deleted_node: str) -> bool:
+        """They stop counting. Any that have been deleted since have had a change of their own."""
+        node = self.cluster.absent_nodes.get(deleted_node) or self.cluster.nodes.get(deleted_node)
+        return node is not None and bool(node.pods)
 
     def _tests(self, state: Relations) -> Iterator[tuple[str, DomainCounts, bool | None]]:
         """Reasons in order, with whether a node's domain must have some such pods, none, or just exist."""

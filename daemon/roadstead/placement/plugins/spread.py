@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from roadstead.cluster.census import Census
+from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.columns import floor_divide
 from roadstead.cluster.domains import UNLABELLED, DomainCounts
 from roadstead.model.node import Node as NodeVersion
+from roadstead.model.pod_query import shelves_of
 from roadstead.model.topology import OWNER_KINDS
 from roadstead.placement.plugins.spread_constraints import (
     Constraint,
@@ -18,15 +20,17 @@ from roadstead.placement.plugins.spread_constraints import (
     SpreadArgs,
 )
 from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Scorer, Topic
+from roadstead.queueing.hints import ANY_CUE, Cued, Cues
 from roadstead_schemas.apps import Service
 
 _SKEWED = "node(s) didn't match pod topology spread constraints"
 _UNLABELLED = f"{_SKEWED} (missing required label)"
+_CAME_OR_WENT = "a node with this label came or went"
 _POD_TOPICS = frozenset({Topic.POD_ADDED, Topic.POD_DELETED, Topic.POD_LABELS, Topic.POD_TERMINATING})
 _NODE_TOPICS = frozenset({Topic.NODE_ADDED, Topic.NODE_DELETED, Topic.NODE_LABELS, Topic.NODE_TAINTS})
 
 
-class HardSpread(Filter[Constraints]):
+class HardSpread(Filter[Constraints], Cued):
     name = "PodTopologySpread"
     topics = _POD_TOPICS | _NODE_TOPICS | {Service.__name__, *OWNER_KINDS}
     incurable = frozenset({_UNLABELLED})
@@ -83,6 +87,22 @@ class HardSpread(Filter[Constraints]):
         rules = pod.shape.node_rule, pod.spec.tolerations
         return pod.namespace, frozenset(pod.labels.items()), pod.controller, rules, pod.priority
 
+    def cues_awaited(self, pod: Pod) -> Cues:
+        if not pod.shape.spread or not (constraints := self._source.of(pod)):
+            return ANY_CUE
+        return [cue for constraint in constraints for cue in _cues_of(constraint)]
+
+    def cues_given(self, change: Change) -> Cues:
+        old, new = change.old, change.new
+        if change.topic in _POD_TOPICS:
+            return shelves_of(old, new)
+        if change.topic not in _NODE_TOPICS:
+            return ()
+        if old is None or new is None:
+            return [(_CAME_OR_WENT, key) for key in (old or new).manifest.metadata.labels]
+        is_retainted = old.manifest.spec.taints != new.manifest.spec.taints
+        return [*changed_label_keys(old, new), *[Topic.NODE_TAINTS] * is_retainted]
+
 
 class SoftSpread(Scorer[Constraints]):
     name = "PodTopologySpread"
@@ -116,6 +136,17 @@ def _most_allowed(constraint: Constraint, counts: DomainCounts) -> int:
     """The most pods that a domain may have before this one joins it."""
     lowest = counts.lowest() if counts.domains.size >= constraint.min_domains else 0
     return lowest + constraint.max_skew - constraint.own_count
+
+
+def _cues_of(constraint: Constraint) -> Iterator[Hashable]:
+    """Where the pods that it counts are shelved, and what about a node decides its standing."""
+    topology = constraint.topology
+    yield from constraint.query.shelves
+    yield from (topology.key, (_CAME_OR_WENT, topology.key))
+    if topology.node_rule is not None:
+        yield from (requirement.key for requirement in topology.node_rule.label_requirements)
+    if topology.tolerations is not None:
+        yield Topic.NODE_TAINTS
 
 
 def _standing(constraints: Constraints, node: NodeVersion | None) -> list[tuple[str, bool]] | None:

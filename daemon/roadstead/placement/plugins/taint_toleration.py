@@ -7,7 +7,8 @@ import numpy as np
 from roadstead.cluster.columns import Codes, floor_divide
 from roadstead.cluster.table import NodeTable
 from roadstead.model.taints import PREFER_NO_SCHEDULE, Tolerations, repels, tolerates
-from roadstead.plugins import Array, Cluster, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, Topic
+from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, Topic
+from roadstead.queueing.hints import ANY_CUE, Cued, Cues
 from roadstead_schemas.nodes import Taint
 
 _REASON = "node(s) had untolerated taint(s)"
@@ -17,7 +18,7 @@ def taint_codes(table: NodeTable) -> Codes[tuple[Taint, ...]]:
     return table.codes("taints", lambda node: node.taints or None)
 
 
-class HardTaints(Filter[Tolerations]):
+class HardTaints(Filter[Tolerations], Cued):
     name = "TaintToleration"
     reads = Reads.NODE
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_TAINTS})
@@ -30,6 +31,16 @@ class HardTaints(Filter[Tolerations]):
 
     def filter_node(self, state: Tolerations, node: Node) -> str | None:
         return _REASON if repels(node.taints, state) else None
+
+    def cues_awaited(self, pod: Pod) -> Cues:
+        return [toleration.key for toleration in pod.shape.spec.tolerations]
+
+    def cues_given(self, change: Change) -> Cues:
+        """A pod has to tolerate every taint, so any one will do. The empty key tolerates all."""
+        node = self.cluster.nodes.get(change.node_name)
+        if node is None:
+            return ()
+        return next(((each.key, "") for each in node.taints if each.effect != PREFER_NO_SCHEDULE), ANY_CUE)
 
 
 class SoftTaints(Scorer[Tolerations]):
