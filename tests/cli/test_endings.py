@@ -12,7 +12,7 @@ import pytest
 from roadstead.testing import node
 from tests.support.daemons import ROADSTEAD
 
-CLUSTER = Path(__file__).parents[2] / "examples/small-cluster.yaml"
+CLUSTER = Path(__file__).parents[2] / "examples/node-arrives.yaml"
 
 
 def ending(arguments, stdout):

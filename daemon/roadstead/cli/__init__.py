@@ -17,7 +17,12 @@ def main() -> None:
         # Imported here, since most of a short run is imports, and that is when Ctrl-C comes.
         from roadstead.cli.program import program
 
-        program(sys.argv[1] if sys.argv[1:] else "")(prog_name="roadstead")
+        try:
+            program(sys.argv[1] if sys.argv[1:] else "")(prog_name="roadstead")
+        finally:
+            # At exit it would be too late to report a failure.
+            if sys.stdout:
+                sys.stdout.flush()
     except (KeyboardInterrupt, OSError, BaseExceptionGroup) as error:
         status = _status_after(error)
         if status is None:
