@@ -103,6 +103,12 @@ def test_a_nominee_plans_again_at_once_when_its_node_is_spoilt(stepper, intrusio
     assert nominations(stepper) == [("high", "b")]
 
 
+def test_so_it_does_when_a_pod_that_cannot_be_read_closes_it(stepper):
+    stepper.send(pod("garbled", node="a", priority="high"))
+
+    assert nominations(stepper) == [("high", "b")]
+
+
 def test_so_it_does_when_a_higher_priority_is_given_its_room():
     stepper = Stepper(*NODES, pod("on-a", cpu=2, node="a"), RUNNING[2], high())
     assert nominations(stepper) == [("high", "a")]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Protocol
 
-from roadstead.cluster.changes import Change, Topic, node_topics, pod_topics
+from roadstead.cluster.changes import NODE_CORDONED, Change, Topic, node_topics, pod_topics
 from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Claim, ClaimKind
 from roadstead.cluster.gpu_mix import GpuMix
 from roadstead.cluster.node_state import ABSENT, NodeState
@@ -102,8 +102,9 @@ class Cluster:
         self.unreadable_pods += sign
         self.table.note_edit(state)
         self._note_load(state)
-        if not state.unreadable and state.row != ABSENT:
-            self.changes.append(Change(Topic.NODE_OTHER, node_name, state.node, state.node))
+        if state.row != ABSENT:
+            topic = NODE_CORDONED if state.unreadable else Topic.NODE_OTHER
+            self.changes.append(Change(topic, node_name, state.node, state.node))
 
     def place(self, pod: Pod) -> None:
         """Count the pod on its node, in place of any other version of it."""
