@@ -60,7 +60,7 @@ class Attempts(Controller):
         if not self.is_wanted(entry):
             return []
         try:
-            if self._extenders and self.extenders_for(entry.pod) and (names := self._feasible(entry.pod)):
+            if self._extenders and self.extenders_for(entry.pod) and (names := self._to_ask(entry.pod)):
                 return names
             self._decide(entry, None)
         except PluginError as error:
@@ -117,6 +117,16 @@ class Attempts(Controller):
             entry.verdict = Verdict.SKIPPED
         return entry.verdict is Verdict.UNDECIDED
 
+    def _to_ask(self, pod: Pod) -> list[str]:
+        """A pod that keeps evicting in vain goes on only where the extenders accept it beforehand."""
+        return sorted(self._cluster.nodes) if self._preemptor.is_slowed(pod) else self._feasible(pod)
+
+    def _spare_refused(self, pod: Pod, rejection: Rejection, opinion: Opinion) -> None:
+        """Not its nominated node, which an extender may refuse only until the victims have left."""
+        nodes, nominated = self._cluster.nodes, self._preemptor.nominations.node_of(pod.key)
+        refused = (opinion.refusals.keys() & nodes.keys()) - {nominated}
+        rejection.curable[[nodes[name].row for name in refused if name]] = False
+
     def _feasible(self, pod: Pod) -> list[str]:
         if not self._cluster.nodes:
             return []
@@ -136,6 +146,8 @@ class Attempts(Controller):
         if isinstance(result, Pod):
             self.bind(entry, result, opinion)
         elif _NOT_ASKED not in result.reasons:
+            if opinion is not None:
+                self._spare_refused(pod, result, opinion)
             search = self._preemptor.plan(placer, pod, result)
             self.reject(entry, result)
             entry.rejectors = tuple(
