@@ -49,3 +49,14 @@ def test_a_name_that_cannot_be_written_down_is_refused(unfit):
 
     with pytest.raises(InvalidFieldError, match="must have printable text as its `name`"):
         stepper_with(Misnamed)
+
+
+def test_a_failure_is_spelled_out_as_it_may_reach_a_decision_or_an_answer():
+    class Failing(ByNode):
+        def prepare(self, pod):
+            raise OSError(GARBLED)
+
+    stepper = stepper_with(Failing)
+    stepper.run()
+
+    assert f"OSError: {SPELLED}" in stepper.engine.take_warnings()[0]

@@ -13,6 +13,7 @@ from roadstead.placement.guards import GuardedFilter, GuardedScorer
 from roadstead.plugins import Array, Change, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, UnschedulableError
 from roadstead.plugins._base import is_built_in
 from roadstead.queueing.hints import Cued, GroupedWaiters, Waiters
+from roadstead.wire.text import encodable
 
 # What the levels -1, 0, 1 and 2 are worth in the sum.
 _LEVEL_SCORES = np.array([0, 33, 66, 100])
@@ -33,7 +34,7 @@ def described(error: Exception) -> str:
     own = [
         f" ({module}, line {line})" for module, line in places if module.partition(".")[0] not in _NOT_PLUGINS
     ]
-    return f"{type(error).__name__}: {error}{''.join(own[-1:])}"
+    return encodable(f"{type(error).__name__}: {error}{''.join(own[-1:])}")
 
 
 class FilterSlot:

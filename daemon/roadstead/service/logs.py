@@ -8,6 +8,8 @@ from typing import Any
 
 import msgspec
 
+from roadstead.wire.text import encodable
+
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@")
 
 _logger = logging.getLogger("roadstead")
@@ -45,7 +47,8 @@ class _Formatter(logging.Formatter):
             fields["traceback"] = self.formatException(record.exc_info)
         if self._as_json:
             entry = {"time": time, "level": level, "message": record.getMessage(), **fields}
-            line = msgspec.json.encode(entry, enc_hook=str).decode()
+            entry = {key: encodable(each) if isinstance(each, str) else each for key, each in entry.items()}
+            line = msgspec.json.encode(entry, enc_hook=lambda each: encodable(str(each))).decode()
         else:
             # repr escapes whatever could drive a terminal.
             details = (f"{key}={value!r}" for key, value in fields.items())
