@@ -90,6 +90,8 @@ class Controller(Struct, frozen=True):
     located: Located
     envelope: dict[str, Any]
     manifest: _Manifest
+    # Whether Kueue admits, and so a queued Job is resumed only by a later event.
+    external_quota: bool = False
 
     @property
     def event(self) -> Input:
@@ -107,7 +109,8 @@ class Controller(Struct, frozen=True):
     @property
     def is_suspended(self) -> bool:
         """A Job that names a queue is suspended only so as to wait for quota, which its pods do here."""
-        return self.manifest.spec.suspend and _QUEUE_LABEL not in self.manifest.metadata.labels
+        waits_here = _QUEUE_LABEL in self.manifest.metadata.labels and not self.external_quota
+        return self.manifest.spec.suspend and not waits_here
 
     def pod_count(self) -> int:
         spec, status = self.manifest.spec, self.manifest.status

@@ -41,7 +41,8 @@ class _Managed:
 
 
 class Expander:
-    def __init__(self, names: Names, warn: Warn) -> None:
+    def __init__(self, names: Names, warn: Warn, *, external_quota: bool) -> None:
+        self._external_quota = external_quota
         self._names = names
         self._warn = warn
         self._nodes: dict[str, Node] = {}
@@ -96,7 +97,7 @@ class Expander:
             if isinstance(item, Controller):
                 yield item.located
                 if item.identity not in self._owners:
-                    yield from self._reconcile(item)
+                    yield from self._reconcile(replace(item, external_quota=self._external_quota))
                 continue
             yield item
             if isinstance(node := getattr(item.event, "object", None), Node):
@@ -122,7 +123,8 @@ class Expander:
         if controller.is_deleted:
             return
         if controller.is_suspended or (spec.template is None and controller.pod_count()):
-            why = "no `spec.template`" if spec.template is None else "`suspend` and no queue"
+            suspended = "`suspend` and external quota" if self._external_quota else "`suspend` and no queue"
+            why = "no `spec.template`" if spec.template is None else suspended
             self._podless.setdefault(why, {})[f"{kind} {namespace}/{name}"] = None
         if spec.template is None:
             return

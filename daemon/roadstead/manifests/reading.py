@@ -37,14 +37,16 @@ _JSON_START = re.compile(rb'[\s\[\x1e]*(\{\s*("|\}|$)|\]|$)')
 _CONTROLLER_TYPES = frozenset(KINDS[kind] for kind in CONTROLLER_KINDS if kind in KINDS)
 
 
-def read_events(paths: Iterable[Path | str], warn: Warn, *, controllers: bool = True) -> Iterator[Located]:
+def read_events(
+    paths: Iterable[Path | str], warn: Warn, *, controllers: bool = True, external_quota: bool = False
+) -> Iterator[Located]:
     """The events of these files, or of the JSON and YAML files in these folders. `-` is standard input.
 
     Raises ManifestError at the first fault, so no event is `Unreadable`. With `controllers`, a Deployment
     or the like is followed by its pods; on meeting one, the rest of the input is read ahead to see whether
     it holds them already.
     """
-    return Reader(warn, controllers=controllers).read_files(paths)
+    return Reader(warn, controllers=controllers, external_quota=external_quota).read_files(paths)
 
 
 def _files_at(path: Path | str) -> list[Path | str]:
@@ -91,11 +93,11 @@ def _if_misspelt(kind: str) -> str:
 class Reader:
     """Remembers the names that it has drawn and the pods that it has made, from one call to the next."""
 
-    def __init__(self, warn: Warn, *, controllers: bool = True) -> None:
+    def __init__(self, warn: Warn, *, controllers: bool = True, external_quota: bool = False) -> None:
         self._warn = warn
         self._controllers = controllers
         self._names = Names()
-        self._expander = Expander(self._names, warn)
+        self._expander = Expander(self._names, warn, external_quota=external_quota)
         self._skipped = Counter[str]()
 
     def read_files(self, paths: Iterable[Path | str]) -> Iterator[Located]:

@@ -115,8 +115,7 @@ def replay(
     try:
         expected = load_expected(expect, warn) if expect and not update else None
         with progress(reporter.describe):
-            source = _open(files, config, policy, start, end, tally_type)
-            source = replace(source, settings=with_quota(source.settings, quota))
+            source = _open(files, config, policy, quota, start, end, tally_type)
             if against or repack or without_node:
                 source = replace(source, events=list(source.events))
             events = _rearranged(source, repack, without_node or [])
@@ -173,11 +172,12 @@ def _open(
     files: list[Path],
     config: Path | None,
     policy: str | None,
+    quota: Quota,
     start: Moment | None,
     end: Moment | None,
     tally_type: type[Tally],
 ) -> _Source:
-    settings = settings_from(config, policy)
+    settings = with_quota(settings_from(config, policy), quota)
     if any(map(Path.is_dir, files)):
         # Only a folder can be a journal, and a run on files should not pay for loading its code.
         from roadstead.journal import JournalError, is_journal
@@ -190,13 +190,13 @@ def _open(
                 recording = read_recording(files[0], start, end, warn, tally_type)
             except JournalError as error:
                 fail(str(error))
-            settings = settings if config else _with_policy(recording.settings, policy)
+            settings = settings if config else with_quota(_with_policy(recording.settings, policy), quota)
             return _Source(
                 recording.events, settings, (recording.start_ms, recording.end_ms), recording.outcome
             )
     if start is not None:
         fail("--since needs a journal, whose snapshots give the state at that time")
-    return _Source(read_events(files, warn), settings)
+    return _Source(read_events(files, warn, external_quota=settings.quota.is_external), settings)
 
 
 def _with_policy(settings: Settings, policy: str | None) -> Settings:
