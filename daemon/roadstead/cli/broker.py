@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from roadstead.bus import BusError, LinkLostError, RefusedError
-from roadstead.cli.options import BAD_INPUT, FAILED, fail, warn
+from roadstead.cli.options import BAD_INPUT, FAILED, fail, require_text, warn
 
 AmqpUrl = Annotated[
     str,
@@ -29,7 +29,7 @@ Cluster = Annotated[str, typer.Option("--cluster", metavar="NAME", help="Whose q
 
 def password_from(path: Path | None) -> str | None:
     if path is None:
-        return os.environ.get("ROADSTEAD_AMQP_PASSWORD") or None
+        return require_text(os.environ.get("ROADSTEAD_AMQP_PASSWORD", ""), "ROADSTEAD_AMQP_PASSWORD") or None
     password = secret_in(path)
     if password != password.strip():
         warn(f"{path}: the password starts or ends with a space, which counts as part of it")

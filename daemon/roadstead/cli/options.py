@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from roadstead.config import ConfigError, load_settings
 from roadstead.settings import Settings
+from roadstead.wire.text import encodable
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -47,6 +48,13 @@ def warn(message: str) -> None:
 def fail(message: str, status: int = BAD_INPUT) -> NoReturn:
     typer.echo(f"error: {printable(message)}", err=True)
     raise typer.Exit(status)
+
+
+def require_text(given: str, place: str) -> str:
+    """Arguments and variables are bytes. The value is not shown, as it may hold a secret."""
+    if encodable(given) != given:
+        fail(f"{place}: is not UTF-8 text")
+    return given
 
 
 def parsed(flag: str, parse: Callable[[str], ValueT], text: str) -> ValueT:

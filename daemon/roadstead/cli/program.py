@@ -2,13 +2,14 @@
 
 import importlib
 import pkgutil
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import typer
 from typer.core import TyperGroup
 
 from roadstead import __version__
 from roadstead.cli import commands
+from roadstead.cli.options import require_text
 
 
 def program(wanted: str = "") -> TyperGroup:
@@ -29,7 +30,15 @@ def program(wanted: str = "") -> TyperGroup:
             for flag in parameter.opts:
                 if flag.startswith("--"):
                     parameter.envvar = "ROADSTEAD_" + flag[2:].upper().replace("-", "_")
+                    # A file's name, which --against may hold, can be any bytes.
+                    if parameter.type.name == "str" and flag != "--against":
+                        parameter.callback = _require_text
     return group
+
+
+def _require_text(_: object, parameter: Any, value: Any) -> Any:
+    require_text(value if isinstance(value, str) else "", parameter.opts[0])
+    return value
 
 
 def _show_version(is_asked: bool) -> None:
