@@ -8,7 +8,6 @@ import subprocess
 import pytest
 
 from tests.support.daemons import ROADSTEAD, lines_of, roadstead
-from tests.support.programs import free_port
 from tests.support.workloads import node, pod
 
 
@@ -40,8 +39,8 @@ def test_stdio_answers_while_its_input_stays_open_and_stops_on_sigterm():
     ("flags", "cause"),
     [(["--http", "nowhere"], "HOST:PORT"), (["--cluster", "a.b"], "cluster name")],
 )
-def test_bad_flags_are_bad_usage(flags, cause):
-    result = roadstead("run", "--amqp-url", "amqp://127.0.0.1:1/", *flags)
+def test_bad_flags_are_bad_usage(flags, cause, no_broker):
+    result = roadstead("run", "--amqp-url", no_broker, *flags)
     assert result.returncode == 2
     assert cause in result.stderr
     assert "Traceback" not in result.stderr
@@ -69,8 +68,8 @@ def test_the_demo_replays_a_missed_event():
         (node(0) | {"status": {"allocatable": {"memory": "1GB"}}}, "Node node-0: status.allocatable.memory"),
     ],
 )
-def test_send_names_an_invalid_value_before_it_connects(tmp_path, document, place):
+def test_send_names_an_invalid_value_before_it_connects(tmp_path, document, place, no_broker):
     (tmp_path / "bad.jsonl").write_text(lines_of([document]))
-    result = roadstead("send", tmp_path / "bad.jsonl", "--amqp-url", f"amqp://127.0.0.1:{free_port()}/")
+    result = roadstead("send", tmp_path / "bad.jsonl", "--amqp-url", no_broker)
     assert result.returncode == 2
     assert f"bad.jsonl:1: {place}: '1GB' is not a quantity" in result.stderr

@@ -5,7 +5,6 @@ import pytest
 from tests.support.daemons import roadstead
 
 GARBLED = "caf\udce9"
-NO_BROKER = ["--amqp-url", "amqp://127.0.0.1:1/"]
 
 
 @pytest.mark.parametrize(
@@ -13,10 +12,10 @@ NO_BROKER = ["--amqp-url", "amqp://127.0.0.1:1/"]
     [
         (["run", "--bus", "stdio", "--cluster", GARBLED], {}, "--cluster"),
         (["run", "--bus", "stdio"], {"ROADSTEAD_SCHEDULER_NAME": GARBLED}, "--scheduler-name"),
-        (["declare", *NO_BROKER], {"ROADSTEAD_AMQP_PASSWORD": GARBLED}, "ROADSTEAD_AMQP_PASSWORD"),
+        (["declare"], {"ROADSTEAD_AMQP_PASSWORD": GARBLED}, "ROADSTEAD_AMQP_PASSWORD"),
     ],
 )
-def test_it_is_refused_by_name_and_not_shown(arguments, environment, place):
-    result = roadstead(*arguments, environment=environment)
+def test_it_is_refused_by_name_and_not_shown(arguments, environment, place, no_broker):
+    result = roadstead(*arguments, "--amqp-url", no_broker, environment=environment)
 
     assert (result.returncode, result.stderr) == (2, f"error: {place}: is not UTF-8 text\n")
