@@ -105,6 +105,8 @@ class Capacity(NamedTuple):
 
 def claims_of(pod: Pod) -> list[str]:
     """Each of the pod's claims once, its ephemeral ones included."""
+    if not pod.shape.spec.volumes:
+        return []
     names = (
         volume.persistent_volume_claim.claim_name
         if volume.persistent_volume_claim
