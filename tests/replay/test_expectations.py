@@ -79,3 +79,11 @@ def test_bad_input_leaves_the_saved_decisions_alone(replay):
     Path("saved.jsonl").write_text("precious")
     assert replay([*EVENTS, pod("bad", cpu="x")], "--expect", "saved.jsonl", "--update").status == 2
     assert Path("saved.jsonl").read_text() == "precious"
+
+
+def test_numbers_and_text_are_read_as_in_an_event_file(replay):
+    events = [node("7", gpus=2), pod("p", gpus=2)]
+    by_hand = {"type": "Bind", "pod": "default/p", "node": 7}
+
+    assert replay(events, "--expect", [by_hand | {"devices": ["0", 1.0]}]).status == 0
+    assert replay(events, "--expect", [by_hand | {"devices": ["0", "2"]}]).status == 1

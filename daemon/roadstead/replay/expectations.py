@@ -17,13 +17,14 @@ from roadstead.manifests import ManifestError
 from roadstead.manifests.json_documents import json_documents
 from roadstead.manifests.opening import Warn, as_text, open_lines
 from roadstead.replay.simulation import EPOCH
+from roadstead.wire.mending import mend
 from roadstead.wire.times import unix_ms
 from roadstead_schemas import Decision
 
 Json = dict[str, Any]
 
 _SUBJECTS = ("job", "workload", "pod")
-_TYPES = tuple(kind.__name__ for kind in Decision.__args__)
+_TYPES = {kind.__name__: kind for kind in Decision.__args__}
 _NUMBERING = ("epoch", "seq", "repeats", "scores")
 _WORDING = ("message", "reasons")
 
@@ -57,7 +58,7 @@ def differences(expected: list[Json], actual: list[Json]) -> dict[str, list[str]
 
 
 def _fault_in(decision: Any) -> str | None:
-    if not isinstance(decision, dict) or decision.get("type") not in _TYPES:
+    if not isinstance(decision, dict) or str(decision.get("type")) not in _TYPES:
         return f"expected a decision, whose `type` is one of {', '.join(_TYPES)}"
     if decision["type"] not in ("Resync", "Synced") and not isinstance(_subject(decision), str):
         return "this decision names no pod, workload or job"
@@ -68,9 +69,15 @@ def _fault_in(decision: Any) -> str | None:
     return None
 
 
+def _mended(decision: Json) -> Json:
+    """A null stays, as it says that there must be none."""
+    respelled: Json = mend(decision, _TYPES[decision["type"]])
+    return decision | respelled
+
+
 def _essentials(decisions: list[Json]) -> list[Json]:
     return [
-        {field: value for field, value in decision.items() if field not in _NUMBERING}
+        {field: value for field, value in _mended(decision).items() if field not in _NUMBERING}
         for decision in decisions
         if _subject(decision) and not decision.get("repeats")
     ]
