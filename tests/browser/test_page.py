@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from selenium.webdriver import Keys
 
+from roadstead import testing
 from roadstead.demo.manifests import member_of, queues
 from roadstead.demo.manifests import pod as demo_pod
 from tests.support.browser import MARKUP, PipedDaemon
@@ -65,6 +66,23 @@ def test_markup_stays_text(browser, daemon):
     browser.wait_for("#pod-name", ODD_NAME)
     browser.wait_for("#explanation", MARKUP)
     assert browser.texts("img") == []
+
+
+def test_migrations_are_shown_once_there_are_any(browser):
+    with PipedDaemon() as daemon:
+        replicas = [testing.pod(f"web-{at}", cpu=3, node="a", owner="ReplicaSet/web") for at in range(2)]
+        daemon.send([testing.node("a", cpu=6), *replicas, pod("huge", "huge", "17")])
+        browser.driver.get(daemon.url)
+        browser.wait_for("#waiting", "default/huge")
+        assert not browser.find("#moves").is_displayed()
+
+        daemon.send([testing.manifest("PodMigrationJob", ODD_NAME, spec={"podRef": {"name": "web-0"}})])
+        browser.wait_for("#migrations tr", f"{ODD_NAME} default/web-0 Running a room on another node")
+        daemon.send([testing.node("b", cpu=3)])
+        browser.wait_for("#migrations tr", "default/web-0 Running a b")
+        assert browser.texts("img") == []
+        browser.find("#migrations a").click()
+        browser.wait_for("#explanation", "It was evicted from a")
 
 
 def test_the_browser_refuses_markup_from_any_script(browser, daemon):

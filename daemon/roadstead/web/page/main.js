@@ -50,6 +50,7 @@ async function refresh() {
   if (Date.now() - state.listedAt >= status.nodes * LIST_MS_PER_NODE) {
     await refreshNodes();
     showQuota(await ask("queues", { limit: 200 }));
+    showMigrations(await ask("migrations", { limit: MOST_ROWS }));
     const isAnyWaiting = sum(Object.values(status.waiting)) > 0;
     showPods("waiting", isAnyWaiting ? await askForPods({ state: "waiting" }) : { items: [], next: null }, "No pod is waiting.");
     state.listedAt = Date.now();

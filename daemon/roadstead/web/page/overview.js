@@ -6,6 +6,7 @@ const LEAST_WINDOW_SECONDS = 30;
 // No line is drawn across a longer time than this without a sample.
 const GAP_SECONDS = 10;
 const PLACE_COLOURS = { active: "blue", inFlight: "green", backoff: "violet", parked: "amber", gated: "grey", inadmissible: "red" };
+const PHASE_COLOURS = { Pending: "amber", Running: "blue", Succeeded: "green", Failed: "red" };
 
 const spellTime = (seconds) => (seconds > -0.5 ? "now" : `−${duration(-seconds)}`);
 const charts = {
@@ -118,6 +119,22 @@ function showQuota({ items, next }) {
   const columns = ["Queue", "Resource", "", "Used|number", "Waiting|number"];
   const rest = next !== null && element("p.empty", "There are more queues; roadstead status lists them all.");
   fill("quota", table(columns, items.flatMap(quotaRows), "No quota queues are defined."), rest);
+}
+
+function showMigrations({ items, next }) {
+  const rows = items.map(({ created, name, pod, phase, source, destination, waitsFor, message, reason }) => [
+    element("span.quiet", clock(created)),
+    name,
+    podLink(pod),
+    element(`span.${PHASE_COLOURS[phase] ?? "grey"}`, phase),
+    source,
+    destination,
+    waitsFor,
+    element("span.quiet", message || reason),
+  ]);
+  const rest = next !== null && element("p.empty", "There are more; roadstead status lists them.");
+  byId("moves").hidden = !items.length;
+  fill("migrations", table(["Created|short", "Job", "Pod", "Phase|short", "From", "To", "Waits for", ""], rows), rest);
 }
 
 function showPods(id, { items, next }, whenEmpty) {
