@@ -15,7 +15,7 @@ from roadstead.settings import Settings
 from roadstead.wire import decode_value
 from tests.support.questions import RandomCluster
 from tests.support.random_manifests import key_of
-from tests.support.stepper import as_json
+from tests.support.stepper import as_json, deleted
 
 
 def run(seed, *, asking):
@@ -53,7 +53,7 @@ def run(seed, *, asking):
             ask()
             decisions += (made := simulation.decide(cycle))
             if cluster.make.chance(0.15) and key_of(leaving := cluster.rng.choice(sent)) in engine.pods:
-                send([{"type": "DELETED", "object": leaving}])
+                send([deleted(leaving)])
             engine.finish(cycle)
             simulation.carry_out(made)
         simulation.move_clock(simulation.now_ms + 1500)

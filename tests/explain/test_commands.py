@@ -11,6 +11,7 @@ from roadstead.testing import manifest, node, pod
 from tests.support.daemons import ROADSTEAD, lines_of, roadstead
 from tests.support.programs import free_port, is_listening, wait_until
 from tests.support.questions import QUEUE, queue
+from tests.support.stepper import deleted
 
 NASTY = "[bold]<b>\x1b]0;x\x07\x9b2J"
 CLUSTER = [
@@ -62,7 +63,7 @@ def daemon(tmp_path_factory):
         daemon.send(*CLUSTER, until=lambda: daemon.explain("second").get("decisions"))
         daemon.send(pod("urgent", cpu=3, priority=9), until=lambda: daemon.explain("urgent").get("node"))
         daemon.while_leaving = daemon.explain("urgent")
-        gone = {"type": "DELETED", "object": pod("victim")}
+        gone = deleted(pod("victim"))
         daemon.send(gone, until=lambda: daemon.explain("urgent")["state"] == "bound")
         wait_until(lambda: not daemon.get("status")["unsent"], "the journal to be written")
         yield daemon

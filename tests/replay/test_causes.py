@@ -10,14 +10,11 @@ from roadstead.settings import Settings
 from roadstead.testing import node, pod
 from roadstead.wire import InvalidFieldError, decode_value
 from roadstead_schemas.decisions import Evict
+from tests.support.stepper import deleted
 
 OWNED = {"owner": "ReplicaSet/web"}
 TERMINATING = {"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
 EVICT = Evict(epoch="e", seq=1, at="", pod="default/web", uid=None, node="a", reason="x", beneficiary=None)
-
-
-def deleted(manifest):
-    return {"type": "DELETED", "object": manifest}
 
 
 def causes_of(history):

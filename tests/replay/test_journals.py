@@ -14,6 +14,7 @@ from roadstead.journal.files import FileStore
 from roadstead.settings import Settings
 from roadstead.testing import node, pod
 from tests.support.memory_daemon import ScriptedBus, running
+from tests.support.stepper import deleted
 from tests.support.virtual_time import run_virtually
 
 JSON = ("--output", "json")
@@ -49,10 +50,6 @@ class Cluster:
                 await self.bus.send(manifest | {"spec": manifest["spec"] | {"nodeName": bind["node"]}})
 
 
-def deleted(name):
-    return {"type": "DELETED", "object": pod(name)}
-
-
 def nodes(names, cpu=4):
     return [node(name, cpu=cpu, memory=f"{cpu}Gi") for name in names]
 
@@ -70,8 +67,8 @@ def incident(replay):
             await cluster.at(1, *nodes("ab"))
             await cluster.at(60, sized("small-1", 1), sized("small-2", 1))
             await cluster.at(120, sized("large", 4))
-            await cluster.at(720, deleted("small-2"))
-            await cluster.at(1320, deleted("large"))
+            await cluster.at(720, deleted(pod("small-2")))
+            await cluster.at(1320, deleted(pod("large")))
 
     run_virtually(record())
 
@@ -122,7 +119,7 @@ def test_any_span_starts_from_the_state_at_that_time(replay):
             for index in range(1, 6):
                 await cluster.at(60 * index, sized(f"web-{index}", 1))
         async with cluster.scheduled():
-            await cluster.at(400, deleted("web-1"))
+            await cluster.at(400, deleted(pod("web-1")))
 
     run_virtually(record())
     assert len(read_journal(Path("state"))) > 3
@@ -152,7 +149,7 @@ def test_what_another_replica_saw_is_caught_up_with(replay):
         async with cluster.scheduled():
             await cluster.at(1, *nodes("ab"), sized("old", 4))
         async with cluster.scheduled():
-            await cluster.at(60, deleted("old"), *nodes("c"))
+            await cluster.at(60, deleted(pod("old")), *nodes("c"))
         async with cluster.scheduled():
             await cluster.at(120, sized("new", 4))
 
@@ -185,7 +182,7 @@ def test_an_eviction_that_another_policy_avoids_leaves_no_trace(replay):
             await cluster.at(60, sized("high", 4, priority=9))
             [evict] = cluster.bus.published(type="Evict")
             await cluster.at(61, sized("low-3", 1, **low))
-            await cluster.at(90, deleted(evict["pod"]))
+            await cluster.at(90, deleted(pod(evict["pod"])))
 
     run_virtually(record())
     assert "Evictions 1 1" in replay("state").lines

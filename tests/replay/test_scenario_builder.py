@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from roadstead.testing import Scenario, manifest, node, pod
+from tests.support.stepper import deleted
 
 ROOT = Path(__file__).parents[2]
 
@@ -93,7 +94,7 @@ def test_an_update_starts_from_the_latest_version_however_that_came():
     scenario.run()
     assert scenario.placements == {"big": "a"}
 
-    scenario.add({"type": "DELETED", "object": node("a")})
+    scenario.add(deleted(node("a")))
     with pytest.raises(ValueError, match="there is no Node 'a'"):
         scenario.update(node("a", cpu=4))
 

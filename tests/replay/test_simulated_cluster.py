@@ -4,6 +4,7 @@ from roadstead.replay.cluster import SimulatedCluster
 from roadstead.testing import pod
 from roadstead.wire import decode_value
 from roadstead_schemas.decisions import Bind, Evict
+from tests.support.stepper import deleted
 
 STAMP = {"epoch": "e", "seq": 1, "at": "", "node": "a"}
 
@@ -60,8 +61,8 @@ def test_a_running_pod_has_only_the_rest_of_its_time():
 @pytest.mark.parametrize(
     ("later", "due_ms"),
     [
-        ({"type": "DELETED", "object": pod("web", uid="one")}, None),
-        ({"type": "DELETED", "object": pod("web", uid="other")}, 60_000),
+        (deleted(pod("web", uid="one")), None),
+        (deleted(pod("web", uid="other")), 60_000),
         (pod("web", uid="two", runs=60), None),
         (pod("web", uid="one", runs=90), 90_000),
         (pod("web", uid="one", runs=90, metadata={"resourceVersion": "9"}), 60_000),

@@ -4,9 +4,9 @@ import copy
 import random
 
 from roadstead.testing import manifest
+from tests.support.queues import GROUP, QUEUE
 from tests.support.random_manifests import HOST, NAMESPACES, RUNTIME_CLASS, RandomManifests, key_of, named
 
-QUEUE, GROUP = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/pod-group-name"
 CLASSES = {"low": 1, "middle": 50, "high": 100}
 
 

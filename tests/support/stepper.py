@@ -11,6 +11,10 @@ def as_json(value):
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
+def deleted(manifest):
+    return {"type": "DELETED", "object": manifest}
+
+
 def bound(manifest, node):
     return manifest | {"spec": manifest["spec"] | {"nodeName": node}}
 
@@ -34,7 +38,7 @@ class Stepper:
             self.engine.apply(event)
 
     def delete(self, *objects):
-        self.send(*({"type": "DELETED", "object": each} for each in objects))
+        self.send(*map(deleted, objects))
 
     def refuse(self, decision):
         self.send({"type": "REFUSED", "epoch": decision["epoch"], "seq": decision["seq"]})

@@ -1,8 +1,7 @@
 """Short ways to write storage manifests. Sizes are in GiB."""
 
 from roadstead.testing import manifest, pod
-
-HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
+from tests.support.random_manifests import HOST, ZONE
 
 
 def storage_class(name, provisioner="kubernetes.io/no-provisioner", *, zones=(), **fields):
