@@ -1,15 +1,14 @@
 """Numbers and stamps decisions, and holds them and warnings until the driver takes them."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from roadstead.cluster.clock import Clock
+from roadstead.wire.times import spell_time
 from roadstead_schemas import Decision
 
 DecisionT = TypeVar("DecisionT", bound=Decision)
 
 _MOST_WARNINGS = 1000
-_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Outbox:
@@ -17,14 +16,14 @@ class Outbox:
         self.epoch = ""
         self.seq = 0
         self._clock = clock
-        self._stamp = (0, _spelled(0))
+        self._stamp = (0, spell_time(0))
         self._decisions: list[Decision] = []
         self._warnings: dict[str, None] = {}
 
     def issue(self, kind: type[DecisionT], /, **fields: Any) -> DecisionT:
         """Only while a cycle is being decided, and never inside a plan."""
         if self._stamp[0] != self._clock.wall_ms:
-            self._stamp = (self._clock.wall_ms, _spelled(self._clock.wall_ms))
+            self._stamp = (self._clock.wall_ms, spell_time(self._clock.wall_ms))
         self.seq += 1
         decision: Any = kind(epoch=self.epoch, seq=self.seq, at=self._stamp[1], **fields)
         self._decisions.append(decision)
@@ -41,8 +40,3 @@ class Outbox:
     def take_warnings(self) -> list[str]:
         warnings, self._warnings = self._warnings, {}
         return list(warnings)
-
-
-def _spelled(unix_ms: int) -> str:
-    moment = _UNIX_EPOCH + timedelta(milliseconds=unix_ms)
-    return moment.isoformat(timespec="milliseconds" if unix_ms % 1000 else "seconds").replace("+00:00", "Z")

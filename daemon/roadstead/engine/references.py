@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from roadstead.cluster.state import Cluster
-from roadstead.model.defaults import passed_api_server
+from roadstead.model.defaults import lacks_runtime_class
 from roadstead.model.pod import Pod
 from roadstead.placement.plugins.volumes.ledger import VolumeLedger
 from roadstead.quota.controller import Quota
-from roadstead_schemas.policy import RuntimeClass
 
 
 def missing_references(pods: Iterable[Pod], cluster: Cluster, quota: Quota) -> list[str]:
@@ -22,7 +21,6 @@ def _missing(pod: Pod, cluster: Cluster) -> Iterator[str]:
         yield f"Node {pod.node_name}"
     if pod.shape.lacks_priority:
         yield f"PriorityClass {spec.priority_class_name}"
-    runtime = spec.runtime_class_name
-    if runtime and not passed_api_server(pod.metadata) and not cluster.objects.get(RuntimeClass, runtime):
-        yield f"RuntimeClass {runtime}"
+    if lacks_runtime_class(spec, pod.metadata, cluster.objects):
+        yield f"RuntimeClass {spec.runtime_class_name}"
     yield from VolumeLedger.of(cluster).missing_for(pod)

@@ -34,6 +34,12 @@ def priority_class(objects: Objects, name: str) -> PriorityClass | None:
     return min(defaults, key=lambda each: (each.value, each.metadata.name)) if defaults else None
 
 
+def lacks_runtime_class(spec: PodSpec, metadata: ObjectMeta, objects: Objects) -> bool:
+    """A pod that has passed an API server has had its class applied, and no longer needs it."""
+    name = spec.runtime_class_name
+    return bool(name) and not passed_api_server(metadata) and objects.get(RuntimeClass, name) is None
+
+
 def with_defaults(spec: PodSpec, objects: Objects, namespace: str | None) -> PodSpec:
     """`namespace` is None for a pod that has had its RuntimeClass and LimitRanges applied already."""
     ranged: Quantities = {}

@@ -14,7 +14,7 @@ from operator import itemgetter
 
 from roadstead.cluster.changes import Change
 from roadstead.queueing.entry import Entry
-from roadstead.queueing.hints import Rejector
+from roadstead.queueing.hints import Rejector, topics_of
 
 _WORTH_SIFTING = 4
 _position = itemgetter(0)
@@ -71,7 +71,7 @@ class Flights:
                 self._sifted[flight], self._since(start, {flight}), key=_position
             )
         else:
-            topics = _topics_of(flight.rejectors)
+            topics = topics_of(flight.rejectors)
             events = self._since(start, None if topics is None else {flight, *topics})
         return (change for _, change in events)
 
@@ -123,11 +123,6 @@ class Flights:
             if not self._by_subject[subject]:
                 del self._by_subject[subject]
             self._dropped += 1
-
-
-def _topics_of(rejectors: Iterable[Rejector]) -> set[str] | None:
-    subscriptions = [rejector.topics for rejector in rejectors]
-    return None if None in subscriptions else set().union(*filter(None, subscriptions))
 
 
 def _subject(change: Change) -> Hashable:

@@ -42,6 +42,12 @@ class Rejector(Protocol):
         """Whether the pod's own update may help it."""
 
 
+def topics_of(rejectors: Iterable[Rejector]) -> frozenset[str] | None:
+    """All that any of them subscribes to. None is everything."""
+    subscriptions = [rejector.topics for rejector in rejectors]
+    return None if None in subscriptions else frozenset().union(*filter(None, subscriptions))
+
+
 class Cued(ABC):
     """A rejector that can tell, without asking its hint, which pods a change has nothing to do with.
 

@@ -18,7 +18,7 @@ from roadstead.model.pod import Pod
 from roadstead.queueing.entry import Entry, Place, SavedEntry, Verdict, Wake
 from roadstead.queueing.flights import Flights
 from roadstead.queueing.heap import KeyHeap
-from roadstead.queueing.hints import Rejector
+from roadstead.queueing.hints import Rejector, topics_of
 from roadstead.queueing.parking import Parking
 from roadstead.settings import QueueSettings
 from roadstead_schemas.meta import Object
@@ -39,8 +39,7 @@ class SchedulingQueue:
         self._settings = settings
         self._clock = clock
         self._rejectors = {rejector.id: rejector for rejector in rejectors}
-        subscriptions = [rejector.topics for rejector in self._rejectors.values()]
-        self._topics = None if None in subscriptions else frozenset().union(*filter(None, subscriptions))
+        self._topics = topics_of(self._rejectors.values())
         self.entries: dict[str, Entry] = {}
         self.flights = Flights(settings.max_in_flight_events)
         self.parking = Parking()

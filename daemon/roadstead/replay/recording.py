@@ -16,7 +16,7 @@ from roadstead.replay.simulation import Observer
 from roadstead.replay.tally import Tally
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, key_of
-from roadstead.wire.times import time_at
+from roadstead.wire.times import spell_time
 from roadstead_schemas.events import Added, Deleted
 
 _Step = records.Step | records.Checkpoint
@@ -52,17 +52,17 @@ def read_recording(
     start_ms = first_ms if since is None else moment_ms(since, first_ms)
     until_ms = None if until is None else moment_ms(until, start_ms)
     if start_ms < first_ms:
-        warn(f"{path}: the journal starts only at {_spelled(first_ms)}")
+        warn(f"{path}: the journal starts only at {spell_time(first_ms)}")
         start_ms = first_ms
     if until_ms is not None and until_ms < start_ms:
-        raise JournalError(f"{path}: --until is before the start, which is {_spelled(start_ms)}")
+        raise JournalError(f"{path}: --until is before the start, which is {spell_time(start_ms)}")
     starts = [segment for segment in segments if segment.snapshot_path.exists()]
     if later := bisect_right(starts, start_ms, lo=1, key=lambda each: _checkpoint_of(each).wall_ms) - 1:
         checkpoint, segments = _checkpoint_of(starts[later]), segments[segments.index(starts[later]) :]
 
     follower = _Follower(checkpoint, _steps_in(segments), warn)
     if not follower.follow_to(start_ms - 1) and max(follower.now_ms, first_ms) < start_ms:
-        raise JournalError(f"{path}: the journal ends at {_spelled(follower.now_ms)}, before --since")
+        raise JournalError(f"{path}: the journal ends at {spell_time(follower.now_ms)}, before --since")
     follower.now_ms = start_ms
     causes, outcome = Causes(follower.engine, start_ms), tally_type(follower.engine)
     follower.observers = [causes, outcome]
@@ -138,7 +138,7 @@ class _Follower:
         except Exception as error:
             # The daemon survived this event by setting it aside, and so must a replay of that day.
             self._warn(
-                f"an event at {_spelled(self.now_ms)} trips a bug and is left out: {type(error).__name__}"
+                f"an event at {spell_time(self.now_ms)} trips a bug and is left out: {type(error).__name__}"
             )
             return
         for observer in self.observers:
@@ -158,7 +158,3 @@ def _checkpoint_of(segment: Segment) -> records.Checkpoint:
     if (checkpoint := segment.checkpoint()) is None:
         raise JournalError(f"{segment.snapshot_path}: was removed while it was being read; try again")
     return checkpoint
-
-
-def _spelled(time_ms: int) -> str:
-    return time_at(time_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -14,7 +14,7 @@ from roadstead.engine import Engine
 from roadstead.explain.history import History
 from roadstead.journal import JournalError, Segment, records
 from roadstead.service.verification import DifferenceError, check_step
-from roadstead.wire.times import time_at
+from roadstead.wire.times import spell_time
 from roadstead_schemas.decisions import Bind
 
 
@@ -44,7 +44,7 @@ class Hindsight:
         If the pod's last Bind is in an earlier segment, that is replayed first.
         """
         if wall_ms is not None and wall_ms < (first_ms := self.first_time_ms()):
-            raise JournalError(f"the journal starts only at {time_at(first_ms).isoformat()}")
+            raise JournalError(f"the journal starts only at {spell_time(first_ms)}")
         history, end, bound = History(), _Mark(0, 0), None
         for mark, step in self._steps():
             if wall_ms is not None and isinstance(step, records.Advance) and step.wall_ms > wall_ms:

@@ -17,6 +17,11 @@ def time_at(ms: int) -> datetime:
     return _EPOCH + within_calendar(ms) * _MILLISECOND
 
 
+def spell_time(ms: int) -> str:
+    """As Kubernetes writes it, with milliseconds if there are any."""
+    return time_at(ms).isoformat(timespec="milliseconds" if ms % 1000 else "seconds").replace("+00:00", "Z")
+
+
 def within_calendar(ms: int) -> int:
     """The nearest time that can be written down, which is from the year 1 to the year 9999."""
     return max(_EARLIEST_MS, min(ms, _LATEST_MS))

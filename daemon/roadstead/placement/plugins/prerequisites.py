@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 
-from roadstead.model.defaults import passed_api_server
+from roadstead.model.defaults import lacks_runtime_class
 from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic, UnschedulableError
 from roadstead.wire.errors import quoted
 from roadstead_schemas.policy import RuntimeClass
@@ -18,13 +18,8 @@ class Prerequisites(Filter[None]):
         spec = pod.shape.spec
         if pod.shape.lacks_priority:
             raise UnschedulableError(f"PriorityClass {quoted(spec.priority_class_name)} not found")
-        runtime = spec.runtime_class_name
-        if (
-            runtime
-            and not passed_api_server(pod.metadata)
-            and not self.cluster.objects.get(RuntimeClass, runtime)
-        ):
-            raise UnschedulableError(f"RuntimeClass {quoted(runtime)} not found")
+        if spec.runtime_class_name and lacks_runtime_class(spec, pod.metadata, self.cluster.objects):
+            raise UnschedulableError(f"RuntimeClass {quoted(spec.runtime_class_name)} not found")
         if spec.resource_claims:
             raise UnschedulableError("pod has resource claims (spec.resourceClaims), which are not supported")
 
