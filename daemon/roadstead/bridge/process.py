@@ -1,7 +1,6 @@
 """The bridge as a whole process: its event loop, its signals and its HTTP server."""
 
 import asyncio
-import gc
 import signal
 import socket
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from roadstead.bridge.mirror import Mirror
 from roadstead.readings import Reading
 from roadstead.service import http, logs
 from roadstead.service.http import Routes
+from roadstead.service.loop import run_loop
 from roadstead.service.meters import single
 from roadstead.service.routes import health_routes
 
@@ -50,16 +50,8 @@ def run_process(
             tasks.cancel_scope.cancel()
         logs.info("stopped")
 
-    # A burst makes many short-lived tasks, and frequent collections would walk the libraries for nothing.
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 100)
-    try:
-        anyio.run(main, backend_options={"use_uvloop": True})
-    except ExceptionGroup as errors:
-        first: Exception = errors
-        while isinstance(first, ExceptionGroup):
-            first = first.exceptions[0]
-        raise first from None
+    # A burst makes many short-lived tasks.
+    run_loop(main, collect_every=20_000)
 
 
 def _routes(bridge: Bridge, api: Api) -> Routes:

@@ -31,6 +31,7 @@ from roadstead.service import logs
 from roadstead.service.culprits import gate_culprits
 from roadstead.service.hooks import Hooks
 from roadstead.service.limits import Limits
+from roadstead.service.loop import first_of
 from roadstead.service.meters import Meters, single
 from roadstead.service.recovery import Follower, recover
 from roadstead.service.standby import Standby
@@ -262,8 +263,3 @@ class Daemon:
             if not self._term:
                 self._hooks.alive()
             await anyio.sleep(self._hooks.pulse_seconds)
-
-
-def first_of(error: BaseException) -> BaseException:
-    """When a link breaks, each task that used it raises the same news."""
-    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

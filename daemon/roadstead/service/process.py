@@ -1,15 +1,16 @@
 """The daemon as a whole process: its event loop, its signals and its HTTP server."""
 
 import asyncio
-import gc
 import signal
 import socket
 from collections.abc import Callable
+from functools import partial
 
 import anyio
 
 from roadstead.service import http, logs
-from roadstead.service.daemon import Daemon, first_of
+from roadstead.service.daemon import Daemon
+from roadstead.service.loop import run_loop
 from roadstead.service.routes import health_routes
 
 MoreRoutes = Callable[[Daemon], http.Routes]
@@ -18,16 +19,7 @@ MoreRoutes = Callable[[Daemon], http.Routes]
 def run_process(
     make_daemon: Callable[[], Daemon], listener: socket.socket | None, more_routes: MoreRoutes
 ) -> None:
-    # The state is large and has few cycles, so frequent collections would walk it for nothing.
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 100)
-    try:
-        anyio.run(_main, make_daemon, listener, more_routes, backend_options={"use_uvloop": True})
-    except ExceptionGroup as errors:
-        raise first_of(errors) from None
-    finally:
-        # Spares the collection at exit.
-        gc.freeze()
+    run_loop(partial(_main, make_daemon, listener, more_routes), collect_every=100_000)
 
 
 async def _main(
