@@ -14,7 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 from typing import NamedTuple
 
-from tests.support.browser import PipedDaemon, chromium
+from tests.support.browser import chromium
+from tests.support.daemons import PipedDaemon
 from tests.support.programs import cpu_seconds
 from tests.support.workloads import is_to_place, manifests
 

@@ -7,14 +7,13 @@ larger ones. Nodes grow with the queues. Evicted work is resubmitted, and all of
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from tests.support import workloads
+from tests.support.daemons import timed_replay
 from tests.support.queues import QUEUE, kueue_object, queue_objects
 
 # For each queue: how many, their CPUs, their priority, how long they run and how often they arrive, in ms.
@@ -65,11 +64,7 @@ def replay(stream):
         path = Path(folder, "events.jsonl")
         with path.open("w") as file:
             file.writelines(json.dumps(event) + "\n" for event in stream)
-        before = os.times()
-        command = [sys.executable, "-m", "roadstead", "replay", path, "--output", "json"]
-        output = subprocess.run(command, check=True, capture_output=True).stdout
-        after = os.times()
-    seconds = after.children_user + after.children_system - before.children_user - before.children_system
+        output, seconds = timed_replay(path)
     binds, evictions = output.count(b'"type":"Bind"'), output.count(b'"type":"Evict"')
     return seconds, binds - evictions, evictions
 

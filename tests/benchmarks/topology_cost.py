@@ -4,24 +4,15 @@ python -m tests.benchmarks.topology_cost
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from tests.support import workloads
+from tests.support.daemons import timed_replay
 
 ROUNDS = 3
 LIMIT = 4
-
-
-def cpu_seconds_to_replay(path):
-    before = os.times()
-    command = [sys.executable, "-m", "roadstead", "replay", path, "--output", "json"]
-    subprocess.run(command, check=True, capture_output=True)
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def main():
@@ -29,7 +20,7 @@ def main():
         paths = {name: Path(folder, f"{name}.jsonl") for name in ("basic", "spread", "affinity")}
         for name, path in paths.items():
             path.write_text("".join(json.dumps(event) + "\n" for event in workloads.events(name)))
-        rounds = [{name: cpu_seconds_to_replay(path) for name, path in paths.items()} for _ in range(ROUNDS)]
+        rounds = [{name: timed_replay(path)[1] for name, path in paths.items()} for _ in range(ROUNDS)]
     best = {name: min(each[name] for each in rounds) for name in paths}
     for name, seconds in best.items():
         print(f"{name:9}{seconds:5.2f} s  {seconds / best['basic']:.1f} times basic")

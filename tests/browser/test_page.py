@@ -11,8 +11,8 @@ from selenium.webdriver import Keys
 from roadstead import testing
 from roadstead.demo.manifests import member_of, queues
 from roadstead.demo.manifests import pod as demo_pod
-from tests.support.browser import MARKUP, PipedDaemon
-from tests.support.daemons import ROADSTEAD
+from tests.support.browser import MARKUP
+from tests.support.daemons import ROADSTEAD, PipedDaemon
 from tests.support.programs import wait_until
 from tests.support.workloads import node, pod
 
@@ -117,7 +117,7 @@ def test_it_is_empty_then_live_then_stale_then_live_again_behind_a_token(browser
         browser.wait_for("#totals", "Placed 1")
     browser.wait_for(".stale #problem", "The daemon does not answer. What is shown is from")
     browser.wait_for("#totals", "Placed 1")
-    with PipedDaemon(daemon.port, environment):
+    with PipedDaemon(port=daemon.port, environment=environment):
         browser.wait_for("#totals", "Placed 0")
         wait_until(lambda: not browser.find("#problem").is_displayed(), "the warning to go")
 

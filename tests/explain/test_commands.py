@@ -3,13 +3,12 @@
 import base64
 import http.client
 import json
-import subprocess
 
 import pytest
 
 from roadstead.testing import manifest, node, pod
-from tests.support.daemons import ROADSTEAD, lines_of, roadstead
-from tests.support.programs import free_port, is_listening, wait_until
+from tests.support.daemons import PipedDaemon, lines_of, roadstead
+from tests.support.programs import wait_until
 from tests.support.questions import QUEUE, queue
 from tests.support.stepper import deleted
 
@@ -26,17 +25,13 @@ CLUSTER = [
 ]
 
 
-class Running:
+class Running(PipedDaemon):
     def __init__(self, state_dir):
-        self.state_dir, self.port = state_dir, free_port()
-        self.address = f"127.0.0.1:{self.port}"
-        command = [*ROADSTEAD, "run", "--bus", "stdio", "--http", self.address, "--state-dir", state_dir]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
-        wait_until(lambda: is_listening(self.port), "the daemon to listen")
+        super().__init__("--state-dir", state_dir)
+        self.state_dir = state_dir
 
-    def send(self, *documents, until):
-        self.process.stdin.write(lines_of(documents))
-        self.process.stdin.flush()
+    def tell(self, *documents, until):
+        self.send(documents)
         wait_until(until, "the daemon to decide")
 
     def request(self, path, body=None, **headers):
@@ -57,19 +52,15 @@ class Running:
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
     # Not every folder's name is UTF-8.
-    daemon = Running(tmp_path_factory.mktemp("state") / "caf\udce9")
-    try:
+    with Running(tmp_path_factory.mktemp("state") / "caf\udce9") as daemon:
         # Each wait puts questions while the daemon works, which `verify` must not notice.
-        daemon.send(*CLUSTER, until=lambda: daemon.explain("second").get("decisions"))
-        daemon.send(pod("urgent", cpu=3, priority=9), until=lambda: daemon.explain("urgent").get("node"))
+        daemon.tell(*CLUSTER, until=lambda: daemon.explain("second").get("decisions"))
+        daemon.tell(pod("urgent", cpu=3, priority=9), until=lambda: daemon.explain("urgent").get("node"))
         daemon.while_leaving = daemon.explain("urgent")
         gone = deleted(pod("victim"))
-        daemon.send(gone, until=lambda: daemon.explain("urgent")["state"] == "bound")
+        daemon.tell(gone, until=lambda: daemon.explain("urgent")["state"] == "bound")
         wait_until(lambda: not daemon.get("status")["unsent"], "the journal to be written")
         yield daemon
-    finally:
-        daemon.process.stdin.close()
-        daemon.process.wait(60)
 
 
 def asked(*arguments, **options):
@@ -185,13 +176,9 @@ def test_a_bad_request_is_refused_with_a_reason(daemon, path, headers, status):
 
 def test_with_a_token_only_health_and_metrics_are_open(tmp_path, monkeypatch):
     monkeypatch.setenv("ROADSTEAD_HTTP_TOKEN", "sesame")
-    daemon = Running(tmp_path)
-    try:
+    with Running(tmp_path) as daemon:
         basic = "Basic " + base64.b64encode(b"anyone:sesame").decode()
         offers = {"": 401, "Bearer sesam": 401, "Basic ?": 401, "Bearer sesame": 200, basic: 200}
         assert {each: daemon.request("/api/v1/status", Authorization=each)[0] for each in offers} == offers
         assert daemon.request("/healthz")[0] == daemon.request("/metrics")[0] == 200
         assert roadstead("status", "--http", daemon.address).returncode == 0
-    finally:
-        daemon.process.stdin.close()
-        daemon.process.wait(60)

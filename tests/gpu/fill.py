@@ -7,13 +7,13 @@ The trace is not part of the project; it is looked for in a `shared` folder besi
 
 import argparse
 import json
-import resource
 import statistics
 import subprocess
 import sys
 from typing import NamedTuple
 
 from tests.support.audit import GPU, audit_replay
+from tests.support.daemons import timed_replay
 from tests.trace.test_alibaba_trace import CONVERTER
 
 
@@ -25,10 +25,7 @@ class Fill(NamedTuple):
 
 def replayed(events, policy):
     """The audit of a run on these JSON Lines, which names any pod that waited while it fitted."""
-    command = [sys.executable, "-m", "roadstead", "replay", "-", "--output", "json", "--policy", policy]
-    before = _children_cpu_seconds()
-    output = subprocess.run(command, input=events, capture_output=True, check=True).stdout
-    cpu_seconds = _children_cpu_seconds() - before
+    output, cpu_seconds = timed_replay("-", "--policy", policy, stdin=events)
     audit = audit_replay(map(json.loads, events.splitlines()), map(json.loads, output.splitlines()))
     allocated = sum(use.total() for use in audit.devices.values())
     return Fill(100 * allocated / sum(room[GPU] for room in audit.room.values()), cpu_seconds, audit.faults)
@@ -38,11 +35,6 @@ def fill(pods, seed, policy):
     listing = CONVERTER.parents[1] / f"data/alibaba-gpu-2023/openb_pod_list_{pods}.csv"
     command = [sys.executable, CONVERTER, "fill", "--pods", listing, "--seed", str(seed)]
     return replayed(subprocess.check_output(command), policy)
-
-
-def _children_cpu_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def main():

@@ -1,15 +1,13 @@
-"""Headless Chromium, and a daemon whose page it can open."""
+"""Headless Chromium."""
 
 import os
-import subprocess
 from contextlib import contextmanager
 
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
-from tests.support.daemons import ROADSTEAD, lines_of
 from tests.support.debian import installed_program
-from tests.support.programs import free_port, is_listening, wait_until
+from tests.support.programs import wait_until
 
 # Would run, or change the document, if it were ever taken for markup or sent to a terminal.
 MARKUP = "</script><img src=x onerror=alert(1)><!--$data\x1b[2J"
@@ -71,36 +69,3 @@ def chromium():
     service = webdriver.ChromeService(str(installed_program("chromedriver", "chromium-driver")))
     with webdriver.Chrome(options, service) as driver:
         yield Browser(driver)
-
-
-class PipedDaemon:
-    """`roadstead run` with events on its standard input."""
-
-    def __init__(self, port=None, environment=None, stdout=subprocess.DEVNULL):
-        self.port = port or free_port()
-        self.url = f"http://127.0.0.1:{self.port}/"
-        command = [
-            *ROADSTEAD,
-            "run",
-            "--bus",
-            "stdio",
-            "--http",
-            f"127.0.0.1:{self.port}",
-            "--log-level=error",
-        ]
-        environment = os.environ | (environment or {})
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=stdout, env=environment, text=True
-        )
-
-    def __enter__(self):
-        wait_until(lambda: is_listening(self.port), "the daemon to listen")
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.communicate()
-
-    def send(self, events):
-        self.process.stdin.write(lines_of(events))
-        self.process.stdin.flush()

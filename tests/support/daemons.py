@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from collections import defaultdict
 
 import pika
 
-from tests.support.programs import free_port, wait_until
+from tests.support.programs import free_port, is_listening, wait_until
 
 ROADSTEAD = [sys.executable, "-m", "roadstead"]
 
@@ -22,6 +23,15 @@ def roadstead(*arguments, stdin="", environment=None):
     command = [*ROADSTEAD, *map(str, arguments)]
     environment = os.environ | (environment or {})
     return subprocess.run(command, input=stdin, capture_output=True, text=True, env=environment, check=False)
+
+
+def timed_replay(*arguments, stdin=None):
+    """The decisions as JSON Lines, and the CPU seconds that the process took."""
+    command = [*ROADSTEAD, "replay", *arguments, "--output", "json"]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    output = subprocess.run(command, input=stdin, capture_output=True, check=True).stdout
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return output, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def lines_of(events):
@@ -125,3 +135,29 @@ class Peer:
             return next((each for each in self.take(route) if fields.items() <= each.items()), None)
 
         return wait_until(first_match, lambda: f"{fields} among {self.taken[route][-20:]}", 60)
+
+
+class PipedDaemon:
+    """`roadstead run` with events on its standard input. Leaving the block kills it."""
+
+    def __init__(self, *flags, port=None, environment=None, stdout=subprocess.DEVNULL):
+        self.port = port or free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.url = f"http://{self.address}/"
+        command = [*ROADSTEAD, "run", "--bus", "stdio", "--http", self.address, "--log-level=error", *flags]
+        environment = os.environ | (environment or {})
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=stdout, env=environment, text=True
+        )
+
+    def __enter__(self):
+        wait_until(lambda: is_listening(self.port), "the daemon to listen")
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
+
+    def send(self, events):
+        self.process.stdin.write(lines_of(events))
+        self.process.stdin.flush()
