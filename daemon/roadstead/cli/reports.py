@@ -5,6 +5,7 @@ from typing import Any
 
 import typer
 
+from roadstead.cli.layout import aligned, in_bytes, rounded
 from roadstead.cli.lines import decision_line
 from roadstead.cli.options import printable
 from roadstead.explain import answers
@@ -20,7 +21,7 @@ def print_explanation(answer: answers.Explanation) -> None:
     if answer.eviction and answer.eviction.message:
         _say(f"Decision {answer.eviction.seq}, at {answer.eviction.at}: {answer.eviction.message}")
     if answer.priority is not None:
-        asks = ", ".join(f"{name} {_amount(name, amount)}" for name, amount in answer.requests.items())
+        asks = ", ".join(f"{name} {rounded(name, amount)}" for name, amount in answer.requests.items())
         _say(f"It has priority {answer.priority} and asks for {asks or 'nothing'}.")
     if queue := answer.queue:
         place = f"{_PLACES.get(queue.place, queue.place)}, after {counted(queue.attempts, 'attempt')}"
@@ -70,9 +71,8 @@ def print_status(status: answers.Status, queues: list[answers.QueueRow], moves: 
     _say(f"Roadstead {status.version}: {status.role}, {health}", bold=True)
     _say(f"Decision {status.seq:,} of epoch {status.epoch or '-'}; {status.unsent:,} not yet confirmed.")
     journal = status.journal
-    size = (
-        f", {counted(journal.segments, 'segment')} of {_bytes(journal.bytes)} in all, in {journal.directory}"
-    )
+    segments = counted(journal.segments, "segment")
+    size = f", {segments} of {in_bytes(journal.bytes)} in all, in {journal.directory}"
     _say(f"Journal: {journal.kind}{size if journal.directory else ''}")
     _say(f"{counted(status.placed, 'pod')} on {counted(status.nodes, 'node')}.")
     _counts("Waiting", {_PLACES.get(place, place): count for place, count in status.waiting.items()})
@@ -80,8 +80,8 @@ def print_status(status: answers.Status, queues: list[answers.QueueRow], moves: 
     usage = [
         (
             r.name,
-            _amount(r.name, r.requested),
-            _amount(r.name, r.allocatable),
+            rounded(r.name, r.requested),
+            rounded(r.name, r.allocatable),
             f"{r.requested / r.allocatable:.0%}",
         )
         for r in status.resources
@@ -101,9 +101,9 @@ def _print_workload(workload: answers.WorkloadState) -> None:
     _say(f"Its workload, {workload.kind} {workload.name}{size} is {workload.state}{queue}{position}.")
     for each in workload.shortfalls:
         name, flavor = each.resource, f" in flavor {each.flavor}" if each.flavor else ""
-        short = f"{_amount(name, each.missing)} of the {_amount(name, each.wanted)} wanted"
+        short = f"{rounded(name, each.missing)} of the {rounded(name, each.wanted)} wanted"
         holders = [
-            f"  {_amount(name, one.amount)} held by {one.name} (queue {one.queue}, priority {one.priority})"
+            f"  {rounded(name, one.amount)} held by {one.name} (queue {one.queue}, priority {one.priority})"
             for one in each.holders[:_MOST_HOLDERS]
         ]
         _section(f"Quota for {name}{flavor} lacks {short}", holders or ["  no admitted workload holds any"])
@@ -157,13 +157,13 @@ def _queue_rows(queue: answers.QueueRow) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for each in queue.quotas:
         resource = each.resource
-        used = _amount(resource, each.used) + (
-            f" +{_amount(resource, each.reserved)} reserved" * bool(each.reserved)
+        used = rounded(resource, each.used) + (
+            f" +{rounded(resource, each.reserved)} reserved" * bool(each.reserved)
         )
-        available = "no limit" if each.available is None else _amount(resource, each.available)
+        available = "no limit" if each.available is None else rounded(resource, each.available)
         what = f"{resource} ({each.flavor})" if each.flavor else resource
         rows.append(
-            (*(("",) * 4 if rows else lead), what, used, _amount(resource, each.guaranteed), available)
+            (*(("",) * 4 if rows else lead), what, used, rounded(resource, each.guaranteed), available)
         )
     return rows or [(*lead, "", "", "", "")]
 
@@ -172,17 +172,6 @@ def _position(position: int | None, ahead: list[str]) -> str:
     if position is None:
         return ""
     return f", at position {position:,}" + (f", behind {listed(ahead[::-1], position - 1)}" if ahead else "")
-
-
-def _amount(resource: str, amount: float) -> str:
-    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
-        return _bytes(amount)
-    return f"{amount:,.3f}".rstrip("0").rstrip(".")
-
-
-def _bytes(amount: float) -> str:
-    power = max((power for power in range(5) if abs(amount) >= 1024**power), default=0)
-    return f"{amount / 1024**power:,.1f}".removesuffix(".0") + ("", "Ki", "Mi", "Gi", "Ti")[power]
 
 
 def _counts(title: str, counts: dict[str, int]) -> None:
@@ -203,13 +192,11 @@ def _table(
     *,
     spaced: bool = True,
 ) -> None:
-    shown = [[printable(cell) for cell in row] for row in (heading, *rows[:most])]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    for index, row in enumerate(shown if rows else ()):
-        line = "   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        _say(line.rstrip(), bold=not index, spaced=spaced and not index)
-    if len(rows) >= len(shown):
-        _say(f"... and {len(rows) - len(shown) + 1:,} more; --output json gives them all")
+    shown = rows[:most]
+    for index, line in enumerate(aligned([heading, *shown]) if rows else ()):
+        _say(line, bold=not index, spaced=spaced and not index)
+    if len(rows) > len(shown):
+        _say(f"... and {len(rows) - len(shown):,} more; --output json gives them all")
 
 
 def _say(text: str, *, bold: bool = False, spaced: bool = False) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import typer
 
+from roadstead.cli.layout import aligned, rounded
 from roadstead.cli.options import printable
 from roadstead.cluster.gpu_usage import survey
 from roadstead.explain.words import counted
@@ -131,17 +132,11 @@ def _print_waiting(tally: Tally) -> None:
 def _print_table(heading: Sequence[str], rows: Sequence[Sequence[str]], most: int = _MOST_ROWS) -> None:
     if not rows:
         return
-    shown = [heading, *([printable(cell) for cell in row] for row in rows[:most])]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    for row in shown:
-        typer.secho(_aligned(row, widths), bold=row is heading or None)
+    for index, line in enumerate(aligned([heading, *rows[:most]])):
+        typer.secho(line, bold=not index or None)
     if len(rows) > most:
         typer.echo(f"... and {len(rows) - most:,} more; --output json gives every decision")
     typer.echo()
-
-
-def _aligned(cells: Iterable[str], widths: Iterable[int]) -> str:
-    return "   ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip()
 
 
 def _ranking(bind: Bind) -> str:
@@ -156,11 +151,7 @@ def _waiting(tally: Tally) -> int:
 
 
 def _amount(resource: str, amount: int) -> str:
-    if resource == CPU:
-        return f"{amount / 1000:,.3f}".rstrip("0").rstrip(".")
-    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
-        return f"{amount / 2**30:,.1f}".removesuffix(".0") + "Gi"
-    return f"{amount:,}"
+    return rounded(resource, amount / 1000 if resource == CPU else amount)
 
 
 def _percent(share: float) -> str:
