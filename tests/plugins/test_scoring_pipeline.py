@@ -149,3 +149,10 @@ def test_creating_counts_unconfirmed_and_pending_pods_until_they_run():
     )
     stepper.send(pod("third", cpu=1))
     assert stepper.binds() == {"third": "small"}
+
+
+def test_fewest_nodes_prefers_a_node_in_use_beside_the_default_scorers():
+    nodes = [node(name, cpu=10, memory="10Gi") for name in "ab"]
+    stepper = Stepper(*nodes, profiles=[{"plugins": [{"name": "FewestNodes", "weight": 10}]}])
+    stepper.send(pod("old", cpu=2, memory="2Gi", node="b"), pod("new", cpu=1, memory="1Gi"))
+    assert stepper.binds() == {"new": "b"}

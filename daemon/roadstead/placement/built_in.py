@@ -69,7 +69,7 @@ POLICIES: dict[str, tuple[PluginSettings, ...]] = {
         PluginSettings(
             name="NodeResourcesFit", args={"scoringStrategy": {"type": "MostAllocated", "resources": _PACKED}}
         ),
-        PluginSettings(name="FewestNodes", args={"scoringStrategy": {"resources": _PACKED}}),
+        PluginSettings(name="FewestNodes", args={"resources": _PACKED}),
         PluginSettings(name="NodeResourcesBalancedAllocation", score=False),
         PluginSettings(name="ImageLocality", score=False),
         # What a pod itself asks for still counts.
