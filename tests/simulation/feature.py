@@ -12,6 +12,10 @@ class Feature:
     share = 0.5
     # The names of features that it cannot share a seed with.
     excludes = ()
+    # For features that it should meet more often than chance has it, the share of its own seeds.
+    brings = ()
+    # The names of all the features of this seed.
+    company = frozenset()
 
     def __init__(self, rng):
         self.rng = rng

@@ -65,6 +65,11 @@ def _draw_features(seed, only):
         )
         if (rng.random() < kind.share and not clashes and only is None) or name in (only or ()):
             chosen[name] = kind(rng)
+    for name, share in [pair for each in chosen.values() for pair in each.brings] if only is None else ():
+        if (rng := random.Random(f"{seed} brings {name}")).random() < share:
+            chosen.setdefault(name, dict(available)[name](rng))
+    for each in chosen.values():
+        each.company = frozenset(chosen)
     return dict(sorted(chosen.items()))
 
 

@@ -28,6 +28,8 @@ class World:
         self.message_ids, self.decisions, self.distinct_decisions = [], [], {}
         # The epoch and seq of each decision that was refused.
         self.refused = set()
+        # The replacement that each Evict led to, by the same key.
+        self.copies = {}
         self.awaited_relist = None
         self.leaving = {}
         # What has been said since the latest relist, and so may come again without harm.
@@ -175,7 +177,9 @@ class World:
         self.leaving[uid] = asyncio.get_running_loop().call_later(grace, self._depart, pod)
         self.put(pod | {"metadata": pod["metadata"] | {"deletionTimestamp": decision["at"]}})
         if any(owner.get("controller") for owner in pod["metadata"].get("ownerReferences", ())):
-            self.put(_pending_copy(pod, self.new_name("copy")))
+            self.copies[decision["epoch"], decision["seq"]] = self.put(
+                _pending_copy(pod, self.new_name("copy"))
+            )
 
     def _depart(self, pod):
         del self.leaving[pod["metadata"]["uid"]]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from roadstead.cluster.clock import Deadline
 from roadstead.cluster.columns import Mask
@@ -35,9 +36,12 @@ class Timer(Struct):
     owed: int = _ROUNDS_PER_CHANGE
     # Set when the mere passing of time may let a later round do more.
     ticks_on: bool = False
+    # The last round did not get through all that wait, so the next one only goes on with it.
+    is_midway: bool = False
 
     def deadline(self) -> Deadline | None:
-        return Deadline(self.next_ms, periodic=not self.owed) if self.owed or self.ticks_on else None
+        is_wanted = self.owed or self.ticks_on or self.is_midway
+        return Deadline(self.next_ms, periodic=not self.owed) if is_wanted else None
 
 
 class SavedRounds(Struct, frozen=True):
@@ -82,8 +86,10 @@ class Rounds:
     def hold_those_due(self) -> None:
         for name, timer in self.timers.items():
             if (deadline := timer.deadline()) and deadline.at_ms <= self._context.clock.now_ms:
-                timer.owed, timer.ticks_on = max(timer.owed - 1, 0), False
+                was_owed, timer.owed = timer.owed > 0, max(timer.owed - 1, 0)
+                timer.ticks_on, timer.is_midway = timer.ticks_on and timer.is_midway, False
                 (self._balance if name == self._BALANCING else self._defragment)(timer)
+                timer.owed = max(timer.owed, int(was_owed and timer.is_midway))
 
     def cures(self, job: Job, pod: Pod) -> Mask | None:
         destinations = Destinations(self._context)
@@ -105,7 +111,7 @@ class Rounds:
 
     def save(self) -> SavedRounds:
         return SavedRounds(
-            {name: Timer(each.next_ms, each.owed, each.ticks_on) for name, each in self.timers.items()},
+            {name: replace(each) for name, each in self.timers.items()},
             {name: dict(each.streaks) for name, each in self._strategies.items() if each.streaks},
             sorted(self._planner.passed_over) if self._planner else [],
             {key: sorted(names) for key, names in self.rehearsed.items()},
@@ -113,8 +119,7 @@ class Rounds:
 
     def load(self, saved: SavedRounds) -> None:
         for name in self.timers.keys() & saved.timers.keys():
-            timer = saved.timers[name]
-            self.timers[name] = Timer(timer.next_ms, timer.owed, timer.ticks_on)
+            self.timers[name] = replace(saved.timers[name])
         for name, strategy in self._strategies.items():
             strategy.streaks = dict(saved.streaks.get(name, {}))
         if self._planner:
@@ -168,8 +173,8 @@ class Rounds:
         except PluginError as error:
             context.outbox.warn(f"defragmentation skipped a waiting pod: {error}")
             return
-        timer.owed = max(timer.owed, 1 if self._planner.passed_over else 0)
-        timer.ticks_on = survey.held_back
+        timer.is_midway = bool(self._planner.passed_over)
+        timer.ticks_on |= survey.held_back
         for name, (placed, moves) in plans:
             holds = tuple(HeldRoom(pod.key, pod.node_name, pod.devices) for pod in placed)
             for index, (pod, room) in enumerate(moves):

@@ -28,7 +28,7 @@ def _no_second_round_without_cause(world, history):
     """A restart is no cause: a preemptor evicts again only if its first plan was spoiled."""
     rounds, uids = defaultdict(list), {}
     for index, decision in enumerate(history):
-        if "uid" in decision:
+        if "pod" in decision:
             uids[decision["pod"]] = decision["uid"]
         if decision["type"] != "Evict" or decision["reason"] != "Preempted" or "repeats" in decision:
             continue
