@@ -34,7 +34,7 @@ class Polls:
         launch = self._quota.launch_of(gang)
         if launch is None or not self._cluster.nodes or not self._attempts.is_wanted(entry):
             return None
-        entries = {key: self._queue.entries[key] for key in launch.roles if key in self._queue.entries}
+        entries = self._entries_of(launch)
         managed = [each.pod for each in entries.values() if self._attempts.extenders_for(each.pod)]
         if not managed:
             return None
@@ -64,9 +64,7 @@ class Polls:
         launch = self._quota.launch_of(poll.gang)
         if launch is None or not self._cluster.nodes:
             return
-        if poll.entries != {
-            key: self._queue.entries[key] for key in launch.roles if key in self._queue.entries
-        }:
+        if poll.entries != self._entries_of(launch):
             return
         results: Results = {}
         if poll.error is None and launch.is_met_by(poll.entries):
@@ -79,6 +77,9 @@ class Polls:
             except PluginError as error:
                 poll.error = str(error)
         self._put_off(poll, results)
+
+    def _entries_of(self, launch: Launch) -> dict[str, Entry]:
+        return {key: self._queue.entries[key] for key in launch.roles if key in self._queue.entries}
 
     def _candidates(self, pod: Pod) -> list[str]:
         if pod.shape.affinity.required or pod.shape.spread:

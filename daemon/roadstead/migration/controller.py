@@ -11,6 +11,7 @@ from roadstead.cluster.clock import Clock, Deadline
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
+from roadstead.cluster.succession import MOVED
 from roadstead.migration.arbitrator import Arbitrator
 from roadstead.migration.context import Context, Waiter
 from roadstead.migration.defragmentation.clearings import Clearing, Clearings
@@ -18,7 +19,7 @@ from roadstead.migration.jobs import By, Job, Jobs, Phase
 from roadstead.migration.limits import Pacing
 from roadstead.migration.manifests import check_job
 from roadstead.migration.order import Order
-from roadstead.migration.register import EVICTION_REASON, Register
+from roadstead.migration.register import Register
 from roadstead.migration.reservations import Reservations, SavedReservation
 from roadstead.migration.rests import Rest, Rests
 from roadstead.migration.rounds import Rounds, SavedRounds
@@ -109,6 +110,8 @@ class Migrations(Controller):
         ledger.unwanted.append(self._has_lost_its_purpose)
         # False while there is no strategy and has been no job, and then the hooks return at once.
         self._in_use = bool(rounds.timers)
+        if self._in_use:
+            workloads.keep_index()
 
     def jobs(self) -> list[JobView]:
         """The live jobs and those that ended lately, oldest first. Asking changes nothing."""
@@ -236,6 +239,6 @@ class Migrations(Controller):
             self._arbitrator.has_news = True
 
     def _has_lost_its_purpose(self, eviction: Evict) -> bool:
-        if eviction.reason != EVICTION_REASON:
+        if eviction.reason != MOVED:
             return False
         return not any(job.evicted for job in self._jobs.find(By.POD, eviction.pod))

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from roadstead.cluster.changes import Change, Topic
+from roadstead.cluster.succession import MOVED
 from roadstead.migration import manifests
 from roadstead.migration.context import Context
 from roadstead.migration.jobs import FINAL_PHASES, By, Job, Jobs, Phase, Reason
@@ -19,8 +20,6 @@ from roadstead.wire.times import unix_ms
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict, Migration
 from roadstead_schemas.migration import PodMigrationJob
-
-EVICTION_REASON = "Migrated"
 
 # How long a manifest with no ttl may wait for the arbitrator.
 _LONGEST_WAIT_SECONDS = 1800
@@ -76,7 +75,7 @@ class Register:
     def evict(self, job: Job, pod: Pod) -> None:
         target = f" to {job.node}" if job.node else ""
         message = f"moved{target} by migration job {job.name}"
-        if self._context.ledger.evict(pod, EVICTION_REASON, job.beneficiary or job.name, message):
+        if self._context.ledger.evict(pod, MOVED, job.beneficiary or job.name, message):
             self._note_eviction(job, pod)
 
     def adopt(self, decision: Decision) -> None:
@@ -84,7 +83,7 @@ class Register:
             job = None if decision.reason == Reason.DRY_RUN else self._apply(decision)
             for listener in self.listeners:
                 listener(decision, job)
-        elif isinstance(decision, Evict) and decision.reason == EVICTION_REASON and not decision.repeats:
+        elif isinstance(decision, Evict) and decision.reason == MOVED and not decision.repeats:
             for job in self._jobs.find(By.POD, decision.pod):
                 if job.phase is Phase.RUNNING and (pod := self.pod_of(job)):
                     self._note_eviction(job, pod)

@@ -17,7 +17,7 @@ _REPLICATED: dict[str, type[ReplicaSet] | type[StatefulSet] | type[ReplicationCo
 
 
 class Workloads:
-    """The index is built when first asked for, so a scheduler that moves nothing does not pay for it."""
+    """With no strategy, the index is built when first asked for, so that only those who move pods pay."""
 
     def __init__(self, context: Context, jobs: Jobs) -> None:
         self._pods = context.pods
@@ -54,6 +54,10 @@ class Workloads:
                 del self._members[workload]
         if new is not None and (workload := new.controller_key):
             self._members.setdefault(workload, set()).add(new.key)
+
+    def keep_index(self) -> None:
+        """From now on, so that the first round does not have to build it."""
+        self.members("")
 
     def drop_index(self) -> None:
         self._members = None

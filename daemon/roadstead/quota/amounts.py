@@ -9,6 +9,8 @@ from roadstead_schemas.meta import Quantity
 # A flavor and a resource. A policy without flavors leaves the first empty.
 Pair = tuple[str, str]
 Usage = dict[Pair, int]
+# A usage as snapshots store it: flavor, resource and amount.
+FlatUsage = tuple[tuple[str, str, int], ...]
 # The flavor of each resource.
 Flavors = Mapping[str, str]
 
@@ -41,6 +43,14 @@ def total(usages: Iterable[Usage]) -> Usage:
         for pair, amount in usage.items():
             summed[pair] = summed.get(pair, 0) + amount
     return summed
+
+
+def flattened(usage: Usage) -> FlatUsage:
+    return tuple((*pair, amount) for pair, amount in usage.items())
+
+
+def unflattened(flat: FlatUsage) -> Usage:
+    return {(flavor, resource): amount for flavor, resource, amount in flat}
 
 
 def parse_quota(resource: str, quantity: Quantity) -> int:

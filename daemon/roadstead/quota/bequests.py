@@ -6,7 +6,7 @@ never free and never counted twice. It ends when the heir has a seat, or when th
 
 from collections.abc import Iterable
 
-from roadstead.quota.amounts import Usage
+from roadstead.quota.amounts import Usage, flattened
 from roadstead.quota.books import Books, Leaf
 from roadstead.quota.workload import Bequest, Workload
 
@@ -22,8 +22,7 @@ class Bequests:
     def open(self, claim: str, workload: Workload, donor: str) -> None:
         if (seat := workload.seats.get(donor)) is not None and workload.leaf is not None and seat.usage:
             where = workload.history.ticket.policy, workload.leaf.name
-            amounts = tuple((*pair, amount) for pair, amount in seat.usage.items())
-            self.put(Bequest(claim, donor, *where, dict(seat.flavors), amounts))
+            self.put(Bequest(claim, donor, *where, dict(seat.flavors), flattened(seat.usage)))
 
     def put(self, bequest: Bequest) -> None:
         self.close(self.by_claim.get(bequest.claim))

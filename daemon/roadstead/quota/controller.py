@@ -10,7 +10,7 @@ from roadstead.cluster.clock import Clock, Deadline
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
-from roadstead.cluster.succession import HANDED_ON, HEIR_CHANGED
+from roadstead.cluster.succession import HANDED_ON, HEIR_CHANGED, MOVED
 from roadstead.model.pod import Pod
 from roadstead.placement.placer import Placer
 from roadstead.preemption.ledger import VICTIM_AVAILABLE, VICTIM_EVICTED, VICTIM_STAYS, EvictionLedger
@@ -30,7 +30,7 @@ from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Policy, Surroundings
 from roadstead.quota.readmission import would_readmit
 from roadstead.quota.records import Records
-from roadstead.quota.reviews import MOVED, Reviews
+from roadstead.quota.reviews import Reviews
 from roadstead.quota.roster import Roster
 from roadstead.quota.saving import Archive, Saved
 from roadstead.quota.seating import Seating

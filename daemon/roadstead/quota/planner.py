@@ -74,7 +74,7 @@ class Planner:
 
     def lift_reservation(self, workload: Workload) -> None:
         if workload.reserved and workload.leaf is not None:
-            self.books.try_charge(workload.leaf, total(seat.usage for seat in workload.reserved.values()), -1)
+            self.books.try_charge(workload.leaf, workload.reserved_usage, -1)
 
     # Nodes
 
@@ -167,11 +167,8 @@ class Planner:
         if leaf.has_room(usage) and not isinstance(spots := self.place(ask, flavors), NoRoom):
             return Grant(flavors, spots)
         with self.cluster.plan():
-            # The others are charged on top of their own victims, which must not hold this one up.
-            for other in leaf.tree.reserving.values():
-                if other is not workload:
-                    self.lift_reservation(other)
-                    self.release_claims(other.reserved)
+            for other in self._lift_others(workload, leaf.tree):
+                self.release_claims(other.reserved)
             for waits in (False, True):
                 if waits:
                     self._remove_leavers(leaf.tree)
@@ -195,10 +192,7 @@ class Planner:
         usage, donors = ask.usage(flavors), [each.donor for each in bequests if each.donor]
         with self.cluster.plan():
             if not donors and is_within(usage, total(each.usage for each in bequests)):
-                # These were made with the bequests counted, and are charged on top of their victims.
-                for other in leaf.tree.reserving.values():
-                    if other is not workload:
-                        self.lift_reservation(other)
+                self._lift_others(workload, leaf.tree)
             if leaf.has_room(usage):
                 spots = self.place(ask, flavors)
                 return None if isinstance(spots, NoRoom) else Grant(flavors, spots)
@@ -222,6 +216,13 @@ class Planner:
         for key in holders:
             if key in self.cluster.claims and key not in self.cluster.placed:
                 self.cluster.release(key)
+
+    def _lift_others(self, workload: Workload, tree: Tree) -> list[Workload]:
+        """Reservations are charged on top of their victims, which must not hold up quota that is its own."""
+        others = [each for each in tree.reserving.values() if each is not workload]
+        for other in others:
+            self.lift_reservation(other)
+        return others
 
     def _bequests_of(self, workload: Workload) -> Iterable[Bequest]:
         return self._bequests.heirs_in(workload).values()

@@ -4,7 +4,7 @@ from roadstead.cluster.changes import Change
 from roadstead.cluster.claims import ClaimKind
 from roadstead.cluster.clock import Clock
 from roadstead.cluster.state import Cluster
-from roadstead.cluster.succession import HANDED_ON
+from roadstead.cluster.succession import HANDED_ON, MOVED
 from roadstead.model.pod import Pod
 from roadstead.preemption.ledger import VICTIM_EVICTED, VICTIM_STAYS, EvictionLedger, Standing
 from roadstead.queueing.entry import Entry, Verdict
@@ -16,9 +16,6 @@ from roadstead.quota.roster import Roster
 from roadstead.quota.seating import Seating
 from roadstead.quota.verdicts import Denial
 from roadstead.quota.workload import JOB, POD, Bequest, Workload
-
-# A pod that is evicted for this reason is expected back, so its workload stays admitted.
-MOVED = "Migrated"
 
 _LONG_AGO_MS = -(2**53)
 

@@ -9,6 +9,7 @@ from roadstead.cluster.claims import ClaimKind
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.quota.agenda import item_of
+from roadstead.quota.amounts import FlatUsage, flattened, unflattened
 from roadstead.quota.books import Books
 from roadstead.quota.pending import Wait
 from roadstead.quota.planner import stand_in
@@ -21,8 +22,7 @@ class _Seat(Struct, frozen=True, array_like=True):
     holder: str
     role: str
     flavors: dict[str, str]
-    # Flavor, resource and amount.
-    usage: list[tuple[str, str, int]]
+    usage: FlatUsage
     inferred: bool
     # The node and devices that are held for it.
     room: tuple[str, tuple[int, ...]] | None
@@ -113,7 +113,7 @@ class Archive:
             room = (
                 (claim.pod.node_name, claim.pod.devices) if claim and claim.kind is ClaimKind.HOLD else None
             )
-            usage = [(*pair, amount) for pair, amount in seat.usage.items()]
+            usage = flattened(seat.usage)
             saved.append(_Seat(holder, seat.role, dict(seat.flavors), usage, seat.inferred, room))
         return saved
 
@@ -148,8 +148,7 @@ class Archive:
 
 
 def _seat(saved: _Seat) -> Seat:
-    usage = {(flavor, resource): amount for flavor, resource, amount in saved.usage}
-    return Seat(saved.role, saved.flavors, usage, saved.inferred)
+    return Seat(saved.role, saved.flavors, unflattened(saved.usage), saved.inferred)
 
 
 def _copy(history: History) -> History:

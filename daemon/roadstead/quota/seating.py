@@ -177,7 +177,7 @@ class Seating:
         if (leaf := workload.leaf) is None or not (old or seats):
             return
         leaf.charge(total(seat.usage for seat in old.values()), -1)
-        leaf.charge(total(seat.usage for seat in seats.values()))
+        leaf.charge(workload.reserved_usage)
         leaf.tree.reserving.pop(workload.key, None)
         if seats:
             leaf.tree.reserving[workload.key] = workload
@@ -188,7 +188,7 @@ class Seating:
 
     def move(self, workload: Workload, leaf: Leaf | None) -> None:
         """Charge it to this leaf from now on."""
-        reserved = total(seat.usage for seat in workload.reserved.values())
+        reserved = workload.reserved_usage
         if (old := workload.leaf) is not None:
             old.pending.remove(workload.key)
             old.delist(workload)

@@ -126,6 +126,4 @@ class Selection:
 
 
 def footprint(workload: Workload) -> Usage:
-    if not workload.reserved:
-        return workload.usage
-    return total([workload.usage, *(seat.usage for seat in workload.reserved.values())])
+    return total([workload.usage, workload.reserved_usage]) if workload.reserved else workload.usage

@@ -90,7 +90,7 @@ def queue_views(books: Books, bequests: Bequests) -> Iterator[QueueView]:
         reserved.setdefault(leaf, []).append(usage)
     for tree in books.trees:
         for workload in tree.reserving.values():
-            reserved.setdefault(workload.leaf, []).extend(seat.usage for seat in workload.reserved.values())
+            reserved.setdefault(workload.leaf, []).append(workload.reserved_usage)
         for queue in tree.root.walk():
             leaves = [each for each in queue.walk() if isinstance(each, Leaf)]
             ahead = total(usage for leaf in leaves for usage in reserved.get(leaf, ()))

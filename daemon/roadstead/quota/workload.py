@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import Struct
 
 from roadstead.model.pod import Pod
-from roadstead.quota.amounts import Flavors, Usage
+from roadstead.quota.amounts import FlatUsage, Flavors, Usage, total, unflattened
 
 if TYPE_CHECKING:
     from roadstead.quota.books import Leaf
@@ -128,13 +128,12 @@ class Bequest(NamedTuple):
     policy: str
     queue: str
     flavors: dict[str, str]
-    # Flavor, resource and amount.
-    amounts: tuple[tuple[str, str, int], ...]
+    amounts: FlatUsage
     heir: str = ""
 
     @property
     def usage(self) -> Usage:
-        return {(flavor, resource): amount for flavor, resource, amount in self.amounts}
+        return unflattened(self.amounts)
 
 
 class History(Struct, omit_defaults=True, kw_only=True, gc=False):
@@ -241,6 +240,10 @@ class Workload:
     def holds_quota(self) -> bool:
         """Whether quota is set aside for what it waits for, so that it goes before all that have none."""
         return bool(self.reserved or self.heirs)
+
+    @property
+    def reserved_usage(self) -> Usage:
+        return total(seat.usage for seat in self.reserved.values())
 
     @property
     def occupied(self) -> int:

@@ -19,8 +19,8 @@ _CARD = "card"
 
 
 class Quota(Feature):
-    share = 0.25
-    brings = (("migration", 0.2),)
+    share = 0.1
+    brings = (("migration", 0.25),)
 
     def __init__(self, rng):
         super().__init__(rng)

@@ -8,6 +8,7 @@ import numpy as np
 from roadstead.cluster.columns import Mask
 from roadstead.cluster.node_state import NodeState
 from roadstead.migration.context import Context
+from roadstead.migration.destinations import Destinations
 from roadstead.migration.survey import Survey
 from roadstead.model.pod import Pod
 from roadstead.settings.migration import LoadSettings, StrategySettings
@@ -43,6 +44,9 @@ class Strategy(ABC, Generic[SettingsT]):
     def is_counting(self) -> bool:
         """Whether a later round may differ from this one although nothing changes."""
         return False
+
+    def uncordoned(self) -> Mask:
+        return Destinations(self.context).uncordoned()
 
     def by_name(self, chosen: Mask) -> list[NodeState]:
         states = self.cluster.table.states

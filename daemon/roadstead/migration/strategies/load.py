@@ -10,7 +10,6 @@ import numpy as np
 from roadstead.cluster.columns import Array, Mask
 from roadstead.cluster.node_state import NodeState
 from roadstead.migration.context import Context
-from roadstead.migration.destinations import Destinations
 from roadstead.migration.jobs import Jobs
 from roadstead.migration.order import PROD, priority_band
 from roadstead.migration.strategies.base import Strategy
@@ -91,7 +90,7 @@ class LowNodeLoad(Strategy[LoadSettings]):
 
     def _relieve(self, survey: Survey, scheme: _Scheme, hot: list[NodeState]) -> None:
         gauge = scheme.gauge
-        cold = gauge.cold() & Destinations(self.context).uncordoned()
+        cold = gauge.cold() & self.uncordoned()
         if cold.sum() <= self.settings.number_of_nodes:
             return
         # A resource that no cold node has sets no budget.

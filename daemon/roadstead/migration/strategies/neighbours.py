@@ -63,7 +63,7 @@ class Duplicates(Strategy[DuplicateSettings]):
         self._workloads = workloads
 
     def propose(self, survey: Survey) -> None:
-        most = self.nodes.column("duplicates", lambda node: max(self._replicas_on(node).values(), default=0))
+        most = self.nodes.column("duplicates", self._most_replicas_on)
         crowded = [(int(most[node.row]), node) for node in self.by_name(most > 1)]
         for _, node in sorted(crowded, key=lambda each: -each[0]):
             replicas = self._replicas_on(node)
@@ -94,6 +94,11 @@ class Duplicates(Strategy[DuplicateSettings]):
             if sibling.node_name in nodes:
                 counts[nodes[sibling.node_name].row] += 1
         return counts, int(counts[nodes[pod.node_name].row]) if pod.node_name in nodes else 0
+
+    def _most_replicas_on(self, node: NodeState) -> int:
+        # Most nodes have no owner's name twice, which is quick to see.
+        names = [owner.name for pod in node.pods.values() for owner in pod.metadata.owner_references]
+        return 1 if len(set(names)) == len(names) else max(self._replicas_on(node).values(), default=0)
 
     def _replicas_on(self, node: NodeState) -> Counter[str | None]:
         excluded = self.settings.exclude_owner_kinds

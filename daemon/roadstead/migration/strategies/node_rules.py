@@ -4,7 +4,6 @@ from abc import abstractmethod
 
 from roadstead.cluster.columns import EVERY_ROW, Mask
 from roadstead.cluster.node_state import NodeState
-from roadstead.migration.destinations import Destinations
 from roadstead.migration.strategies.base import SettingsT, Strategy
 from roadstead.migration.survey import Survey
 from roadstead.model.pod import Pod
@@ -48,7 +47,7 @@ class Drain(_NodeRule[StrategySettings]):
         return f"node {node.name} is cordoned" if node.manifest.spec.unschedulable else None
 
     def suitable(self, pod: Pod) -> Mask:
-        return Destinations(self.context).uncordoned()
+        return self.uncordoned()
 
 
 class NodeTaints(_NodeRule[TaintSettings]):

@@ -2,6 +2,10 @@
 
 import heapq
 from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
 
 from roadstead.cluster.census import Census
 from roadstead.cluster.columns import Mask
@@ -27,9 +31,9 @@ class TopologySpread(Strategy[SpreadSettings]):
 
     def propose(self, survey: Survey) -> None:
         offenders: defaultdict[Constraint, list[Pod]] = defaultdict(list)
-        for key in sorted(key for key, pod in self.cluster.placed.items() if pod.shape.spread):
-            for constraint in self._broken(self.cluster.placed[key]):
-                offenders[constraint].append(self.cluster.placed[key])
+        for pod in sorted(self._offenders(), key=lambda pod: pod.key):
+            for constraint in self._broken(pod):
+                offenders[constraint].append(pod)
         for constraint, pods in offenders.items():
             if survey.is_full:
                 return
@@ -43,6 +47,22 @@ class TopologySpread(Strategy[SpreadSettings]):
             allowed = roomy.take(counts.domains.codes) & (counts.domains.counted > 0)
             curing = allowed if curing is None else curing & allowed
         return curing
+
+    def _offenders(self) -> Iterator[Pod]:
+        """Replicas have the same constraints, so those are worked out once and for all nodes together."""
+        nodes = self.cluster.nodes
+        replicas: defaultdict[object, list[Pod]] = defaultdict(list)
+        for pod in self.cluster.placed.values():
+            if pod.shape.spread and pod.node_name in nodes:
+                replicas[pod.shape, pod.namespace, *pod.labels.items()].append(pod)
+        for pods in replicas.values():
+            rows = np.array([nodes[pod.node_name].row for pod in pods])
+            skewed = np.zeros(len(pods), dtype=np.bool_)
+            for constraint in self._own_constraints(pods[0]):
+                counts = self._census.matching(constraint.query, constraint.topology)
+                if (codes := counts.domains.counted[rows]).any():
+                    skewed |= counts.values[codes] > counts.lowest() + constraint.max_skew
+            yield from compress(pods, skewed.tolist())
 
     def _level(self, survey: Survey, constraint: Constraint, movable: list[Pod]) -> None:
         key = constraint.topology.key
@@ -64,8 +84,10 @@ class TopologySpread(Strategy[SpreadSettings]):
     def _broken(self, pod: Pod) -> list[Constraint]:
         if pod.node_name not in self.cluster.nodes:
             return []
-        constraints = (each for source in self._sources for each in source.of(pod))
-        return [each for each in constraints if each.own_count and self._excess(pod, each) > 0]
+        return [each for each in self._own_constraints(pod) if self._excess(pod, each) > 0]
+
+    def _own_constraints(self, pod: Pod) -> list[Constraint]:
+        return [each for source in self._sources for each in source.of(pod) if each.own_count]
 
     def _excess(self, pod: Pod, constraint: Constraint) -> int:
         """By how much the skew of the pod's domain is over the limit."""

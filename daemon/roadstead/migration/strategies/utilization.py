@@ -2,7 +2,6 @@
 
 from roadstead.cluster.columns import Mask
 from roadstead.cluster.node_state import NodeState
-from roadstead.migration.destinations import Destinations
 from roadstead.migration.eligibility import is_tied_to_node
 from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.strategies.gauge import Gauge
@@ -39,7 +38,7 @@ class LowNodeUtilization(Strategy[LowUtilizationSettings]):
     def _gauge(self) -> Gauge:
         low, high = self.settings.thresholds, self.settings.target_thresholds
         usage = {name: self.nodes.requested(name) for name in low.keys() | high.keys()}
-        members = Destinations(self.context).uncordoned()
+        members = self.uncordoned()
         return Gauge(self.nodes, usage, members, low, high, from_mean=self.settings.use_deviation_thresholds)
 
 
@@ -77,4 +76,4 @@ class HighNodeUtilization(Strategy[HighUtilizationSettings]):
 
     def _gauge(self) -> Gauge:
         usage = {name: self.nodes.requested(name) for name in self.settings.thresholds}
-        return Gauge(self.nodes, usage, Destinations(self.context).uncordoned(), self.settings.thresholds, {})
+        return Gauge(self.nodes, usage, self.uncordoned(), self.settings.thresholds, {})
