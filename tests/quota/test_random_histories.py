@@ -1,6 +1,5 @@
 """Random queues, gangs, Jobs and faults, with a restored engine and a recovering one kept alongside."""
 
-import os
 import random
 from collections import Counter
 
@@ -12,9 +11,9 @@ from roadstead.quota.amounts import total
 from roadstead.testing import Scenario, manifest, node, pod
 from roadstead_schemas.decisions import Admit, Bind, Evict
 from tests.support.queues import COUNT, FLAVORS, GROUP, QUEUE, RandomQueues, kueue_object
+from tests.support.seeds import seeds_or
 
-_FIRST, _, _STOP = os.environ.get("SEEDS", "0:15").partition(":")
-SEEDS = range(int(_FIRST), int(_STOP or int(_FIRST) + 1))
+SEEDS = seeds_or("0:15")
 
 
 class Mirrored:

@@ -12,9 +12,9 @@ import pytest
 
 from tests.simulation.harness import simulate
 from tests.simulation.invariants import check_all
+from tests.support.seeds import seeds_or
 
-_FIRST, _, _STOP = os.environ.get("SEEDS", "0:200").partition(":")
-SEEDS = range(int(_FIRST), int(_STOP or int(_FIRST) + 1))
+SEEDS = seeds_or("0:200")
 ONLY = os.environ["FEATURES"].split(",") if "FEATURES" in os.environ else None
 BATCH = 20
 

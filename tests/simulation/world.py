@@ -9,11 +9,7 @@ from collections import deque
 from tests.support import workloads
 from tests.support.audit import Audit
 from tests.support.daemons import lines_of
-
-
-def key_of(manifest):
-    metadata = manifest["metadata"]
-    return "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
+from tests.support.random_manifests import key_of
 
 
 class World:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from roadstead.model.objects import Objects
+from roadstead.model.pod_query import namespace_labels
 from roadstead.model.quantity import parse_thousandths
 from roadstead.model.selectors import matches, parse_selector
 from roadstead.quota.amounts import Pair, parse_quota
@@ -16,7 +17,6 @@ from roadstead_schemas import kueue
 from roadstead_schemas.policy import Namespace
 
 _DEEPEST = 64
-_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 class Sharer(Queue):
@@ -161,7 +161,6 @@ def _namespace_test(spec: kueue.ClusterQueueSpec, objects: Objects) -> Callable[
         """A namespace that nobody has announced has no label but its name."""
         if not selector:
             return selector is not None
-        namespace = objects.get(Namespace, name)
-        return matches(selector, {_NAME_LABEL: name} | (namespace.metadata.labels if namespace else {}))
+        return matches(selector, namespace_labels(name, objects.get(Namespace, name)))
 
     return admits
