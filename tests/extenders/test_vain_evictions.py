@@ -114,3 +114,14 @@ def test_defragmentation_stops_making_room_that_is_never_taken(serve, queue):
         scenario.add(*(pod(f"{n}{turn}", cpu=1, node=n, owner=f"ReplicaSet/{n}{turn}") for n in "ab"))
         scenario.run(300)
     assert 0 < count(scenario, Evict) <= 2
+
+
+@pytest.mark.filterwarnings("ignore:.*is slowed down")
+def test_a_plain_pod_that_has_been_slowed_down_evicts_only_where_it_is_accepted(serve):
+    server = serve(filter=letting_big_onto(""))
+    scenario = start(server, [*fillers(), big()])
+    scenario.run(1500)
+    assert count(scenario, Evict) == 3
+    server.verbs["filter"] = letting_big_onto("e")
+    scenario.run(400)
+    assert nodes_of_big(scenario) == ["e"]

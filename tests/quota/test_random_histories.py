@@ -9,11 +9,13 @@ import pytest
 from roadstead.engine import Engine, Snapshot
 from roadstead.quota.amounts import total
 from roadstead.testing import Scenario, manifest, node, pod
+from roadstead.wire import decode_value
 from roadstead_schemas.decisions import Admit, Bind, Evict
 from tests.support.queues import COUNT, FLAVORS, GROUP, QUEUE, RandomQueues, kueue_object
 from tests.support.seeds import seeds_or
 
 SEEDS = seeds_or("0:15")
+MOVING = {"skipCheckExpectedReplicas": True, "workloadPacingSeconds": 0, "ttlSeconds": 20, "holdSeconds": 20}
 
 
 class Mirrored:
@@ -79,7 +81,7 @@ def holdings(engine):
         for key, claim in engine.cluster.claims.items()
         if claim.kind != "hold" or key not in engine.queue.entries
     }
-    return seats, claims
+    return seats, claims, engine.quota._bequests.by_claim
 
 
 class History:
@@ -90,7 +92,9 @@ class History:
             [{}, {"fairSharing": {}}]
         )
         queue = {"flushAfterSeconds": 0, "batchSize": rng.choice([1, 3, 256])}
-        self.scenario = Scenario({"quota": quota, "queue": queue} | config, manual=["Bind", "Evict"])
+        self.scenario = Scenario(
+            {"quota": quota, "queue": queue, "migration": MOVING} | config, manual=["Bind", "Evict"]
+        )
         self.engine = self.scenario._simulation.engine = Mirrored(self.scenario._simulation.engine)
         self.names = (f"w{number}" for number in range(10**6))
         self.nodes, self.gangs, self.job_labels, self.handled = [], {}, {}, 0
@@ -128,11 +132,42 @@ class History:
         else:
             self.scenario.add(pod(name, labels=queued, owner=rng.choice([None, "ReplicaSet/app"]), **fields))
 
+    def add_group_of_jobs(self):
+        """One Job or several, whose pods ask for more than the templates."""
+        name, size, queued = (
+            next(self.names),
+            self.rng.randint(2, 3),
+            {QUEUE: self.rng.choice(self.queues.names)},
+        )
+        fields = {"cpu": self.rng.choice([1, 2]), "priority": self.rng.choice([0, 5, 9])}
+        marks = {"scheduling.x-k8s.io/pod-group": name}
+        template = {"metadata": {"labels": marks}, "spec": pod(name, **fields | {"cpu": "500m"})["spec"]}
+        shared = self.rng.random() < 0.5
+        objects = [manifest("PodGroup", name, spec={"minMember": size})]
+        for index in range(size if shared else 1):
+            job, spec = f"{name}-j{index}", {"parallelism": 1 if shared else size, "template": template}
+            self.job_labels[job] = queued
+            objects.append(manifest("Job", job, labels=queued, spec=spec))
+        fields |= {"owner": f"Job/{name}-j0", "labels": marks | {"job-name": f"{name}-j0"}}
+        self.gangs[name] = size, fields
+        for event in decode_value(self.rng.sample(objects, len(objects))):
+            self.engine.apply(event)
+        self.run(0)
+        self.scenario.add(*(pod(f"{name}-{n}", **fields) for n in range(size)))
+
     def disturb(self):
         rng, roll = self.rng, self.rng.random()
         pods = sorted(self.engine.pods)
-        if roll < 0.55 or not pods:
+        if roll < 0.45 or not pods:
             self.arrive()
+        elif roll < 0.5:
+            self.add_group_of_jobs()
+        elif roll < 0.62:
+            owned = [
+                key for key in pods if self.engine.pods[key].node_name and self.engine.pods[key].controller
+            ]
+            spec = {"podRef": {"name": rng.choice(owned or pods).partition("/")[2]}, "ttl": "20s"}
+            self.scenario.add(manifest("PodMigrationJob", next(self.names), spec=spec))
         elif roll < 0.8:
             self.lose(rng.choice(pods))
         elif roll < 0.88:
@@ -185,15 +220,18 @@ class History:
         return used
 
     def check_books(self):
+        bequests = self.engine.quota._bequests.by_claim.values()
         for tree in self.engine.quota._books.trees:
             for leaf in tree.leaves:
                 own = [each for each in workloads_of(self.engine) if each.leaf is leaf]
                 seats = (seat for each in own for seat in (*each.seats.values(), *each.reserved.values()))
-                assert +Counter(leaf.usage) == Counter(total(seat.usage for seat in seats))
+                left = (each for each in bequests if each.queue == leaf.name and not each.donor)
+                assert +Counter(leaf.usage) == Counter(total(each.usage for each in (*seats, *left)))
                 assert {entry[-1] for entry in leaf.admitted} == {each for each in own if each.seats}
         assert holdings(self.engine.recovering) == holdings(self.engine)
 
     def check_rest(self):
+        assert self.engine.quota._bequests.by_claim == {}
         placed = Counter(name.partition("-")[0] for name in self.scenario.placements)
         assert [name for name, (size, _) in self.gangs.items() if 0 < placed[name] < size] == []
         for workload in workloads_of(self.engine):

@@ -155,6 +155,8 @@ class World:
             self._evict(decision, pod)
         elif node := pod["spec"].get("nodeName"):
             assert node == decision["node"], f"{decision} for a pod that runs on {node}"
+        elif "deletionTimestamp" in pod["metadata"]:
+            self._refuse(decision, "the pod is being deleted")
         elif not self.get("Node", decision["node"]) or self._faults.strikes("refusal", 0.1):
             self._refuse(decision, "the node said no")
         else:

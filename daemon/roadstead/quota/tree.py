@@ -6,6 +6,7 @@ holds on to its parent. A missing ceiling is no limit; anything else that is mis
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from math import inf
 
 from roadstead.quota.amounts import Pair, Usage
@@ -41,6 +42,14 @@ class Queue:
                 queue.usage[pair] = before + change
                 if queue.held and (held := queue.held.get(pair)):
                     change = max(before + change, held) - max(before, held)
+
+    @contextmanager
+    def charged(self, usage: Usage, sign: int = 1) -> Iterator[None]:
+        self.charge(usage, sign)
+        try:
+            yield
+        finally:
+            self.charge(usage, -sign)
 
     def available(self, pair: Pair) -> float:
         """An exact integer, or infinite. It is negative after a cut in quota."""

@@ -7,6 +7,7 @@ workload's *terms*. Admission gives it *seats*, one for each pod, and only a sea
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
@@ -244,6 +245,13 @@ class Workload:
     @property
     def reserved_usage(self) -> Usage:
         return total(seat.usage for seat in self.reserved.values())
+
+    @property
+    def bonus_usage(self) -> Usage:
+        """What the members above its minimum use. It could start again without them."""
+        if self.terms.most is not None:
+            return {}
+        return total(seat.usage for seat in islice(self.seats.values(), max(self.terms.size, 1), None))
 
     @property
     def occupied(self) -> int:

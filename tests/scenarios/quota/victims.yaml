@@ -93,3 +93,31 @@ steps:
   - carry out: Bind p-1
     then:
       decisions: [Admit p-2, Bind p-2]
+---
+about: One that was judged while a borrower's quota was only reserved reclaims once that has been admitted.
+ignore: [Unschedulable, Nominate, Inadmissible, Admit]
+steps:
+  - add:
+      Node n: {cpu: 8}
+      ResourceFlavor std: {}
+      ClusterQueue owner:
+        spec:
+          namespaceSelector: {}
+          cohortName: c
+          preemption: {reclaimWithinCohort: Any}
+          resourceGroups: [{coveredResources: [cpu], flavors: [{name: std, resources: [{name: cpu, nominalQuota: 2}]}]}]
+      ClusterQueue guest:
+        spec:
+          namespaceSelector: {}
+          cohortName: c
+          preemption: {withinClusterQueue: LowerPriority, reclaimWithinCohort: Any, borrowWithinCohort: {policy: LowerPriority}}
+          resourceGroups: [{coveredResources: [cpu], flavors: [{name: std, resources: [{name: cpu, nominalQuota: 0}]}]}]
+      LocalQueue owner: {spec: {clusterQueue: owner}}
+      LocalQueue guest: {spec: {clusterQueue: guest}}
+      Pod low: {cpu: 2, node: n, labels: {kueue.x-k8s.io/queue-name: guest}}
+      Pod high: {cpu: 2, priority: 9, labels: {kueue.x-k8s.io/queue-name: guest}}
+    run: 10s
+  - add: {Pod rightful: {cpu: 2, labels: {kueue.x-k8s.io/queue-name: owner}}}
+    run: 2m
+    expect:
+      decisions: [Evict low n for high, Bind high n, Evict high n for rightful, Bind rightful n]

@@ -60,6 +60,14 @@ class ClassicSearch:
             return (True,)
         return (True, False) if by_right else (False, True)
 
+    def _is_owing(self, victim: Workload, common: dict[Leaf, Queue], *, to_a_borrower: bool) -> bool:
+        """A gang that borrows only for its bonus would come back without it and reclaim from a borrower."""
+        assert victim.leaf is not None
+        if not (bonus := victim.bonus_usage if to_a_borrower else None):
+            return self._candidates.owes(victim.leaf, common[victim.leaf])
+        with victim.leaf.charged(bonus, -1):
+            return self._candidates.owes(victim.leaf, common[victim.leaf])
+
     def _in_order(self, reasons: dict[Workload, str]) -> Iterator[Workload]:
         candidates = self._candidates
         highest = -inf
@@ -73,7 +81,9 @@ class ClassicSearch:
             common = dict(leaves)
             for each in candidates.of(leaves, at_most) if at_most > -inf else ():
                 # The merge draws ahead, so taking another may have ended this one's debt meanwhile.
-                if each.leaf is not None and candidates.owes(each.leaf, common[each.leaf]):
+                if self._is_owing(
+                    each, common, to_a_borrower=leaves is self._by_priority and self._may_borrow
+                ):
                     borrows = leaves is self._by_priority and each.priority <= highest
                     reasons[each] = WHILE_BORROWING if borrows else RECLAMATION
                     yield each

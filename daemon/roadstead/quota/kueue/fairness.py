@@ -1,7 +1,6 @@
 """Fair sharing, in exact fractions: the order of heads, and the victims."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from fractions import Fraction
 from math import inf
 from typing import Any
@@ -34,15 +33,6 @@ def share_of(queue: Queue) -> Share:
     return (False, ratio / queue.weight) if queue.weight else (True, ratio)
 
 
-@contextmanager
-def _charged(queue: Queue, usage: Usage, sign: int = 1) -> Iterator[None]:
-    queue.charge(usage, sign)
-    try:
-        yield
-    finally:
-        queue.charge(usage, -sign)
-
-
 def fairest(queue: Queue, heads: Mapping[Queue, tuple[Usage, Any]]) -> Queue | None:
     """The leaf whose head goes next. Each head comes with its usage and with what breaks ties."""
     if not queue.children:
@@ -52,7 +42,7 @@ def fairest(queue: Queue, heads: Mapping[Queue, tuple[Usage, Any]]) -> Queue | N
     def standing(winner: tuple[Queue, Queue]) -> tuple[bool, Share, Any]:
         child, leaf = winner
         usage, order = heads[leaf]
-        with _charged(leaf, usage):
+        with leaf.charged(usage):
             return any(child.excess(pair) > 0 for pair in usage), share_of(child), order
 
     if len(winners) > 1:
@@ -125,7 +115,7 @@ class FairSearch:
         found = [(child, leaf) for child in children if (leaf := self._richest(child)) is not None]
         if len(found) < 2:
             return found[0][1] if found else None
-        with _charged(self._leaf, self._candidates.usage):
+        with self._leaf.charged(self._candidates.usage):
             shares = [share_of(child) for child, _ in found]
         highest = max(shares)
         tied = [leaf for (_, leaf), share in zip(found, shares, strict=True) if share == highest]
@@ -147,6 +137,12 @@ class FairSearch:
         ours, theirs = (each.path[each.path.index(self._common[leaf]) - 1] for each in (self._leaf, leaf))
         # The final share is without the victim, and the initial share with it.
         sign = int(taken) - (strategy == _FINAL)
-        with _charged(self._leaf, self._candidates.usage), _charged(leaf, footprint(victim), sign):
+        # Its bonus does not count against it, or it would come back without and have the better claim.
+        bonus = victim.bonus_usage if strategy == _INITIAL else {}
+        with (
+            self._leaf.charged(self._candidates.usage),
+            leaf.charged(footprint(victim), sign),
+            leaf.charged(bonus, -1),
+        ):
             own, other = share_of(ours), share_of(theirs)
         return own < other if strategy == _INITIAL else own <= other

@@ -36,8 +36,8 @@ class Round:
         self._heads: dict[Queue, _Head] = {}
         self._holds: list[tuple[Queue, Usage]] = []
         self._outrun: list[Workload] = []
-        # Whether usage differs from what the heads were judged on.
-        self._changed = self._evicted = False
+        # Whether usage differs from what the heads were judged on, and whether the possible victims do.
+        self._changed = self._victims_changed = False
         # Whether another round could end differently.
         self.progressed = False
 
@@ -106,13 +106,16 @@ class Round:
                 desk.give_back(leaf, workload, Wait.QUOTA)
                 self._outrun.append(workload)
                 return
-        was_reserved = dict(workload.reserved)
-        stale = self._changed and (workload.holds_quota or self._evicted)
+        was_reserved, held_quota = dict(workload.reserved), workload.holds_quota
+        stale = self._changed and (held_quota or self._victims_changed)
         verdict = desk.attempt(workload, lambda _: attempt.verdict(None if stale else choice))
         desk.conclude(workload, verdict, blocks=leaf.is_strict)
         acted = isinstance(verdict, Grant) and (not verdict.waits or bool(verdict.victims))
         acted |= workload.reserved != was_reserved
-        self._evicted |= isinstance(verdict, Grant) and bool(verdict.victims)
+        # Quota that was only held could not be reclaimed, but can be once it is in use.
+        self._victims_changed |= (
+            acted and isinstance(verdict, Grant) and (held_quota or bool(verdict.victims))
+        )
         self._changed |= acted
         self.progressed |= acted or not leaf.is_strict
         if isinstance(verdict, Denial) and choice.rating.grade is Grade.NO_CANDIDATES:
