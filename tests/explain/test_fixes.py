@@ -65,6 +65,7 @@ def test_every_fix_gets_the_pod_placed_where_it_says(seeds):
     verbs = Counter(change["text"].split()[0] for fix in fixes for change in fix["changes"])
     waiting = [answer for answer in answers if answer["state"] == "waiting"]
     print(len(fixes), "fixes for", sum(bool(a["fixes"]) for a in waiting), "of", len(waiting), "pods:", verbs)
+    assert [each["summary"] for each in waiting if each["summary"].endswith("..")] == []
     assert {"ask", "add", "delete", "drop", "raise", "remove", "tolerate", "use"} <= verbs.keys()
 
 

@@ -142,7 +142,7 @@ def _waiting_summary(trials: Trials, answer: Explanation, result: Result) -> str
     if answer.prospect is None:
         if result.verdict is None and result.stuck is not None:
             return f"No node of {len(trials.cluster.nodes):,} can take it."
-        return f"It waits, as {result.message}."
+        return f"It waits, as {result.message.removesuffix('.')}."
     node, victims = answer.prospect.node, [each.pod for each in result.victims]
     if victims:
         return f"It fits {node} once it has preempted {listed(victims)}."
