@@ -11,7 +11,8 @@ from itertools import chain
 from roadstead.cluster.domains import Tally, count_row
 from roadstead.model.objects import Objects
 from roadstead.model.pod import Pod
-from roadstead.model.pod_query import Label, PodQuery, QueryIndex
+from roadstead.model.pod_query import PodQuery, QueryIndex
+from roadstead.model.selectors import Label
 from roadstead_schemas.policy import Namespace
 
 _MOST_TALLIES = 8192

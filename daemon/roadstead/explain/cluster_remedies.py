@@ -8,10 +8,11 @@ import msgspec
 from roadstead.cluster.node_state import NodeState
 from roadstead.explain.answers import Change
 from roadstead.explain.patches import drop, put
-from roadstead.explain.trials import HOSTNAME, Remedy, Trials
+from roadstead.explain.trials import Remedy, Trials
 from roadstead.explain.words import counted, listed
 from roadstead.model.pod import Pod
 from roadstead.model.taints import CORDON
+from roadstead.model.topology import HOSTNAME
 from roadstead.quota.amounts import parse_quota, spelled
 from roadstead.quota.books import Leaf
 from roadstead.quota.kueue.queues import ClusterQueue

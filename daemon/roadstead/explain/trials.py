@@ -16,6 +16,7 @@ from roadstead.explain.patches import patched
 from roadstead.model.node import parse_node
 from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
+from roadstead.model.topology import HOSTNAME
 from roadstead.placement.placer import Placer
 from roadstead.preemption.preemptor import REASON
 from roadstead.quota.planner import NO_NODES
@@ -23,8 +24,6 @@ from roadstead.quota.trials import QuotaTrials
 from roadstead.quota.verdicts import Denial, Grant, Shortfall
 from roadstead.quota.workload import Workload
 from roadstead_schemas.nodes import Node
-
-HOSTNAME = "kubernetes.io/hostname"
 
 
 class Remedy(NamedTuple):

@@ -6,12 +6,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 from roadstead.model.objects import Objects
 from roadstead.model.pod import Pod
-from roadstead.model.selectors import Selector, matches
+from roadstead.model.selectors import Label, Selector, labels_meeting, matches
 from roadstead.model.topology import PodTerm
 from roadstead_schemas.policy import Namespace
 
 ItemT = TypeVar("ItemT", bound=Hashable)
-Label = tuple[str, str]
 # A namespace and a label, either of which may be left open.
 Shelf = tuple[str | None, Label | None]
 
@@ -76,9 +75,7 @@ class PodQuery(NamedTuple):
 
     def label_choices(self) -> Iterator[set[Label]]:
         """Sets of labels. A pod that matches has one label from each."""
-        for requirement in self.selector or ():
-            if requirement.operator == "In":
-                yield {(requirement.key, value) for value in requirement.values}
+        return (set(labels) for labels in map(labels_meeting, self.selector or ()) if labels)
 
 
 class QueryIndex(Generic[ItemT]):

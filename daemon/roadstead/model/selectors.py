@@ -13,6 +13,7 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
 # Every requirement must hold, so the empty selector matches everything.
 Selector = tuple[Requirement, ...]
+Label = tuple[str, str]
 
 
 class NodeTerm(NamedTuple):
@@ -37,10 +38,25 @@ class NodeRule(NamedTuple):
     def label_requirements(self) -> Selector:
         return self.selector + tuple(each for term in self.terms or () for each in term.labels)
 
+    @property
+    def telltale_labels(self) -> list[Label | None]:
+        """A node that matches has one of these, where None stands for any node at all."""
+        alternatives = [term.labels + self.selector for term in self.terms or ()] or [self.selector]
+        return [
+            label
+            for requirements in alternatives
+            for label in next(filter(None, map(labels_meeting, requirements)), [None])
+        ]
+
     def matches(self, name: str, labels: Mapping[str, str]) -> bool:
         if not matches(self.selector, labels):
             return False
         return self.terms is None or any(term.matches(name, labels) for term in self.terms)
+
+
+def labels_meeting(requirement: Requirement) -> list[Label]:
+    """Empty unless they can be listed."""
+    return [(requirement.key, value) for value in requirement.values] if requirement.operator == "In" else []
 
 
 def holds(requirement: Requirement, value: str | None) -> bool:

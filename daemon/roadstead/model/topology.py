@@ -10,6 +10,7 @@ from roadstead_schemas.meta import Object, Requirement
 from roadstead_schemas.pods import PodAffinity, PodAffinityTerm, TopologySpreadConstraint
 
 # The controllers whose pods are spread by default.
+HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 OWNER_KINDS: dict[str, type[Object]] = {
     kind.__name__: kind for kind in (ReplicaSet, StatefulSet, ReplicationController)
 }

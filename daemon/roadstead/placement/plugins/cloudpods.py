@@ -5,6 +5,7 @@ import numpy as np
 from roadstead.cluster.columns import floor_divide
 from roadstead.model.quantity import CPU, MEMORY
 from roadstead.model.shape import Demand
+from roadstead.model.topology import ZONE
 from roadstead.plugins import Array, Node, Nodes, Pod, Reads, Scorer
 from roadstead.settings.base import Section
 
@@ -26,7 +27,7 @@ class AvoidSameHost(Scorer[str]):
 
 
 class ClusterArgs(Section, frozen=True, kw_only=True):
-    topology_key: str = "topology.kubernetes.io/zone"
+    topology_key: str = ZONE
 
 
 class AvoidSameCluster(Scorer[str]):

@@ -6,8 +6,7 @@ import numpy as np
 
 from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.columns import floor_divide
-from roadstead.model.pod_query import Label
-from roadstead.model.selectors import NodeRule, NodeTerm
+from roadstead.model.selectors import NodeRule, NodeTerm, labels_meeting
 from roadstead.plugins import (
     Array,
     Change,
@@ -76,9 +75,9 @@ class RequiredNodes(Filter[NodeRule], Cued):
         """The labels that would meet a requirement, and those of which a new node must have one."""
         if (rule := pod.shape.node_rule) is None:
             return ANY_CUE
-        cues: list[Hashable] = [(Topic.NODE_ADDED, label) for label in _telltale_labels(rule)]
+        cues: list[Hashable] = [(Topic.NODE_ADDED, label) for label in rule.telltale_labels]
         for requirement in rule.label_requirements:
-            cues += _labels_for(requirement) or [requirement.key]
+            cues += labels_meeting(requirement) or [requirement.key]
         return cues
 
     def cues_given(self, change: Change) -> Cues:
@@ -100,16 +99,6 @@ def _names_in(rule: NodeRule | None) -> set[str] | None:
             return None
         names |= set.intersection(*listed)
     return names
-
-
-def _labels_for(requirement: Requirement) -> list[Label]:
-    return [(requirement.key, value) for value in requirement.values] if requirement.operator == "In" else []
-
-
-def _telltale_labels(rule: NodeRule) -> Iterator[Label | None]:
-    """None stands for any node at all."""
-    for requirements in [rule.selector] if rule.selector else [term.labels for term in rule.terms or ()]:
-        yield from next(filter(None, map(_labels_for, requirements)), [None])
 
 
 class PreferredNodes(Scorer[Preferences]):

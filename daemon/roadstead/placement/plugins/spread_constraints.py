@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from roadstead.cluster.domains import Topology
 from roadstead.model.objects import Objects
-from roadstead.model.pod_query import Label, PodQuery, Scope
-from roadstead.model.selectors import Selector, equal_to, matches
-from roadstead.model.topology import OWNER_KINDS, Spread, owner_selector, parse_spread
+from roadstead.model.pod_query import PodQuery, Scope
+from roadstead.model.selectors import Label, Selector, equal_to, matches
+from roadstead.model.topology import HOSTNAME, OWNER_KINDS, ZONE, Spread, owner_selector, parse_spread
 from roadstead.plugins import Pod
 from roadstead.settings.base import Section
 from roadstead.wire import InvalidFieldError
@@ -16,8 +16,6 @@ from roadstead.wire.kinds import is_ours
 from roadstead_schemas.apps import Service
 from roadstead_schemas.meta import LabelSelector
 from roadstead_schemas.pods import TopologySpreadConstraint
-
-HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 
 
 class DefaultConstraint(TopologySpreadConstraint, frozen=True, forbid_unknown_fields=True):

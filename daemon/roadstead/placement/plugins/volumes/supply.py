@@ -10,7 +10,7 @@ import numpy as np
 
 from roadstead.cluster.columns import Codes, Recent
 from roadstead.cluster.table import NodeTable
-from roadstead.model.selectors import NodeRule
+from roadstead.model.selectors import Label, NodeRule
 from roadstead.placement.plugins.volumes.parsing import Capacity, Claim, Volume
 from roadstead.plugins import Array, Mask, Node, Nodes
 
@@ -29,9 +29,9 @@ class _Reach:
             self._things.setdefault(rule or _ANYWHERE, []).append(thing)
         self._rules = list(self._things)
         # A node is tested only against the rules that name one of its labels, and those that name none.
-        self._by_label: dict[tuple[str, str] | None, list[int]] = {None: []}
+        self._by_label: dict[Label | None, list[int]] = {None: []}
         for index, rule in enumerate(self._rules):
-            for label in _telltale_labels(rule):
+            for label in rule.telltale_labels:
                 self._by_label.setdefault(label, []).append(index)
         self._groups = Codes(table.edits, self._rules_met)
         self._paired: list[tuple[int, ...] | None] = []
@@ -124,12 +124,3 @@ class Headroom:
         roomy = np.zeros(group_count, dtype=np.bool_)
         roomy[groups[self._sizes[capacities] >= size]] = True
         return roomy[group_of]
-
-
-def _telltale_labels(rule: NodeRule) -> list[tuple[str, str] | None]:
-    """Labels of which any node that meets the rule has one. None stands for a node of any labels."""
-    labels: list[tuple[str, str] | None] = []
-    for selector in [rule.selector] if rule.terms is None else [term.labels for term in rule.terms]:
-        listed = next((requirement for requirement in selector if requirement.operator == "In"), None)
-        labels += [None] if listed is None else [(listed.key, value) for value in listed.values]
-    return labels
