@@ -293,13 +293,9 @@ class Roster:
         workload.tickets[ticket] += sign
         if not workload.tickets[ticket]:
             del workload.tickets[ticket]
-        past = workload.history
-        # Members that have seats keep the workload with the policy that gave them.
-        owned = [each for each in workload.tickets if each.policy == past.ticket.policy]
-        eligible = owned if past.admit_seq else workload.tickets
-        if (first := min(eligible, default=past.ticket)) != past.ticket:
+        if (first := workload.leading_ticket) != workload.history.ticket:
             self._index_source(workload, -1)
-            past.ticket = first
+            workload.history.ticket = first
             self._index_source(workload, 1)
 
     def _index_source(self, workload: Workload, sign: int) -> None:

@@ -65,6 +65,7 @@ class QuotaTrials:
         joining = {pod.key: Member(pod, self.ticket_for(pod) or ticket, "") for pod in pods}
         workload.members |= joining
         workload.tickets = Counter(member.ticket for member in workload.members.values())
+        workload.history.ticket = workload.leading_ticket
         policy, past = self._roster.policy_of(workload), workload.history
         terms = workload.terms = policy.terms_of(workload)
         past.priority = past.priority if terms.priority is None else terms.priority

@@ -238,6 +238,13 @@ class Workload:
         return self.terms.kind == POD
 
     @property
+    def leading_ticket(self) -> Ticket:
+        """The one that its history should have. Members that have seats keep it with their policy."""
+        past = self.history
+        eligible = (each for each in self.tickets if not past.admit_seq or each.policy == past.ticket.policy)
+        return min(eligible, default=past.ticket)
+
+    @property
     def holds_quota(self) -> bool:
         """Whether quota is set aside for what it waits for, so that it goes before all that have none."""
         return bool(self.reserved or self.heirs)
