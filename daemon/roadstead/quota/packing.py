@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.cluster.node_state import NodeState
@@ -112,10 +113,26 @@ class Packer:
             if spots and any(pod.shape.affinity.required or pod.shape.spread for _, pod in left):
                 # What has been placed since may be what these were missing.
                 self._pass(load, way, left, held, spots, failures)
+            if way.evictor is not None and len(spots) > 1 and (undone := self._undone_by_victims(spots)):
+                return undone
         roles = Counter(spot.role for spot in spots) if load.role_sizes else {}
         if len(spots) >= load.needed and all(roles.get(role, 0) >= n for role, n in load.role_sizes.items()):
             return spots
         return failures[0]._replace(placed=len(spots), together=[pod for _, pod in load.items][: load.needed])
+
+    def _undone_by_victims(self, spots: list[Spot]) -> NoRoom | None:
+        """A pod may have leant on one that was then taken as a victim for a later pod."""
+        if not any(spot.placed.shape.affinity.required or spot.placed.shape.spread for spot in spots):
+            return None
+        cluster = self._cluster
+        for spot in spots:
+            cluster.release(spot.placed.key)
+        for index, (role, placed, *_) in enumerate(spots):
+            pod = replace(placed, node_name="", devices=(), volumes=())
+            if self._placer_for(pod).refusal(pod, cluster.nodes[placed.node_name]):
+                return NoRoom(role, pod, None, index)
+            cluster.claim(Claim(ClaimKind.BINDING, placed))
+        return None
 
     def _pass(
         self,

@@ -56,3 +56,23 @@ steps:
     run: 5s
     expect:
       decisions: [Evict p-2: {reason: ClusterQueueStopped}]
+---
+about: Nobody is evicted for a gang whose first member needs the pod that a later one would preempt.
+ignore: [Unschedulable]
+steps:
+  - add:
+      Node n: {cpu: 3, labels: {zone: z}}
+      Pod anchor: {cpu: 1, node: n, labels: {app: anchor}}
+      PodGroup g: {spec: {minMember: 2}}
+      Pod leaning:
+        cpu: 2
+        priority: 9
+        labels: {scheduling.x-k8s.io/pod-group: g}
+        affinity:
+          podAffinity:
+            requiredDuringSchedulingIgnoredDuringExecution:
+              - {labelSelector: {matchLabels: {app: anchor}}, topologyKey: zone}
+      Pod other: {cpu: 1, priority: 9, labels: {scheduling.x-k8s.io/pod-group: g}}
+    run: 2m
+    expect:
+      decisions: [Inadmissible g: {short: nodes}]
