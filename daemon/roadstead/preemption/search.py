@@ -111,8 +111,18 @@ class VictimSearch:
             return None
         guarded = len(set(needed).intersection(candidates[:guarded]))
         if len(victims) > len(needed):
+            if self._misses_a_companion(placer, pod, node, leaving + victims):
+                return None
             guarded = max(guarded, sum(self._ledger.budgets.exhausted_by(victims)))
         return Preemption(placed, sorted(victims, key=importance), leaving, Cost.of(victims, guarded))
+
+    def _misses_a_companion(self, placer: Placer, pod: Pod, node: NodeState, gone: list[Pod]) -> bool:
+        """The rest of a victim's gang may be what met the pod's affinity or spread."""
+        with self._cluster.plan():
+            for each in gone:
+                if each.key in self._cluster.placed:
+                    self._cluster.remove(each.key)
+            return placer.refusal(pod, node) is not None
 
     def _reprieve(self, lower: Pod, placer: Placer, pod: Pod, node: NodeState) -> bool:
         self._cluster.place(lower)
