@@ -68,6 +68,32 @@ async def test_a_burst_between_two_snapshots_stays_within_the_cap(tmp_path):
 
 
 @in_virtual_time
+async def test_room_that_is_freed_by_hand_is_used_again(tmp_path):
+    async def write_spans(store, count):
+        for _ in range(count):
+            await store.roll()
+            await store.save(b"s" * 100)
+            await store.append(b"x" * 1000)
+
+    with closing(FileStore(tmp_path, retention=Retention(max_bytes=10_000))) as store:
+        await write_spans(store, 10)
+        for path in sorted(tmp_path.glob("journal/0*"))[:-2]:
+            path.unlink()
+        await write_spans(store, 10)
+    assert len(read_journal(tmp_path)) == 8
+
+
+def test_a_segment_that_is_pruned_during_verification_is_unchecked(journal):
+    segments = read_journal(journal)
+    for path in journal.glob("00000001.*"):
+        path.unlink()
+    first, *rest = verify(segments)
+    assert "deleted" in first.excuse
+    assert rest
+    assert not any(span.excuse for span in rest)
+
+
+@in_virtual_time
 async def test_segments_are_deleted_once_they_are_older_than_the_retention(journal):
     for name, days in (("00000001.steps", 9), ("00000002.steps", 6)):
         os.utime(journal / name, (time.time() - days * 24 * 3600,) * 2)

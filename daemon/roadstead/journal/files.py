@@ -11,13 +11,12 @@ from pathlib import Path
 
 import anyio
 
+from roadstead.journal import durable
 from roadstead.journal.errors import DamagedJournalError, JournalError
 from roadstead.journal.frames import HEADING, SEAL, frame, read_frames
 from roadstead.journal.pruner import Pruner
 from roadstead.journal.reading import FOLDER, Segment, numbers_in, segments_in
 from roadstead.journal.records import Checkpoint, Step
-
-_flush = getattr(os, "fdatasync", os.fsync)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +76,8 @@ class FileStore:
         for unfinished in self._folder.glob("*.new"):
             unfinished.unlink()
         if not (label := self._folder / "cluster").exists():
-            _create(label, f"{cluster}\n".encode())
-            _flush_folder(state_dir)
+            durable.create(label, f"{cluster}\n".encode())
+            durable.flush_folder(state_dir)
         elif (owner := label.read_text(errors="replace").strip()) != cluster:
             raise DamagedJournalError(f"{state_dir}: belongs to cluster {owner}, not to {cluster}")
 
@@ -105,11 +104,11 @@ class FileStore:
 
     def _append(self, data: bytes) -> None:
         assert self._appending is not None, "each run begins with a roll"
-        self._pruner.make_room(len(data))
         unwritten = memoryview(data)
-        while unwritten:
-            unwritten = unwritten[os.write(self._appending, unwritten) :]
-        _flush(self._appending)
+        with self._pruner.room_for(len(data)):
+            while unwritten:
+                unwritten = unwritten[os.write(self._appending, unwritten) :]
+        durable.flush(self._appending)
 
     def _roll(self) -> None:
         if self._appending is None and self._number:
@@ -132,24 +131,5 @@ class FileStore:
             os.ftruncate(self._appending, frames.end)
 
     def _add(self, path: Path, data: bytes) -> None:
-        self._pruner.make_room(len(data))
-        _create(path, data)
-
-
-def _create(path: Path, data: bytes) -> None:
-    """The file appears whole or not at all."""
-    unfinished = path.with_name(f"{path.name}.new")
-    with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(data)
-        file.flush()
-        _flush(file.fileno())
-    unfinished.rename(path)
-    _flush_folder(path.parent)
-
-
-def _flush_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        with self._pruner.room_for(len(data)):
+            durable.create(path, data)

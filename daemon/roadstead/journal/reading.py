@@ -29,6 +29,11 @@ class Segment:
     def snapshot_path(self) -> Path:
         return self.folder / f"{self.number:08}.snapshot"
 
+    @property
+    def was_pruned(self) -> bool:
+        """Pruning goes from the oldest on, so a gap between snapshots is damage instead."""
+        return min(numbers_in(self.folder, ".snapshot"), default=0) > self.number
+
     def checkpoint(self) -> Checkpoint | None:
         """The state before the first step. It is absent if the daemon stopped while it was being saved."""
         if not self.snapshot_path.exists():

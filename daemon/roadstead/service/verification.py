@@ -9,7 +9,7 @@ import msgspec
 
 from roadstead import __version__
 from roadstead.engine import Engine
-from roadstead.journal import Segment, records
+from roadstead.journal import JournalError, Segment, records
 from roadstead.journal.records import Step
 from roadstead.service.state import origin_of
 from roadstead.wire import InvalidFieldError
@@ -41,12 +41,19 @@ def verify(segments: Sequence[Segment]) -> Iterator[Span]:
     engine: Engine | None = None
     excuse = "it has no snapshot to start from"
     for segment in segments:
-        if checkpoint := segment.checkpoint():
+        try:
+            checkpoint, steps = segment.checkpoint(), list(segment.steps())
+        except JournalError:
+            if not segment.was_pruned:
+                raise
+            engine, excuse = None, "the daemon has deleted it, or its snapshot, meanwhile"
+            checkpoint, steps = None, []
+        if checkpoint:
             engine, excuse = None, f"it was written by release {checkpoint.version}"
             if checkpoint.version == __version__:
                 engine = Engine.restore(checkpoint.recorded_settings(), checkpoint.engine)
         span = Span(segment.number, excuse=None if engine else excuse)
-        for step, following in pairwise([*segment.steps(), None]):
+        for step, following in pairwise([*steps, None]):
             assert step is not None
             if isinstance(step, records.Decide | records.Answered):
                 span.decisions += len(step.decisions)
