@@ -12,6 +12,7 @@ from tests.support.workloads import HOST, node, pod
 
 NODES, WAITING, EVENTS, ROUNDS = 5000, 10_000, 1000, 7
 PRIORITIES = 5
+SMALL = {"allocatable": {"cpu": "1", "memory": "1Gi"}}
 
 
 def parked_pod(i):
@@ -47,12 +48,17 @@ def events_by_kind(round_number):
         {"kind": "ReplicaSet", "metadata": {"name": f"set-{i}"}, "spec": {"replicas": round_number}}
         for i in range(EVENTS)
     ]
+    small = [{"kind": "Node", "metadata": {"name": f"small-{i}"}, "status": SMALL} for i in range(EVENTS)]
+    spaces = [{"kind": "Namespace", "metadata": {"name": f"team-{round_number}-{i}"}} for i in range(EVENTS)]
     changes = {
         "a pod is seen running": ("ADDED", running),
         "it becomes ready": ("MODIFIED", ready),
         "it is deleted": ("DELETED", running),
         "a node is relabelled": ("MODIFIED", relabelled),
         "it is tainted": ("MODIFIED", tainted),
+        "a small, unlabelled node comes": ("ADDED", small),
+        "it goes": ("DELETED", small),
+        "a namespace is made": ("ADDED", spaces),
         "a ReplicaSet is scaled": ("MODIFIED", sets),
     }
     return {

@@ -37,6 +37,11 @@ class OwnTerms(NamedTuple):
     # A partner matches all the wanted terms at once.
     partner: PodQuery | None = None
 
+    @property
+    def queries(self) -> list[PodQuery]:
+        """Those that the pod's filter asks."""
+        return [each for each in (self.partner, *(term.query for term in self.avoided)) if each]
+
     @classmethod
     def of(cls, pod: Pod) -> "OwnTerms":
         def filled(terms: tuple[PodTerm, ...], sign: int = 1) -> tuple[Term, ...]:

@@ -1,7 +1,7 @@
 """The cluster: the only place where nodes, placed pods and claims change."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from roadstead.cluster.changes import NODE_CORDONED, Change, Topic, node_topics, pod_topics
@@ -61,6 +61,11 @@ class Cluster:
         if state is None:
             state = self.absent_nodes[node_name] = NodeState(node_name)
         return state
+
+    def pods_on(self, node_name: str) -> Collection[Pod]:
+        """Whether the node is present or not."""
+        state = self.nodes.get(node_name) or self.absent_nodes.get(node_name)
+        return state.pods.values() if state else ()
 
     def put_node(self, name: str, node: Node) -> None:
         if (state := self.nodes.get(name)) is None:

@@ -82,7 +82,8 @@ class RequiredPods(Filter[Relations], Cued):
             labels = change.new.manifest.metadata.labels
             return not own.wanted or any(term.topology.key in labels for term in own.wanted)
         if change.topic == Topic.NODE_DELETED:
-            return self._had_pods(change.node_name)
+            # Its pods stop counting. Any that have been deleted since have had a change of their own.
+            return bool(self.cluster.pods_on(change.node_name))
         if change.topic == Topic.NODE_LABELS:
             return not changed_label_keys(change.old, change.new).isdisjoint(
                 self._keys(pod, own, change.node_name)
@@ -97,31 +98,32 @@ class RequiredPods(Filter[Relations], Cued):
         return pod.namespace, frozenset(pod.labels.items()), pod.priority, self._census.terms_of(pod)
 
     def cues_awaited(self, pod: Pod) -> Cues:
-        """The shelves of the pods that its terms are about, the terms' node labels, and its own shelves."""
         own = self._census.terms_of(pod)
-        queries = filter(None, [own.partner, *(term.query for term in own.avoided)])
-        return [
-            *(shelf for query in queries for shelf in query.shelves),
-            *(term.topology.key for term in own.wanted + own.avoided),
-            *((_REPELLED, shelf) for shelf in shelves_of(pod)),
-        ]
+        cues: list[Hashable] = [(_REPELLED, shelf) for shelf in shelves_of(pod)]
+        cues += [term.topology.key for term in own.wanted + own.avoided]
+        cues += [(Topic.NODE_ADDED, term.topology.key) for term in own.wanted] or [(Topic.NODE_ADDED, None)]
+        cues.append((Namespace, pod.namespace))
+        for query in own.queries:
+            cues += query.shelves
+            cues += [(Namespace, None)] * query.reads_namespace_labels
+        return cues
 
     def cues_given(self, change: Change) -> Cues:
+        old, new = change.old, change.new
         if change.topic in _POD_TOPICS:
-            shelves = shelves_of(change.old, change.new)
-            if change.old is None or not change.old.shape.anti_affinity.required:
+            shelves = shelves_of(old, new)
+            if old is None or not old.shape.anti_affinity.required:
                 return shelves
-            avoided = self._census.terms_of(change.old).avoided
+            avoided = self._census.terms_of(old).avoided
             return [*shelves, *((_REPELLED, shelf) for term in avoided for shelf in term.query.shelves)]
-        if change.topic == Topic.NODE_LABELS and change.node_name not in self.cluster.claimed_nodes:
-            keys = changed_label_keys(change.old, change.new)
-            return keys if keys.isdisjoint(self._census.repelling.keys) else ANY_CUE
-        return () if change.topic == Topic.NODE_DELETED and not self._had_pods(change.node_name) else ANY_CUE
-
-    def _had_pods(self, deleted_node: str) -> bool:
-        """They stop counting. Any that have been deleted since have had a change of their own."""
-        node = self.cluster.absent_nodes.get(deleted_node) or self.cluster.nodes.get(deleted_node)
-        return node is not None and bool(node.pods)
+        if change.topic == Topic.NODE_ADDED:
+            return [(Topic.NODE_ADDED, key) for key in (None, *new.manifest.metadata.labels)]
+        if change.topic == Topic.NODE_DELETED:
+            return ANY_CUE if self.cluster.pods_on(change.node_name) else ()
+        if change.topic == Topic.NODE_LABELS:
+            keys, is_claimed = changed_label_keys(old, new), change.node_name in self.cluster.claimed_nodes
+            return ANY_CUE if is_claimed or not keys.isdisjoint(self._census.repelling.keys) else keys
+        return (Namespace, None), (Namespace, (old or new).metadata.name)
 
     def _tests(self, state: Relations) -> Iterator[tuple[str, DomainCounts, bool | None]]:
         """Reasons in order, with whether a node's domain must have some such pods, none, or just exist."""
@@ -170,6 +172,5 @@ def _namespace_helps(pod: Pod, own: OwnTerms, old: Namespace | None, new: Namesp
     before, after = namespace_labels(name, old), namespace_labels(name, new)
     if name == pod.namespace:
         return before != after
-    queries = [own.partner, *(term.query for term in own.avoided)]
-    selectors = (scope.selector for query in queries if query for scope in query.scopes)
+    selectors = (scope.selector for query in own.queries for scope in query.scopes)
     return any(matches(selector, before) != matches(selector, after) for selector in selectors)

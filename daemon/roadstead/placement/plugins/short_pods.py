@@ -96,12 +96,10 @@ class _Demands:
 
     def within(self, reach: list[int]) -> Iterable[set[str]]:
         """The pods that want no more than this, by what they want. Some may come twice."""
-        if not fits(self._least, reach):
-            return ()
         for known in self._too_short:
             if fits(reach, known):
                 return ()
-        return self._search(reach)
+        return self._search(reach) if fits(self._least, reach) else ()
 
     def _search(self, reach: list[int]) -> Iterator[set[str]]:
         if len(self._unlisted) > _MOST_UNLISTED or len(self._listed) > 2 * len(self.pods):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from roadstead.placement.extensions import SeesClaims
-from roadstead.placement.plugins.volumes.base import ANY_CLAIM, Helped, VolumeFilter, changed_key, not_found
+from roadstead.placement.plugins.volumes.base import Helped, VolumeFilter, changed_key, not_found
 from roadstead.placement.plugins.volumes.ledger import CLAIM
 from roadstead.placement.plugins.volumes.parsing import ONE_POD_ONLY, claims_of
 from roadstead.plugins import Change, Mask, Node, Nodes, Pod, Topic
@@ -47,5 +47,5 @@ class VolumeRestrictions(VolumeFilter[bool], SeesClaims):
 
     def claims_helped(self, change: Change) -> Helped:
         if change.topic == Topic.NODE_DELETED:
-            return ANY_CLAIM
+            return [claim for pod in self.cluster.pods_on(change.node_name) for claim in claims_of(pod)]
         return [changed_key(change)] if change.topic == CLAIM else claims_of(change.old)
