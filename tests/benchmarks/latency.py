@@ -1,9 +1,10 @@
 """The time from a pod's event to its Bind at a steady 1,000 pods a second, against a bare echo.
 
-    python -m tests.benchmarks.latency [--seconds 60]
+    python -m tests.benchmarks.latency [--seconds 120]
 
 Every 10 ms one message brings ten new pods, the confirmations so far and the deletions of pods that have
-run for ten seconds. The echo is a process that publishes each such message to the decisions queue.
+run for ten seconds. The echo is a process that publishes each message's first ten lines, the new pods, to the
+decisions queue.
 """
 
 import argparse
@@ -43,19 +44,20 @@ CONFIRMED, ENDED = (template(change, bound(pod("pod-%d", "web"), "%s")) for chan
 class Traffic:
     def __init__(self, link, pods):
         self._link, self._pods = link, pods
-        self._sent_at, self._reports, self._running = [], [], deque()
+        self._due_at, self._reports, self._running = [], [], deque()
         self.waits = []
 
     async def send(self):
         started = time.monotonic()
         async with anyio.create_task_group() as publishes:
             for tick, first in enumerate(range(0, self._pods, PODS_PER_TICK)):
-                await asyncio.sleep(started + tick * TICK_SECONDS - time.monotonic())
+                # Timed from when it was due, so that a stall of the sender's hides nothing.
+                self._due_at.append(due := started + tick * TICK_SECONDS)
+                await asyncio.sleep(due - time.monotonic())
                 lines, self._reports = (
                     [NEW % i for i in range(first, first + PODS_PER_TICK)] + self._reports,
                     [],
                 )
-                self._sent_at.append(time.monotonic())
                 publishes.start_soon(
                     self._link.publish, Route.EVENTS, "".join(lines).encode(), f"tick-{tick}"
                 )
@@ -73,7 +75,7 @@ class Traffic:
             await decisions.ack(deliveries[-1].tag)
 
     def _note(self, placement, now):
-        self.waits.append(now - self._sent_at[placement[0] // PODS_PER_TICK])
+        self.waits.append(now - self._due_at[placement[0] // PODS_PER_TICK])
         self._reports.append(CONFIRMED % placement)
         self._running.append(placement)
         if len(self._running) > RUNNING:
@@ -81,7 +83,7 @@ class Traffic:
 
 
 async def measure(url, cluster, seconds):
-    """The median and the 99th percentile, in milliseconds."""
+    """The median, the 99th percentile and the longest, in milliseconds."""
     async with RabbitBus(url, cluster).connect() as link:
         await link.publish(Route.EVENTS, lines_of(map(node, range(NODES))).encode(), "nodes")
         await asyncio.sleep(3)
@@ -91,20 +93,21 @@ async def measure(url, cluster, seconds):
                 tasks.start_soon(traffic.receive)
                 tasks.start_soon(traffic.send)
     percentiles = statistics.quantiles(traffic.waits[WARM_UP_PODS:], n=100)
-    return percentiles[49] * 1000, percentiles[98] * 1000
+    return percentiles[49] * 1000, percentiles[98] * 1000, max(traffic.waits[WARM_UP_PODS:]) * 1000
 
 
 async def echo(url):
     async with RabbitBus(url, "echo").connect() as link:
         events = await link.subscribe(Route.EVENTS)
         while deliveries := await events.receive():
-            await link.publish(Route.DECISIONS, b"".join(delivery.body for delivery in deliveries))
+            lines = (line for each in deliveries for line in each.body.splitlines(True)[:PODS_PER_TICK])
+            await link.publish(Route.DECISIONS, b"".join(lines))
             await events.ack(deliveries[-1].tag)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=120)
     parser.add_argument("--echo", metavar="URL", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.echo:
@@ -122,8 +125,9 @@ def main():
             daemon.kill()
         snapshots = len(list(daemon.state_dir.rglob("*.snapshot"))) - 1
     print("| | Daemon, ms | Echo, ms | Ratio |\n|---|---:|---:|---:|")
-    for name, own, echoed in zip(("median", "99th percentile"), ours, bare, strict=True):
+    for name, own, echoed in zip(("median", "99th percentile", "longest"), ours, bare, strict=True):
         print(f"| {name} | {own:.1f} | {echoed:.1f} | {own / echoed:.1f} |")
+    assert snapshots, "no snapshot fell within the run; give it more --seconds"
     return print(f"Snapshots taken meanwhile: {snapshots}")
 
 

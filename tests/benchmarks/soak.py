@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support.daemons import ROADSTEAD, lines_of
@@ -23,8 +24,12 @@ def resident_mib(pid):
 
 
 def journal_mib(folder):
-    sizes = subprocess.run(["du", "-sb", folder], capture_output=True, text=True, check=False).stdout
-    return int(sizes.split()[0]) / 2**20
+    """Newest first, so that a file and the one that was deleted to make room for it never both count."""
+    size = 0
+    for path in sorted(Path(folder).glob("journal/*"), reverse=True):
+        with suppress(FileNotFoundError):
+            size += path.stat().st_size
+    return size / 2**20
 
 
 def batch_of(first):
@@ -57,10 +62,10 @@ def soak(daemon, folder, total):
             running.append(placed)
             if len(running) > RUNNING_BATCHES:
                 writer.submit(send, "DELETED", running.popleft())
-            if first % (4 * BATCH) == 0:
-                largest = max(largest, journal_mib(folder))
+            largest = max(largest, journal_mib(folder))
             if (first + BATCH) % (total // SAMPLES) == 0:
-                print(f"| {first + BATCH:,} | {resident_mib(daemon.pid):.0f} | {largest:.0f} |", flush=True)
+                print(f"| {first + BATCH:,} | {resident_mib(daemon.pid):.0f} | {largest:.3f} |", flush=True)
+    return largest
 
 
 def main():
@@ -80,7 +85,8 @@ def main():
         ]
         command = [*ROADSTEAD, "run", "--bus", "stdio", *flags]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as daemon:
-            soak(daemon, folder, arguments.pods)
+            largest = soak(daemon, folder, arguments.pods)
+    assert largest <= int(arguments.journal_max_mib), "the journal passed its cap"
 
 
 if __name__ == "__main__":

@@ -16,13 +16,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.benchmarks.versus_kube import PLACED
+from tests.benchmarks.versus_kube import PLACED, check
 from tests.support import workloads
-from tests.support.audit import Audit
 from tests.support.daemons import DaemonProcess
 from tests.support.kubernetes import LIVE_ACCOUNT, PODS, BridgeProcess, kubernetes
 from tests.support.programs import cpu_seconds, peak_rss_mib
 from tests.support.rabbitmq import brokers
+from tests.support.random_manifests import key_of
 
 EVENTS = "/api/v1/namespaces/default/events"
 BOUND = 'roadstead_bridge_decisions_total{outcome="done",type="Bind"'
@@ -97,7 +97,18 @@ def measure(plane, scheduler, nodes, pods):
         empty(plane, collection)
     create_all(plane, [pod | {"spec": pod["spec"] | {"schedulerName": name}} for pod in pods])
     figures = run(plane, len(pods))
-    check(nodes, pods, {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in plane.pods()})
+    binds = [
+        {
+            "type": "Bind",
+            "epoch": "",
+            "seq": seq,
+            "pod": key_of(pod),
+            "uid": None,
+            "node": pod["spec"]["nodeName"],
+        }
+        for seq, pod in enumerate(plane.pods())
+    ]
+    check([{"type": "ADDED", "object": each} for each in nodes + pods] + binds, len(pods))
     return figures
 
 
@@ -111,18 +122,6 @@ def empty(plane, collection):
     paths = [f"{collection}/{each['metadata']['name']}" for each in plane.call("GET", collection)["items"]]
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda path: plane.call("DELETE", path), paths))
-
-
-def check(nodes, pods, placed):
-    audit = Audit()
-    for manifest in nodes + pods:
-        audit.event({"type": "ADDED", "object": manifest})
-    for seq, (name, node) in enumerate(placed.items()):
-        audit.decision(
-            {"type": "Bind", "epoch": "", "seq": seq, "pod": f"default/{name}", "uid": None, "node": node}
-        )
-    assert not audit.faults, audit.faults[:5]
-    assert len(placed) == len(pods)
 
 
 def main():

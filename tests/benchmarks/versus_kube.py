@@ -96,16 +96,23 @@ async def _drive(daemon, url, objects):
     wait_until(lambda: peer.take("rejected"), "the daemon to catch up")
     figures = Usage.of(daemon.process.pid, pods)
     late = [decision for decision in peer.take() if decision["seq"] > decisions[-1].seq]
-    _check([*json.loads(msgspec.json.encode(history)), *late], pods)
+    check([*json.loads(msgspec.json.encode(history)), *late], pods)
     return figures
 
 
-def _check(history, pods):
-    audit = Audit()
+def check(history, pods):
+    """The history holds events and decisions, in order."""
+    audit, victims = Audit(), defaultdict(list)
     for entry in history:
+        if entry["type"] == "Evict":
+            victims[entry["for"]].append(audit.pods[entry["pod"]].manifest["spec"].get("priorityClassName"))
         (audit.decision if "seq" in entry else audit.event)(entry)
     assert not audit.faults, audit.faults[:5]
     assert list(audit.binds.values()) == [1] * pods, "each pod must get exactly one Bind"
+    preemptors = [
+        key for key, pod in audit.pods.items() if pod.manifest["spec"].get("priorityClassName") == "high"
+    ]
+    assert victims == dict.fromkeys(preemptors, ["low"] * 3), "each high pod must evict three low ones"
     _check_topology(audit)
 
 
