@@ -4,7 +4,8 @@
 
 For both, all objects exist before the scheduler starts, and the figure is the CPU time of the scheduler's
 process alone, from its start until its last binding has been reported back. kube-scheduler has its
-client rate limit lifted, and scores only a sample of the nodes (a tenth at 5,000).
+client rate limit lifted, and scores only a sample of the nodes (a tenth at 5,000). The daemon is done in
+seconds, which one burst of noise can fill, so its figure is the mean of two runs before and two after.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
 import msgspec
@@ -44,6 +45,12 @@ class Usage(NamedTuple):
     @classmethod
     def of(cls, pid, pods):
         return cls(pods, cpu_seconds(pid), peak_rss_mib(pid))
+
+    @classmethod
+    def mean(cls, runs):
+        return cls(
+            runs[0].pods, fmean(each.cpu_seconds for each in runs), max(each.peak_mib for each in runs)
+        )
 
     @property
     def rate(self):
@@ -147,7 +154,9 @@ def main():
     rates = {}
     for name in arguments.workloads:
         objects = list(workloads.manifests(name, arguments.scale))
-        ours, theirs = measure_roadstead(objects), measure_kube(objects)
+        before = [measure_roadstead(objects) for _ in range(2)]
+        theirs = measure_kube(objects)
+        ours = Usage.mean(before + [measure_roadstead(objects) for _ in range(2)])
         rates[name] = ours.rate, theirs.rate
         speeds = f"{ours.rate:,.0f} | {theirs.rate:,.0f} | {ours.rate / theirs.rate:.1f}"
         print(f"| {name} | {speeds} | {ours.peak_mib:.0f} | {theirs.peak_mib:.0f} |", flush=True)

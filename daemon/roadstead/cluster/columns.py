@@ -105,13 +105,13 @@ class AmountColumns(Column):
         return np.array(amounts, dtype=object if wide else np.float64).T[:, : len(self._log.states)].copy()
 
     def _update(self, rows: Sequence[int]) -> None:
-        values, states = self._values, self._log.states
-        for row in rows:
-            amounts = self._read(states[row])
-            if amounts[0] > EXACT_AS_FLOAT and values.dtype != object:
-                self._values = self._read_all(EVERY_ROW)
-                return
-            values[:, row] = amounts
+        amounts = [self._read(self._log.states[row]) for row in rows]
+        if max(amounts)[0] > EXACT_AS_FLOAT and self._values.dtype != object:
+            self._values = self._read_all(EVERY_ROW)
+        elif len(rows) == 1:
+            self._values[:, rows[0]] = amounts[0]
+        else:
+            self._values.T[rows] = amounts
 
 
 class Coefficients(Column):

@@ -29,7 +29,7 @@ ValueT = TypeVar("ValueT")
 _MOST_COLUMNS = 256
 _MOST_RANK_EDITS = 64
 # Small enough that the ranks of 16 million nodes stay below one point of score.
-_RANK_STEP = 2.0**-24
+RANK_STEP = 2.0**-24
 
 
 class NodeTable:
@@ -55,7 +55,7 @@ class NodeTable:
             rank = bisect_left(self._names, state.name)
             self._names.insert(rank, state.name)
             self._penalties = np.append(
-                penalties + (penalties >= rank * _RANK_STEP) * _RANK_STEP, rank * _RANK_STEP
+                penalties + (penalties >= rank * RANK_STEP) * RANK_STEP, rank * RANK_STEP
             )
 
     def remove(self, state: NodeState) -> None:
@@ -67,7 +67,7 @@ class NodeTable:
         state.row = ABSENT
         if (penalties := self._penalties_to_edit()) is not None:
             del self._names[bisect_left(self._names, state.name)]
-            penalties = penalties - (penalties > penalties[row]) * _RANK_STEP
+            penalties = penalties - (penalties > penalties[row]) * RANK_STEP
             penalties[row] = penalties[-1]
             self._penalties = penalties[:-1]
 
@@ -83,7 +83,7 @@ class NodeTable:
             by_name = sorted(self.states, key=lambda state: state.name)
             self._names = [state.name for state in by_name]
             self._penalties = np.empty(len(by_name))
-            self._penalties[[state.row for state in by_name]] = np.arange(len(by_name)) * _RANK_STEP
+            self._penalties[[state.row for state in by_name]] = np.arange(len(by_name)) * RANK_STEP
         self._rank_edits = 0
         return self._penalties
 

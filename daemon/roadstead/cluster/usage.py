@@ -39,6 +39,8 @@ class UsageColumns(AmountColumns):
 
     def _amounts_of(self, node: NodeState) -> tuple[int, ...]:
         allocatable = node.allocatable.get(self._resource, 0)
-        used = min(node.used.get(self._resource, 0), allocatable)
-        unscored = max(allocatable - node.scored(self._resource), 0)
-        return allocatable, used, allocatable - used, allocatable or 1, 100 * unscored
+        free = allocatable - node.used.get(self._resource, 0)
+        unscored = allocatable - node.scored(self._resource)
+        if free < 0 or unscored < 0:
+            free, unscored = max(free, 0), max(unscored, 0)
+        return allocatable, allocatable - free, free, allocatable or 1, 100 * unscored

@@ -16,15 +16,14 @@ _MOST_ATTEMPTS_LABELLED = 15
 class AttemptMetrics:
     def __init__(self, clock: Clock, profiles: list[str]) -> None:
         self._clock = clock
-        self._results = Counter(
-            {(result, profile): 0 for result in _RESULTS.values() for profile in profiles}
-        )
+        self._results = {(result, profile): 0 for result in _RESULTS.values() for profile in profiles}
         self._attempts = Histogram.exponential(1, 2, 5)
         self._waits: dict[int, Histogram] = {}
 
     def count(self, entry: Entry, profile: str) -> None:
-        self._results[_RESULTS[entry.verdict], profile] += 1
-        if entry.verdict is Verdict.BOUND:
+        result = _RESULTS[entry.verdict]
+        self._results[result, profile] += 1
+        if result == "scheduled":
             self._attempts.observe(entry.attempts)
             attempts = min(entry.attempts, _MOST_ATTEMPTS_LABELLED)
             if attempts not in self._waits:

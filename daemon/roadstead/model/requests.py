@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from roadstead.model.quantity import CPU, MEMORY, Amounts, in_units, parse_all_thousandths
+from roadstead.model.quantity import CPU, MEMORY, Amounts, in_units, parse_all_thousandths, parse_amounts
 from roadstead_schemas.pods import Container, PodSpec, Resources
 
 # What scoring assumes of a container that states no request, in thousandths.
@@ -35,6 +35,10 @@ def container_thousandths(spec: PodSpec, assumed: Amounts) -> Amounts:
 
 
 def requests_of(spec: PodSpec) -> Requests:
+    if len(spec.containers) == 1 and not (spec.init_containers or spec.resources or spec.overhead):
+        stated = parse_amounts(spec.containers[0].resources.requests, "spec.containers[0].resources.requests")
+        if CPU in stated and MEMORY in stated and 0 not in stated.values():
+            return Requests(stated, stated, stated)
     pod_level = _pod_level(spec.resources) if spec.resources else {}
     stated = incoming = resident = _total(spec, pod_level, {})
     for container in spec.containers + spec.init_containers:

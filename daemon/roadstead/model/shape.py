@@ -47,6 +47,7 @@ class Shape:
         "anti_affinity",
         "demand",
         "gpus",
+        "is_special",
         "node_preferences",
         "node_rule",
         "ports",
@@ -67,17 +68,21 @@ class Shape:
         # The requests and the pod's own place among the node's pods.
         self.demand: Demand = tuple(sorted((self.requests | {PODS: 1}).items()))
         self.gpus = self.requests.get(GPU, 0)
-        self.ports = _host_ports(spec)
+        self.ports: tuple[HostPort, ...] = ()
+        for container in spec.containers + spec.init_containers:
+            if container.ports:
+                self.ports = _host_ports(spec)
+                break
         self.node_rule: NodeRule | None = None
         self.node_preferences: tuple[tuple[int, NodeTerm], ...] = ()
         self.affinity = self.anti_affinity = NO_TERMS
         self.spread: tuple[Spread, ...] = ()
         if spec.node_selector or spec.topology_spread_constraints or spec.affinity is not _PLAIN.affinity:
             self._parse_constraints(spec)
-        check_tolerations(spec.tolerations, "spec.tolerations")
-        check_range(self.priority, LOWEST_PRIORITY, HIGHEST_PRIORITY, "spec.priority")
-        check_choice(spec.preemption_policy, PREEMPTION_POLICIES, "spec.preemptionPolicy")
-        check_range(self.gpus, 0, MOST_GPUS, _GPU_REQUEST)
+        # Most pods have none of what the filters and scorers that are `ForSpecialPods` look for.
+        self.is_special = bool(self.ports or self.node_rule or self.node_preferences or spec.volumes)
+        if spec.tolerations or self.priority or spec.preemption_policy or self.gpus:
+            self._check()
 
     @property
     def lacks_priority(self) -> bool:
@@ -87,6 +92,12 @@ class Shape:
     def same_as(self, other: "Shape") -> bool:
         """Sharing is only a cache, so equal specs may have two shapes."""
         return self is other or self.spec == other.spec
+
+    def _check(self) -> None:
+        check_tolerations(self.spec.tolerations, "spec.tolerations")
+        check_range(self.priority, LOWEST_PRIORITY, HIGHEST_PRIORITY, "spec.priority")
+        check_choice(self.spec.preemption_policy, PREEMPTION_POLICIES, "spec.preemptionPolicy")
+        check_range(self.gpus, 0, MOST_GPUS, _GPU_REQUEST)
 
     def _parse_constraints(self, spec: PodSpec) -> None:
         self.node_rule = parse_node_rule(

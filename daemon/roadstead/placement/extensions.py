@@ -49,3 +49,7 @@ class Estimator(ABC, Generic[StateT]):
 
 class ReadsLoads:
     """A plugin that reads only what a node's pods hold, so their status does not outdate its results."""
+
+
+class ForSpecialPods:
+    """A plugin that skips every pod without host ports, volumes, a node selector or node affinity."""

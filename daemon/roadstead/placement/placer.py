@@ -1,17 +1,22 @@
 """One profile's pipeline: prepare, filter, score, choose."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from roadstead.placement.catalog import build_slots
+from roadstead.placement.extensions import ForSpecialPods
 from roadstead.placement.plugins.outside import Outside
 from roadstead.placement.rejection import Rejection
 from roadstead.placement.shape_cache import REFUSED, Checks, Ratings, ShapeCache, Stage
 from roadstead.placement.slots import FilterSlot, PluginError, ScorerSlot
 from roadstead.plugins import Array, Cluster, Mask, Node, Nodes, Pod, Reads, UnschedulableError
 from roadstead.settings import ProfileSettings
+
+# Looking a member up on its enum is slow.
+_NODE, _NODE_AND_PODS = Reads.NODE, Reads.NODE_AND_PODS
+SlotT = TypeVar("SlotT", FilterSlot, ScorerSlot)
 
 
 class Opinion(NamedTuple):
@@ -35,6 +40,7 @@ class Placer:
         self.name = profile.scheduler_name
         self.filters, self.scorers = build_slots(cluster, profile, ignored_resources)
         self.outside = FilterSlot(Outside(cluster, None), self.name)
+        self._filtering, self._scoring = _preparers(self.filters), _preparers(self.scorers)
         self._cluster = cluster
         self._table = cluster.table
         # A user's filter may fail on any node, and what is cached must not decide whether it does.
@@ -120,9 +126,9 @@ class Placer:
     def checks(self, pod: Pod, opinion: Opinion | None = None) -> Checks | Refusal:
         """The filters that concern the pod, in order, each with its state."""
         checks = []
-        for slot in self.filters:
+        for slot, prepare in self._filtering[pod.shape.is_special]:
             try:
-                state = slot.plugin.prepare(pod)
+                state = prepare(pod)
             except UnschedulableError as error:
                 return Refusal(slot, str(error))
             except Exception as error:
@@ -135,9 +141,9 @@ class Placer:
 
     def _ratings(self, pod: Pod) -> Ratings:
         ratings = []
-        for slot in self.scorers:
+        for slot, prepare in self._scoring[pod.shape.is_special]:
             try:
-                state = slot.plugin.prepare(pod)
+                state = prepare(pod)
             except Exception as error:
                 raise PluginError(slot.name, error) from error
             if state is not None:
@@ -223,15 +229,21 @@ class Placer:
             return _first_refusal(tuple(each for each in checks if each[0].needs_claimants), node)
 
 
+def _preparers(slots: Iterable[SlotT]) -> dict[bool, list[tuple[SlotT, Callable[[Pod], Any]]]]:
+    """For a pod that is special, and for one that is not."""
+    every: list[tuple[SlotT, Callable[[Pod], Any]]] = [(slot, slot.plugin.prepare) for slot in slots]
+    return {True: every, False: [each for each in every if not isinstance(each[0].plugin, ForSpecialPods)]}
+
+
 def _by_reach(checks: Checks, ratings: Ratings) -> tuple[Stage, Stage, Stage]:
     """The plugins that read only the node, those that read its pods too, and those that cannot be cached."""
     static_checks: Checks = ()
     local_checks: Checks = ()
     uncached: Checks = ()
     for check in checks:
-        if check[0].reads is Reads.NODE_AND_PODS:
+        if check[0].reads is _NODE_AND_PODS:
             local_checks += (check,)
-        elif check[0].reads is Reads.NODE:
+        elif check[0].reads is _NODE:
             static_checks += (check,)
         else:
             uncached += (check,)
@@ -241,7 +253,7 @@ def _by_reach(checks: Checks, ratings: Ratings) -> tuple[Stage, Stage, Stage]:
     for rating in ratings:
         if not rating[0].is_absolute:
             relative += (rating,)
-        elif rating[0].reads is Reads.NODE:
+        elif rating[0].reads is _NODE:
             static_ratings += (rating,)
         else:
             local_ratings += (rating,)

@@ -4,12 +4,13 @@ Each cached column holds a number for each node: minus infinity where a filter r
 the sum of the absolute scores. Only the nodes that have changed since it was last read are redone.
 """
 
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from roadstead.cluster.columns import EVERY_ROW, Column, Recent, Rows
-from roadstead.cluster.table import NodeTable
+from roadstead.cluster.table import RANK_STEP, NodeTable
 from roadstead.placement.extensions import ReadsLoads
 from roadstead.placement.slots import FilterSlot, PluginError, ScorerSlot
 from roadstead.plugins import Array, Mask, Node, Nodes, Reads
@@ -26,6 +27,7 @@ _MOST_CELLS = 2_000_000
 # Redoing more rows than this costs more than an estimate.
 _FRESH_ROWS = 6
 _MOST_GUESSES = 8
+_EXACT_AS_SINGLE = 2**24
 
 
 class ShapeCache:
@@ -116,12 +118,28 @@ class _Base:
         self._sums = Column(table.edits, lambda rows: _summed(static, Nodes(table, rows), None))
         self._position = -1
         self._values: Array = np.empty(0)
+        self._compact: dict[int, Array] = {}
 
     def read(self) -> Array:
         if self._position != self._table.edits.end:
             self._values = self._sums.read() - self._table.name_penalties()
             self._position = self._table.edits.end
+            self._compact.clear()
         return self._values
+
+    def compact(self, headroom: int) -> Array:
+        """In the same order and with the same whole parts, but in single precision if that can be.
+
+        It stays so when whole numbers up to `headroom` are added.
+        """
+        values = self.read()
+        if headroom not in self._compact:
+            steps = 2 ** len(values).bit_length()
+            if (np.max(values, initial=0) + headroom + 1) * steps <= _EXACT_AS_SINGLE:
+                penalties = self._table.name_penalties() / RANK_STEP / steps
+                values = (self._sums.read() - penalties).astype(np.float32)
+            self._compact[headroom] = values
+        return self._compact[headroom]
 
 
 class _Sums:
@@ -157,6 +175,7 @@ class _Sums:
         A row whose exact sum is as high as every other row's ceiling is the best, so the answer is exact.
         """
         estimate: Array | None = None
+        headroom = 0
         for slot, state in self._local[1]:
             ceiling = slot.estimator.ceiling(state) if slot.estimator else None
             if ceiling is None:
@@ -164,18 +183,22 @@ class _Sums:
             if slot.weight != 1:
                 ceiling *= slot.weight
             estimate = ceiling if estimate is None else np.add(estimate, ceiling, out=estimate)
+            headroom += 100 * slot.weight
         if estimate is None:
             return None
-        ceilings = estimate.astype(np.float64)
-        ceilings += self._base.read()
+        base = self._base.compact(headroom)
+        ceilings = np.add(estimate, base, out=estimate if base.dtype is estimate.dtype else None)
         for _ in range(_MOST_GUESSES):
             row = int(ceilings.argmax())
+            if (highest := ceilings.item(row)) == REFUSED:
+                break
             exact = self.one(self._table.states[row])
             if exact == REFUSED:
-                break
-            if exact == ceilings.item(row):
+                ceilings[row] = REFUSED
+            elif excess := ceil(highest) - ceil(exact):
+                ceilings[row] -= excess
+            else:
                 return row
-            ceilings[row] = exact
         return None
 
 

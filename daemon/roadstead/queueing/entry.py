@@ -1,7 +1,7 @@
 """A pending pod's record in the queue."""
 
 from dataclasses import dataclass
-from enum import Enum, StrEnum, auto
+from enum import StrEnum, auto
 
 from msgspec import Struct
 
@@ -21,7 +21,7 @@ class Place(StrEnum):
     ASSUMED = "assumed"
 
 
-class Verdict(Enum):
+class Verdict(StrEnum):
     """How an attempt ended. It takes effect when the pod's flight does."""
 
     UNDECIDED = auto()

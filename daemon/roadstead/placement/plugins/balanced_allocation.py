@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from roadstead.cluster.columns import Coefficients
 from roadstead.cluster.usage import Usage
 from roadstead.model.quantity import CPU, MEMORY
 from roadstead.placement.extensions import Estimator, ReadsLoads
+from roadstead.placement.plugins.percentages import percentages
 from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Reads, Scorer
 
 
@@ -15,7 +15,7 @@ class BalancedAllocation(Scorer[tuple[int, int]], Estimator[tuple[int, int]], Re
 
     def __init__(self, cluster: Cluster, args: None) -> None:
         super().__init__(cluster, args)
-        self._coefficients = Coefficients(cluster.table.loads, _half_gap_coefficients)
+        self._coefficients = percentages(cluster.table, (CPU, MEMORY))
 
     def prepare(self, pod: Pod) -> tuple[int, int] | None:
         requests = pod.shape.requests
@@ -38,23 +38,17 @@ class BalancedAllocation(Scorer[tuple[int, int]], Estimator[tuple[int, int]], Re
         cpus, memory = node.allocatable.get(CPU), node.allocatable.get(MEMORY)
         if not cpus or not memory:
             return 100
-        cpu_fraction = min(1.0, float(node.used.get(CPU, 0) + state[0]) / cpus)
-        memory_fraction = min(1.0, float(node.used.get(MEMORY, 0) + state[1]) / memory)
+        cpu_fraction = float(node.used.get(CPU, 0) + state[0]) / cpus
+        memory_fraction = float(node.used.get(MEMORY, 0) + state[1]) / memory
+        if cpu_fraction > 1 or memory_fraction > 1:
+            cpu_fraction, memory_fraction = min(cpu_fraction, 1), min(memory_fraction, 1)
         return int((1 - abs(cpu_fraction - memory_fraction) / 2) * 100)
 
     def ceiling(self, state: tuple[int, int]) -> Array:
-        scores: Array = np.array((1, *state), dtype=np.float32).dot(self._coefficients.read())
+        halving = np.array((state[0] / 2, state[1] / -2, 0.5), dtype=np.float32)
+        scores: Array = halving.dot(self._coefficients.read()[2:])
         np.subtract(100 + self.MARGIN, np.abs(scores, out=scores), out=scores)
         return np.floor(scores, out=scores)
-
-
-def _half_gap_coefficients(node: Node) -> tuple[float, float, float]:
-    """Half the gap in percent, as a constant and the factors of the pod's CPU and memory."""
-    cpus, memory = node.allocatable.get(CPU), node.allocatable.get(MEMORY)
-    if not cpus or not memory:
-        return 0, 0, 0
-    gap = min(node.used.get(CPU, 0) / cpus, 1) - min(node.used.get(MEMORY, 0) / memory, 1)
-    return 50 * gap, 50 / cpus, -50 / memory
 
 
 def _fractions(usage: Usage, asked: int) -> Array:

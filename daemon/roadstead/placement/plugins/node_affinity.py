@@ -7,6 +7,7 @@ import numpy as np
 from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.columns import floor_divide
 from roadstead.model.selectors import NodeRule, NodeTerm, labels_meeting
+from roadstead.placement.extensions import ForSpecialPods
 from roadstead.plugins import (
     Array,
     Change,
@@ -29,7 +30,7 @@ _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 Preferences = tuple[tuple[int, NodeTerm], ...]
 
 
-class NamedNodes(Filter[tuple[str, ...]], Cued):
+class NamedNodes(Filter[tuple[str, ...]], Cued, ForSpecialPods):
     """When every term names its nodes, as a DaemonSet's does, the others are ruled out before all else."""
 
     name = "NodeAffinity"
@@ -57,7 +58,7 @@ class NamedNodes(Filter[tuple[str, ...]], Cued):
         return (change.node_name,)
 
 
-class RequiredNodes(Filter[NodeRule], Cued):
+class RequiredNodes(Filter[NodeRule], Cued, ForSpecialPods):
     name = "NodeAffinity"
     reads = Reads.NODE
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_LABELS})
@@ -101,7 +102,7 @@ def _names_in(rule: NodeRule | None) -> set[str] | None:
     return names
 
 
-class PreferredNodes(Scorer[Preferences]):
+class PreferredNodes(Scorer[Preferences], ForSpecialPods):
     name = "NodeAffinity"
     reads = Reads.NODE
     weight = 2

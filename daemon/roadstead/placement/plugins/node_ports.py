@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from roadstead.cluster.columns import Codes
 from roadstead.model.shape import HostPort
-from roadstead.placement.extensions import ReadsLoads
+from roadstead.placement.extensions import ForSpecialPods, ReadsLoads
 from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic
 from roadstead.queueing.hints import ANY_CUE, Cued, Cues
 
@@ -13,7 +13,7 @@ _REASON = "node(s) didn't have free ports for the requested pod ports"
 Ports = tuple[HostPort, ...]
 
 
-class NodePorts(Filter[Ports], ReadsLoads, Cued):
+class NodePorts(Filter[Ports], ReadsLoads, Cued, ForSpecialPods):
     reads = Reads.NODE_AND_PODS
     topics = frozenset({Topic.NODE_ADDED, Topic.POD_DELETED})
 

@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from roadstead.cluster.columns import Coefficients, floor_divide
+from roadstead.cluster.columns import floor_divide
 from roadstead.model.quantity import CPU, MEMORY
 from roadstead.placement.extensions import Estimator, ReadsLoads
+from roadstead.placement.plugins.percentages import percentages
 from roadstead.placement.plugins.resources_args import Curve, ResourcesArgs
 from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Reads, Scorer
 
@@ -28,21 +29,21 @@ class ResourcesScore(Scorer[Asks], Estimator[Asks], ReadsLoads):
         self._spreads = strategy.type == "LeastAllocated"
         curve = strategy.requested_to_capacity_ratio
         self._curve = _tabulate(curve) if curve and strategy.type == "RequestedToCapacityRatio" else None
-        self._coefficients = Coefficients(cluster.table.loads, self._percent_coefficients)
+        self._coefficients = percentages(cluster.table, tuple(name for name, _ in self._weights))
         weights = np.array([weight for _, weight in self._weights], dtype=np.float32)
         self._shares = weights / max(weights.sum(), 1)
+        self._shares_are_exact = int(weights.sum()).bit_count() == 1
+        self._asked = np.zeros((len(weights), 1), dtype=np.float32)
         # Against an array, not a number, NumPy's maximum is four times as quick.
         self._zeros = np.zeros(0, dtype=np.float32)
 
     def prepare(self, pod: Pod) -> Asks:
         asked = pod.shape.scored_requests
-        return tuple(
-            [
-                (name, weight, asked.get(name, 0))
-                for name, weight in self._weights
-                if name in _ALWAYS_SCORED or asked.get(name)
-            ]
-        )
+        asks: Asks = ()
+        for name, weight in self._weights:
+            if (amount := asked.get(name, 0)) or name in _ALWAYS_SCORED:
+                asks += ((name, weight, amount),)
+        return asks
 
     def score(self, state: Asks, nodes: Nodes) -> Array:
         total = np.zeros(len(nodes))
@@ -65,7 +66,8 @@ class ResourcesScore(Scorer[Asks], Estimator[Asks], ReadsLoads):
         total = weights = 0
         for resource, weight, asked in state:
             if allocatable := node.allocatable.get(resource):
-                left = max(allocatable - node.scored(resource) - asked, 0)
+                if (left := allocatable - node.scored(resource) - asked) < 0:
+                    left = 0
                 percent = 100 * (left if self._spreads else allocatable - left) // allocatable
                 if self._curve is not None and not (percent := self._curve[percent]):
                     continue
@@ -80,27 +82,18 @@ class ResourcesScore(Scorer[Asks], Estimator[Asks], ReadsLoads):
         if not self._spreads or not state or len(state) != len(self._weights):
             return None
         coefficients = self._coefficients.read()
-        percents = coefficients[len(state) :] * np.array(
-            [(asked,) for _, _, asked in state], dtype=np.float32
-        )
+        for index, (_, _, asked) in enumerate(state):
+            self._asked[index, 0] = asked
+        percents = coefficients[len(state) : -1] * self._asked
         np.subtract(coefficients[: len(state)], percents, out=percents)
         if len(self._zeros) != percents.shape[1]:
             self._zeros = np.zeros(percents.shape[1], dtype=np.float32)
         np.maximum(percents, self._zeros, out=percents)
         np.floor(percents, out=percents)
         scores: Array = self._shares.dot(percents)
-        scores += self.MARGIN
+        if not self._shares_are_exact:
+            scores += self.MARGIN
         return np.floor(scores, out=scores)
-
-    def _percent_coefficients(self, node: Node) -> list[float]:
-        """The percentage that is unused of each resource, then what each unit asked for takes off that."""
-        unused, per_unit = [], []
-        for resource, _ in self._weights:
-            allocatable = node.allocatable.get(resource)
-            left = max(1 - node.scored(resource) / allocatable, 0) if allocatable else 1
-            unused.append(100 * left + self.MARGIN)
-            per_unit.append(100 / allocatable if allocatable else 0)
-        return unused + per_unit
 
 
 def _tabulate(curve: Curve) -> list[int]:

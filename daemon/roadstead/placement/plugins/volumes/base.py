@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from roadstead.placement.extensions import IndexesWaiters
+from roadstead.placement.extensions import ForSpecialPods, IndexesWaiters
 from roadstead.placement.plugins.volumes.ledger import Tally, VolumeLedger
 from roadstead.placement.plugins.volumes.parsing import claims_of
 from roadstead.plugins import Change, Cluster, Filter, Pod, UnschedulableError
@@ -18,7 +18,7 @@ Helped = Iterable[str] | None
 ANY_CLAIM = None
 
 
-class VolumeFilter(IndexesWaiters, Filter[StateT]):
+class VolumeFilter(IndexesWaiters, ForSpecialPods, Filter[StateT]):
     def __init__(self, cluster: Cluster, args: Any) -> None:
         super().__init__(cluster, args)
         self.ledger = VolumeLedger.of(cluster)
