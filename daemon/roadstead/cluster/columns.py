@@ -164,13 +164,15 @@ class Recent(Generic[ValueT]):
     def __init__(self, capacity: Callable[[], int]) -> None:
         self._capacity = capacity
         self._items: OrderedDict[Hashable, ValueT] = OrderedDict()
+        # Until then the order is not kept up, which would hash each key twice.
+        self._has_been_full = False
 
     def __len__(self) -> int:
         return len(self._items)
 
     def get(self, key: Hashable) -> ValueT | None:
         item = self._items.get(key)
-        if item is not None:
+        if item is not None and self._has_been_full:
             self._items.move_to_end(key)
         return item
 
@@ -178,6 +180,7 @@ class Recent(Generic[ValueT]):
         self._items[key] = item
         while len(self._items) > self._capacity():
             self._items.popitem(last=False)
+            self._has_been_full = True
         return item
 
     def clear(self) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadstead.cluster.columns import EVERY_ROW, Array, Mask
+from roadstead.cluster.columns import EVERY_ROW, Array, Mask, Rows
 from roadstead.cluster.table import NodeTable
 from roadstead.model.selectors import NodeRule
 from roadstead.model.taints import Tolerations, repels
@@ -44,7 +44,7 @@ class Domains:
     the code after those.
     """
 
-    __slots__ = ("codes", "counted", "size", "unlabelled")
+    __slots__ = ("_is_one_each", "codes", "counted", "is_complete", "size", "unlabelled")
 
     def __init__(self, table: NodeTable, topology: Topology) -> None:
         values = table.label(topology.key).read()
@@ -57,9 +57,18 @@ class Domains:
         renumbered = np.full(values.max(initial=0) + 1, self.size + 1)
         renumbered[UNLABELLED] = UNLABELLED
         renumbered[in_use] = np.arange(1, self.size + 1)
-        self.codes: Array = renumbered[values]
+        self.is_complete = not self.unlabelled.any()
+        # So it is with host names. The domains are then numbered as the rows are.
+        self._is_one_each = self.size == len(values)
+        self.codes: Array = np.arange(1, self.size + 1) if self._is_one_each else renumbered[values]
         # As `codes`, but with the nodes that are not eligible in no domain.
         self.counted: Array = self.codes * eligible
+
+    def of_nodes(self, by_domain: Array, rows: Rows) -> Array:
+        """For each row, the value of its domain. It may be a view."""
+        if self._is_one_each:
+            return by_domain[1:-1][rows]
+        return by_domain.take(self.codes[rows])
 
 
 class Tally:

@@ -130,9 +130,9 @@ class Nodes:
         return iter(states_at(self.table.states, self.rows))
 
     def where(self, mask: Mask) -> "Nodes":
-        if mask.all():
+        if np.count_nonzero(mask) == len(mask):
             return self
-        return Nodes(self.table, np.flatnonzero(mask) if isinstance(self.rows, slice) else self.rows[mask])
+        return Nodes(self.table, mask.nonzero()[0] if isinstance(self.rows, slice) else self.rows[mask])
 
     def allocatable(self, resource: str) -> Array:
         return self.usage(resource).allocatable

@@ -153,14 +153,15 @@ class Placer:
     def _narrow(self, pod: Pod, checks: Checks, uncached: Checks, ranked: Array) -> Mask:
         refused: Mask = ranked == REFUSED
         for slot, state in uncached:
-            if not refused.all():
+            if np.count_nonzero(refused) < len(refused):
                 slot.refuse(state, self._table.everything, refused)
-        for node, _ in self._refused_by_claimants(pod, checks, ~refused):
-            refused[node.row] = True
-        return ~refused
+        passed = ~refused
+        for node, _ in self._refused_by_claimants(pod, checks, passed):
+            passed[node.row] = False
+        return passed
 
     def _best(self, feasible: Nodes, ranked: Array, relative: Ratings, opinion: Opinion | None) -> int | None:
-        total = ranked[feasible.rows].copy()
+        total = ranked.copy() if isinstance(feasible.rows, slice) else ranked.take(feasible.rows)
         if not len(total):
             return None
         leading: Mask | None = None

@@ -11,6 +11,7 @@ from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.domains import DomainCounts
 from roadstead.model.pod_query import PodQuery, namespace_labels, shelves_of
 from roadstead.model.selectors import matches
+from roadstead.placement.plugins.masks import first_reasons
 from roadstead.plugins import Change, Cluster, Filter, Mask, Node, Nodes, Pod, Topic
 from roadstead.queueing.hints import ANY_CUE, Cued, Cues
 from roadstead.settings.base import Section
@@ -51,18 +52,8 @@ class RequiredPods(Filter[Relations], Cued):
         return None
 
     def filter(self, state: Relations, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
-        """Each node has one reason, the first."""
-        refused = np.zeros(len(nodes), dtype=np.bool_)
-        for reason, counts, wanted in self._tests(state):
-            domains = counts.domains
-            if wanted is None:
-                failing = domains.unlabelled[nodes.rows]
-            else:
-                failing = (counts.values == 0 if wanted else counts.values > 0).take(
-                    domains.codes[nodes.rows]
-                )
-            yield reason, failing & ~refused
-            refused |= failing
+        tests = self._tests(state)
+        return first_reasons((reason, _failing(counts, wanted, nodes)) for reason, counts, wanted in tests)
 
     def filter_node(self, state: Relations, node: Node) -> str | None:
         for reason, counts, wanted in self._tests(state):
@@ -165,6 +156,12 @@ class RequiredPods(Filter[Relations], Cued):
         if node := self.cluster.claimed_nodes.get(node_name):
             keys.update(*(self._keys_against(pod, claimant) for claimant in node.claimants(pod.priority)))
         return keys
+
+
+def _failing(counts: DomainCounts, wanted: bool | None, nodes: Nodes) -> Mask:
+    if wanted is None:
+        return counts.domains.unlabelled[nodes.rows]
+    return counts.domains.of_nodes(counts.values == 0 if wanted else counts.values > 0, nodes.rows)
 
 
 def _namespace_helps(pod: Pod, own: OwnTerms, old: Namespace | None, new: Namespace | None) -> bool:

@@ -1,6 +1,7 @@
 """Preferred affinity and anti-affinity, of the pod for those placed and of those for the pod."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -33,17 +34,17 @@ class PreferredPods(Scorer[Leanings]):
     def score(self, state: Leanings, nodes: Nodes) -> Array:
         by_domain: dict[Domains, Array] = {}
         for weight, counts in self._weighted(state):
-            by_domain[counts.domains] = by_domain.get(counts.domains, 0) + counts.values * float(weight)
-        scores = np.zeros(len(nodes))
-        for domains, sums in by_domain.items():
-            scores += sums.take(domains.codes[nodes.rows])
-        return scores
+            weighted, earlier = counts.values * float(weight), by_domain.get(counts.domains)
+            by_domain[counts.domains] = weighted if earlier is None else earlier + weighted
+        return reduce(np.add, (domains.of_nodes(sums, nodes.rows) for domains, sums in by_domain.items()))
 
     def normalize(self, state: Leanings, scores: Array, nodes: Nodes) -> Array:
         """The division comes first and is inexact, as in kube-scheduler: 29 of 100 scores 28."""
         lowest = scores.min()
-        scaled: Array = np.floor(100 * ((scores - lowest) / max(scores.max() - lowest, 1)))
-        return scaled
+        scaled: Array = scores - lowest
+        scaled /= max(scaled.max(), 1)
+        scaled *= 100
+        return np.floor(scaled, out=scaled)
 
     def _weighted(self, state: Leanings) -> Iterator[tuple[int, DomainCounts]]:
         census, (own, theirs) = self._census, state

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from roadstead.cluster.domains import UNLABELLED, DomainCounts
 from roadstead.model.node import Node as NodeVersion
 from roadstead.model.pod_query import shelves_of
 from roadstead.model.topology import OWNER_KINDS
+from roadstead.placement.plugins.masks import first_reasons
 from roadstead.placement.plugins.spread_constraints import (
     Constraint,
     Constraints,
@@ -45,17 +47,15 @@ class HardSpread(Filter[Constraints], Cued):
         return self._source.of(pod) or None
 
     def filter(self, state: Constraints, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
-        """Each node has one reason, the first."""
-        refused = np.zeros(len(nodes), dtype=np.bool_)
+        return first_reasons(self._reasons(state, nodes))
+
+    def _reasons(self, state: Constraints, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
         for constraint in state:
             counts = self._census.matching(constraint.query, constraint.topology)
-            unlabelled = counts.domains.unlabelled[nodes.rows] & ~refused
-            refused |= unlabelled
+            if not counts.domains.is_complete:
+                yield _UNLABELLED, counts.domains.unlabelled[nodes.rows]
             crowded = counts.values > _most_allowed(constraint, counts)
-            skewed = crowded.take(counts.domains.codes[nodes.rows]) & ~refused
-            refused |= skewed
-            yield _UNLABELLED, unlabelled
-            yield _SKEWED, skewed
+            yield _SKEWED, counts.domains.of_nodes(crowded, nodes.rows)
 
     def filter_node(self, state: Constraints, node: Node) -> str | None:
         for constraint in state:
@@ -120,12 +120,14 @@ class SoftSpread(Scorer[Constraints]):
     def score(self, state: Constraints, nodes: Nodes) -> Array:
         """The nodes must be all those that the pod fits, since a constraint's weight depends on them."""
         counted = [(each, self._census.matching(each.query, each.topology)) for each in state]
-        ignored = np.zeros(len(nodes), dtype=np.bool_)
-        for constraint, counts in counted:
-            if constraint.topology.required_keys:
-                ignored |= counts.domains.unlabelled[nodes.rows]
-        if not ignored.any():
+        gaps = [
+            counts.domains.unlabelled[nodes.rows]
+            for constraint, counts in counted
+            if constraint.topology.required_keys and not counts.domains.is_complete
+        ]
+        if not gaps:
             return _scores(counted, nodes)
+        ignored = np.logical_or.reduce(gaps)
         scores = np.zeros(len(nodes))
         if not ignored.all():
             scores[~ignored] = _scores(counted, nodes.where(~ignored))
@@ -169,16 +171,28 @@ def _may_change_defaults(pod: Pod, old: Any, new: Any) -> bool:
 
 
 def _scores(counted: list[tuple[Constraint, DomainCounts]], nodes: Nodes) -> Array:
-    raw = np.zeros(len(nodes))
-    for constraint, counts in counted:
-        codes = counts.domains.codes[nodes.rows]
-        domains = len(nodes) if constraint.topology.by_node else _distinct(codes, len(counts.values))
-        by_domain = counts.values * math.log(domains + 2) + (constraint.max_skew - 1)
+    raw = reduce(np.add, (_crowding(constraint, counts, nodes) for constraint, counts in counted))
+    raw += 0.5
+    np.floor(raw, out=raw)
+    if not (highest := raw.max()):
+        return np.full(len(raw), 100.0)
+    np.subtract(highest + raw.min(), raw, out=raw)
+    raw *= 100
+    return floor_divide(raw, highest)
+
+
+def _crowding(constraint: Constraint, counts: DomainCounts, nodes: Nodes) -> Array:
+    domains = counts.domains
+    size = (
+        len(nodes)
+        if constraint.topology.by_node
+        else _distinct(domains.codes[nodes.rows], len(counts.values))
+    )
+    by_domain = counts.values * math.log(size + 2)
+    if constraint.max_skew > 1:
+        by_domain += constraint.max_skew - 1
         by_domain[UNLABELLED] = 0
-        raw += by_domain.take(codes)
-    raw = np.floor(raw + 0.5)
-    highest = raw.max()
-    return floor_divide(100 * (highest + raw.min() - raw), highest) if highest else np.full(len(raw), 100.0)
+    return domains.of_nodes(by_domain, nodes.rows)
 
 
 def _distinct(codes: Array, code_count: int) -> int:
