@@ -12,7 +12,7 @@ from roadstead.bridge.api import open_api
 from roadstead.bridge.caller import Slots
 from roadstead.bridge.credentials import Credentials
 from roadstead.bridge.pending import PendingPods
-from roadstead.migration.register import EVICTION_REASON as MIGRATED
+from roadstead.cluster.succession import MOVED as MIGRATED
 from roadstead.wire import decode_value
 from tests.support.api_proxy import ApiProxy, answer, hold_until, lose_answer
 from tests.support.daemons import Peer, lines_of

@@ -47,7 +47,6 @@ class Shape:
         "anti_affinity",
         "demand",
         "gpus",
-        "is_special",
         "node_preferences",
         "node_rule",
         "ports",
@@ -79,8 +78,6 @@ class Shape:
         self.spread: tuple[Spread, ...] = ()
         if spec.node_selector or spec.topology_spread_constraints or spec.affinity is not _PLAIN.affinity:
             self._parse_constraints(spec)
-        # Most pods have none of what the filters and scorers that are `ForSpecialPods` look for.
-        self.is_special = bool(self.ports or self.node_rule or self.node_preferences or spec.volumes)
         if spec.tolerations or self.priority or spec.preemption_policy or self.gpus:
             self._check()
 
@@ -88,6 +85,11 @@ class Shape:
     def lacks_priority(self) -> bool:
         """Whether it names a PriorityClass that is not known."""
         return self.spec.priority is None and bool(self.spec.priority_class_name)
+
+    @property
+    def is_special(self) -> bool:
+        """Whether it has any of what the plugins that are `ForSpecialPods` look for."""
+        return bool(self.ports or self.node_rule or self.node_preferences or self.spec.volumes)
 
     def same_as(self, other: "Shape") -> bool:
         """Sharing is only a cache, so equal specs may have two shapes."""
