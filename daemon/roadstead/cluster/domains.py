@@ -142,6 +142,6 @@ def _eligible(table: NodeTable, topology: Topology) -> Mask:
     if topology.node_rule is not None:
         eligible &= nodes.matching_rule(topology.node_rule)
     if tolerations is not None:
-        taints = table.codes("taints", lambda node: node.taints or None)
+        taints = table.taints()
         eligible &= ~taints.map(lambda each: repels(each or (), tolerations), EVERY_ROW)
     return eligible

@@ -22,6 +22,7 @@ from roadstead.cluster.node_state import ABSENT, NodeState
 from roadstead.cluster.usage import Usage, UsageColumns
 from roadstead.model.selectors import NodeRule, NodeTerm, Selector, holds
 from roadstead_schemas.meta import Requirement
+from roadstead_schemas.nodes import Taint
 
 ColumnT = TypeVar("ColumnT", bound=Column)
 ValueT = TypeVar("ValueT")
@@ -105,6 +106,9 @@ class NodeTable:
 
     def label(self, key: str) -> Codes[str]:
         return self.codes(("label", key), lambda state: state.labels.get(key))
+
+    def taints(self) -> Codes[tuple[Taint, ...]]:
+        return self.codes("taints", lambda state: state.taints or None)
 
     def _penalties_to_edit(self) -> Array | None:
         self.layout += 1

@@ -62,7 +62,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
 
     @property
     def controller(self) -> OwnerReference | None:
-        return next((owner for owner in self.metadata.owner_references if owner.controller), None)
+        return controller_of(self.metadata)
 
     @property
     def controller_key(self) -> str | None:
@@ -84,3 +84,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
             and self.metadata.annotations == other.metadata.annotations
             and self.metadata.owner_references == other.metadata.owner_references
         )
+
+
+def controller_of(metadata: ObjectMeta) -> OwnerReference | None:
+    return next((owner for owner in metadata.owner_references if owner.controller), None)

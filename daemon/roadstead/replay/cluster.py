@@ -13,6 +13,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from roadstead.manifests.controllers import OR_REPLACEMENT, RUNS
+from roadstead.model.pod import controller_of
 from roadstead.wire import Input, InvalidFieldError, key_of
 from roadstead.wire.errors import quoted
 from roadstead.wire.times import time_at, unix_ms
@@ -161,7 +162,7 @@ class SimulatedCluster:
                 status=replace(manifest.status, conditions=(*manifest.status.conditions, target)),
             )
             events = [Modified(object=pod.manifest, source=pod.source)]
-        if _controller_of(manifest) not in (None, *_REPLACE_AFTERWARDS):
+        if _controller_kind(manifest) not in (None, *_REPLACE_AFTERWARDS):
             events.append(self._replace(pod, now_ms, runs=pod.runs))
         return events
 
@@ -178,7 +179,7 @@ class SimulatedCluster:
             ended = Modified(object=replace(manifest, status=status), source=pod.source)
             return [ended, self._replace(pod, now_ms, runs=pod.runs - 1)] if pod.runs > 1 else [ended]
         events: list[Event] = [Deleted(object=manifest, source=pod.source)]
-        if _controller_of(manifest) in _REPLACE_AFTERWARDS:
+        if _controller_kind(manifest) in _REPLACE_AFTERWARDS:
             events.append(self._replace(pod, now_ms, runs=pod.runs))
         return events
 
@@ -260,5 +261,6 @@ def _is_outdated(new: ObjectMeta, known: ObjectMeta) -> bool:
     return (len(version), version) < (len(known_version), known_version)
 
 
-def _controller_of(manifest: Pod) -> str | None:
-    return next((owner.kind for owner in manifest.metadata.owner_references if owner.controller), None)
+def _controller_kind(manifest: Pod) -> str | None:
+    owner = controller_of(manifest.metadata)
+    return owner.kind if owner else None

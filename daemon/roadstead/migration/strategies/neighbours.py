@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from roadstead.cluster.census import Census
-from roadstead.cluster.columns import Array, Mask
+from roadstead.cluster.columns import EVERY_ROW, Array, Mask
 from roadstead.cluster.domains import UNLABELLED
 from roadstead.cluster.node_state import NodeState
 from roadstead.migration.context import Context
@@ -38,7 +38,7 @@ class AntiAffinity(Strategy[StrategySettings]):
         clear = np.ones(len(self.nodes), dtype=np.bool_)
         for query, topology, _ in self._census.terms_of(pod).avoided:
             counts = self._census.matching(query, topology)
-            clear &= (counts.values == 0).take(counts.domains.codes)
+            clear &= counts.domains.of_nodes(counts.values == 0, EVERY_ROW)
         return clear
 
     def _is_crowded(self, pod: Pod) -> bool:

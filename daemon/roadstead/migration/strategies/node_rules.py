@@ -58,7 +58,7 @@ class NodeTaints(_NodeRule[TaintSettings]):
         return f"the pod does not tolerate the taint {taint.key} of node {node.name}" if taint else None
 
     def suitable(self, pod: Pod) -> Mask:
-        taints = self.cluster.table.codes("taints", lambda node: node.taints or None)
+        taints = self.cluster.table.taints()
         return taints.map(lambda each: self._untolerated(pod, each or ()) is None, EVERY_ROW)
 
     def _untolerated(self, pod: Pod, taints: tuple[Taint, ...]) -> Taint | None:

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from roadstead.cluster.census import Census
-from roadstead.cluster.columns import Mask
+from roadstead.cluster.columns import EVERY_ROW, Mask
 from roadstead.migration.context import Context
 from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.survey import Survey
@@ -44,7 +44,7 @@ class TopologySpread(Strategy[SpreadSettings]):
         for constraint in self._broken(pod):
             counts = self._census.matching(constraint.query, constraint.topology)
             roomy = counts.values < counts.lowest() + constraint.max_skew
-            allowed = roomy.take(counts.domains.codes) & (counts.domains.counted > 0)
+            allowed = counts.domains.of_nodes(roomy, EVERY_ROW) & (counts.domains.counted > 0)
             curing = allowed if curing is None else curing & allowed
         return curing
 

@@ -38,7 +38,7 @@ class NamedNodes(Filter[tuple[str, ...]], Cued, ForSpecialPods):
     topics = frozenset({Topic.NODE_ADDED})
 
     def prepare(self, pod: Pod) -> tuple[str, ...] | None:
-        if pod.shape.node_rule is None or (names := _names_in(pod.shape.node_rule)) is None:
+        if (names := _names_in(pod.shape.node_rule)) is None:
             return None
         if not names:
             raise UnschedulableError("pod affinity terms conflict")

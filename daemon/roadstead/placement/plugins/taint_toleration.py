@@ -5,17 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from roadstead.cluster.columns import Codes, floor_divide
-from roadstead.cluster.table import NodeTable
 from roadstead.model.taints import PREFER_NO_SCHEDULE, Tolerations, repels, tolerates
 from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, Topic
 from roadstead.queueing.hints import ANY_CUE, Cued, Cues
 from roadstead_schemas.nodes import Taint
 
 _REASON = "node(s) had untolerated taint(s)"
-
-
-def taint_codes(table: NodeTable) -> Codes[tuple[Taint, ...]]:
-    return table.codes("taints", lambda node: node.taints or None)
 
 
 class HardTaints(Filter[Tolerations], Cued):
@@ -27,7 +22,7 @@ class HardTaints(Filter[Tolerations], Cued):
         return pod.shape.spec.tolerations
 
     def filter(self, state: Tolerations, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
-        yield _REASON, taint_codes(nodes.table).map(lambda taints: repels(taints or (), state), nodes.rows)
+        yield _REASON, nodes.table.taints().map(lambda taints: repels(taints or (), state), nodes.rows)
 
     def filter_node(self, state: Tolerations, node: Node) -> str | None:
         return _REASON if repels(node.taints, state) else None

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from roadstead.cluster.changes import Change
 from roadstead.model.objects import Objects
-from roadstead.model.pod import Pod
+from roadstead.model.pod import Pod, controller_of
 from roadstead.quota.workload import JOB, POD
 from roadstead.wire import KINDS
 from roadstead_schemas import kueue
 from roadstead_schemas.batch import Job
-from roadstead_schemas.meta import Object, ObjectMeta, OwnerReference
+from roadstead_schemas.meta import Object, OwnerReference
 
 QUEUE_NAME, PRIORITY_CLASS = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
 PREBUILT = "kueue.x-k8s.io/prebuilt-workload-name"
@@ -85,7 +85,7 @@ class Owners:
                 break
             queue = queue or manifest.metadata.labels.get(QUEUE_NAME, "")
             priority_class = priority_class or manifest.metadata.labels.get(PRIORITY_CLASS, "")
-            owner = _controller(manifest.metadata)
+            owner = controller_of(manifest.metadata)
         return Heritage("", queue, priority_class)
 
     def note(self, pod: Pod) -> None:
@@ -174,7 +174,7 @@ class Owners:
         namespace, _, name = key.partition("/")
         for child_kind in OWNER_KINDS:
             for child in self._objects.in_namespace(KINDS[child_kind], namespace):
-                if (owner := _controller(child.metadata)) and (owner.kind, owner.name) == (kind, name):
+                if (owner := controller_of(child.metadata)) and (owner.kind, owner.name) == (kind, name):
                     yield _identity(child)
 
     def _find(self, owner: OwnerReference, namespace: str) -> Object | None:
@@ -197,7 +197,7 @@ def is_finished(manifest: kueue.Workload | Job) -> bool:
 def _made_for(manifest: kueue.Workload) -> str:
     metadata = manifest.metadata
     owners = metadata.owner_references
-    owner = _controller(metadata) or (owners[0] if len(owners) == 1 and owners[0].kind != POD else None)
+    owner = controller_of(metadata) or (owners[0] if len(owners) == 1 and owners[0].kind != POD else None)
     if owner is None or metadata.annotations.get("kueue.x-k8s.io/is-group-workload") == "true":
         return _identity(manifest)
     return f"{owner.kind}:{metadata.namespace or 'default'}/{owner.name}"
@@ -205,10 +205,6 @@ def _made_for(manifest: kueue.Workload) -> str:
 
 def _identity(manifest: Object) -> str:
     return f"{type(manifest).__name__}:{manifest.metadata.namespace or 'default'}/{manifest.metadata.name}"
-
-
-def _controller(metadata: ObjectMeta) -> OwnerReference | None:
-    return next((owner for owner in metadata.owner_references if owner.controller), None)
 
 
 def _lineage(manifest: Object) -> object:
