@@ -7,10 +7,10 @@ demo: .venv/installed
 	$(BIN)/roadstead demo
 
 test: lint
-	$(BIN)/python -m pytest -q -rs --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest -q -ra --tb=short --numprocesses 2 --dist worksteal
 
 test-slow: .venv/installed
-	$(BIN)/python -m pytest -q -rs -m slow
+	$(BIN)/python -m pytest -q -ra --tb=short -m slow
 
 # For example: make bench ARGS="basic mixed --chart bench.svg"
 bench: .venv/installed

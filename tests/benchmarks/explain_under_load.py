@@ -13,14 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from roadstead.testing import pod
 from tests.support.daemons import ROADSTEAD, lines_of
-from tests.support.programs import free_port, is_listening, wait_until
+from tests.support.programs import is_listening, reserved_port, wait_until
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def main():
     events = subprocess.check_output([sys.executable, "-m", "tests.support.workloads", "basic"], text=True)
-    lines, port = events.splitlines(keepends=True), free_port()
+    lines, port = events.splitlines(keepends=True), reserved_port()
     nodes, pods = (
         [each for each in lines if '"Node"' in each],
         [each for each in lines if '"Node"' not in each],

@@ -9,6 +9,7 @@ import pytest
 
 from roadstead import __version__
 from roadstead.cli.program import program
+from tests.support.programs import reserved_port
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -24,15 +25,13 @@ def run(tmp_path, monkeypatch, capsys):
     level = logging.getLogger("roadstead").level
 
     def run(line):
-        addresses = {name: "{}:{}".format(*each.getsockname()) for name, each in sockets.items()}
         words = line.format(**addresses).split()
         with pytest.raises(SystemExit) as ended:
             program(words[0])(words, prog_name="roadstead")
         return ended.value.code, "".join(capsys.readouterr())
 
-    with socket.socket() as closed, socket.create_server(("127.0.0.1", 0)) as taken:
-        closed.bind(("127.0.0.1", 0))
-        sockets = {"closed": closed, "taken": taken}
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        addresses = {"closed": f"127.0.0.1:{reserved_port()}", "taken": f"127.0.0.1:{taken.getsockname()[1]}"}
         yield run
     logging.getLogger("roadstead").setLevel(level)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from roadstead.testing import node, pod
-from tests.support.programs import find_program, free_port, wait_until
+from tests.support.programs import find_program, reserved_port, wait_until
 
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = ROOT / "deploy/container/Dockerfile"
@@ -82,7 +82,7 @@ def test_the_images_steps_give_a_daemon_that_runs_unprivileged_and_stops_cleanly
     assert image.settings["USER"] == f"{NOBODY}:{NOBODY}"
     shutil.rmtree(image.moved("/src"))
     flags = {"ROADSTEAD_AMQP_URL": broker.url, "ROADSTEAD_CLUSTER": cluster}
-    flags["ROADSTEAD_HTTP"] = f"127.0.0.1:{free_port()}"
+    flags["ROADSTEAD_HTTP"] = f"127.0.0.1:{reserved_port()}"
     check = json.loads(image.settings["HEALTHCHECK"].partition("CMD ")[2])
 
     def is_healthy():

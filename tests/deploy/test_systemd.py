@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from roadstead.testing import node, pod
-from tests.support.programs import free_port, wait_until
+from tests.support.programs import reserved_port, wait_until
 
 UNITS = sorted((Path(__file__).parents[2] / "deploy/systemd").glob("*.service"))
 WATCHDOG_SECONDS = 0.4
@@ -126,7 +126,7 @@ def test_pings_stop_when_a_plugin_hangs(systemd, make_daemon, peer, tmp_path):
 
 
 def test_a_broker_that_is_down_fails_readiness_but_neither_the_start_nor_the_watchdog(systemd, make_daemon):
-    daemon = make_daemon(url=f"amqp://127.0.0.1:{free_port()}/", environment=systemd.environment).launch()
+    daemon = make_daemon(url=f"amqp://127.0.0.1:{reserved_port()}/", environment=systemd.environment).launch()
     systemd.await_line("READY=1")
     systemd.await_line("WATCHDOG=1", times=10)
     assert (daemon.get("/healthz")[0], daemon.get("/readyz")[0]) == (200, 503)

@@ -1,9 +1,10 @@
 import json
-import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from tests.support.programs import reserved_port
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -67,6 +68,4 @@ def gate():
 @pytest.fixture
 def dead():
     """The settings of an extender whose port is ours, but where nothing listens."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield {"urlPrefix": f"http://127.0.0.1:{held.getsockname()[1]}", "filterVerb": "filter"}
+    return {"urlPrefix": f"http://127.0.0.1:{reserved_port()}", "filterVerb": "filter"}

@@ -13,7 +13,7 @@ import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.support.programs import find_program, free_port, wait_until
+from tests.support.programs import find_program, reserved_port, wait_until
 
 COLLECTIONS = {
     "Namespace": "/api/v1/namespaces",
@@ -36,13 +36,13 @@ class ControlPlane:
     def __init__(self, folder, stack):
         self.folder = folder
         self.kubeconfig = folder / "kubeconfig"
-        self.port, self.scheduler_port = free_port(), free_port()
+        self.port, self.scheduler_port = reserved_port(), reserved_port()
         self._stack = stack
         self._token = secrets.token_hex(16)
         self._connections = threading.local()
 
     def start_api(self):
-        client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        client, peer = (f"http://127.0.0.1:{reserved_port()}" for _ in range(2))
         self.spawn(
             "etcd", f"--data-dir={self.folder}/etcd", "--quota-backend-bytes=4000000000",
             f"--listen-client-urls={client}", f"--advertise-client-urls={client}",

@@ -14,7 +14,7 @@ from collections import defaultdict
 
 import pika
 
-from tests.support.programs import free_port, is_listening, wait_until
+from tests.support.programs import is_listening, reserved_port, wait_until
 
 ROADSTEAD = [sys.executable, "-m", "roadstead"]
 
@@ -43,7 +43,7 @@ class DaemonProcess:
 
     def __init__(self, folder, url, cluster, *flags, environment=None):
         folder.mkdir(parents=True, exist_ok=True)
-        self.port = free_port()
+        self.port = reserved_port()
         self.process = None
         self._log = folder / "log"
         self._environment = os.environ | (environment or {})
@@ -141,7 +141,7 @@ class PipedDaemon:
     """`roadstead run` with events on its standard input. Leaving the block kills it."""
 
     def __init__(self, *flags, port=None, environment=None, stdout=subprocess.DEVNULL):
-        self.port = port or free_port()
+        self.port = port or reserved_port()
         self.address = f"127.0.0.1:{self.port}"
         self.url = f"http://{self.address}/"
         command = [*ROADSTEAD, "run", "--bus", "stdio", "--http", self.address, "--log-level=error", *flags]

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.support import workloads
 from tests.support.control_plane import ApiError, ControlPlane, kubernetes_program
 from tests.support.daemons import ROADSTEAD, DaemonProcess
-from tests.support.programs import free_port, wait_until
+from tests.support.programs import reserved_port, wait_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy/kubernetes"
 LIVE_ACCOUNT, SHADOW_ACCOUNT = "roadstead:roadstead-bridge", "roadstead-shadow:roadstead-bridge-shadow"
@@ -170,7 +170,7 @@ class BridgeProcess(DaemonProcess):
 
     def __init__(self, folder, kubeconfig, *flags):
         folder.mkdir(parents=True, exist_ok=True)
-        self.port, self.process = free_port(), None
+        self.port, self.process = reserved_port(), None
         self._log, self._output = folder / "log", folder / "output"
         self._command = [*ROADSTEAD, "bridge", "--kubeconfig", kubeconfig, "--http", f"127.0.0.1:{self.port}"]
         self._command += map(str, flags)

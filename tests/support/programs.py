@@ -1,16 +1,21 @@
 """Finds the server programs that tests run, and watches over their processes."""
 
+import atexit
 import fcntl
 import os
 import shutil
 import socket
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 SERVERS = Path(__file__).parents[2] / ".servers"
+
+_held_ports = ExitStack()
+atexit.register(_held_ports.close)
 
 
 def find_program(name, *packages):
@@ -47,10 +52,15 @@ def give_up(reason):
     (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(reason)
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def reserved_port():
+    """A loopback port that refuses connections until a server is told to listen on it.
+
+    It stays bound, so that the kernel hands it to nobody else while a slow server starts or restarts.
+    """
+    holder = _held_ports.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def is_listening(port):

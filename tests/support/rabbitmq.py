@@ -9,7 +9,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from tests.support.programs import find_program, free_port, is_listening, wait_until
+from tests.support.programs import find_program, is_listening, reserved_port, wait_until
 
 # Without the first three, Erlang's schedulers spin while they wait for work.
 ERLANG_FLAGS = "+sbwt none +sbwtdcpu none +sbwtdio none +S 2:2"
@@ -22,18 +22,19 @@ class Broker:
         self._program = program
         self._folder = folder = home / name
         self._process = None
-        self.port = free_port()
+        self.port = reserved_port()
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}/"
         folder.mkdir()
         (folder / "plugins").write_text("[].\n")
         (folder / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{self.port}\n{config}\n")
         self._environment = shared_environment | {
             "RABBITMQ_NODENAME": f"{name}@localhost",
-            "RABBITMQ_DIST_PORT": str(free_port()),
+            "RABBITMQ_DIST_PORT": str(reserved_port()),
             "RABBITMQ_CONFIG_FILE": str(folder / "rabbitmq.conf"),
             "RABBITMQ_CONF_ENV_FILE": str(folder / "none"),
             "RABBITMQ_MNESIA_BASE": str(folder / "data"),
             "RABBITMQ_LOG_BASE": str(folder / "log"),
+            "RABBITMQ_LOGS": "-",
             "RABBITMQ_ENABLED_PLUGINS_FILE": str(folder / "plugins"),
             "RABBITMQ_PID_FILE": str(folder / "pid"),
         }
@@ -43,8 +44,16 @@ class Broker:
         """Of the Erlang machine; the process that was started is only a shell around it."""
         return int((self._folder / "pid").read_text())
 
+    @property
+    def is_running(self):
+        return self._process is not None and self._process.poll() is None
+
+    def log(self):
+        """Since the latest launch."""
+        return (self._folder / "output").read_text(errors="replace")
+
     def launch(self):
-        with (self._folder / "output").open("ab") as output:
+        with (self._folder / "output").open("wb") as output:
             self._process = subprocess.Popen(
                 [self._program],
                 cwd=self._folder,
@@ -56,8 +65,9 @@ class Broker:
             )
 
     def wait_until_up(self):
-        wait_until(lambda: self._process.poll() is not None or is_listening(self.port), "RabbitMQ", 240)
-        assert self._process.poll() is None, (self._folder / "output").read_text()[-3000:]
+        # It listens before it has finished starting, and can still fail then.
+        wait_until(lambda: not self.is_running or "Server startup complete" in self.log(), "RabbitMQ", 240)
+        assert self.is_running, self.log()[-3000:]
 
     def start(self):
         self.launch()
@@ -86,7 +96,7 @@ def brokers(count=1, config=""):
         tempfile.TemporaryDirectory(prefix="rabbitmq-", ignore_cleanup_errors=True) as folder,
         ExitStack() as stack,
     ):
-        home, epmd_port = Path(folder), free_port()
+        home, epmd_port = Path(folder), reserved_port()
         (home / ".erlang.cookie").write_text(secrets.token_hex(16))
         (home / ".erlang.cookie").chmod(0o400)
         environment = {

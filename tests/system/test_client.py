@@ -7,7 +7,7 @@ import pytest
 from roadstead.client import BusError, connect
 from roadstead.wire import decode_value
 from tests.support.daemons import lines_of
-from tests.support.programs import free_port
+from tests.support.programs import reserved_port
 from tests.support.workloads import node
 
 
@@ -134,7 +134,7 @@ def test_while_it_awaits_its_synced_the_client_skips_commands_and_keeps_notes(br
 
 
 def test_the_next_broker_is_tried_when_one_is_down(broker, cluster, peer):
-    down = f"amqp://127.0.0.1:{free_port()}/"
+    down = f"amqp://127.0.0.1:{reserved_port()}/"
 
     async def work(urls):
         async with connect(urls, cluster=cluster) as client:

@@ -11,7 +11,7 @@ import pytest
 from tests.support import workloads
 from tests.support.audit import Audit
 from tests.support.daemons import ROADSTEAD, lines_of, roadstead
-from tests.support.programs import free_port, wait_until
+from tests.support.programs import reserved_port, wait_until
 from tests.support.workloads import node, pod
 
 ROOT = Path(__file__).parents[2]
@@ -128,7 +128,7 @@ def test_sigterm_waits_for_the_confirmation_of_what_is_in_flight(make_daemon, pr
 
 
 def test_without_a_broker_the_daemon_is_healthy_but_not_ready(make_daemon):
-    daemon = make_daemon(url=f"amqp://user:hunter2@127.0.0.1:{free_port()}/").launch()
+    daemon = make_daemon(url=f"amqp://user:hunter2@127.0.0.1:{reserved_port()}/").launch()
     wait_until(lambda: "no link to the broker" in daemon.get("/readyz")[1], daemon.log)
     assert daemon.get("/healthz")[0] == 200
     assert daemon.stop() == 0

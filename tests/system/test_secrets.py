@@ -6,7 +6,7 @@ import pytest
 
 from roadstead.journal.frames import read_frames
 from tests.support.daemons import Peer, lines_of, roadstead
-from tests.support.programs import find_program, free_port, wait_until
+from tests.support.programs import find_program, reserved_port, wait_until
 from tests.support.rabbitmq import brokers
 from tests.support.workloads import node, pod
 
@@ -105,7 +105,7 @@ def make_certificate(folder, name, signer=None):
 def test_amqps_with_a_private_authority_and_a_client_certificate(make_daemon, cluster, tmp_path):
     for name, signer in [("ca", None), ("stranger", None), ("broker", "ca"), ("client", "ca")]:
         make_certificate(tmp_path, name, signer)
-    port = free_port()
+    port = reserved_port()
     config = f"""
 listeners.ssl.1 = 127.0.0.1:{port}
 ssl_options.cacertfile = {tmp_path}/ca.pem
