@@ -31,15 +31,13 @@ def lowest_free(pod, use):
 
 def choice(pod, installed, running, nominated):
     """The fullest device that a share fits or the lowest untouched ones, or None if there are too few."""
-    use = use_by(running)
+    use = use_by(running) + use_by(nominated)
     # A wrong guess shows as a device over 100%, and means that another is in use.
-    for used in list(use.values()):
+    for used in use_by(running).values():
         for _ in range((used - 1) // 1000):
             use[next(device for device in count() if not use[device])] = 1000
-    use += use_by(nominated)
-    shared = [device for device in use if device < installed and use[device] + share_of(pod) <= 1000]
-    if share_of(pod) and shared:
-        return (min(shared, key=lambda device: (-use[device], device)),)
-    # A pod on a device that the node does not have is really on one that it has.
-    untouched = [device for device in range(installed) if not use[device]][: max(installed - len(use), 0)]
-    return tuple(untouched[: device_count(pod)]) if len(untouched) >= device_count(pod) else None
+    # A pod on a device that the node does not have is really on one that it has, which closes the emptiest.
+    fullest_first = sorted(range(installed), key=lambda device: (-use[device], device))
+    usable = fullest_first[: max(installed - sum(device >= installed for device in use), 0)]
+    fitting = [device for device in usable if use[device] + (share_of(pod) or 1000) <= 1000]
+    return tuple(fitting[: device_count(pod)]) if len(fitting) >= device_count(pod) else None

@@ -1,4 +1,7 @@
-"""Which GPUs of a node can take a pod, given the thousandths in use of each."""
+"""Which GPUs of a node can take a pod, given the thousandths in use of each.
+
+One more pod or claim on a node must never make room there, as no parked pod would be woken for it.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, islice
@@ -22,13 +25,19 @@ def effective_use(running: Mapping[int, int], claimants: Iterable[Pod]) -> dict[
     A device is over 100% when the guess for a pod that names none met a pod that names it. The former is
     then really somewhere else, so each GPU's worth of excess closes the lowest untouched device.
     """
-    use = dict(running)
-    if use and max(use.values()) > WHOLE_GPU:
+    use, nameless = dict(running), []
+    for pod in claimants:
+        if pod.devices:
+            charge(use, pod, 1, pod.devices)
+        else:
+            nameless.append(pod)
+    if running and max(running.values()) > WHOLE_GPU:
         displaced = sum((used - 1) // WHOLE_GPU for used in running.values())
-        use |= dict.fromkeys(islice(untouched(running), displaced), WHOLE_GPU)
-    # A nomination that was read from a pod's status names no devices.
-    for pod in sorted(claimants, key=lambda pod: (not pod.devices, pod.key)):
-        charge(use, pod, 1, pod.devices or lowest_free(pod, use))
+        use |= dict.fromkeys(islice(untouched(use), displaced), WHOLE_GPU)
+    # A nomination that was read from a pod's status names no devices. If it were fitted into a gap, a new
+    # pod could push it out, and leave room for another.
+    for pod in sorted(nameless, key=lambda pod: pod.key):
+        charge(use, pod, 1, tuple(islice(untouched(use), pod.shape.gpus or 1)))
     return use
 
 
@@ -62,7 +71,14 @@ def spare(use: Mapping[int, int], installed: int) -> tuple[int, int]:
 
 
 def gaps(use: Mapping[int, int], installed: int) -> dict[int, int]:
-    """The thousandths left of each device that is partly in use."""
-    return {
+    """The thousandths left of each device that is partly in use, and not closed.
+
+    What is counted on a device that the node lacks is really on one that it has, and closes the emptiest.
+    """
+    left = {
         device: WHOLE_GPU - used for device, used in use.items() if used < WHOLE_GPU and device < installed
     }
+    # Only what the untouched devices cannot account for.
+    if (closed := len(use) - installed) > 0:
+        return dict(sorted(left.items(), key=lambda gap: (-gap[1], -gap[0]))[closed:])
+    return left
