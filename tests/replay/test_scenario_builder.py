@@ -76,6 +76,7 @@ def test_a_restart_keeps_claims_and_numbering():
         (lambda: Scenario().delete("Pod", "web"), "there is no Pod 'web'"),
         (lambda: Scenario().metric("absent"), "there is no metric"),
         (lambda: Scenario().metric("scheduler_pending_pods", place="active"), "has no label 'place'"),
+        (lambda: Scenario({"profiles": [{"schedulerName": "\ud800"}]}), "schedulerName: .* lone surrogate"),
         (lambda: Scenario().run(-1), "back"),
         (lambda: pod("web", cpus=1), "'cpus'"),
         (lambda: node("a", cpus=1), "'cpus'"),
@@ -84,6 +85,31 @@ def test_a_restart_keeps_claims_and_numbering():
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mistake()
+
+
+@pytest.mark.parametrize(
+    ("bad", "place"),
+    [
+        (pod("w\udc80"), "metadata.name"),
+        (pod("web", labels={"app": "\ud800"}), "metadata.labels.app"),
+        (pod("web", annotations={"\ud800": "x"}), r"metadata.annotations.\ud800"),
+        (pod("web", cpu="1\ud800"), "spec.containers[0].resources.requests.cpu"),
+        (pod("web", spec={"unread": ("", "\ud800")}), "spec.unread[1]"),
+    ],
+)
+def test_a_lone_surrogate_is_named_and_changes_nothing(bad, place):
+    scenario = Scenario()
+    scenario.add(node("a", cpu=2), pod("web", annotations={"note": "\N{ANCHOR}\N{SHIP}"}))
+    fault = rf"{re.escape(place)}: '.*' holds a lone surrogate"
+
+    with pytest.raises(ValueError, match=f"^argument 2: {fault}"):
+        scenario.add(pod("other"), bad)
+    with pytest.raises(ValueError, match=f"^the patch: {fault}"):
+        scenario.update(bad)
+
+    scenario.run()
+    scenario.restart()
+    assert scenario.placements == {"web": "a"}
 
 
 def test_an_update_starts_from_the_latest_version_however_that_came():

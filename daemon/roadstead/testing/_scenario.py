@@ -21,6 +21,8 @@ from roadstead.replay.simulation import Observer, Simulation
 from roadstead.settings import Settings
 from roadstead.testing._manifests import Json, merged
 from roadstead.wire import key_of
+from roadstead.wire.errors import quoted
+from roadstead.wire.text import encodable
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind, Evict
 from roadstead_schemas.events import Deleted, Refused
@@ -78,9 +80,10 @@ class Scenario:
 
     def add(self, *documents: Mapping[str, Any]) -> None:
         """Manifests or events, as in a file for `roadstead replay`. A Deployment brings its pods."""
-        for each in documents:
+        for number, each in enumerate(documents, 1):
             if not isinstance(each, Mapping):
                 raise ValueError(f"expected a dictionary for each argument, not {type(each).__name__}")
+            _check_text(each, f"argument {number}")
         try:
             for located in self._reader.read_parsed(list(documents), "scenario"):
                 apply(self._simulation, located)
@@ -105,6 +108,7 @@ class Scenario:
         """Merges a partial manifest into the object of that kind and name. None removes a field."""
         if "kind" not in patch or "metadata" not in patch:
             raise ValueError("a patch needs the `kind` and `metadata.name` of its object")
+        _check_text(patch, "the patch")
         self.add(merged(self._current(*_identity(patch)), patch, prune=True))
 
     def delete(self, kind: str, name: str) -> None:
@@ -182,11 +186,31 @@ class _Log(Observer):
 def _settings_from(config: Mapping[str, Any] | Path | str | None, policy: str | None) -> Settings:
     if isinstance(config, str) and ("\n" in config or ": " in config) and not os.path.exists(config):  # noqa: PTH110
         raise ValueError("the configuration is a file's path or a dictionary, not YAML text")
+    if isinstance(config, Mapping):
+        _check_text(config, "the configuration")
     source = (Path(config) if config else None) if isinstance(config, str) else config
     try:
         return load_settings(source, policy=policy, scheduler_name=None, warn=_warn)
     except ConfigError as error:
         raise ValueError(str(error)) from None
+
+
+def _check_text(document: Mapping[str, Any], place: str) -> None:
+    """Python's strings can hold what no file or message can, and the engine could not store it."""
+    pending: list[tuple[str, object]] = [("", document)]
+    seen = set()
+    while pending:
+        path, value = pending.pop()
+        if isinstance(value, str) and encodable(value) != value:
+            cause = f"{quoted(value)} holds a lone surrogate, so it is not Unicode text"
+            raise ValueError(encodable(f"{place}: {path.lstrip('.')}: {cause}"))
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, Mapping):
+            pending += [(f"{path}.{key}", part) for key, item in value.items() for part in (item, key)]
+        elif isinstance(value, list | tuple):
+            pending += [(f"{path}[{at}]", item) for at, item in enumerate(value)]
 
 
 def _warn(message: str) -> None:
