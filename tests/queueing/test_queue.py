@@ -129,6 +129,15 @@ def test_forced_activation_reaches_a_pod_in_flight_and_no_other():
     assert (stepper.place_of("a"), stepper.place_of("b")) == ("backoff", "unschedulable")
 
 
+def test_among_many_rejected_pods_an_update_in_flight_is_replayed_to_its_own_pod():
+    stepper = Stepper(node("n", cpu=1), *(pod(name, cpu=2) for name in "abcde"))
+    stepper.decide(cycle := stepper.engine.begin())
+    stepper.send(pod("c", cpu=1))
+    stepper.engine.finish(cycle)
+    assert stepper.queue.keys("backoff") == ["default/c"]
+    assert stepper.binds() == {"c": "n"}
+
+
 def test_done_may_be_repeated():
     stepper = Stepper(node("n"), pod("p"))
     entry = stepper.queue.pop()

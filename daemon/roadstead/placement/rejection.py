@@ -34,15 +34,17 @@ class Rejection:
 
     def blame(self, slot: FilterSlot, reasons: Iterable[tuple[str, Mask]], *, final: bool = False) -> None:
         before = self.unblamed
+        is_first = self.open_nodes == len(before)
         for reason, refused in reasons:
-            blamed = refused & before
+            blamed = refused if is_first else refused & before
             if count := int(np.count_nonzero(blamed)):
                 self.reasons[reason] = self.reasons.get(reason, 0) + count
                 self.rejectors[slot] = None
-                self.unblamed = self.unblamed & ~blamed
+                others = ~blamed
+                self.unblamed = self.unblamed & others
                 self.open_nodes = int(np.count_nonzero(self.unblamed))
                 if final or not slot.is_curable(reason):
-                    self.curable &= ~blamed
+                    self.curable &= others
 
     def blame_outright(self, slot: FilterSlot, reason: str) -> "Rejection":
         self.blame(slot, [(reason, self.unblamed)], final=True)

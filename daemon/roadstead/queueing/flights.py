@@ -67,9 +67,9 @@ class Flights:
         if start < self._dropped:
             return None
         if flight in self._sifted:
-            events: Iterable[tuple[int, Change]] = merge(
-                self._sifted[flight], self._since(start, {flight}), key=_position
-            )
+            events: Iterable[tuple[int, Change]] = self._sifted[flight]
+            if flight in self._by_subject:
+                events = merge(events, self._since(start, {flight}), key=_position)
         else:
             topics = topics_of(flight.rejectors)
             events = self._since(start, None if topics is None else {flight, *topics})
@@ -81,7 +81,7 @@ class Flights:
         Asking about every event for every pod would cost their product. The rejectors' indexes of parked
         pods give the same answers for all of them at once.
         """
-        if len(rejected) < _WORTH_SIFTING or not self._events:
+        if len(rejected) < _WORTH_SIFTING:
             return
         start = max(min(self._markers[entry] for entry in rejected), self._dropped)
         self._sifted = {entry: [] for entry in rejected}
@@ -96,12 +96,16 @@ class Flights:
         self._sifted.pop(flight, None)
         if self._events:
             oldest = next(iter(self._markers.values()), self._dropped + len(self._events))
-            self._drop(oldest - self._dropped)
+            if oldest > self._dropped:
+                self._drop(oldest - self._dropped)
 
     def _sift_through(self, rejector: Rejector, waiting: dict[str, Entry], start: int) -> None:
+        topics = rejector.topics
+        if not self._events or (topics is not None and self._by_subject.keys().isdisjoint(topics)):
+            return
         for entry in waiting.values():
             rejector.waiters.add(entry.pod)
-        for position, change in self._since(start, rejector.topics):
+        for position, change in self._since(start, topics):
             if waiting and type(change.new) is not Entry:
                 for key in waiting.keys() & rejector.waiters.helped_by(change):
                     if position >= self._markers[waiting[key]]:
