@@ -44,9 +44,28 @@ def test_an_index_that_the_node_lacks_closes_the_emptiest_device_until_its_pod_g
     assert stepper.binds() == {"large": "n"}
 
 
+def nominee(name, fraction, **fields):
+    return share(name, fraction, status={"nominatedNodeName": "n"}, **fields)
+
+
+def test_nominees_that_fit_beside_a_running_pod_do_not_evict_it():
+    stepper = Stepper(node("n", gpus=1), running("low", 0.3, 0), *(nominee(x, 0.3, priority=9) for x in "ab"))
+    assert [(each["type"], each["pod"]) for each in stepper.run()] == [
+        ("Bind", "default/a"),
+        ("Bind", "default/b"),
+    ]
+
+
+def test_nominees_that_come_before_their_victim_has_left_then_share_its_device():
+    victim = running("victim", 0.9, 0)
+    stepper = Stepper(node("n", gpus=1), victim, nominee("a", 0.3), nominee("b", 0.3))
+    stepper.delete(victim)
+    assert [each["type"] for each in stepper.run()] == ["Bind", "Bind"]
+
+
 @pytest.mark.parametrize(("gpus", "fractions"), [(1, [0.95]), (2, [0.6, 0.7])])
 def test_an_arrival_makes_no_room_beside_nominations_that_name_no_device(gpus, fractions):
-    nominees = [share(f"p{at}", each, status={"nominatedNodeName": "n"}) for at, each in enumerate(fractions)]
+    nominees = [nominee(f"p{at}", each) for at, each in enumerate(fractions)]
     stepper = Stepper(node("n", gpus=gpus), *nominees)
     state, largest_shares = stepper.engine.cluster.nodes["n"], []
     for at in range(6):

@@ -34,8 +34,8 @@ def effective_use(running: Mapping[int, int], claimants: Iterable[Pod]) -> dict[
     if running and max(running.values()) > WHOLE_GPU:
         displaced = sum((used - 1) // WHOLE_GPU for used in running.values())
         use |= dict.fromkeys(islice(untouched(use), displaced), WHOLE_GPU)
-    # A nomination that was read from a pod's status names no devices. If it were fitted into a gap, a new
-    # pod could push it out, and leave room for another.
+    # A pod can ask for GPUs after its claim was made. If it were fitted into a gap, a new pod could push it
+    # out, and leave room for another.
     for pod in sorted(nameless, key=lambda pod: pod.key):
         charge(use, pod, 1, tuple(islice(untouched(use), pod.shape.gpus or 1)))
     return use
@@ -47,7 +47,7 @@ def untouched(use: Mapping[int, int]) -> Iterator[int]:
 
 
 def lowest_free(pod: Pod, use: Mapping[int, int]) -> tuple[int, ...]:
-    """The devices of a running pod that does not say which it has."""
+    """The devices of a pod that does not say which it has."""
     if pod.gpu_share:
         return (next(device for device in count() if use.get(device, 0) + pod.gpu_share <= WHOLE_GPU),)
     return tuple(islice(untouched(use), pod.shape.gpus))

@@ -11,9 +11,11 @@ from roadstead.cluster.changes import NODE_CORDONED, NODE_TOPICS, Change, Topic
 from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Claim, ClaimKind
 from roadstead.cluster.clock import Deadline
 from roadstead.cluster.controller import Controller
+from roadstead.cluster.devices import effective_use, lowest_free
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
+from roadstead.model.quantity import GPU
 from roadstead.preemption.ledger import VICTIM_STAYS
 from roadstead.readings import Reading
 from roadstead_schemas import Decision
@@ -100,7 +102,7 @@ class Nominations(Controller):
         if old is None:
             # Only a pod that is new to us: later versions merely echo what we decided, and may be behind.
             if new is not None and new.status.nominated_node_name and self._waits(new):
-                self._hold(_Room(new.key, new.status.nominated_node_name))
+                self._hold(self._guess_room(new, new.status.nominated_node_name))
         elif old.key in self.announced:
             if new is None or new.node_name:
                 self._forget(old.key)
@@ -162,6 +164,16 @@ class Nominations(Controller):
             )
             self._cluster.claim(Claim(ClaimKind.NOMINATION, held))
             self.announced.add(room.pod)
+
+    def _guess_room(self, pod: Pod, node_name: str) -> _Room:
+        """A status names no GPUs. The lowest free ones or, while victims hold those, the lowest unclaimed."""
+        node = self._cluster.nodes.get(node_name) or self._cluster.absent_nodes.get(node_name)
+        if node is None:
+            return _Room(pod.key, node_name, lowest_free(pod, {}))
+        devices = lowest_free(pod, node.device_use(pod.priority))
+        if devices and devices[-1] >= node.allocatable.get(GPU, 0):
+            devices = lowest_free(pod, effective_use({}, node.claimants(pod.priority)))
+        return _Room(pod.key, node_name, devices)
 
     def _release(self, key: str) -> None:
         if self.node_of(key) is not None:
