@@ -20,13 +20,15 @@ def broker():
 
 @pytest.fixture(autouse=True)
 def broker_outlives_the_test(request):
-    """If the shared broker dies, one test fails with its last words, and the others get it back."""
+    """If the shared broker dies, the test fails with its last words, and it is started again."""
     yield
     if "broker" in request.fixturenames and not (broker := request.getfixturevalue("broker")).is_running:
         last_words = broker.log()[-3000:]
-        broker.kill()
-        broker.start()
-        pytest.fail(f"RabbitMQ ended by itself:\n{last_words}", pytrace=False)
+        try:
+            broker.kill()
+            broker.start()
+        finally:
+            pytest.fail(f"RabbitMQ ended by itself:\n{last_words}", pytrace=False)
 
 
 @pytest.fixture

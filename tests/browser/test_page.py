@@ -81,7 +81,7 @@ def test_migrations_are_shown_once_there_are_any(browser):
         daemon.send([testing.node("b", cpu=3)])
         browser.wait_for("#migrations tr", "default/web-0 Running a b")
         assert browser.texts("img") == []
-        browser.find("#migrations a").click()
+        browser.click("#migrations a")
         browser.wait_for("#explanation", "It was evicted from a")
 
 

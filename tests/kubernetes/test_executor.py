@@ -188,6 +188,7 @@ def test_one_pods_decisions_wait_for_each_other_and_other_pods_do_not(plane, scr
     script.proxy.spoil("slow/binding", hold_until(released))
     script.decide("Bind", **slow, node="node-0")
     script.decide("Evict", **slow, **eviction("Preempted"))
+    wait_until(lambda: script.proxy.seen("slow/binding"), "the binding to stall")
     assert script.carry_out("Bind", **quick, node="node-0") == "done"
     assert len(script.proxy.seen("pods/slow")) == 1
     released.set()

@@ -85,6 +85,7 @@ def test_kills_deletions_a_restart_and_a_wipe_in_the_middle_of_bursts(
         released = threading.Event()
         api_proxy.spoil("/binding", *[pass_on] * (burst // 3), *[hold_until(released)] * CONCURRENCY)
         create_pods(burst)
+        wait_until(lambda: not api_proxy.faults, "the bindings to stall")
         daemon.wait_for_metric("roadstead_unconfirmed_binds", burst - burst // 3)
         return released
 

@@ -34,7 +34,7 @@ def test_our_pods_are_bound_or_explained_and_kube_scheduler_keeps_its_own(plane,
     assert plane.node_of("large") == "node-1"
     assert plane.condition("large")["status"] == "True"
     assert "nodeName" not in plane.pod("nobodys")["spec"]
-    assert bridge.metric('roadstead_bridge_decisions_total{outcome="done",type="Bind"}') == 3
+    bridge.wait_for_metric('roadstead_bridge_decisions_total{outcome="done",type="Bind"}', 3)
     daemon.wait_for_metric("roadstead_unconfirmed_binds", 0)
     assert bridge.stop() == 0
     assert '"warning"' not in bridge.log()

@@ -14,6 +14,12 @@ def reports(shadow, count):
     return wait_until(lambda: len(shadow.output()) >= count and shadow.output(), shadow.log, 60)
 
 
+def watched(plane, since):
+    requests = plane.requests_of(SHADOW_ACCOUNT)[since:]
+    opened = [each for each in requests if (each["verb"], each["stage"]) == ("watch", "ResponseStarted")]
+    return {each["objectRef"]["resource"] for each in opened}
+
+
 def varied_pod(index, rng):
     app = rng.choice(["plain", "spread", "affinity", "zoned"])
     rules = constraints(app, app) if app in ("spread", "affinity") else {}
@@ -61,7 +67,10 @@ def test_worse_choices_are_named_on_the_state_just_before_each_binding(plane, ma
     plane.create(node(0, cpus=4))
     plane.create(our_pod("nominee", "4"))
     plane.call("PATCH", f"{PODS}/nominee/status", {"status": {"nominatedNodeName": "node-0"}})
+    since = len(plane.requests_of(SHADOW_ACCOUNT))
     shadow = make_bridge("--shadow", account=SHADOW_ACCOUNT).start()
+    # The changes of a watch that opens late would come after their turn.
+    wait_until(lambda: {"nodes", "pods"} <= watched(plane, since), "the watches to open")
     bind("first", "2", "node-0")
     plane.create(node(1, cpus=4))
     bind("second", "2", "node-0")

@@ -1,9 +1,10 @@
 """Headless Chromium."""
 
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from selenium import webdriver
+from selenium.common import StaleElementReferenceException
 from selenium.webdriver.common.by import By
 
 from tests.support.debian import installed_program
@@ -38,6 +39,16 @@ class Browser:
         """Read in one step, as the page replaces its elements."""
         script = "return [...document.querySelectorAll(arguments[0])].map((each) => each.innerText)"
         return [" ".join(text.split()) for text in self.driver.execute_script(script, selector)]
+
+    def click(self, selector):
+        """Tries again if the page replaces the element in between."""
+
+        def has_clicked():
+            with suppress(StaleElementReferenceException):
+                self.find(selector).click()
+                return True
+
+        wait_until(has_clicked, f"a click on {selector}", seconds=60)
 
     def wait_for(self, selector, text):
         def is_shown():

@@ -130,6 +130,13 @@ class Peer:
         self.connection.process_data_events(0.02)
         return self.taken[route]
 
+    def take_at_least(self, count, route="decisions"):
+        """`take` can return while a message is on its way."""
+        wait_until(
+            lambda: len(self.take(route)) >= count, lambda: f"{count} among {self.taken[route][-20:]}", 60
+        )
+        return self.taken[route]
+
     def wait_for(self, route="decisions", **fields):
         def first_match():
             return next((each for each in self.take(route) if fields.items() <= each.items()), None)

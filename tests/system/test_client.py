@@ -35,7 +35,8 @@ def test_events_of_every_form_go_out_in_order_and_carry_the_source(broker, clust
 
     asyncio.run(work())
     sent = [
-        (each["type"], each["object"]["metadata"]["name"], each["source"]) for each in peer.take("events")
+        (each["type"], each["object"]["metadata"]["name"], each["source"])
+        for each in peer.take_at_least(4, "events")
     ]
     assert sent == [
         ("ADDED", "node-0", "agent"),
@@ -56,7 +57,7 @@ def test_a_batch_whose_confirm_is_lost_is_sent_again_under_the_same_id(proxy, cl
             await sending
 
     asyncio.run(work())
-    peer.take("events")
+    peer.take_at_least(500, "events")
     first, again, second = peer.messages["events"]
     assert (first[0].message_id, first[1]) == (again[0].message_id, again[1])
     assert second[0].message_id != first[0].message_id
@@ -102,7 +103,7 @@ def test_after_a_relist_only_the_latest_synced_ends_the_skipping(broker, cluster
             assert await seqs(batches, 2) == [5, 6]
 
     asyncio.run(work())
-    assert [event["type"] for event in peer.take("events")][:3] == ["RELIST", "ADDED", "SYNCED"]
+    assert [event["type"] for event in peer.take_at_least(3, "events")][:3] == ["RELIST", "ADDED", "SYNCED"]
 
 
 def test_while_it_awaits_its_synced_the_client_skips_commands_and_keeps_notes(broker, cluster, peer):
@@ -141,6 +142,6 @@ def test_the_next_broker_is_tried_when_one_is_down(broker, cluster, peer):
             await client.send([node(0)])
 
     asyncio.run(work(f"{down},{broker.url}"))
-    assert len(peer.take("events")) == 1
+    assert len(peer.take_at_least(1, "events")) == 1
     with pytest.raises(BusError, match=r"127\.0\.0\.1"):
         asyncio.run(work(down))
