@@ -14,6 +14,9 @@ from roadstead.model.node import Node
 from roadstead.model.objects import Objects
 from roadstead.model.pod import Pod
 
+# Looking a member up on its enum is slow.
+_BINDING = ClaimKind.BINDING
+
 
 class PodIndex(Protocol):
     """An index of the pods on present nodes. It is told of trials and of their undoing alike.
@@ -124,7 +127,8 @@ class Cluster:
                 self.on_rollback(lambda: self._subtract(pod))
             return
         self._swap(old, pod)
-        self.changes += [Change(topic, pod.node_name, old, pod) for topic in pod_topics(old, pod)]
+        for topic in pod_topics(old, pod):
+            self.changes.append(Change(topic, pod.node_name, old, pod))
         if self._plans:
             self.on_rollback(lambda: self._swap(pod, old))
 
@@ -138,17 +142,17 @@ class Cluster:
     def claim(self, claim: Claim) -> None:
         """Hold room, in place of any other claim of the same pod."""
         old = self.claims.get(claim.pod.key)
-        if old is not None and not (old.kind is claim.kind and _is_mere_update(old.pod, claim.pod)):
+        if old is not None and not _renews(old, claim):
             self.release(claim.pod.key)
         self._set_claim(claim.pod.key, claim)
-        if claim.kind is ClaimKind.BINDING:
+        if claim.kind is _BINDING:
             self.place(claim.pod)
 
     def release(self, key: str) -> None:
         """Give the claim's room back."""
         claim = self.claims[key]
         self._set_claim(key, None)
-        if claim.kind is ClaimKind.BINDING:
+        if claim.kind is _BINDING:
             self.remove(key)
         else:
             self.changes.append(Change(Topic.POD_DELETED, claim.pod.node_name, claim.pod, None))
@@ -156,7 +160,7 @@ class Cluster:
     def settle(self, pod: Pod) -> None:
         """The pod was seen bound. That ends its claim, and wins over it if the nodes differ."""
         claim = self.claims.get(pod.key)
-        if claim is not None and claim.kind is ClaimKind.BINDING:
+        if claim is not None and claim.kind is _BINDING:
             self._set_claim(pod.key, None)
         elif claim is not None:
             self.release(pod.key)
@@ -180,11 +184,11 @@ class Cluster:
 
     def _set_claim(self, key: str, claim: Claim | None) -> None:
         old = self.claims.pop(key, None)
-        if old is not None and old.kind is not ClaimKind.BINDING:
+        if old is not None and old.kind is not _BINDING:
             self._index_claim(old, -1)
         if claim is not None:
             self.claims[key] = claim
-            if claim.kind is not ClaimKind.BINDING:
+            if claim.kind is not _BINDING:
                 self._index_claim(claim, 1)
         if self._plans:
             self.on_rollback(lambda: self._set_claim(key, old))
@@ -249,12 +253,9 @@ class Cluster:
 
 def _holds_the_same(old: Pod, new: Pod) -> bool:
     """Whether the versions differ only as a running pod can: in requests, metadata and status."""
-    if (old.node_name, old.devices, old.gpu_share, old.volumes) != (
-        new.node_name,
-        new.devices,
-        new.gpu_share,
-        new.volumes,
-    ):
+    if old.node_name != new.node_name or old.volumes != new.volumes:
+        return False
+    if old.devices != new.devices or old.gpu_share != new.gpu_share:
         return False
     before, after = old.shape, new.shape
     return before is after or (
@@ -263,12 +264,16 @@ def _holds_the_same(old: Pod, new: Pod) -> bool:
     )
 
 
+def _renews(old: Claim, new: Claim) -> bool:
+    return old.kind is new.kind and _holds_the_same(old.pod, new.pod) and _is_mere_update(old.pod, new.pod)
+
+
 def _is_mere_update(old: Pod, new: Pod) -> bool:
+    """For two versions that hold the same."""
     return (
         old.shape.same_as(new.shape)
         and old.labels == new.labels
         and (old.metadata.deletion_timestamp is None) == (new.metadata.deletion_timestamp is None)
-        and _holds_the_same(old, new)
     )
 
 

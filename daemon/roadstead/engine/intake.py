@@ -79,7 +79,7 @@ class Intake(Controller):
             readable = False
             raise error.under("object") from None
         finally:
-            if isinstance(manifest, Pod) and (self._unreadable or not readable):
+            if (self._unreadable or not readable) and isinstance(manifest, Pod):
                 self._mark_unreadable(key, "" if readable else self._node_of(key, manifest))
 
     def delete(self, event: Deleted) -> None:

@@ -183,10 +183,13 @@ class Quota(Controller):
         return Shift(self._books, self._desk, self._settings.queue.batch_size)
 
     def attempted(self, entry: Entry) -> None:
-        if entry.verdict is Verdict.REJECTED or entry.verdict is Verdict.ERROR:
-            workload = self._roster.of_pod.get(entry.pod.key)
-            if workload is not None and self._queue.holds(entry):
-                self._reviews.attempted(workload, entry)
+        workload = self._roster.of_pod.get(entry.pod.key)
+        if (
+            workload is not None
+            and entry.verdict in (Verdict.REJECTED, Verdict.ERROR)
+            and self._queue.holds(entry)
+        ):
+            self._reviews.attempted(workload, entry)
 
     def take_inquiries(self) -> dict[str, list[Pod]]:
         """By workload, the pods that the extenders must accept before anybody is evicted for them."""
