@@ -130,8 +130,10 @@ class Load:
             world.awaited_relist = name = world.new_name("rest")
             world.outbox += [{"type": "RELIST", "id": name, "kinds": []}, {"type": "SYNCED", "id": name}]
             await self.until(lambda: not world.awaited_relist)
+            # Asked first, so that the decision of a pod whose delay has just ended has time to arrive.
+            backing_off = self._backing_off()
             await asyncio.sleep(1)
-            if len(world.distinct_decisions) == count + 1 and not self._backing_off():
+            if len(world.distinct_decisions) == count + 1 and not backing_off:
                 return
 
     def _backing_off(self):
