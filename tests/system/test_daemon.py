@@ -49,7 +49,9 @@ def test_a_bad_event_is_rejected_and_its_neighbours_go_on(make_daemon, peer):
 
     peer.wait_for(type="Bind", pod="default/fine")
     peer.wait_for("rejected", line=5)
-    reports = {report["line"]: report for report in peer.take_at_least(3, "rejected")}
+    rejections = peer.take_at_least(3, "rejected")
+    assert len(rejections) == 3
+    reports = {report["line"]: report for report in rejections}
     assert reports[2]["path"].endswith("spec.priority")
     assert reports[3]["path"] == "object.spec.containers[0].resources.requests.cpu"
     assert "lots" in reports[3]["cause"]
