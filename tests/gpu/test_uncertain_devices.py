@@ -63,10 +63,12 @@ def test_nominees_that_come_before_their_victim_has_left_then_share_its_device()
     assert [each["type"] for each in stepper.run()] == ["Bind", "Bind"]
 
 
+@pytest.mark.parametrize("asks_late", [False, True], ids=["devices are guessed", "the claim has none"])
 @pytest.mark.parametrize(("gpus", "fractions"), [(1, [0.95]), (2, [0.6, 0.7])])
-def test_an_arrival_makes_no_room_beside_nominations_that_name_no_device(gpus, fractions):
+def test_an_arrival_makes_no_room_beside_nominations_that_name_no_device(gpus, fractions, asks_late):
     nominees = [nominee(f"p{at}", each) for at, each in enumerate(fractions)]
-    stepper = Stepper(node("n", gpus=gpus), *nominees)
+    without_gpus = [pod(each["metadata"]["name"], status=each["status"]) for each in nominees if asks_late]
+    stepper = Stepper(node("n", gpus=gpus), *without_gpus, *nominees)
     state, largest_shares = stepper.engine.cluster.nodes["n"], []
     for at in range(6):
         largest_shares.append(spare(state.device_use(0), gpus)[1])
