@@ -1,6 +1,6 @@
 """The queue's and the attempts' metrics, under kube-scheduler's names."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from roadstead.cluster.clock import Clock
@@ -17,23 +17,20 @@ class AttemptMetrics:
     def __init__(self, clock: Clock, profiles: list[str]) -> None:
         self._clock = clock
         self._results = {(result, profile): 0 for result in _RESULTS.values() for profile in profiles}
-        self._bound_at_attempt: defaultdict[int, int] = defaultdict(int)
+        self._attempts = Histogram.exponential(1, 2, 5)
         self._waits: dict[int, Histogram] = {}
 
     def count(self, entry: Entry, profile: str) -> None:
         result = _RESULTS[entry.verdict]
         self._results[result, profile] += 1
         if result == "scheduled":
-            self._bound_at_attempt[entry.attempts] += 1
-            attempts = entry.attempts if entry.attempts < _MOST_ATTEMPTS_LABELLED else _MOST_ATTEMPTS_LABELLED
+            self._attempts.observe(entry.attempts)
+            attempts = min(entry.attempts, _MOST_ATTEMPTS_LABELLED)
             if attempts not in self._waits:
                 self._waits[attempts] = Histogram.exponential(0.01, 2, 20)
             self._waits[attempts].observe((self._clock.now_ms - (entry.first_active_ms or 0)) / 1000)
 
     def readings(self) -> Iterator[Reading]:
-        attempts = Histogram.exponential(1, 2, 5)
-        for number, pods in self._bound_at_attempt.items():
-            attempts.observe(number, pods)
         yield Reading(
             "scheduler_schedule_attempts_total",
             "counter",
@@ -46,7 +43,7 @@ class AttemptMetrics:
             "histogram",
             "Attempts until a pod was bound.",
             (),
-            {(): attempts},
+            {(): self._attempts},
         )
         yield Reading(
             "scheduler_pod_scheduling_sli_duration_seconds",
