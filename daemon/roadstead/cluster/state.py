@@ -58,16 +58,20 @@ class Cluster:
         if self._plans:
             self._plans[-1].undo.append(undo)
 
+    def find(self, node_name: str) -> NodeState | None:
+        """The node's state, if it is present or anything is held on it."""
+        return self.nodes.get(node_name) or self.absent_nodes.get(node_name)
+
     def state_of(self, node_name: str) -> NodeState:
         """The node's state, whether it is present or not."""
-        state = self.nodes.get(node_name) or self.absent_nodes.get(node_name)
+        state = self.find(node_name)
         if state is None:
             state = self.absent_nodes[node_name] = NodeState(node_name)
         return state
 
     def pods_on(self, node_name: str) -> Collection[Pod]:
         """Whether the node is present or not."""
-        state = self.nodes.get(node_name) or self.absent_nodes.get(node_name)
+        state = self.find(node_name)
         return state.pods.values() if state else ()
 
     def put_node(self, name: str, node: Node) -> None:

@@ -108,7 +108,7 @@ class PodLifecycle:
         earlier = self._cluster.placed.get(pod.key)
         if earlier is not None and _gpu_request(earlier) == _gpu_request(pod):
             return earlier.devices
-        node = self._cluster.nodes.get(pod.node_name) or self._cluster.absent_nodes.get(pod.node_name)
+        node = self._cluster.find(pod.node_name)
         return lowest_free(pod, node.devices if node else {})
 
 

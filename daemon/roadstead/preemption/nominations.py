@@ -167,7 +167,7 @@ class Nominations(Controller):
 
     def _guess_room(self, pod: Pod, node_name: str) -> _Room:
         """A status names no GPUs. The lowest free ones or, while victims hold those, the lowest unclaimed."""
-        node = self._cluster.nodes.get(node_name) or self._cluster.absent_nodes.get(node_name)
+        node = self._cluster.find(node_name)
         if node is None:
             return _Room(pod.key, node_name, lowest_free(pod, {}))
         devices = lowest_free(pod, node.device_use(pod.priority))
