@@ -1,8 +1,6 @@
 import gzip
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -120,7 +118,7 @@ PLUGIN = "c.yaml:4: profiles[0].plugins[1]"
             ),
             f"{PLUGIN}.args.scoringStrategy: this type needs requestedToCapacityRatio.shape",
         ),
-        ("#" * 2**20 + "\n", "c.yaml: is larger than 1 MiB"),
+        ("#" * 2**20 + "\n", "c.yaml:1: the document is larger than 1 MiB"),
     ],
     ids=lambda text: text[:30],
 )
@@ -164,17 +162,6 @@ def test_the_manuals_examples_load(load, warnings):
     assert warnings == []
 
 
-def test_with_no_file_nothing_that_reads_one_is_imported():
-    program = """
-import sys
-from roadstead.config import load_settings
-from roadstead.engine import Engine
-Engine(load_settings(None, policy="binpack", scheduler_name=None, warn=print))
-print(sorted({"yaml", "difflib", "importlib.metadata", "aiohttp"} & sys.modules.keys()))
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
-
-
 def test_an_entry_changes_only_what_it_sets(load):
     entry = "{name: NodeResourcesFit, args: {ignoredResourceGroups: [example.com]}}"
     placer = Engine(load(f"profiles: [{{policy: gpu, plugins: [{entry}]}}]")).parts.profiles._first
@@ -188,5 +175,7 @@ def test_json_may_escape_a_character_as_a_surrogate_pair(load):
 
 def test_a_slip_in_the_yaml_of_a_queues_file_is_named(load):
     Path("queues.yaml").write_text("partitions:\n\t- name: default\n")
-    with pytest.raises(ConfigError, match=r"queues\.yaml:2: not YAML: this line is indented with a tab"):
+    with pytest.raises(
+        ConfigError, match=r"queues\.yaml: line 2: not YAML: this line is indented with a tab"
+    ):
         load("yunikorn: {queuesFile: queues.yaml}")

@@ -31,6 +31,10 @@ def pods(located):
         (controller("Deployment"), ["web-00001"]),
         (controller("Deployment", replicas=0), []),
         (controller("ReplicaSet", replicas="2"), ["web-00001", "web-00002"]),
+        (
+            controller("ReplicationController", replicas=2, selector={"app": "web"}),
+            ["web-00001", "web-00002"],
+        ),
         (controller("StatefulSet", replicas=2, ordinals={"start": 5}), ["web-5", "web-6"]),
         (controller("Job", parallelism=5, completions=2), ["web-00001", "web-00002"]),
         (controller("Job", {"succeeded": 4}, parallelism=3, completions=5), ["web-00001"]),
@@ -53,10 +57,25 @@ def test_a_deployments_pod_has_its_template_namespace_and_owner(read):
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["pods last", "pods first"])
-@pytest.mark.parametrize(("kind", "owner"), [("Job", "Job/web"), ("Deployment", "ReplicaSet/web-5d8f7c")])
+@pytest.mark.parametrize(
+    ("kind", "owner"),
+    [
+        ("Job", "Job/web"),
+        ("ReplicationController", "ReplicationController/web"),
+        ("Deployment", "ReplicaSet/web-5d8f7c"),
+    ],
+)
 def test_no_pods_are_made_when_the_input_holds_them(read, kind, owner, step):
     files = [lines(controller(kind)), lines(pod("team/real", owner=owner))][::step]
     assert pods(read(*files)) == ["real"]
+
+
+def test_controllers_that_want_too_many_pods_in_all_are_refused_before_any_is_made(read):
+    huge = [
+        controller(kind, replicas=10**6) for kind in ("Deployment", "Deployment", "ReplicaSet", "StatefulSet")
+    ]
+    with pytest.raises(ManifestError, match=r"^input:4: StatefulSet web: spec: .* more than 2,000,000 pods"):
+        read(lines(*huge))
 
 
 def test_pods_in_another_namespace_do_not_count(read):

@@ -9,7 +9,7 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from roadstead.manifests import ManifestError, read_events
+from roadstead.manifests import ManifestError, opening, read_events
 from roadstead.wire import decode_value
 from tests.support import workloads
 
@@ -17,6 +17,8 @@ OBJECTS = [workloads.node(0), workloads.pod("p", 'we}b "é" \\')]
 EVENTS = [{"type": "ADDED", "object": manifest} for manifest in OBJECTS]
 LIST = {"apiVersion": "v1", "kind": "List", "items": OBJECTS}
 LINES = "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in EVENTS)
+
+LOG = "==== {} logs for container main of pod default/p ====\n"
 
 FORMS = {
     "lines": LINES,
@@ -39,7 +41,6 @@ SAVINGS = {
     "carriage returns": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
     "unmarked utf-16": lambda text: text.encode("utf-16-be"),
-    "cp1252": lambda text: text.encode("cp1252"),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 
@@ -99,6 +100,60 @@ def test_a_folder_means_its_files(tmp_path):
     assert names(read_events([tmp_path], pytest.fail)) == ["a.json", "b.yaml"]
 
 
+def test_subfolders_follow_once_each_unless_hidden(tmp_path):
+    root = tmp_path / "root"
+    for name in (
+        "root/z.json",
+        "root/a/b/c.yml",
+        "root/d.json/e.json",
+        "root/..data/z.json",
+        "outside/f.json",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(node_at(name[name.rindex("/") + 1]))
+    (root / "a/loop").symlink_to(root)
+    (root / "link").symlink_to(tmp_path / "outside")
+    assert names(read_events([root], pytest.fail)) == list("zcef")
+
+
+@pytest.mark.parametrize("form", ["kubectl watch", "json documents", "documents"])
+def test_a_dumps_logs_are_passed_over_whatever_they_hold(read, form):
+    other_end = LOG.format("END").replace("main", "other")
+    log = (LOG.format("START") + node_at("logged") + other_end).encode() + b"\xff\0 {"
+    dump = FORMS[form].encode() + b"\n" + log + LOG.format("END").encode() + FORMS[form].encode()
+    assert [each.event for each in read(dump)] == decode_value(EVENTS) * 2
+
+
+@pytest.mark.parametrize(
+    ("start", "run"), [(b'{"a": "', b"x"), (b"a: ", b"x"), (b"", b"\n"), (b"[\n", b" "), (b"a:\n", b"- b\n")]
+)
+def test_a_gzip_bomb_is_refused(read, start, run):
+    with pytest.raises(ManifestError, match=r"^input: expands more than 300 times"):
+        read(gzip.compress(start) + gzip.compress(run * (2**22 // len(run))) * 768)
+
+
+def test_manifests_that_are_all_alike_are_no_gzip_bomb(read, monkeypatch):
+    monkeypatch.setattr(opening, "_HARMLESS_BYTES", 0)
+    pods = "".join(json.dumps(workloads.pod(f"p-{n}", "web")) + "\n" for n in range(5000))
+    assert len(read(gzip.compress(pods.encode()))) == 5000
+
+
+@pytest.mark.parametrize(
+    ("start", "run", "message"),
+    [
+        ('{"a": "', "x", "input:1: this line is longer than 1 MiB"),
+        ('{"a": [\n', f'"{"x" * 1020}",\n', "input:1025: the document is larger than 1 MiB"),
+        ("a:\n", f"- {'x' * 1021}\n", "input:1025: the document is larger than 1 MiB"),
+    ],
+    ids=["line", "json", "yaml"],
+)
+def test_text_past_a_limit_is_refused(read, monkeypatch, start, run, message):
+    monkeypatch.setattr(opening, "_MAX_LINE_MIB", 1)
+    monkeypatch.setattr(opening.joined, "__defaults__", (1,))
+    with pytest.raises(ManifestError, match=message):
+        read((start + run * (2**21 // len(run))).encode())
+
+
 def test_standard_input_is_read_as_it_comes(monkeypatch):
     reading, writing = os.pipe()
     with os.fdopen(reading) as stdin, os.fdopen(writing, "w") as producer:
@@ -117,6 +172,7 @@ def test_skipped_kinds_and_empty_files_are_warned_of(read, warnings):
 
 BAD_LIST = {"kind": "List", "items": [OBJECTS[0], {"kind": "Pod", "metadata": {"name": "p"}, "spec": []}]}
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
+SMALL_BOMB = "kind: Other\n" + "".join(BOMB.splitlines(keepends=True)[:7])
 FAULTS = {
     "cut line": (LINES + LINES[:40] + "\n" + LINES, "input:3: not JSON"),
     "cut file": (
@@ -146,12 +202,17 @@ FAULTS = {
     ),
     "template": ("kind: Pod\nmetadata:\n  name: {{ name }}\n", "input:3: a key must be plain text"),
     "alias": ("kind: &a [*a]\n", "input:1: the alias 'a' has no anchor"),
-    "bomb": (BOMB, "input:8: aliases expand to more than"),
+    "bomb": (BOMB, "input:8: more than 5,000,"),
+    "bombs": (f"{SMALL_BOMB}---\n" * 10, "input:35: more than 5,00"),
+    "cp1252": (LINES.encode("cp1252"), "input:2: this line is not UTF-8 text: save the file as UTF-8"),
+    "cut utf-16": (LINES.encode("utf-16")[:-1], "input: is not valid UTF-16"),
+    "after comments": ("# a\n\nkind: Pod\nspec: [\n}", "input:5: not YAML"),
+    "cut log": (LINES + LOG.format("START"), "input:3: the log that starts here has no end"),
     "deep yaml": ("a: " + "[" * 200, "input:1: nested more than 100"),
     "deep json": ("[" * 100_000, "input:1: nested too deeply"),
     "table": ("NAME READY\nweb 1/1\n", "input:1: expected an event or a Kubernetes object"),
     "control": ("kind: Pod\nx: \x07\n", "input:2: not YAML: control characters"),
-    "binary": (b"\x7fELF\xff\0\0", "input:1: holds binary data"),
+    "binary": (b"\x7fELF\xff\0\0", "input:1: this line is not UTF-8 text"),
     "zip": (b"PK\x03\x04...", "input: is a zip archive"),
     "cut gzip": (gzip.compress(LINES.encode())[:-9], "input: the gzip stream is damaged or cut short"),
 }

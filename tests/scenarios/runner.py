@@ -7,18 +7,19 @@ from fnmatch import fnmatchcase
 import msgspec
 import pytest
 
-from roadstead.manifests.yaml_documents import lines_before, yaml_documents
 from roadstead.testing import Scenario, manifest, node, pod
 from roadstead.wire.durations import parse_duration
+from roadstead.wire.yaml_documents import yaml_documents
 
 SUBJECTS = ("job", "workload", "pod", "id")
 
 
 def play(text, file):
     """Plays each document of the file against a fresh scheduler."""
-    documents = list(yaml_documents(text, file))
+    documents = list(yaml_documents(text))
     assert documents, f"{file} is empty"
-    for document, line, own_text in documents:
+    for parsed in documents:
+        document, line, _ = parsed
         assert document.keys() <= {"about", "settings", "policy", "manual", "ignore", "steps"}
         assert document.get("about"), "say what the scenario is about"
         with warnings.catch_warnings(record=True, action="always") as caught:
@@ -28,7 +29,7 @@ def play(text, file):
                     try:
                         getattr(script, f"do_{verb.replace(' ', '_')}")(argument)
                     except Exception as error:
-                        place = line + lines_before(f"steps[{index}].{verb}", own_text)
+                        place = parsed.line_of(f"steps[{index}].{verb}")
                         error.add_note(f"at {file}:{place}, `{verb}`")
                         raise
         assert script.checks, f"{file}:{line} expects nothing"

@@ -188,3 +188,12 @@ def test_mangled_bytes_never_harm_the_next_line(start, length, noise):
     decoded = decode_body(b"\n".join([first, text[:start] + noise + text[start + length :], last]))
     assert decoded[-1][1].id == "r"
     assert_storable(decoded)
+
+
+@pytest.mark.parametrize(
+    "bad", [b"\0", b"x\0", codecs.BOM_UTF8 + b'{"kind": "Node", "metadata": {"name": "\xe9"}}']
+)
+def test_a_line_that_is_not_text_spoils_only_itself(bad):
+    [(_, first), (_, second)] = decode_body(bad + b"\n" + json.dumps(NODE).encode())
+    assert isinstance(first, Unreadable)
+    assert second.object.metadata.name == NODE["metadata"]["name"]

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 
 import msgspec
 import pytest
@@ -75,14 +73,14 @@ FAULTS = {
     "root.queues: expected a list": {"name": "a"},
     "there is no partition": "# nothing",
     "line 2: not YAML": "partitions:\n\t- a",
-    "character that is not allowed": "partitions: \0",
-    "line 2: partitions: the key appears twice": "partitions: []\npartitions: []",
+    "control characters are not allowed": "partitions: \0",
+    "line 2: the key 'partitions' appears twice": "partitions: []\npartitions: [a]",
     "a second document": "a: 1\n---\nb: 2",
     "larger than 1 MiB": "#" * (2**20 + 1),
-    "line 1: nested more than 64": "[" * 65 + "]" * 65,
-    "line 64: nested more than 64": "a0: &a0 []\n"
-    + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(99)),
-    "no complete anchor": "partitions: &a [*a]",
+    "line 1: nested more than 100": "[" * 101 + "]" * 101,
+    "line 100: nested more than 100": "a0: &a0 []\n"
+    + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(199)),
+    "no anchor before it": "partitions: &a [*a]",
     "what aliases repeat": "a0: &a0 [x]\n"
     + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
 }
@@ -157,10 +155,3 @@ def test_decoding_keeps_only_the_queues_of_the_one_config_map(name, flaw):
         [(_, event)] = decode_body(json.dumps(document).encode())
         assert isinstance(event, Skipped) == (name == "database")
         assert b"hunter2" not in msgspec.json.encode(event)
-
-
-def test_an_engine_with_no_hierarchy_loads_no_yaml_parser():
-    program = "import sys; from roadstead import engine, settings; engine.Engine(settings.Settings())"
-    program += "; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert "yaml" not in loaded.stdout.split()

@@ -11,6 +11,7 @@ import typer
 
 from roadstead.bus import BusError, LinkLostError, RefusedError
 from roadstead.cli.options import BAD_INPUT, FAILED, fail, require_text, warn
+from roadstead.wire.text import open_text
 
 AmqpUrl = Annotated[
     str,
@@ -39,13 +40,13 @@ def password_from(path: Path | None) -> str | None:
 def secret_in(path: Path) -> str:
     """The file's one line that is not blank."""
     try:
-        content = path.read_bytes()
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        with path.open("rb") as stream:
+            text = open_text(stream).read()
     except OSError as error:
         fail(f"{path}: {error.strerror}")
     except UnicodeDecodeError:
         fail(f"{path}: is not text")
-    lines = [line for line in text.replace("\r", "\n").split("\n") if line.strip()]
+    lines = [line for line in require_text(text, str(path)).split("\n") if line.strip()]
     if len(lines) != 1:
         fail(
             f"{path}: has {len(lines)} lines, and should hold the secret alone"

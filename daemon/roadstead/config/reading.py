@@ -12,15 +12,14 @@ import msgspec
 from roadstead.config.checks import settings_of
 from roadstead.config.kube import KIND, Translation
 from roadstead.manifests import ManifestError
-from roadstead.manifests.located import line_of
-from roadstead.manifests.opening import as_text, name_of, open_lines
-from roadstead.manifests.yaml_documents import yaml_documents
+from roadstead.manifests.opening import joined, name_of, open_lines
 from roadstead.quota.yunikorn.reading import read_layout
 from roadstead.settings import Settings
 from roadstead.wire import KINDS
 from roadstead.wire.errors import InvalidFieldError, quoted
+from roadstead.wire.yaml_documents import Document, yaml_documents
 
-_LARGEST_BYTES = 2**20
+_MAX_MIB = 1
 _JSON_COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 _ESCAPES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
@@ -29,13 +28,14 @@ def read_settings(source: Path | Mapping[str, Any], warn: Callable[[str], None])
     """From a file, or from what one would hold. Raises ManifestError."""
     if isinstance(source, Path):
         file, folder = name_of(source), source.parent
-        document, first_line, text = _only_document(source, file, warn)
+        parsed = _only_document(source, file, warn)
     else:
         file, folder = "configuration", Path()
-        document, first_line, text = msgspec.json.decode(msgspec.json.encode(source, enc_hook=_plain)), 0, ""
+        parsed = Document(msgspec.json.decode(msgspec.json.encode(source, enc_hook=_plain)), 0, "")
+    document = parsed.value
 
     def remark(key: str, message: str) -> None:
-        warn(str(ManifestError(file, line_of(key, text, first_line), f"{key}: {message}")))
+        warn(str(ManifestError(file, parsed.line_of(key), f"{key}: {message}")))
 
     translation = Translation(remark)
     try:
@@ -46,11 +46,11 @@ def read_settings(source: Path | Mapping[str, Any], warn: Callable[[str], None])
             )
         if kind is not None:
             return settings_of(translation.translate(document))
-        return settings_of(_with_queues(document, folder, warn))
+        return settings_of(_with_queues(document, folder))
     except InvalidFieldError as error:
         key = translation.origin_of(error.path)
         cause = str(InvalidFieldError(key, error.cause))
-        raise ManifestError(file, line_of(key, text, first_line), cause) from None
+        raise ManifestError(file, parsed.line_of(key), cause) from None
 
 
 def _plain(value: Any) -> Any:
@@ -69,7 +69,7 @@ def _advice_on(kind: Any) -> str:
     return "; manifests are not a configuration" if str(kind) in (*KINDS, "List") else ""
 
 
-def _with_queues(document: Any, folder: Path, warn: Callable[[str], None]) -> Any:
+def _with_queues(document: Any, folder: Path) -> Any:
     """The document with the text of the queues.yaml that it names."""
     if not isinstance(document, dict):
         return document
@@ -81,34 +81,23 @@ def _with_queues(document: Any, folder: Path, warn: Callable[[str], None]) -> An
     if section.get("queues") is not None:
         raise InvalidFieldError("yunikorn.queuesFile", "give either this or queues, not both")
     path = (folder / name).absolute()
-    text = _text_of(path, name_of(path), warn)
+    with open_lines(path) as lines:
+        text = joined(lines, _MAX_MIB)
     try:
         read_layout(text)
     except InvalidFieldError as error:
-        if "not YAML" in error.cause:
-            # This reader knows the usual causes, such as tabs, and raises an error that names them.
-            list(yaml_documents(text, name_of(path)))
         raise ManifestError(name_of(path), None, error.cause) from None
     return document | {"yunikorn": section | {"queues": text}}
 
 
-def _text_of(path: Path, file: str, warn: Callable[[str], None]) -> str:
-    data = bytearray()
+def _only_document(path: Path, file: str, warn: Callable[[str], None]) -> Document:
     with open_lines(path) as lines:
-        for line in lines:
-            data += line
-            if len(data) > _LARGEST_BYTES:
-                raise ManifestError(file, None, "is larger than 1 MiB, so it is no configuration")
-    return as_text(bytes(data), file, 1, warn)
-
-
-def _only_document(path: Path, file: str, warn: Callable[[str], None]) -> tuple[Any, int, str]:
-    text = _text_of(path, file, warn)
-    # JSON is read as the YAML that it is, but YAML has neither its comments nor its surrogate pairs.
-    bare = _JSON_COMMENT.sub("", text)
-    if bare.lstrip().startswith("{"):
-        text = _ESCAPES.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], bare)
-    documents = list(yaml_documents(text, file))
+        text = joined(lines, _MAX_MIB)
+        # JSON is read as the YAML that it is, but YAML has neither its comments nor its surrogate pairs.
+        bare = _JSON_COMMENT.sub("", text)
+        if bare.lstrip().startswith("{"):
+            text = _ESCAPES.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], bare)
+        documents = list(yaml_documents(text))
     # Manifests that were named by mistake are refused for their kind, which says more.
     if len(documents) > 1 and _kind_of(documents[0][0]) in (None, KIND):
         raise ManifestError(
@@ -116,4 +105,4 @@ def _only_document(path: Path, file: str, warn: Callable[[str], None]) -> tuple[
         )
     if not documents:
         warn(f"{file}: is empty, so the defaults apply")
-    return documents[0] if documents else ({}, 1, "")
+    return documents[0] if documents else Document({}, 1, "")

@@ -24,7 +24,7 @@ from roadstead_schemas.meta import Object
 
 MOST_PODS = 1000
 _CONSULTED = (*DEFAULTING_KINDS, PodGroup)
-_OWNERS = (JOB, "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
+_OWNERS = (JOB, "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet")
 
 
 def dry_run(

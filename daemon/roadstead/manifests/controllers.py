@@ -1,4 +1,4 @@
-"""Deployments, ReplicaSets, StatefulSets, DaemonSets and Jobs: which pods each of them wants."""
+"""Deployments, Jobs and the other controllers: which pods each of them wants."""
 
 from typing import Annotated, Any
 
@@ -29,6 +29,7 @@ from roadstead_schemas.storage import PersistentVolumeClaim, PersistentVolumeCla
 CONTROLLER_KINDS = {
     "Deployment": "apps",
     "ReplicaSet": "apps",
+    "ReplicationController": "",
     "StatefulSet": "apps",
     "DaemonSet": "apps",
     "Job": "batch",
@@ -39,8 +40,8 @@ RUNS = "roadstead/run-count"
 # On a deletion: if the simulated cluster has replaced the pod, it is the replacement that goes.
 OR_REPLACEMENT = "roadstead/or-replacement"
 
-_MOST_REPLICAS = 1_000_000
-_Count = Annotated[int, Meta(ge=0, le=_MOST_REPLICAS)]
+_MAX_REPLICAS = 1_000_000
+_Count = Annotated[int, Meta(ge=0, le=_MAX_REPLICAS)]
 _NODE_AFFINITY = "spec.template.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _DAEMONS_TOLERATE = (
@@ -202,7 +203,7 @@ class Controller(Struct, frozen=True):
 
     def _reference(self) -> OwnerReference:
         kind, metadata = self.manifest.kind, self.manifest.metadata
-        version = f"{CONTROLLER_KINDS[kind]}/v1"
+        version = f"{CONTROLLER_KINDS[kind]}/v1".lstrip("/")
         return OwnerReference(
             api_version=version, kind=kind, name=metadata.name, uid=metadata.uid, controller=True
         )

@@ -20,6 +20,8 @@ from roadstead_schemas.storage import PersistentVolumeClaim
 
 _Identity = tuple[str, str, str]
 
+_MAX_PODS = 2_000_000
+
 
 class Names:
     """Stands in for the API server's random suffixes: `web-00001`, `web-00002`, the same in every run."""
@@ -93,6 +95,7 @@ class Expander:
                 self._claims.add(key_of(manifest))
             elif manifest is not None:
                 self._note_owners(manifest)
+        self._refuse_too_many(items)
         for item in items:
             if isinstance(item, Controller):
                 yield item.located
@@ -108,6 +111,17 @@ class Expander:
             why, (first, *others) = self._podless.popitem()
             more = f" and {len(others):,} more" if others else ""
             self._warn(f"no pods are made for {first}{more}, with {why}")
+
+    def _refuse_too_many(self, items: list[Located | Controller]) -> None:
+        """Before any pod is made, as a few lines can ask for more than memory holds."""
+        counts, total = Counter[_Identity](), 0
+        for item in items:
+            if isinstance(item, Controller) and item.identity not in self._owners:
+                count = 0 if item.is_deleted else item.pod_count()
+                total, counts[item.identity] = total + count - counts[item.identity], count
+                if total > _MAX_PODS:
+                    cause = f"with this one, the controllers want more than {_MAX_PODS:,} pods at once"
+                    raise item.located.error("spec", cause, subject=" ".join(item.identity[1:]))
 
     def _reconcile(self, controller: Controller) -> Iterator[Located]:
         namespace, kind, name = identity = controller.identity

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from roadstead.wire import Input
+from roadstead.wire.yaml_documents import Document
 
 
 class ManifestError(Exception):
@@ -28,14 +29,5 @@ class Located(Struct, frozen=True, gc=False):
         path = path.removeprefix("object").lstrip(".")
         if manifest := getattr(self.event, "object", None):
             subject = f"{type(manifest).__name__} {manifest.metadata.name}"
-        line = line_of(f"{self.path}.{path}", self.text, self.line)
+        line = Document(None, self.line, self.text).line_of(f"{self.path}.{path}")
         return ManifestError(self.file, line, ": ".join(filter(None, (subject, path, cause))))
-
-
-def line_of(path: str, text: str, first_line: int) -> int:
-    """The line of the field at `path` in a JSON or YAML document, or of the nearest one around it."""
-    if not text:
-        return first_line
-    from roadstead.manifests.yaml_documents import lines_before  # JSON Lines never needs PyYAML.
-
-    return first_line + lines_before(path, text)

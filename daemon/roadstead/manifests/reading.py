@@ -7,8 +7,8 @@ into documents first.
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, dropwhile, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,8 @@ from typing import Any
 from roadstead.manifests.controllers import CONTROLLER_KINDS, Controller, as_controller
 from roadstead.manifests.expansion import Expander, Names
 from roadstead.manifests.json_documents import gather, is_filler, json_documents
-from roadstead.manifests.located import Located, ManifestError, line_of
-from roadstead.manifests.opening import Warn, as_text, name_of, open_lines
+from roadstead.manifests.located import Located, ManifestError
+from roadstead.manifests.opening import STANDARD_INPUT, Lines, Warn, joined, name_of, open_lines
 from roadstead.wire import (
     KINDS,
     Change,
@@ -28,19 +28,22 @@ from roadstead.wire import (
     unpack,
 )
 from roadstead.wire.times import unix_ms
+from roadstead.wire.yaml_documents import Document, yaml_documents
 
 Item = Located | Controller
 
 _READABLE_NAME = re.compile(r"\.(jsonl?|ndjson|ya?ml)(\.gz)?$", re.IGNORECASE)
 # YAML may open with a brace too, but then its first key is seldom quoted.
-_JSON_START = re.compile(rb'[\s\[\x1e]*(\{\s*("|\}|$)|\]|$)')
+_JSON_START = re.compile(r'[\s\[\x1e]*(\{\s*("|\}|$)|\]|$)')
+# How many lines, and how many letters, may pass before the form is decided.
+_MAX_OPENING = 1000
 _CONTROLLER_TYPES = frozenset(KINDS[kind] for kind in CONTROLLER_KINDS if kind in KINDS)
 
 
 def read_events(
     paths: Iterable[Path | str], warn: Warn, *, controllers: bool = True, external_quota: bool = False
 ) -> Iterator[Located]:
-    """The events of these files, or of the JSON and YAML files in these folders. `-` is standard input.
+    """The events of these files, or of the JSON and YAML files under these folders. `-` is standard input.
 
     Raises ManifestError at the first fault, so no event is `Unreadable`. With `controllers`, a Deployment
     or the like is followed by its pods; on meeting one, the rest of the input is read ahead to see whether
@@ -49,15 +52,29 @@ def read_events(
     return Reader(warn, controllers=controllers, external_quota=external_quota).read_files(paths)
 
 
-def _files_at(path: Path | str) -> list[Path | str]:
+def _files_at(path: Path | str) -> Sequence[Path | str]:
     try:
-        entries = sorted(Path(path).iterdir())
-    except OSError:
-        return [path]
-    files: list[Path | str] = [file for file in entries if _READABLE_NAME.search(file.name)]
+        if str(path) == STANDARD_INPUT or not Path(path).is_dir():
+            return [path]
+        files = list(_files_under(Path(path), set()))
+    except OSError as error:
+        raise ManifestError(error.filename, None, str(error.strerror).lower()) from None
     if not files:
         raise ManifestError(str(path), None, "this folder holds no JSON or YAML file")
     return files
+
+
+def _files_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """A folder's own files come first, as a dump has its nodes there and its pods in subfolders.
+
+    Hidden folders are not the user's manifests: `.git`, or the second copy in a mounted ConfigMap.
+    """
+    visited.add(folder.resolve())
+    entries = sorted(folder.iterdir())
+    yield from (entry for entry in entries if _READABLE_NAME.search(entry.name) and not entry.is_dir())
+    for entry in entries:
+        if entry.is_dir() and not entry.name.startswith(".") and entry.resolve() not in visited:
+            yield from _files_under(entry, visited)
 
 
 def _in_order(files: list[Iterator[Item]]) -> Iterator[Item]:
@@ -105,7 +122,7 @@ class Reader:
         return self._complete(files[0] if len(files) == 1 else _in_order(files))
 
     def read_parsed(self, document: Any, name: str) -> Iterator[Located]:
-        return self._complete(self._items_in(document, name, 0, ""))
+        return self._complete(self._items_in(Document(document, 0, ""), name))
 
     def _complete(self, items: Iterator[Item]) -> Iterator[Located]:
         yield from self._expander.with_pods(items)
@@ -117,42 +134,39 @@ class Reader:
     def _read(self, path: Path | str) -> Iterator[Item]:
         file = name_of(path)
         with open_lines(path) as lines:
-            head, start = [], b""
-            for line in lines:
-                head.append(line)
-                start += b"" if is_filler(line) else line
-                if start.strip(b"[{ \t\r\n"):
+            head, start = [], ""
+            for number, line in islice(dropwhile(lambda line: is_filler(line[1]), lines), _MAX_OPENING):
+                head.append((number, line))
+                start += "" if is_filler(line) else line
+                if len(start) > _MAX_OPENING or start.strip("[{ \t\n"):
                     break
-            if not start:
+            if not head:
                 self._warn(f"{file}: is empty")
-            read = self._read_json if _JSON_START.match(start) else self._read_yaml
-            yield from read(chain(head, lines), file)
+            elif _JSON_START.match(start):
+                yield from self._read_json(chain(head, lines), file)
+            else:
+                for document in yaml_documents(joined(chain(head, lines)), head[0][0]):
+                    yield from self._items_in(document, file)
 
-    def _read_json(self, lines: Iterator[bytes], file: str) -> Iterator[Item]:
-        numbered = enumerate(lines, 1)
-        for number, line in numbered:
-            event = decode_exact(line)
+    def _read_json(self, lines: Lines, file: str) -> Iterator[Item]:
+        for number, line in lines:
+            event = decode_exact(line.encode())
             if event and type(getattr(event, "object", None)) not in _CONTROLLER_TYPES:
                 yield Located(event, file, number)
             elif not is_filler(line):
-                text = as_text(gather(line, numbered), file, number, self._warn)
-                for value, start, own_text in json_documents(text, file, number):
-                    yield from self._items_in(value, file, start, own_text)
+                for document in json_documents(joined(gather(number, line, lines)), number):
+                    yield from self._items_in(document, file)
 
-    def _read_yaml(self, lines: Iterator[bytes], file: str) -> Iterator[Item]:
-        from roadstead.manifests.yaml_documents import yaml_documents  # JSON Lines never needs PyYAML.
-
-        for value, start, text in yaml_documents(as_text(b"".join(lines), file, 1, self._warn), file):
-            yield from self._items_in(value, file, start, text)
-
-    def _items_in(self, value: Any, file: str, line: int, text: str) -> Iterator[Item]:
-        text = text if "\n" in text.rstrip() else ""
+    def _items_in(self, document: Document, file: str) -> Iterator[Item]:
+        if "\n" not in document.text.rstrip():
+            document = document._replace(text="")
+        value, line, text = document
         for root, part in unpack(value):
             change: Change | None = None
             event = decode_change(change := self._named(part)) if isinstance(part, Change) else part
             if isinstance(event, Unreadable):
                 cause = ": ".join(filter(None, (change.subject if change else "", event.path, event.cause)))
-                raise ManifestError(file, line_of(f"{root}.{event.path}", text, line), cause)
+                raise ManifestError(file, document.line_of(f"{root}.{event.path}"), cause)
             located = Located(event, file, line, text, f"{root}.{change.path}" if change else root)
             if change and self._controllers and (controller := as_controller(change, located)):
                 yield controller

@@ -15,7 +15,7 @@ import msgspec
 
 from roadstead.manifests import ManifestError
 from roadstead.manifests.json_documents import json_documents
-from roadstead.manifests.opening import Warn, as_text, open_lines
+from roadstead.manifests.opening import joined, open_lines
 from roadstead.replay.simulation import EPOCH
 from roadstead.wire.mending import mend
 from roadstead.wire.times import unix_ms
@@ -34,12 +34,12 @@ def as_saved(decisions: Iterable[Decision]) -> list[Json]:
     return _essentials(msgspec.json.decode(msgspec.json.encode(list(decisions))))
 
 
-def load_expected(path: Path, warn: Warn) -> list[Json]:
+def load_expected(path: Path) -> list[Json]:
     """Takes what `--update`, `--output json` or `roadstead watch` wrote. Raises ManifestError."""
     with open_lines(path) as lines:
-        text = as_text(b"".join(lines), str(path), 1, warn)
+        documents = list(json_documents(joined(lines)))
     expected = []
-    for value, line, _ in json_documents(text, str(path), 1):
+    for value, line, _ in documents:
         for decision in value if isinstance(value, list) else [value]:
             if fault := _fault_in(decision):
                 raise ManifestError(str(path), line, fault)

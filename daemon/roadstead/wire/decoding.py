@@ -4,7 +4,6 @@ A well-formed event is decoded once, straight into its struct. Anything else tak
 which mends what it can and names the field at fault when it cannot.
 """
 
-import codecs
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from msgspec import Struct
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.wire.kinds import KINDS, is_ours, is_private
 from roadstead.wire.mending import mend
+from roadstead.wire.text import as_utf8
 from roadstead_schemas import AnyObject, Event
 from roadstead_schemas.events import Added, Deleted, Modified, Refused, Relist, Synced
 from roadstead_schemas.meta import Object, Part
@@ -76,7 +76,7 @@ parse_json = msgspec.json.Decoder(float_hook=str).decode
 
 def decode_body(body: bytes) -> list[tuple[int, Input]]:
     """The events of a message, which is one JSON value or JSON Lines, each with its line number."""
-    text = _as_utf8(body)
+    text = as_utf8(body)
     decoded: list[tuple[int, Input]] = []
     may_be_one_value = True
     for number, line in enumerate(text.split(b"\n"), 1):
@@ -149,12 +149,6 @@ def decode_change(change: Change) -> Input:
             return remains
         place = error.path.replace("object", path, 1).lstrip(".")
         return Unreadable(place, error.cause, remains, envelope | {"object": manifest})
-
-
-def _as_utf8(body: bytes) -> bytes:
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return body.decode("utf-16", "replace").encode()
-    return body.removeprefix(codecs.BOM_UTF8)
 
 
 def _decode_whole(text: bytes) -> list[Input] | None:

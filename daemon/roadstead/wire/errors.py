@@ -1,4 +1,4 @@
-"""The error for input that is at fault, as opposed to a bug of ours."""
+"""The errors for input that is at fault, as opposed to a bug of ours."""
 
 import re
 
@@ -23,6 +23,15 @@ class InvalidFieldError(ValueError):
 
     def under(self, parent: str) -> "InvalidFieldError":
         return InvalidFieldError(f"{parent}.{self.path}" if self.path else parent, self.cause)
+
+
+class LineError(ValueError):
+    """A fault in a text whose name only the caller knows. Line 0 is the text as a whole."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"line {line}: {cause}" if line else cause)
+        self.line = line
+        self.cause = cause
 
 
 def quoted(value: object) -> str:

@@ -113,7 +113,7 @@ def replay(
     tally = baseline = None
     prints_summary = output == "text" and not expect
     try:
-        expected = load_expected(expect, warn) if expect and not update else None
+        expected = load_expected(expect) if expect and not update else None
         with progress(reporter.describe):
             source = _open(files, config, policy, quota, start, end, tally_type)
             if against or repack or without_node:

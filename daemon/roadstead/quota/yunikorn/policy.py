@@ -19,6 +19,7 @@ from roadstead.quota.yunikorn.candidates import REASON
 from roadstead.quota.yunikorn.layout import Layout
 from roadstead.quota.yunikorn.marks import Originators, belongs_to_node, is_pinned, queue_named_by
 from roadstead.quota.yunikorn.queues import Hierarchy
+from roadstead.quota.yunikorn.reading import read_layout
 from roadstead.quota.yunikorn.task_groups import (
     APPLICATION,
     GROUP_NAME,
@@ -135,8 +136,6 @@ class YuniKornPolicy(Policy):
 
 
 def _layout_of(text: str, path: str = "yunikorn.queues") -> Layout:
-    from roadstead.quota.yunikorn.reading import read_layout  # With no hierarchy, PyYAML is never loaded.
-
     try:
         return read_layout(text)
     except InvalidFieldError as error:

@@ -1,4 +1,4 @@
-"""Reads and validates a `queues.yaml`. It is imported only when there is one."""
+"""Reads and validates a `queues.yaml`."""
 
 import re
 from contextlib import suppress
