@@ -22,7 +22,7 @@ Lines = Iterator[tuple[int, str]]
 
 _MAX_LINE_MIB = 256
 _MAX_DOCUMENT_MIB = 1024
-# Manifests shrink 10 to 150 times, and a run of one letter 1,000 times. A small file is harmless at any ratio.
+# Manifests shrink 10 to 150 times, and a run of one letter 1,000 times. A small file may have any ratio.
 _MAX_GZIP_RATIO, _HARMLESS_BYTES = 300, 2**20
 
 _GZIP = b"\x1f\x8b"
