@@ -1,23 +1,20 @@
-"""Lists, watches and credentials, run in this process against a real API server."""
+"""Lists and watches, run in this process against a real API server."""
 
 import asyncio
 import json
-import sys
 import threading
 from contextlib import contextmanager, suppress
 
 import msgspec
 import pytest
-from kubernetes_asyncio.config import incluster_config
 
-from roadstead.bridge import credentials, listing, mirror
+from roadstead.bridge import listing, mirror
 from roadstead.bridge.api import open_api
 from roadstead.bridge.credentials import Credentials
 from roadstead.wire import KINDS
 from roadstead_schemas.config_maps import ConfigMap
 from tests.support.api_proxy import answer, pass_on
 from tests.support.control_plane import ApiError
-from tests.support.daemons import roadstead
 from tests.support.kubernetes import DEFINITIONS, LIVE_ACCOUNT, our_pod
 from tests.support.programs import wait_until
 from tests.support.workloads import node
@@ -211,82 +208,3 @@ def test_usage_is_polled_and_its_server_may_fail(plane, api_proxy, kubeconfig):
         plane.call("DELETE", f"/apis/{version}/nodes/n")
         observer.wait_for("DELETED", "n")
         assert (observer.count("RELIST"), api_proxy.faults, api_proxy.seen("metrics.*watch")) == (1, [], [])
-
-
-def use_in_cluster(plane, token, monkeypatch):
-    monkeypatch.delenv("KUBECONFIG", raising=False)
-    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(plane.port))
-    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token))
-    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(plane.folder / "certs/apiserver.crt"))
-
-
-def use_token_file(plane, token, _):
-    return plane.kubeconfig_for(None, user={"tokenFile": str(token)})
-
-
-def use_plugin(plane, token, _):
-    version = "client.authentication.k8s.io/v1"
-    status = (
-        f"{{'token': open({str(token)!r}).read().strip(), 'expirationTimestamp': '2999-01-01T00:00:00Z'}}"
-    )
-    credential = f"dict(apiVersion={version!r}, kind='ExecCredential', status={status})"
-    program = f"import json; print(json.dumps({credential}))"
-    plugin = {"apiVersion": version, "command": sys.executable, "args": ["-c", program]}
-    return plane.kubeconfig_for(None, user={"exec": plugin})
-
-
-@pytest.mark.parametrize("use", [use_in_cluster, use_token_file, use_plugin])
-def test_a_token_that_is_turned_down_is_fetched_again(plane, tmp_path, monkeypatch, use):
-    monkeypatch.setattr(credentials, "_LEAST_AGE_SECONDS", 0)
-    (token := tmp_path / "token").write_text("expired")
-    kubeconfig, fresh = use(plane, token, monkeypatch), plane.token_of(LIVE_ACCOUNT)
-
-    async def statuses():
-        async with open_api(Credentials(kubeconfig)) as api:
-            token.write_text(f"{fresh}\n")
-            return [(await api.request("GET", "/api/v1/nodes")).status for _ in range(2)]
-
-    assert asyncio.run(statuses()) == [401, 200]
-
-
-def test_a_rotated_token_is_taken_up_before_the_old_one_fails(plane, tmp_path, monkeypatch):
-    monkeypatch.setattr(credentials, "_GOOD_FOR_SECONDS", 0)
-    use_in_cluster(plane, token := tmp_path / "token", monkeypatch)
-
-    async def header_with(access, content):
-        token.write_text(content)
-        return (await access.current()).headers["Authorization"]
-
-    async def headers():
-        access = Credentials(None)
-        return [await header_with(access, content) for content in ("old", "new", "")]
-
-    assert asyncio.run(headers()) == ["Bearer old", "Bearer new", "Bearer new"]
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (None, "no such file"),
-        ("", "is not a kubeconfig"),
-        ("users:\n- token: hush\n  ]", "line 3: not valid YAML"),
-        ("users: [{name: me, user: {token: hush}}]", "Expected key current-context"),
-        ("{current-context: a, contexts: [{name: a, context: {user: hush}}]}", "Expected key cluster"),
-        (
-            "{current-context: a, contexts: [{name: a, context: {cluster: c, user: u}}],"
-            " clusters: [{name: c, cluster: {server: unused}}],"
-            " users: [{name: u, user: {exec: {apiVersion: v1, command: no-such-plugin, args: [hush]}}}]}",
-            "not found",
-        ),
-    ],
-)
-def test_a_bad_kubeconfig_is_named_and_never_quoted(tmp_path, content, cause):
-    path = tmp_path / "config"
-    if content is not None:
-        path.write_text(content)
-    result = roadstead("bridge", "--shadow", "--kubeconfig", path)
-    assert result.returncode == 2
-    assert result.stderr.startswith(f"error: {path}: ")
-    assert cause in result.stderr
-    assert "hush" not in result.stderr

@@ -26,6 +26,13 @@ class Kubernetes(ControlPlane):
         self._audited = audited
         self.processes, self._arguments = {}, {}
 
+    def start_api(self):
+        """The server also trusts client.crt, whose user is `certified`."""
+        command = [kubernetes_program("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=certified"]
+        command += ["-newkey", "rsa:2048", "-keyout", "client.key", "-out", "client.crt"]
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+        super().start_api()
+
     def spawn(self, program, *arguments):
         self._arguments[program] = arguments
         if program == "kube-apiserver" and self._audited:
@@ -33,6 +40,8 @@ class Kubernetes(ControlPlane):
             policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}
             (path := self.folder / "audit-policy").write_text(json.dumps(policy))
             arguments += f"--audit-policy-file={path}", f"--audit-log-path={self.folder}/audit"
+        if program == "kube-apiserver":
+            arguments += (f"--client-ca-file={self.folder}/client.crt",)
         self.processes[program] = super().spawn(program, *arguments)
         return self.processes[program]
 

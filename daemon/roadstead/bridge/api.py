@@ -22,7 +22,7 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 NO_ANSWER = 0
 
-_LONGEST_RETRY_AFTER_SECONDS = 30
+_MAX_RETRY_AFTER_SECONDS = 30
 # Longer than the server's own limit of a minute, so that a request which we give up on is over there too.
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, connect=30, sock_read=75)
 WATCH_SECONDS = 60
@@ -123,10 +123,11 @@ class Api:
             method,
             URL(access.server + path, encoded=True),
             data=None if body is None else msgspec.json.encode(body),
-            headers=access.headers if body is None else access.headers | {"Content-Type": content_type},
+            headers=access.headers if body is None else [*access.headers, ("Content-Type", content_type)],
             ssl=access.tls,
             server_hostname=access.server_name,
             proxy=access.proxy,
+            proxy_headers=access.proxy_headers,
             timeout=limits,
             allow_redirects=False,
         )
@@ -137,7 +138,7 @@ class Api:
             self._credentials.distrust()
         pause = response.headers.get("Retry-After", "")
         return Reply(
-            response.status, body, min(int(pause), _LONGEST_RETRY_AFTER_SECONDS) if pause.isdecimal() else 0
+            response.status, body, min(int(pause), _MAX_RETRY_AFTER_SECONDS) if pause.isdecimal() else 0
         )
 
 

@@ -1,41 +1,40 @@
-"""Where the API server is and how to log in. Only this module uses the Kubernetes client library."""
+"""Where the API server is and how to log in. Secrets are renewed, but the server and the user never change."""
 
 import asyncio
 import logging
 import math
 import os
 import ssl
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
-import yaml
 from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import ConfigException, load_incluster_config, load_kube_config
-from kubernetes_asyncio.config.kube_config import KubeConfigLoader
+from kubernetes_asyncio.config import ConfigException, load_incluster_config
+from yarl import URL
 
+from roadstead.bridge.kubeconfig import Cluster, Context, CredentialsError, Selection, User, select
+from roadstead.bridge.logins import Login, Logins, PluginFailedError, basic_authorization, content_of
+from roadstead.bridge.proxies import is_loopback, proxy_for
 from roadstead.service import logs
 
 _GOOD_FOR_SECONDS = 60
 # A burst of 401s renews the credentials once.
-_LEAST_AGE_SECONDS = 2
+_MIN_AGE_SECONDS = 2
 _PLUGIN_SECONDS = 60
-
-
-class CredentialsError(Exception):
-    """The message never quotes the kubeconfig, which holds secrets."""
-
-
-class PluginFailedError(CredentialsError):
-    """The credential plugin gave no answer this time."""
 
 
 class Access(NamedTuple):
     server: str
-    headers: dict[str, str]
+    headers: list[tuple[str, str]]
     tls: ssl.SSLContext
     server_name: str | None
-    proxy: str | None
+    proxy: URL | None
+    proxy_headers: dict[str, str]
 
 
 class Credentials:
@@ -43,10 +42,12 @@ class Credentials:
 
     def __init__(self, kubeconfig: Path | None, context: str | None = None) -> None:
         named = str(kubeconfig) if kubeconfig else os.environ.get("KUBECONFIG")
-        self._in_cluster = not named and "KUBERNETES_SERVICE_HOST" in os.environ
+        # A service account has no contexts, so with one named it would be another identity than was meant.
+        self._in_cluster = not named and not context and "KUBERNETES_SERVICE_HOST" in os.environ
         self._paths = named or "~/.kube/config"
         self._context = context
-        self._loader: KubeConfigLoader | None = None
+        self._first: Selection | None = None
+        self._logins: Logins | None = None
         self._access: Access | None = None
         self._tls: tuple[object, ssl.SSLContext] | None = None
         self._loaded_at = -math.inf
@@ -66,8 +67,8 @@ class Credentials:
 
     def distrust(self) -> None:
         """The server turned them down, so read the files and run the plugin again."""
-        self._loader = None
-        self._due_at = min(self._due_at, self._loaded_at + _LEAST_AGE_SECONDS)
+        self._logins = None
+        self._due_at = min(self._due_at, self._loaded_at + _MIN_AGE_SECONDS)
 
     async def _renew(self) -> None:
         try:
@@ -83,68 +84,105 @@ class Credentials:
         place = "the pod's service account" if self._in_cluster else self._paths
         try:
             async with asyncio.timeout(_PLUGIN_SECONDS):
-                return self._access_from(await self._configuration())
+                return await self._access_for(self._select())
         except TimeoutError:
             raise PluginFailedError(f"{place}: the credential plugin did not answer") from None
+        except CredentialsError as error:
+            raise type(error)(f"{place}: {error}") from None
         except FileNotFoundError as error:
-            raise CredentialsError(
-                f"{place}: {error.filename or 'the command under `exec`'}: not found"
-            ) from None
-        except (ConfigException, OSError) as error:
-            # The library names a faulty entry by its whole content.
-            cause = str(error).partition("/{")[0]
-            kind = PluginFailedError if cause.startswith("exec: process returned") else CredentialsError
-            raise kind(f"{place}: {cause}") from None
-        except yaml.MarkedYAMLError as error:
-            line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-            raise CredentialsError(f"{place}: {line}not valid YAML") from None
-        except (yaml.YAMLError, UnicodeError):
-            raise CredentialsError(f"{place}: is not UTF-8 text") from None
-        except (AssertionError, AttributeError, KeyError, TypeError, ValueError):
-            raise CredentialsError(f"{place}: is not a kubeconfig") from None
+            raise CredentialsError(f"{place}: {error.filename or 'the exec command'}: not found") from None
+        except (ssl.SSLError, UnicodeError):
+            raise CredentialsError(f"{place}: a certificate or key is not valid PEM") from None
+        except (ConfigException, OSError, ValueError) as error:
+            raise CredentialsError(f"{place}: {error}") from None
 
-    async def _configuration(self) -> Configuration:
-        configuration = Configuration(host="")
+    def _select(self) -> Selection:
         if self._in_cluster:
-            load_incluster_config(configuration, try_refresh_token=False)
-        elif self._loader is not None:
-            # It reads a token file again, and runs a plugin again once its token is about to expire.
-            await self._loader.load_and_set(configuration)
-        elif _any_exists(self._paths):
-            self._loader = await load_kube_config(
-                self._paths, self._context, configuration, persist_config=False
-            )
-        else:
-            raise ConfigException("no such file")
-        return configuration
+            return _service_account()
+        # Later, the cluster and the user are found by their own names, whatever the context has become.
+        selection = select(self._paths, self._first.context if self._first else self._context)
+        self._first = self._first or selection
+        before, now = _fixed_fields(self._first), _fixed_fields(selection)
+        if changed := [name for name in now if now[name] != before[name]]:
+            raise CredentialsError(f"{', '.join(changed)} changed; restart the bridge to follow that")
+        return selection
 
-    def _access_from(self, configuration: Configuration) -> Access:
-        if not configuration.host or not configuration.host.startswith(("https://", "http://")):
-            raise ConfigException("the cluster's server must begin with https://")
-        token = configuration.api_key.get("BearerToken", "").strip()
+    async def _access_for(self, selection: Selection) -> Access:
+        _, cluster, user = selection
+        server = _server_of(cluster)
+        proxy = proxy_for(server, cluster.proxy_url)
+        if self._logins is None or self._logins.user != user:
+            self._logins = Logins(user)
+        login = await self._logins.current(cluster)
+        if server.scheme == "http" and any(login) and (proxy or not is_loopback(server)):
+            raise CredentialsError("the user's credentials would travel unencrypted; use an https:// server")
+        headers = [("Authorization", login.authorization)] if login.authorization else []
+        headers += _impersonation(user)
+        if not all(value.isprintable() for _, value in headers):
+            raise CredentialsError("the user's token or `as` fields hold a control character")
+        # Apart from the proxy's URL, which errors quote. aiohttp sends it as Proxy-Authorization.
+        proxy_login = proxy and proxy.user and basic_authorization(proxy.user, proxy.password or "")
         return Access(
-            configuration.host,
-            {"Authorization": token} if token else {},
-            self._tls_for(configuration),
-            configuration.tls_server_name,
-            configuration.proxy,
+            str(server).rstrip("/"),
+            headers,
+            self._tls_for(cluster, login),
+            (server.scheme == "https" and cluster.tls_server_name) or None,
+            proxy and proxy.with_user(None),
+            {"Authorization": proxy_login} if proxy_login else {},
         )
 
-    def _tls_for(self, configuration: Configuration) -> ssl.SSLContext:
+    def _tls_for(self, cluster: Cluster, login: Login) -> ssl.SSLContext:
         """The same one while the certificates are, because connections are pooled by it."""
-        files = configuration.ssl_ca_cert, configuration.cert_file, configuration.key_file
-        content = configuration.verify_ssl, [name and Path(name).read_bytes() for name in files]
+        authority = content_of(cluster.certificate_authority_data, cluster.certificate_authority)
+        content = authority, login.certificate, login.key
         if self._tls is None or self._tls[0] != content:
-            context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
+            context = ssl.create_default_context(cadata=authority.decode("ascii", "ignore") or None)
             # Many clusters' authorities lack extensions that Python 3.13 began to demand.
             context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-            if configuration.cert_file:
-                context.load_cert_chain(configuration.cert_file, configuration.key_file, password="")
-            if not configuration.verify_ssl:
+            if login.certificate:
+                with tempfile.NamedTemporaryFile(buffering=0) as file:
+                    file.write(login.certificate + b"\n" + login.key)
+                    context.load_cert_chain(file.name, password="")
+            if cluster.insecure_skip_tls_verify:
                 context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
             self._tls = content, context
         return self._tls[1]
 
 
-def _any_exists(paths: str) -> bool:
-    return any(Path(path).expanduser().exists() for path in paths.split(os.pathsep) if path)
+def _service_account() -> Selection:
+    found = Configuration(host="")
+    load_incluster_config(found, try_refresh_token=False)
+    cluster = Cluster(server=found.host or "", certificate_authority=found.ssl_ca_cert or "")
+    return Selection(Context(), cluster, User(token=found.api_key["BearerToken"].partition(" ")[2]))
+
+
+def _fixed_fields(selection: Selection) -> dict[str, object]:
+    """What says whom the bridge talks to, and as whom."""
+    _, cluster, user = selection
+    return {
+        "server": cluster.server,
+        "tls-server-name": cluster.tls_server_name,
+        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
+        "proxy-url": cluster.proxy_url,
+        "username": user.username,
+        "impersonation": list(_impersonation(user)),
+    }
+
+
+def _server_of(cluster: Cluster) -> URL:
+    with suppress(ValueError):
+        if (server := URL(cluster.server)).scheme in ("https", "http") and server.host and not server.user:
+            return server.with_query(None).with_fragment(None)
+    raise CredentialsError("the cluster's server must be like https://host:port")
+
+
+def _impersonation(user: User) -> Iterator[tuple[str, str]]:
+    if user.as_user:
+        yield "Impersonate-User", user.as_user
+    if user.as_uid:
+        yield "Impersonate-Uid", user.as_uid
+    for group in user.as_groups:
+        yield "Impersonate-Group", group
+    for key, values in user.as_user_extra.items():
+        for value in values:
+            yield f"Impersonate-Extra-{quote(key, safe='')}", value

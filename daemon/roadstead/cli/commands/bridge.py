@@ -70,7 +70,9 @@ def bridge(
     """Join a Kubernetes API server to the scheduler."""
     if find_spec("kubernetes_asyncio") is None:
         fail("the bridge needs its extra: pip install 'roadstead[kubernetes]'")
-    from roadstead.bridge.credentials import Credentials, CredentialsError, PluginFailedError
+    from roadstead.bridge.credentials import Credentials
+    from roadstead.bridge.kubeconfig import CredentialsError
+    from roadstead.bridge.logins import PluginFailedError
     from roadstead.bridge.process import run_process
 
     settings = settings_from(config, policy, scheduler_name)
