@@ -10,10 +10,10 @@ from typing import ClassVar
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
+from roadstead_schemas._manifest_copies import without_copies
+
 Quantity = str | int | float
 Quantities = dict[str, Quantity]
-
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Part(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True, gc=False):
@@ -42,10 +42,8 @@ class ObjectMeta(Part, frozen=True):
     owner_references: tuple[OwnerReference, ...] = ()
 
     def __post_init__(self) -> None:
-        # This annotation is a copy of the whole manifest, secrets included.
-        if _LAST_APPLIED in self.annotations:
-            kept = {key: value for key, value in self.annotations.items() if key != _LAST_APPLIED}
-            force_setattr(self, "annotations", kept)
+        if self.annotations:
+            force_setattr(self, "annotations", without_copies(self.annotations))
 
 
 class Object(Part, frozen=True, tag_field="kind", tag=True, kw_only=True):

@@ -90,6 +90,7 @@ def test_nothing_is_passed_on_that_scheduling_does_not_read(plane, kubeconfig):
     def with_secrets(name):
         pod = our_pod(name)
         pod["spec"]["containers"][0] |= {"env": [{"name": "KEY", "value": "hush"}], "args": ["hush"]}
+        pod["metadata"]["annotations"] = {"kapp.k14s.io/original": json.dumps(pod)}
         return pod
 
     plane.apply(with_secrets("listed"))

@@ -1,9 +1,11 @@
+import asyncio
 import json
 import subprocess
 import zlib
 
 import pytest
 
+from roadstead.client import connect
 from roadstead.journal.frames import read_frames
 from tests.support.daemons import Peer, lines_of, roadstead
 from tests.support.programs import find_program, reserved_port, wait_until
@@ -18,7 +20,10 @@ def with_secrets(name, **spec):
     secrets = {"env": [{"name": "KEY", "value": SECRET}], "command": [SECRET], "args": [f"--key={SECRET}"]}
     manifest["spec"]["containers"][0] |= secrets
     manifest["spec"]["initContainers"] = [{"name": "init", **secrets}]
-    manifest["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": SECRET}
+    manifest["metadata"]["annotations"] = {
+        "kubectl.kubernetes.io/last-applied-configuration": SECRET,
+        "kapp.k14s.io/original": json.dumps(manifest),
+    }
     return manifest
 
 
@@ -62,6 +67,23 @@ def test_a_planted_secret_reaches_no_journal_log_or_rejection(make_daemon, peer,
     }
     assert all("greedy" in places[name] for name in ("journal", "rejected"))
     assert [name for name, text in places.items() if SECRET in text] == []
+
+
+def test_neither_the_client_nor_send_gives_the_broker_a_copy_of_a_manifest(broker, peer, cluster, tmp_path):
+    plain = pod("web", "web")
+    plain["metadata"]["annotations"] = with_secrets("web")["metadata"]["annotations"] | {"team": "kept"}
+    manifests = [plain, {"apiVersion": "v1", "kind": "List", "items": [around("Job", "batch/v1", plain)]}]
+
+    async def send():
+        async with connect(broker.url, cluster=cluster) as client:
+            await client.send(manifests)
+
+    asyncio.run(send())
+    (path := tmp_path / "pod.json").write_text(json.dumps(plain))
+    assert roadstead("send", path, "--amqp-url", broker.url, "--cluster", cluster).returncode == 0
+    wait_until(lambda: json.dumps(peer.take("events")).count("kept") == 4, "every annotation")
+    assert SECRET not in json.dumps(peer.take("events"))
+    assert SECRET in json.dumps(plain), "the caller's dictionary was changed"
 
 
 @pytest.mark.parametrize("place", ["file", "environment"])

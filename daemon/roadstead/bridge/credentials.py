@@ -1,4 +1,4 @@
-"""Where the API server is and how to log in. Secrets are renewed, but the server and the user never change."""
+"""Where the API server is and how to log in. Secrets are renewed; the server and the user never change."""
 
 import asyncio
 import logging

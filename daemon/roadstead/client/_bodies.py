@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from roadstead.bus.limits import MAX_MESSAGE_BYTES
 from roadstead_schemas import Decision, Event
+from roadstead_schemas._manifest_copies import without_copies
 from roadstead_schemas.events import Added
 from roadstead_schemas.meta import Object
 
@@ -32,6 +33,8 @@ def bodies(events: Iterable[Any], source: str | None) -> Iterator[bytes]:
     size = 0
     for event in events:
         line = _encoder.encode(_as_event(event, source)) + b"\n"
+        if isinstance(event, Mapping) and b'"annotations"' in line:
+            line = _encoder.encode(_strip_copies(msgspec.json.decode(line))) + b"\n"
         if len(line) > MAX_MESSAGE_BYTES:
             raise ValueError(f"an event of {len(line):,} bytes is over the limit of {MAX_MESSAGE_BYTES:,}")
         if lines and (len(lines) == _BATCH_EVENTS or size + len(line) > _BATCH_BYTES):
@@ -52,6 +55,17 @@ def _as_event(item: Any, source: str | None) -> Any:
     if not isinstance(item, Event):
         raise TypeError(f"expected an event or an object, not {type(item).__name__}")
     return replace(item, source=source) if source and item.source is None else item
+
+
+def _strip_copies(value: Any) -> Any:
+    """At any depth, since templates and the items of a list have annotations too."""
+    if isinstance(value, list):
+        return [_strip_copies(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if isinstance(annotations := value.get("annotations"), dict):
+        value["annotations"] = without_copies(annotations)
+    return {key: _strip_copies(item) for key, item in value.items()}
 
 
 def decisions_in(body: bytes) -> list[Decision]:

@@ -8,12 +8,12 @@ from typing import Any
 
 from msgspec import inspect
 
+from roadstead_schemas._manifest_copies import without_copies
+
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INTEGER = re.compile(r"([+-]?[0-9]{1,30})(\.0*)?")
 _DECIMAL = re.compile(r"[+-]?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})([eE][+-]?[0-9]{1,2})?")
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-# This annotation is a copy of the whole manifest, secrets included.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @cache
@@ -40,7 +40,7 @@ def _mend(value: Any, layout: inspect.Type) -> Any:
             return {field.encode_name: _mend(value[field.encode_name], field.type) for field in present}
         case inspect.DictType(value_type=item_layout) if isinstance(value, dict):
             blank = "" if isinstance(item_layout, inspect.StrType) else None
-            kept = (item for item in value.items() if item[0] != _LAST_APPLIED)
+            kept = without_copies(value).items()
             return {_as_text(key): blank if item is None else _mend(item, item_layout) for key, item in kept}
         case inspect.CollectionType(item_type=item_layout) if isinstance(value, list | tuple):
             return [_mend(item, item_layout) for item in value if item is not None]
