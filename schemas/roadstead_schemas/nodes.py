@@ -31,6 +31,7 @@ class NodeStatus(Part, frozen=True):
     allocatable: Quantities = {}
     conditions: tuple[NodeCondition, ...] = ()
     images: tuple[Image, ...] = ()
+    declared_features: tuple[str, ...] = ()
 
 
 class Node(Object, frozen=True, kw_only=True):

@@ -31,12 +31,22 @@ class ContainerPort(Part, frozen=True):
     protocol: str = ""
 
 
+class RestartRule(Part, frozen=True):
+    action: str = ""
+
+
+class VolumeMount(Part, frozen=True):
+    bind_mount_options: tuple[str, ...] = ()
+
+
 class Container(Part, frozen=True):
     name: str = ""
     image: str = ""
     resources: Resources = Resources()
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+    volume_mounts: tuple[VolumeMount, ...] = ()
 
 
 class Toleration(Part, frozen=True):
@@ -156,6 +166,7 @@ class PodSpec(Part, frozen=True):
     termination_grace_period_seconds: int = 30
     workload_ref: WorkloadReference | None = None
     scheduling_group: SchedulingGroup | None = None
+    host_users: bool = True
 
 
 class ContainerStatus(Part, frozen=True):
@@ -172,6 +183,8 @@ class PodStatus(Part, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resources: Resources | None = None
+    allocated_resources: Quantities = {}
 
 
 class PodTemplate(Part, frozen=True):

@@ -56,6 +56,7 @@ class BudgetSpec(Part, frozen=True):
     selector: LabelSelector | None = None
     min_available: str | int | None = None
     max_unavailable: str | int | None = None
+    unhealthy_pod_eviction_policy: str = ""
 
 
 class BudgetStatus(Part, frozen=True):
@@ -63,6 +64,8 @@ class BudgetStatus(Part, frozen=True):
     disruptions_allowed: int | None = None
     expected_pods: int = 0
     disrupted_pods: dict[str, str] = {}
+    current_healthy: int = 0
+    desired_healthy: int = 0
 
 
 class PodDisruptionBudget(Object, frozen=True, kw_only=True):

@@ -105,6 +105,7 @@ class CSINode(Object, frozen=True, kw_only=True):
 
 class CSIDriverSpec(Part, frozen=True):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CSIDriver(Object, frozen=True, kw_only=True):

@@ -30,6 +30,10 @@ from roadstead.wire import InvalidFieldError
         ("1.5Gi", 1500 * 2**30),
         ("8Ei", 8000 * 2**60),
         ("9007199254740993", 9007199254740993000),
+        ("1e31", 10**33),
+        ("1e999999999999", 10**33),
+        pytest.param("9" * 5000, 10**33, id="5000 digits"),
+        pytest.param("7" + "0" * 5000 + "e-5000", 7000, id="5000 zeros"),
         (0.1, 100),
         (1e-7, 1),
         (3, 3000),
@@ -46,10 +50,8 @@ def test_spellings(text, thousandths):
             (text, "not a quantity")
             for text in ["", ".", "1K", "1 Gi", "1GB", "Mi", "1e", "nan", "1_0", "1,5"]
         ],
-        ("9" * 5000, "not a quantity"),
+        ("9" * 5000 + "x", "not a quantity"),
         ("-1", "negative"),
-        ("1e31", "above the limit"),
-        ("1e999999999999", "above the limit"),
     ],
 )
 def test_refusals_name_the_place_and_the_cause(text, cause):

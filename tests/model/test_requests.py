@@ -134,6 +134,33 @@ def test_a_resized_container_holds_the_larger_request_unless_that_is_infeasible(
     assert Stepper(node("n", cpu=8), pod("p", cpu=asked, node="n", status=status)).used("n") == held
 
 
+@pytest.mark.parametrize(
+    ("asked", "applied", "allocated", "reason", "held"),
+    [(1, 3, 1, "", 3000), (1, 1, 3, "", 3000), (4, 2, 2, "Deferred", 4000), (4, 2, 2, "Infeasible", 2000)],
+)
+@pytest.mark.parametrize("level", ["pod", "container"])
+def test_a_resize_holds_what_is_applied_or_allocated(level, asked, applied, allocated, reason, held):
+    status = {"resources": {"requests": {"cpu": applied}}, "allocatedResources": {"cpu": allocated}}
+    if level == "pod":
+        resized = pod("p", node="n", spec={"resources": {"requests": {"cpu": asked}}}, status=status)
+    else:
+        resized = pod("p", node="n", cpu=asked, status={"containerStatuses": [status | {"name": "main"}]})
+    resized["status"]["conditions"] = [{"type": "PodResizePending", "status": "True", "reason": reason}]
+    stepper = Stepper(node("n", cpu=8), resized)
+    assert stepper.used("n") == stepper.restored().used("n") == held
+
+
+def test_the_end_of_a_pod_level_shrink_wakes_the_pod_that_fits_then():
+    def shrinking(held):
+        status = {"resources": {"requests": {"cpu": held}}}
+        return pod("old", node="n", spec={"resources": {"requests": {"cpu": 1}}}, status=status)
+
+    stepper = Stepper(node("n", cpu=4), shrinking(3), pod("new", cpu=3))
+    assert stepper.binds() == {}
+    stepper.send(shrinking(1))
+    assert stepper.binds() == {"new": "n"}
+
+
 def test_a_node_falls_back_on_its_capacity_and_may_have_no_pod_limit():
     roomy = manifest("Node", "n", status={"capacity": {"cpu": 1}})
     assert len(Stepper(roomy, *(pod(f"p{i}", cpu="1m") for i in range(300))).binds()) == 300
@@ -153,7 +180,6 @@ def required(**term):
         ),
         (pod("p", overhead={"memory": "-1"}), "spec.overhead.memory"),
         (pod("p", priority=2**31), "spec.priority"),
-        (pod("p", gpus=10**9), "nvidia.com/gpu"),
         (pod("p", tolerations=[{"operator": "exists"}]), "spec.tolerations[0].operator"),
         (pod("p", affinity=required(matchExpressions=[{"key": "a", "operator": "Is"}])), "[0].operator"),
         (pod("p", affinity=required(matchExpressions=[{"key": "a", "operator": "Gt"}])), "[0].values"),

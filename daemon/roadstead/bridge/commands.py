@@ -5,7 +5,7 @@ from http import HTTPStatus
 from roadstead.bridge.api import MERGE_PATCH, STRATEGIC_PATCH, path_to
 from roadstead.bridge.caller import Caller, FailedError
 from roadstead.bridge.pod_status import change_status, with_condition
-from roadstead.model.parser import DEVICES_ANNOTATION
+from roadstead.model.gpus import DEVICES_ANNOTATION
 from roadstead_schemas.decisions import Bind, Evict
 
 ADMISSION_GATE = "kueue.x-k8s.io/admission"

@@ -81,7 +81,9 @@ class HeldTerms:
         if not tally.rows:
             del self.holders[term]
             self._index.remove(term, term.query)
-            self.keys -= Counter([term.topology.key])
+            self.keys[term.topology.key] -= 1
+            if not self.keys[term.topology.key]:
+                del self.keys[term.topology.key]
 
     def about(self, pod: Pod) -> list[Term]:
         """Those that match this pod, in no particular order."""

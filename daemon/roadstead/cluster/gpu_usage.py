@@ -13,9 +13,9 @@ from roadstead.cluster.devices import gaps, spare
 from roadstead.cluster.gpu_mix import Kind, Weights
 from roadstead.cluster.state import Cluster
 from roadstead.cluster.table import Nodes, NodeTable
+from roadstead.model.limits import MAX_GPUS
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY
-from roadstead.model.shape import MOST_GPUS
 from roadstead.readings import Reading
 
 # A node's GPUs are blamed on the first of these that keeps a pod from them.
@@ -44,7 +44,7 @@ def survey(cluster: Cluster) -> Survey | None:
     nodes = gpu_nodes(cluster.table)
     if not len(nodes):
         return None
-    free, installed = _FreeGpus(nodes), np.minimum(nodes.allocatable(GPU), MOST_GPUS).sum()
+    free, installed = _FreeGpus(nodes), np.minimum(nodes.allocatable(GPU), MAX_GPUS).sum()
     weights = cluster.gpu_mix.weights[:_MOST_KINDS_SURVEYED]
     unusable = sum((weight * free.unusable_by(kind) for kind, weight in weights), np.zeros(len(CAUSES)))
     unusable /= WHOLE_GPU * max(sum(weight for _, weight in weights), 1)

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from roadstead.cluster.claims import Claim
 from roadstead.cluster.devices import charge, effective_use
+from roadstead.model.gpus import device_memory_mib
 from roadstead.model.node import Node
 from roadstead.model.pod import Pod
-from roadstead.model.quantity import CPU, MEMORY, PODS, Amounts
+from roadstead.model.quantity import CPU, EVERY_NODE_HAS, MEMORY, PODS, Amounts
 from roadstead.model.shape import HostPort
 from roadstead_schemas import nodes
 from roadstead_schemas.meta import ObjectMeta
@@ -61,6 +62,10 @@ class NodeState:
     def taints(self) -> tuple[nodes.Taint, ...]:
         return self.node.manifest.spec.taints
 
+    @property
+    def device_mib(self) -> int:
+        return device_memory_mib(self.labels)
+
     def free(self, resource: str) -> int:
         return self.allocatable.get(resource, 0) - self.used.get(resource, 0)
 
@@ -83,12 +88,17 @@ class NodeState:
 
     def device_use(self, priority: int) -> Mapping[int, int]:
         """`devices`, with the claims against a pod of this priority added."""
-        return effective_use(self.devices, self.claimants(priority))
+        return effective_use(self.devices, self.claimants(priority), self.device_mib if self.claims else 0)
 
     def describe(self, node: Node = _UNKNOWN) -> None:
         self.node = node
         self.labels: Mapping[str, str] = node.manifest.metadata.labels
         self.allocatable = node.allocatable
+        if self.devices and any(pod.gpu_memory_mib for pod in self.pods.values()):
+            # Their shares follow from a label.
+            self.devices = {}
+            for pod in self.pods.values():
+                charge(self.devices, pod, 1, pod.devices, self.device_mib)
 
     def add(self, pod: Pod) -> None:
         self.pods[pod.key] = pod
@@ -97,6 +107,9 @@ class NodeState:
     def remove(self, pod: Pod) -> None:
         del self.pods[pod.key]
         self._charge(pod, -1)
+        for resource, _ in pod.shape.demand:
+            if resource not in EVERY_NODE_HAS and not self.used[resource]:
+                del self.used[resource]
 
     def _charge(self, pod: Pod, sign: int) -> None:
         shape, used = pod.shape, self.used
@@ -105,7 +118,7 @@ class NodeState:
         self.scored_cpu += sign * shape.resident_cpu
         self.scored_memory += sign * shape.resident_memory
         if pod.devices:
-            charge(self.devices, pod, sign, pod.devices)
+            charge(self.devices, pod, sign, pod.devices, self.device_mib)
         if shape.ports:
             self.ports = tuple(port for each in self.pods.values() for port in each.shape.ports)
 

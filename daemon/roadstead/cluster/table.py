@@ -18,6 +18,7 @@ from roadstead.cluster.columns import (
     Rows,
     states_at,
 )
+from roadstead.cluster.key_index import KeyIndex
 from roadstead.cluster.node_state import ABSENT, NodeState
 from roadstead.cluster.usage import Usage, UsageColumns
 from roadstead.model.selectors import NodeRule, NodeTerm, Selector, holds
@@ -43,7 +44,9 @@ class NodeTable:
         self.layout = 0
         self.everything = Nodes(self, EVERY_ROW)
         self._columns: Recent[Column] = Recent(lambda: _MOST_COLUMNS)
-        self._usage: dict[str, UsageColumns] = {}
+        self._usage: Recent[UsageColumns] = Recent(lambda: _MOST_COLUMNS)
+        self.resources = KeyIndex(self.edits, lambda state: state.allocatable)
+        self.labels = KeyIndex(self.edits, lambda state: state.labels)
         self._names: list[str] = []
         self._penalties: Array | None = None
         self._rank_edits = 0
@@ -93,18 +96,18 @@ class NodeTable:
         return cast(ColumnT, self._columns.get(key) or self._columns.put(key, build()))
 
     def usage(self, resource: str) -> UsageColumns:
-        columns = self._usage.get(resource)
-        if columns is None:
-            if len(self._usage) >= _MOST_COLUMNS:
-                self._usage.clear()
-            columns = self._usage[resource] = UsageColumns(self.loads, self.edits, resource)
-        return columns
+        return self._usage.get(resource) or self._usage.put(
+            resource, UsageColumns(self.loads, self.edits, resource)
+        )
 
     def codes(self, key: Hashable, read: Callable[[NodeState], ValueT | None]) -> Codes[ValueT]:
         """Codes for something that depends on the Node object alone."""
         return self.column(key, lambda: Codes(self.edits, read))
 
     def label(self, key: str) -> Codes[str]:
+        """Valid until a node next changes."""
+        if not self.labels.rows_with(key):
+            return self.codes("absent label", lambda _: None)
         return self.codes(("label", key), lambda state: state.labels.get(key))
 
     def taints(self) -> Codes[tuple[Taint, ...]]:

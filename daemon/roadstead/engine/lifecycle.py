@@ -8,7 +8,8 @@ from roadstead.cluster.claims import ClaimKind
 from roadstead.cluster.devices import lowest_free
 from roadstead.cluster.state import Cluster
 from roadstead.engine.bindings import Bindings
-from roadstead.model.parser import DEVICES_ANNOTATION, PodParser
+from roadstead.model.gpus import DEVICES_ANNOTATION, device_count
+from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
@@ -109,11 +110,11 @@ class PodLifecycle:
         if earlier is not None and _gpu_request(earlier) == _gpu_request(pod):
             return earlier.devices
         node = self._cluster.find(pod.node_name)
-        return lowest_free(pod, node.devices if node else {})
+        return lowest_free(pod, node.devices, node.device_mib) if node else lowest_free(pod, {})
 
 
-def _gpu_request(pod: Pod) -> tuple[str, int, int]:
-    return pod.node_name, pod.gpu_share, pod.shape.gpus
+def _gpu_request(pod: Pod) -> tuple[str, int, int, int]:
+    return pod.node_name, pod.gpu_share, pod.gpu_memory_mib, device_count(pod)
 
 
 def _with_what_never_changes(manifest: schemas.Pod, old: Pod) -> schemas.Pod:

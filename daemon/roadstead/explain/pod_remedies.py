@@ -13,7 +13,7 @@ from roadstead.explain.obstacles import gpu_room
 from roadstead.explain.patches import Step, drop, put
 from roadstead.explain.trials import Remedy
 from roadstead.explain.words import listed, spell_taint
-from roadstead.model.parser import SHARE_ANNOTATION
+from roadstead.model.gpus import SHARE_ANNOTATION
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY, PODS, format_amount, parse_amounts
 from roadstead.model.requests import is_sidecar

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from roadstead.model.defaults import passed_api_server
 from roadstead.model.quantity import PODS, Amounts, parse_amounts
 from roadstead.model.taints import check_taints
 from roadstead_schemas import nodes
@@ -15,7 +16,9 @@ class Node(Struct, frozen=True, eq=False, gc=False):
 
 
 def parse_node(manifest: nodes.Node) -> Node:
-    check_taints(manifest.spec.taints, "spec.taints")
+    # An effect that only a later Kubernetes knows repels, as NoSchedule does.
+    if manifest.spec.taints and not passed_api_server(manifest.metadata):
+        check_taints(manifest.spec.taints, "spec.taints")
     status = manifest.status
     if status.allocatable:
         allocatable = parse_amounts(status.allocatable, "status.allocatable")

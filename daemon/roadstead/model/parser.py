@@ -1,23 +1,18 @@
 """Turns pod manifests into pods, parsing each distinct spec once."""
 
-import re
-
 import msgspec
 from msgspec.structs import replace
 
 from roadstead.model.defaults import passed_api_server, with_defaults
+from roadstead.model.gpus import with_gpus
 from roadstead.model.objects import Objects
-from roadstead.model.pod import WHOLE_GPU, Pod
-from roadstead.model.quantity import GPU, parse_thousandths
+from roadstead.model.pod import Pod
 from roadstead.model.resize import with_held_requests
-from roadstead.model.shape import MOST_GPUS, Shape
-from roadstead.wire.errors import InvalidFieldError, quoted
+from roadstead.model.shape import Shape
+from roadstead.wire.errors import InvalidFieldError
 from roadstead_schemas import pods
 
-SHARE_ANNOTATION, DEVICES_ANNOTATION = "gpu-fraction", "roadstead/devices"
-
 _MOST_SHAPES = 20_000
-_DEVICE_LIST = re.compile(r"\[?\s*(?:[0-9]{1,4}\s*(?:,\s*[0-9]{1,4}\s*)*)?\]?")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -30,12 +25,13 @@ class PodParser:
         self._shapes.clear()
 
     def parse(self, key: str, manifest: pods.Pod, *, fill_defaults: bool = True) -> Pod:
+        """What an API server took is valid to its version of Kubernetes, and at worst the pod's flaw."""
         metadata, spec, status = manifest.metadata, manifest.spec, manifest.status
         namespace = metadata.namespace or "default"
         node_name = spec.node_name
         if node_name:
             spec = replace(spec, node_name="")
-            if status.container_statuses:
+            if status.container_statuses or status.init_container_statuses or spec.resources:
                 spec = with_held_requests(spec, status)
         if spec.volumes:
             # Each pod's token volume has a name of its own, which would give it a shape of its own.
@@ -44,6 +40,8 @@ class PodParser:
             )
         scope = "" if not fill_defaults else None if passed_api_server(metadata) else namespace
         shape = self._shape(spec, scope)
+        if shape.invalid and not passed_api_server(metadata):
+            raise InvalidFieldError(*shape.invalid)
         pod = Pod(
             key,
             namespace,
@@ -56,7 +54,7 @@ class PodParser:
             0,
             node_name,
         )
-        return _with_gpus(pod) if metadata.annotations else pod
+        return with_gpus(pod) if metadata.annotations else pod
 
     def _shape(self, spec: pods.PodSpec, scope: str | None) -> Shape:
         identity = (_encode(spec), scope)
@@ -67,34 +65,3 @@ class PodParser:
             filled = spec if scope == "" else with_defaults(spec, self._objects, scope)
             shape = self._shapes[identity] = Shape(filled)
         return shape
-
-
-def _with_gpus(pod: Pod) -> Pod:
-    annotations = pod.metadata.annotations
-    if SHARE_ANNOTATION in annotations:
-        pod = replace(pod, gpu_share=_share(annotations[SHARE_ANNOTATION], pod.shape))
-    if DEVICES_ANNOTATION in annotations and pod.node_name and (pod.gpu_share or pod.shape.gpus):
-        pod = replace(pod, devices=_devices(annotations[DEVICES_ANNOTATION], pod.shape.gpus or 1))
-    return pod
-
-
-def _share(text: str, shape: Shape) -> int:
-    path = f"metadata.annotations.{SHARE_ANNOTATION}"
-    try:
-        share = parse_thousandths(text)
-    except InvalidFieldError:
-        share = 0
-    if not 0 < share <= WHOLE_GPU:
-        raise InvalidFieldError(path, f"{quoted(text)} is not a number above 0 and at most 1, such as 0.25")
-    if shape.gpus:
-        raise InvalidFieldError(path, f"the pod also requests {GPU}; ask for a share or for whole GPUs")
-    return share
-
-
-def _devices(text: str, wanted: int) -> tuple[int, ...]:
-    listed = _DEVICE_LIST.fullmatch(text.strip())
-    devices = sorted({int(index) for index in re.findall("[0-9]+", text)}) if listed else []
-    if len(devices) != wanted or devices[-1] >= MOST_GPUS:
-        cause = f"{quoted(text)} is not a list of {wanted} different GPU index(es), such as 0,1"
-        raise InvalidFieldError(f"metadata.annotations.{DEVICES_ANNOTATION}", cause)
-    return tuple(devices)

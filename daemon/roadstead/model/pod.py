@@ -24,12 +24,16 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
     shape: Shape
     metadata: ObjectMeta
     status: pods.PodStatus
-    # Thousandths of one GPU. Whole GPUs are among the requests instead.
+    # Thousandths of one GPU. Whole GPUs are among the requests instead. With `gpu_memory_mib` the share
+    # depends on the node, and this is the most that it can be.
     gpu_share: int = 0
     # Where it runs or, inside a claim, where it is going to.
     node_name: str = ""
     devices: tuple[int, ...] = ()
     volumes: tuple[VolumeChoice, ...] = ()
+    gpu_memory_mib: int = 0
+    # Why its annotations keep it from being placed, as `shape.flaw` says of its spec.
+    flaw: str = ""
 
     @property
     def name(self) -> str:

@@ -7,40 +7,41 @@ from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead_schemas.meta import Quantities, Quantity
 
 CPU, MEMORY, PODS, GPU = "cpu", "memory", "pods", "nvidia.com/gpu"
+EVERY_NODE_HAS = frozenset({CPU, MEMORY, PODS})
 
 Amounts = dict[str, int]
 
-_LARGEST_EXPONENT = 30
-_LONGEST_TEXT = 64
+# An API server takes any size, and its scheduler stops counting at 2^63.
+_MAX_THOUSANDTHS = 10**33
+_MAX_DIGITS = 64
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 _USUAL = {"m": 1, "": 1000, "Ki": 1000 << 10, "Mi": 1000 << 20, "Gi": 1000 << 30}
 _QUANTITY = re.compile(
-    r"([+-]?)(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE]?))"
+    r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]{0,64}))?(?:[eE]([+-]?[0-9]{1,64})|([KMGTPE]i|[numkMGTPE]?))"
 )
 
 
 @lru_cache(maxsize=4096, typed=True)
 def parse_thousandths(quantity: Quantity) -> int:
-    """The value in thousandths, rounded up."""
+    """The value in thousandths, rounded up. Anything above 1e30 counts as that."""
     text = str(quantity).strip()
     number = text.rstrip("mKMGi")
     if len(number) < 16 and number.isascii() and number.isdigit() and text[len(number) :] in _USUAL:
         return int(number) * _USUAL[text[len(number) :]]
-    parts = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST_TEXT else None
+    parts = _QUANTITY.fullmatch(text)
     if parts is None:
         raise InvalidFieldError("", f"{quoted(quantity)} is not a quantity such as 2, 500m, 128Mi or 1G")
     sign, whole, fraction, exponent, suffix = parts.groups("")
-    digits = int(whole + fraction) << _BINARY.get(suffix, 0)
+    significant = (whole + fraction).lstrip("0")
+    digits = int(significant[:_MAX_DIGITS] or 0) << _BINARY.get(suffix, 0)
     if digits and sign == "-":
         raise InvalidFieldError("", f"{quoted(quantity)} is negative")
-    power = int(exponent or _DECIMAL.get(suffix, 0)) + 3 - len(fraction)
+    power = int(exponent or _DECIMAL.get(suffix, 0)) + 3 - len(fraction) + len(significant[_MAX_DIGITS:])
     # Beyond these bounds the outcome is the same, and 10 ** power would take for ever.
-    power = max(-2 * _LONGEST_TEXT, min(power, 2 * _LONGEST_TEXT))
+    power = max(-2 * _MAX_DIGITS, min(power, 2 * _MAX_DIGITS))
     thousandths: int = digits * 10**power if power >= 0 else -(-digits // 10**-power)
-    if thousandths > 10 ** (_LARGEST_EXPONENT + 3):
-        raise InvalidFieldError("", f"{quoted(quantity)} is above the limit of 1e{_LARGEST_EXPONENT}")
-    return thousandths
+    return min(thousandths, _MAX_THOUSANDTHS)
 
 
 def parse_all_thousandths(quantities: Quantities, path: str) -> Amounts:

@@ -25,13 +25,17 @@ def container_thousandths(spec: PodSpec, assumed: Amounts) -> Amounts:
     running: Amounts = {}
     peak: Amounts = {}
     for index, container in enumerate(spec.init_containers):
-        with_sidecars = _sum(running, assumed | _asked(container, "initContainers", index))
-        peak = _largest(peak, with_sidecars)
-        if is_sidecar(container):
-            running = with_sidecars
+        for name, amount in (assumed | _asked(container, "initContainers", index)).items():
+            with_sidecars = running.get(name, 0) + amount
+            peak[name] = max(peak.get(name, 0), with_sidecars)
+            if is_sidecar(container):
+                running[name] = with_sidecars
     for index, container in enumerate(spec.containers):
-        running = _sum(running, assumed | _asked(container, "containers", index))
-    return _largest(running, peak) if peak else running
+        for name, amount in (assumed | _asked(container, "containers", index)).items():
+            running[name] = running.get(name, 0) + amount
+    for name, amount in peak.items():
+        running[name] = max(running.get(name, 0), amount)
+    return running
 
 
 def requests_of(spec: PodSpec) -> Requests:
@@ -57,7 +61,8 @@ def requests_of(spec: PodSpec) -> Requests:
 def _total(spec: PodSpec, pod_level: Amounts, assumed: Amounts) -> Amounts:
     total = container_thousandths(spec, assumed) | pod_level
     if spec.overhead:
-        total = _sum(total, parse_all_thousandths(spec.overhead, "spec.overhead"))
+        for name, amount in parse_all_thousandths(spec.overhead, "spec.overhead").items():
+            total[name] = total.get(name, 0) + amount
     return in_units(total)
 
 
@@ -68,13 +73,3 @@ def _asked(container: Container, group: str, index: int) -> Amounts:
 def _pod_level(resources: Resources) -> Amounts:
     asked = parse_all_thousandths(resources.requests, "spec.resources.requests")
     return {name: value for name, value in asked.items() if name in _ASSUMED or name.startswith("hugepages-")}
-
-
-def _sum(first: Amounts, second: Amounts) -> Amounts:
-    if not first or not second:
-        return first or second
-    return first | {name: first.get(name, 0) + amount for name, amount in second.items()}
-
-
-def _largest(first: Amounts, second: Amounts) -> Amounts:
-    return first | {name: max(first.get(name, 0), amount) for name, amount in second.items()}

@@ -1,36 +1,46 @@
-"""During an in-place resize a container holds the larger of what it asks for and what it has."""
+"""During an in-place resize, a container or a pod holds the larger of what it asks for and what it has."""
 
 from msgspec.structs import replace
 
 from roadstead.model.quantity import parse_all_thousandths
-from roadstead_schemas.pods import Container, ContainerStatus, PodSpec, PodStatus
+from roadstead_schemas.meta import Quantities
+from roadstead_schemas.pods import Container, ContainerStatus, PodSpec, PodStatus, Resources
 
 
 def with_held_requests(spec: PodSpec, status: PodStatus) -> PodSpec:
-    statuses = {each.name: each for each in status.container_statuses + status.init_container_statuses}
+    statuses = {given.name: given for given in status.container_statuses + status.init_container_statuses}
     infeasible = any(
-        each.type == "PodResizePending" and each.reason == "Infeasible" for each in status.conditions
+        condition.type == "PodResizePending" and condition.reason == "Infeasible"
+        for condition in status.conditions
     )
 
-    def held(containers: tuple[Container, ...]) -> tuple[Container, ...]:
-        return tuple(_held(each, statuses.get(each.name), infeasible=infeasible) for each in containers)
+    def resized(container: Container) -> Container:
+        if (given := statuses.get(container.name)) is None:
+            return container
+        held = _held(container.resources, given, "status.containerStatuses[*]", infeasible=infeasible)
+        return container if held is container.resources else replace(container, resources=held)
 
-    return replace(spec, containers=held(spec.containers), init_containers=held(spec.init_containers))
+    pod_level = spec.resources
+    if pod_level is not None and pod_level.requests:
+        pod_level = _held(pod_level, status, "status", infeasible=infeasible)
+    return replace(
+        spec,
+        containers=tuple(map(resized, spec.containers)),
+        init_containers=tuple(map(resized, spec.init_containers)),
+        resources=pod_level,
+    )
 
 
-def _held(container: Container, status: ContainerStatus | None, *, infeasible: bool) -> Container:
-    if (
-        status is None
-        or status.resources is None
-        or status.resources.requests == container.resources.requests
-    ):
-        return container
-    sources = [status.resources.requests, status.allocated_resources]
+def _held(asked: Resources, status: ContainerStatus | PodStatus, path: str, *, infeasible: bool) -> Resources:
+    applied = status.resources.requests if status.resources else {}
+    sources = [source for source in (applied, status.allocated_resources) if source]
+    if all(source == asked.requests for source in sources):
+        return asked
     if not infeasible:
-        sources.append(container.resources.requests)
+        sources.append(asked.requests)
     largest: dict[str, int] = {}
     for source in sources:
-        for name, amount in parse_all_thousandths(source, "status.containerStatuses[*].resources").items():
+        for name, amount in parse_all_thousandths(source, f"{path}.resources").items():
             largest[name] = max(amount, largest.get(name, 0))
-    requests = {name: f"{amount}m" for name, amount in largest.items()}
-    return replace(container, resources=replace(container.resources, requests=requests))
+    requests: Quantities = {name: f"{amount}m" for name, amount in largest.items()}
+    return replace(asked, requests=requests)

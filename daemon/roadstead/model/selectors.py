@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead_schemas.meta import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
+from roadstead_schemas.pods import NodeAffinity
 
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _NODE_OPERATORS = (*_SET_OPERATORS, "Gt", "Lt")
-_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 
 # Every requirement must hold, so the empty selector matches everything.
 Selector = tuple[Requirement, ...]
@@ -26,6 +27,10 @@ class NodeTerm(NamedTuple):
         if not self.labels and not self.name:
             return False
         return matches(self.labels, labels) and all(holds(requirement, name) for requirement in self.name)
+
+
+# Each term with its weight.
+NodePreferences = tuple[tuple[int, NodeTerm], ...]
 
 
 class NodeRule(NamedTuple):
@@ -70,10 +75,22 @@ def holds(requirement: Requirement, value: str | None) -> bool:
             return value is not None
         case "DoesNotExist":
             return value is None
-    if value is None or not _INTEGER.fullmatch(value):
+    return compares(value, requirement.operator, requirement.values[0])
+
+
+def compares(value: str | None, operator: str, bound: str) -> bool:
+    """Gt or Lt. An API server accepts a bound that is no integer, and nothing meets it."""
+    left, right = as_integer(value), as_integer(bound)
+    if left is None or right is None:
         return False
-    bound = int(requirement.values[0])
-    return int(value) > bound if requirement.operator == "Gt" else int(value) < bound
+    return left > right if operator == "Gt" else left < right
+
+
+def as_integer(text: str | None) -> int | None:
+    """As Kubernetes reads it, in 64 bits."""
+    if text is None or not _INTEGER.fullmatch(text):
+        return None
+    return number if -(2**63) <= (number := int(text)) < 2**63 else None
 
 
 def matches(selector: Selector | None, labels: Mapping[str, str]) -> bool:
@@ -110,6 +127,25 @@ def parse_node_rule(labels: Mapping[str, str], required: NodeSelector | None, pa
     return NodeRule(equal_to(labels), parsed)
 
 
+def parse_node_preferences(affinity: NodeAffinity, path: str) -> NodePreferences:
+    preferences = []
+    for index, preferred in enumerate(affinity.preferred):
+        place = f"{path}.preferredDuringSchedulingIgnoredDuringExecution[{index}]"
+        check_range(preferred.weight, 1, 100, f"{place}.weight")
+        preferences.append((preferred.weight, parse_node_term(preferred.preference, f"{place}.preference")))
+    return tuple(preferences)
+
+
+def non_integer_bound(term: NodeTerm) -> str:
+    """In words, a Gt or Lt that keeps the term from ever matching, or the empty string."""
+    for requirement in term.labels:
+        if requirement.operator in ("Gt", "Lt") and as_integer(bound := requirement.values[0]) is None:
+            return (
+                f"{requirement.operator} on {quoted(requirement.key)} needs an integer, not {quoted(bound)}"
+            )
+    return ""
+
+
 def check_choice(value: str, choices: Iterable[str], path: str) -> None:
     if value not in choices:
         raise InvalidFieldError(path, f"{quoted(value)} is not one of {', '.join(filter(None, choices))}")
@@ -124,8 +160,8 @@ def _checked(requirements: Selector, operators: tuple[str, ...], path: str) -> S
     for index, requirement in enumerate(requirements):
         operator, values = requirement.operator, requirement.values
         check_choice(operator, operators, f"{path}[{index}].operator")
-        if operator in ("Gt", "Lt") and not (len(values) == 1 and _INTEGER.fullmatch(values[0])):
-            raise InvalidFieldError(f"{path}[{index}].values", f"{operator} needs exactly one integer")
+        if operator in ("Gt", "Lt") and len(values) != 1:
+            raise InvalidFieldError(f"{path}[{index}].values", f"{operator} needs exactly one value")
         if operator in ("In", "NotIn") and not values:
             raise InvalidFieldError(f"{path}[{index}].values", f"{operator} needs at least one value")
     return requirements

@@ -1,8 +1,9 @@
 """Taints and tolerations."""
 
+import re
 from collections.abc import Iterable
 
-from roadstead.model.selectors import check_choice
+from roadstead.model.selectors import check_choice, compares
 from roadstead_schemas.nodes import Taint
 from roadstead_schemas.pods import Toleration
 
@@ -10,6 +11,9 @@ PREFER_NO_SCHEDULE = "PreferNoSchedule"
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 _EFFECTS = ("NoSchedule", PREFER_NO_SCHEDULE, "NoExecute")
+_OPERATORS = ("", "Equal", "Exists", "Gt", "Lt")
+# Stricter than for a label: no plus sign and no leading zero.
+_DECIMAL = re.compile(r"0|-?[1-9][0-9]*")
 
 Tolerations = tuple[Toleration, ...]
 
@@ -18,7 +22,7 @@ def tolerates(tolerations: Tolerations, taint: Taint) -> bool:
     return any(
         toleration.effect in ("", taint.effect)
         and toleration.key in ("", taint.key)
-        and (toleration.operator == "Exists" or toleration.value == taint.value)
+        and (toleration.operator == "Exists" or _covers(toleration, taint.value))
         for toleration in tolerations
     )
 
@@ -34,5 +38,12 @@ def check_taints(taints: Iterable[Taint], path: str) -> None:
 
 def check_tolerations(tolerations: Tolerations, path: str) -> None:
     for index, toleration in enumerate(tolerations):
-        check_choice(toleration.operator, ("", "Equal", "Exists"), f"{path}[{index}].operator")
+        check_choice(toleration.operator, _OPERATORS, f"{path}[{index}].operator")
         check_choice(toleration.effect, ("", *_EFFECTS), f"{path}[{index}].effect")
+
+
+def _covers(toleration: Toleration, value: str) -> bool:
+    if toleration.operator not in ("Gt", "Lt"):
+        return toleration.value == value
+    are_decimal = _DECIMAL.fullmatch(value) and _DECIMAL.fullmatch(toleration.value)
+    return bool(are_decimal) and compares(value, toleration.operator, toleration.value)

@@ -3,11 +3,18 @@
 from roadstead.placement.loading import PluginClass
 from roadstead.placement.plugins.balanced_allocation import BalancedAllocation
 from roadstead.placement.plugins.cloudpods import AvoidSameCluster, AvoidSameHost, Capacity, Creating, LowLoad
+from roadstead.placement.plugins.declared_features import NodeDeclaredFeatures
 from roadstead.placement.plugins.fewest_nodes import FewestNodes
 from roadstead.placement.plugins.gpu_devices import GpuDevices
 from roadstead.placement.plugins.gpu_fragmentation import GpuFragmentation
 from roadstead.placement.plugins.image_locality import ImageLocality
-from roadstead.placement.plugins.node_affinity import NamedNodes, PreferredNodes, RequiredNodes
+from roadstead.placement.plugins.node_affinity import (
+    AddedNodes,
+    AddedPreferredNodes,
+    NamedNodes,
+    PreferredNodes,
+    RequiredNodes,
+)
 from roadstead.placement.plugins.node_ports import NodePorts
 from roadstead.placement.plugins.node_unschedulable import NodeUnschedulable
 from roadstead.placement.plugins.pod_affinity import RequiredPods
@@ -30,6 +37,7 @@ DEFAULT_PLUGINS: tuple[PluginClass, ...] = (
     NodeUnschedulable,
     UnreadablePods,
     HardTaints,
+    AddedNodes,
     RequiredNodes,
     NodePorts,
     ResourcesFit,
@@ -40,8 +48,10 @@ DEFAULT_PLUGINS: tuple[PluginClass, ...] = (
     VolumeZone,
     HardSpread,
     RequiredPods,
+    NodeDeclaredFeatures,
     SoftTaints,
     PreferredNodes,
+    AddedPreferredNodes,
     ResourcesScore,
     BalancedAllocation,
     SoftSpread,

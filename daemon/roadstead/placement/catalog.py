@@ -7,9 +7,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from roadstead.model.quantity import GPU
 from roadstead.placement.built_in import ALWAYS_ON, DEFAULT_PLUGINS, OPTIONAL_PLUGINS, POLICIES
+from roadstead.placement.extensions import DependsOnArgs
 from roadstead.placement.guards import contained
 from roadstead.placement.loading import PluginClass, load_plugin
+from roadstead.placement.plugins.gpu_devices import GpuDevices
 from roadstead.placement.plugins.resources_fit import ResourcesFit
 from roadstead.placement.slots import FilterSlot, ScorerSlot, described
 from roadstead.plugins import Cluster, Filter, Scorer
@@ -38,11 +41,14 @@ def build_slots(
             continue
         with within(paths.get(settings.name, "policy")):
             plugin = _made(kind, cluster, settings)
+            if isinstance(plugin, DependsOnArgs) and not plugin.is_needed():
+                continue
             if filtering:
                 filters.append(FilterSlot(plugin, profile.scheduler_name))
             if scoring:
                 slot = _scorer_slot(plugin, settings)
                 scorers.append((list(chosen).index(settings.name) if slot.front else -1, slot))
+    _share_ignored_resources(filters)
     # Front scores outrank one another in the order of the settings.
     return filters, [slot for _, slot in sorted(scorers, key=lambda item: item[0])]
 
@@ -69,6 +75,12 @@ def within(path: str) -> Iterator[None]:
         yield
     except InvalidFieldError as error:
         raise error.under(path) from None
+
+
+def _share_ignored_resources(filters: list[FilterSlot]) -> None:
+    [fit] = [slot.plugin for slot in filters if isinstance(slot.plugin, ResourcesFit)]
+    [devices] = [slot.plugin for slot in filters if isinstance(slot.plugin, GpuDevices)]
+    devices.checks_whole_gpus = not fit.args.ignores(GPU)
 
 
 def _chosen(profile: ProfileSettings) -> dict[str, PluginSettings]:

@@ -52,4 +52,11 @@ class ReadsLoads:
 
 
 class ForSpecialPods:
-    """A plugin that skips every pod without host ports, volumes, a node selector or node affinity."""
+    """A plugin that skips every pod without host ports, volumes, node features or rules about nodes."""
+
+
+class DependsOnArgs(ABC):
+    """One of a plugin's classes, which is left out if the arguments give it nothing to do."""
+
+    @abstractmethod
+    def is_needed(self) -> bool: ...

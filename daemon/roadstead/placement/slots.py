@@ -78,7 +78,7 @@ class FilterSlot:
             raise PluginError(self.name, error) from error
 
     def is_curable(self, reason: str) -> bool:
-        return self.reads is not Reads.NODE and reason not in self.plugin.incurable
+        return self.reads is not Reads.NODE and self.plugin._is_curable(reason)
 
     def hint(self, pod: Pod, change: Change) -> bool:
         try:

@@ -130,6 +130,9 @@ class Filter(Plugin[StateT]):
             return self.topics
         return NODE_TOPICS if self.reads is Reads.NODE else NODE_TOPICS | POD_TOPICS
 
+    def _is_curable(self, reason: str) -> bool:
+        return reason not in self.incurable
+
     def _has_victims(self, pod: Pod, node: NodeState) -> bool:
         if not self.cluster.has_pods_below(pod.priority):
             return False

@@ -72,6 +72,9 @@ def _as_decimal(value: Any) -> Any:
 
 
 def _as_time(value: Any) -> Any:
+    # Kubernetes has a year 0, and Python has none.
+    if isinstance(value, str) and value.startswith("0000-"):
+        return "0001-01-01T00:00:00Z"
     return f"{value}T00:00:00Z" if isinstance(value, str) and _DAY.fullmatch(value) else value
 
 

@@ -94,12 +94,86 @@ steps:
       decisions:
         - Bind whole a: {devices: [0]}
 ---
-about: A share that makes no sense is rejected, with its place.
+about: A pod whose GPU annotations make no sense waits with the reason, until they are mended.
 steps:
-  - reject: {add: {Pod a: {annotations: {gpu-fraction: "1.5"}}}, because: "gpu-fraction: '1.5' is not"}
-  - reject: {add: {Pod b: {annotations: {gpu-fraction: "0"}}}, because: "above 0"}
-  - reject: {add: {Pod c: {annotations: {gpu-fraction: half}}}, because: "such as 0.25"}
-  - reject: {add: {Pod d: {gpus: 1, annotations: {gpu-fraction: "0.5"}}}, because: "a share or for whole"}
-  - reject:
-      add: {Pod e: {node: a, gpus: 2, annotations: {roadstead/devices: "1,1"}}}
-      because: "roadstead/devices: '1,1' is not a list of 2"
+  - add:
+      Node n: {gpus: 4}
+      Pod a: {annotations: {gpu-fraction: "1.5"}}
+      Pod b: {annotations: {gpu-fraction: "0"}}
+      Pod c: {annotations: {gpu-memory: 2Gi}}
+      Pod d: {gpus: 1, annotations: {gpu-fraction: "0.5"}}
+      Pod e: {annotations: {gpu-fraction: "0.5", gpu-fraction-num-devices: "2"}}
+    then:
+      decisions:
+        - Unschedulable a: {message: "*gpu-fraction: '1.5' is not*"}
+        - Unschedulable b: {message: "*above 0*"}
+        - Unschedulable c: {message: "*gpu-memory: '2Gi' is not a whole number of MiB*"}
+        - Unschedulable d: {message: "*exclude one another*"}
+        - Unschedulable e: {message: "*several GPUs are not supported*"}
+  - update:
+      Pod a: {annotations: {gpu-fraction: "0.5"}}
+    then:
+      decisions:
+        - Bind a n: {devices: [0]}
+---
+about: A running pod holds whatever can be made of its annotations.
+steps:
+  - add:
+      Node n: {gpus: 5}
+      Pod twice: {node: n, gpus: 2, annotations: {roadstead/devices: "1,1", gpu-fraction: "0.1"}}
+      Pod halves: {node: n, annotations: {gpu-fraction: "0.5", gpu-fraction-num-devices: "2"}}
+      Pod none: {node: n, annotations: {gpu-fraction: "0"}}
+      Pod whole-{1..2}: {gpus: 1}
+    then:
+      decisions:
+        - Bind whole-1 n: {devices: [4]}
+        - Unschedulable whole-2
+---
+about: GPU memory is a share that depends on the node, under the gpu policy too.
+policy: gpu
+steps:
+  - add:
+      Node plain: {cpu: 64}
+      Node unlabelled: {gpus: 1}
+      Node small: {gpus: 1, labels: {nvidia.com/gpu.memory: "4000"}}
+      Node large: {gpus: 1, labels: {nvidia.com/gpu.memory: "17179869184"}}
+      Pod infer-{1..3}: {annotations: {gpu-memory: "8192"}}
+    then:
+      decisions:
+        - Bind infer-1 large: {devices: [0]}
+        - Bind infer-2 large: {devices: [0]}
+        - Unschedulable infer-3: {message: "*1 Insufficient nvidia.com/gpu, 3 node(s) had no GPU that*"}
+  - restart:
+    update:
+      Node large: {labels: {nvidia.com/gpu.memory: "40960"}}
+    then:
+      decisions:
+        - Bind infer-3 large: {devices: [0]}
+  - update:
+      Pod infer-1: {annotations: {gpu-memory: "20480"}}
+    add:
+      Pod fifth: {annotations: {gpu-fraction: "0.2"}, nodeSelector: {kubernetes.io/hostname: large}}
+    then:
+      decisions: [Unschedulable fifth]
+---
+about: Whole GPUs are not counted under the kubernetes policy if NodeResourcesFit ignores their group.
+settings:
+  profiles: [{policy: kubernetes, plugins: [{name: NodeResourcesFit, args: {ignoredResourceGroups: [nvidia.com]}}]}]
+steps:
+  - add:
+      Node n: {gpus: 1}
+      Pod p-{1..3}: {gpus: 1}
+    then:
+      decisions:
+        - Bind p-{1..3} n
+---
+about: Whole GPUs are not counted under the gpu policy if NodeResourcesFit ignores their group.
+settings:
+  profiles: [{policy: gpu, plugins: [{name: NodeResourcesFit, args: {ignoredResourceGroups: [nvidia.com]}}]}]
+steps:
+  - add:
+      Node n: {gpus: 1}
+      Pod p-{1..3}: {gpus: 1}
+    then:
+      decisions:
+        - Bind p-{1..3} n

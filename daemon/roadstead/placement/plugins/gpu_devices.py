@@ -5,40 +5,59 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.devices import spare, tightest
+from roadstead.model.gpus import MEMORY_LABEL
+from roadstead.model.pod import WHOLE_GPU
 from roadstead.model.quantity import GPU
 from roadstead.placement.extensions import Assigner, FollowsResources, SeesClaims
 from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic
 from roadstead.queueing.hints import Cued, Cues
 
 _REASON = f"Insufficient {GPU}"
+_TOO_SMALL = "node(s) had no GPU that is labelled with that much memory"
 
 
 class GpuNeed(NamedTuple):
     whole: int
     share: int
+    # In place of a share.
+    memory_mib: int
     # The lowest level of claim that the pod respects.
     level: int
 
 
 class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], SeesClaims, Cued):
     reads = Reads.NODE_AND_PODS
-    topics = frozenset({Topic.NODE_ADDED, Topic.NODE_ALLOCATABLE, Topic.POD_DELETED})
+    topics = frozenset({Topic.NODE_ADDED, Topic.NODE_ALLOCATABLE, Topic.NODE_LABELS, Topic.POD_DELETED})
+    incurable = frozenset({_TOO_SMALL})
+    # False if the profile's NodeResourcesFit ignores the resource.
+    checks_whole_gpus = True
 
     def prepare(self, pod: Pod) -> GpuNeed | None:
-        if not pod.gpu_share and not pod.shape.gpus:
+        if not pod.gpu_share and not (pod.shape.gpus and self.checks_whole_gpus):
             return None
-        return GpuNeed(pod.shape.gpus, pod.gpu_share, self.cluster.level_against(pod.priority))
+        share = 0 if pod.gpu_memory_mib else pod.gpu_share
+        return GpuNeed(pod.shape.gpus, share, pod.gpu_memory_mib, self.cluster.level_against(pod.priority))
 
     def filter(self, state: GpuNeed, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
         untouched, largest_share = nodes.amounts(
             ("gpus", state.level), lambda node: _spare(node, state.level)
         )
-        yield _REASON, (untouched < state.whole) | (largest_share < state.share)
+        if not state.memory_mib:
+            yield _REASON, (untouched < state.whole) | (largest_share < state.share)
+            return
+        device_mib = nodes.column("gpu memory", lambda node: node.device_mib)
+        yield _TOO_SMALL, (too_small := device_mib < state.memory_mib)
+        yield _REASON, ~too_small & (largest_share * device_mib < WHOLE_GPU * state.memory_mib)
 
     def filter_node(self, state: GpuNeed, node: Node) -> str | None:
         untouched, largest_share = _spare(node, state.level)
-        return _REASON if untouched < state.whole or largest_share < state.share else None
+        if not state.memory_mib:
+            return _REASON if untouched < state.whole or largest_share < state.share else None
+        if node.device_mib < state.memory_mib:
+            return _TOO_SMALL
+        return _REASON if largest_share * node.device_mib < WHOLE_GPU * state.memory_mib else None
 
     def hint(self, pod: Pod, change: Change) -> bool:
         return _may_free_gpus(change) and super().hint(pod, change)
@@ -50,13 +69,16 @@ class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], 
         return (GPU,) if _may_free_gpus(change) else ()
 
     def departs(self, state: GpuNeed, nodes: Nodes) -> Mask:
-        return (nodes.column("gpu shares", _has_shares) > 0) | bool(state.share)
+        return (nodes.column("gpu shares", _has_shares) > 0) | (not state.whole)
 
     def assign(self, state: GpuNeed, placed: Pod, node: Node) -> Pod:
-        return replace(placed, devices=tightest(placed, node.device_use(state.level), node.allocatable[GPU]))
+        use = node.device_use(state.level)
+        return replace(placed, devices=tightest(placed, use, node.allocatable[GPU], node.device_mib))
 
 
 def _may_free_gpus(change: Change) -> bool:
+    if change.topic == Topic.NODE_LABELS:
+        return MEMORY_LABEL in changed_label_keys(change.old, change.new)
     return change.topic != Topic.POD_DELETED or bool(change.old.gpu_share or change.old.shape.gpus)
 
 

@@ -6,11 +6,20 @@ import numpy as np
 
 from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.columns import floor_divide
-from roadstead.model.selectors import NodeRule, NodeTerm, labels_meeting
-from roadstead.placement.extensions import ForSpecialPods
+from roadstead.model.selectors import (
+    NodePreferences,
+    NodeRule,
+    NodeTerm,
+    labels_meeting,
+    non_integer_bound,
+    parse_node_preferences,
+    parse_node_rule,
+)
+from roadstead.placement.extensions import DependsOnArgs, ForSpecialPods
 from roadstead.plugins import (
     Array,
     Change,
+    Cluster,
     Filter,
     Mask,
     Node,
@@ -22,12 +31,18 @@ from roadstead.plugins import (
     UnschedulableError,
 )
 from roadstead.queueing.hints import ANY_CUE, Cued, Cues
+from roadstead.settings.base import Section
+from roadstead.wire import InvalidFieldError
 from roadstead_schemas.meta import Requirement
+from roadstead_schemas.pods import NodeAffinity
 
 _UNNAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
+_NOT_ADDED = "node(s) didn't match scheduler-enforced node affinity"
 
-Preferences = tuple[tuple[int, NodeTerm], ...]
+
+class NodeAffinityArgs(Section, frozen=True, kw_only=True):
+    added_affinity: NodeAffinity = NodeAffinity()
 
 
 class NamedNodes(Filter[tuple[str, ...]], Cued, ForSpecialPods):
@@ -56,6 +71,35 @@ class NamedNodes(Filter[tuple[str, ...]], Cued, ForSpecialPods):
 
     def cues_given(self, change: Change) -> Cues:
         return (change.node_name,)
+
+
+class AddedNodes(Filter[NodeRule], DependsOnArgs):
+    """The required terms that a profile adds to every pod's own."""
+
+    name = "NodeAffinity"
+    reads = Reads.NODE
+    topics = frozenset({Topic.NODE_ADDED, Topic.NODE_LABELS})
+    Args = NodeAffinityArgs
+
+    def __init__(self, cluster: Cluster, args: NodeAffinityArgs) -> None:
+        super().__init__(cluster, args)
+        path = "addedAffinity.requiredDuringSchedulingIgnoredDuringExecution"
+        self._rule = parse_node_rule({}, args.added_affinity.required, path)
+        for index, term in enumerate((self._rule and self._rule.terms) or ()):
+            if cause := non_integer_bound(term):
+                raise InvalidFieldError(f"{path}.nodeSelectorTerms[{index}]", cause)
+
+    def is_needed(self) -> bool:
+        return self._rule is not None
+
+    def prepare(self, pod: Pod) -> NodeRule | None:
+        return self._rule
+
+    def filter(self, state: NodeRule, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
+        yield _NOT_ADDED, ~nodes.matching_rule(state)
+
+    def filter_node(self, state: NodeRule, node: Node) -> str | None:
+        return None if state.matches(node.name, node.labels) else _NOT_ADDED
 
 
 class RequiredNodes(Filter[NodeRule], Cued, ForSpecialPods):
@@ -102,19 +146,39 @@ def _names_in(rule: NodeRule | None) -> set[str] | None:
     return names
 
 
-class PreferredNodes(Scorer[Preferences], ForSpecialPods):
-    name = "NodeAffinity"
+class _Preferences(Scorer[NodePreferences], DependsOnArgs):
     reads = Reads.NODE
     weight = 2
+    Args = NodeAffinityArgs
 
-    def prepare(self, pod: Pod) -> Preferences | None:
-        return pod.shape.node_preferences or None
+    def __init__(self, cluster: Cluster, args: NodeAffinityArgs) -> None:
+        super().__init__(cluster, args)
+        self._added = parse_node_preferences(args.added_affinity, "addedAffinity")
 
-    def score(self, state: Preferences, nodes: Nodes) -> Array:
+    def prepare(self, pod: Pod) -> NodePreferences | None:
+        return self._added + pod.shape.node_preferences or None
+
+    def score(self, state: NodePreferences, nodes: Nodes) -> Array:
         scores = np.zeros(len(nodes))
         for weight, term in state:
             scores += weight * nodes.matching_term(term)
         return scores
 
-    def normalize(self, state: Preferences, scores: Array, nodes: Nodes) -> Array:
+    def normalize(self, state: NodePreferences, scores: Array, nodes: Nodes) -> Array:
         return floor_divide(100 * scores, max(scores.max(), 1))
+
+
+class PreferredNodes(_Preferences, ForSpecialPods):
+    name = "NodeAffinity"
+
+    def is_needed(self) -> bool:
+        return not self._added
+
+
+class AddedPreferredNodes(_Preferences):
+    """Takes the place of PreferredNodes where the profile has preferences for every pod."""
+
+    name = "NodeAffinity"
+
+    def is_needed(self) -> bool:
+        return bool(self._added)

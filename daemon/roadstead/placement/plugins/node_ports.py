@@ -23,13 +23,14 @@ class NodePorts(Filter[Ports], ReadsLoads, Cued, ForSpecialPods):
     def filter(self, state: Ports, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
         table = nodes.table
         taken = table.column("ports", lambda: Codes(table.loads, lambda node: frozenset(node.ports)))
-        yield _REASON, taken.map(lambda ports: _clash(state, ports or ()), nodes.rows)
+        wanted = _by_number(state)
+        yield _REASON, taken.map(lambda ports: _clash(wanted, ports or ()), nodes.rows)
 
     def filter_node(self, state: Ports, node: Node) -> str | None:
-        return _REASON if _clash(state, node.ports) else None
+        return _REASON if node.ports and _clash(_by_number(state), node.ports) else None
 
     def hint(self, pod: Pod, change: Change) -> bool:
-        return change.topic == Topic.NODE_ADDED or _clash(pod.shape.ports, change.old.shape.ports)
+        return change.topic == Topic.NODE_ADDED or _clash(_by_number(pod.shape.ports), change.old.shape.ports)
 
     def cues_awaited(self, pod: Pod) -> Cues:
         return [port.number for port in pod.shape.ports]
@@ -38,5 +39,12 @@ class NodePorts(Filter[Ports], ReadsLoads, Cued, ForSpecialPods):
         return ANY_CUE if change.topic == Topic.NODE_ADDED else self.cues_awaited(change.old)
 
 
-def _clash(wanted: Ports, taken: Iterable[HostPort]) -> bool:
-    return any(port.clashes_with(other) for other in taken for port in wanted)
+def _by_number(ports: Ports) -> dict[int, list[HostPort]]:
+    grouped: dict[int, list[HostPort]] = {}
+    for port in ports:
+        grouped.setdefault(port.number, []).append(port)
+    return grouped
+
+
+def _clash(wanted: dict[int, list[HostPort]], taken: Iterable[HostPort]) -> bool:
+    return any(port.clashes_with(other) for other in taken for port in wanted.get(other.number, ()))

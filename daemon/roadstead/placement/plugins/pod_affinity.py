@@ -47,6 +47,9 @@ class RequiredPods(Filter[Relations], Cued):
 
     def prepare(self, pod: Pod) -> Relations | None:
         repelling = self._census.repelling.about(pod)
+        if repelling:
+            # A key that no node has makes no domain, and is not worth a count.
+            repelling = [term for term in repelling if self.cluster.table.labels.rows_with(term.topology.key)]
         if repelling or pod.shape.affinity.required or pod.shape.anti_affinity.required:
             return Relations(pod, self._census.terms_of(pod), repelling)
         return None

@@ -9,13 +9,15 @@ from roadstead_schemas.policy import RuntimeClass
 
 
 class Prerequisites(Filter[None]):
-    """A pod's classes must exist, and it must need nothing that is not supported."""
+    """A pod's classes must exist, and it must need nothing that is not supported or makes no sense."""
 
     # A PriorityClass that arrives is filled into its pods, which is an update of their own.
     topics = frozenset({RuntimeClass.__name__})
 
     def prepare(self, pod: Pod) -> None:
         spec = pod.shape.spec
+        if flaw := pod.flaw or pod.shape.flaw:
+            raise UnschedulableError(flaw)
         if pod.shape.lacks_priority:
             raise UnschedulableError(f"PriorityClass {quoted(spec.priority_class_name)} not found")
         if spec.runtime_class_name and lacks_runtime_class(spec, pod.metadata, self.cluster.objects):

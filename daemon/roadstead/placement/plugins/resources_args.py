@@ -41,3 +41,9 @@ class ResourcesArgs(Section, frozen=True, kw_only=True):
     scoring_strategy: Strategy = Strategy()
     ignored_resources: tuple[str, ...] = ()
     ignored_resource_groups: tuple[str, ...] = ()
+
+    def ignores(self, resource: str) -> bool:
+        group, is_extended, _ = resource.partition("/")
+        return bool(is_extended) and (
+            resource in self.ignored_resources or group in self.ignored_resource_groups
+        )

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from roadstead.cluster.claims import ABOVE_ALL_CLAIMS
+from roadstead.cluster.columns import EXACT_AS_FLOAT
 from roadstead.cluster.node_state import amount_of
-from roadstead.model.quantity import PODS
+from roadstead.model.quantity import EVERY_NODE_HAS, PODS
 from roadstead.model.shape import Demand
 from roadstead.placement.extensions import IndexesWaiters, ReadsLoads, SeesClaims
 from roadstead.placement.plugins.resources_args import ResourcesArgs
 from roadstead.placement.plugins.short_pods import ShortPods, Stance, fits
 from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Reads, Topic
 from roadstead.queueing.hints import Waiters
+
+_INSUFFICIENT = "Insufficient "
+_FEW_NODES = 16
 
 # The demand, and the lowest level of claim that the pod respects.
 Need = tuple[Demand, int]
@@ -53,7 +59,7 @@ class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims, ReadsLoads):
     def demand_of(self, pod: Pod) -> Demand:
         if not self._ignores:
             return pod.shape.demand
-        return tuple(item for item in pod.shape.demand if not self._is_ignored(item[0]))
+        return tuple(item for item in pod.shape.demand if not self.args.ignores(item[0]))
 
     def stance_of(self, pod: Pod) -> Stance:
         return pod.priority, pod.spec.preemption_policy != "Never" and pod.key not in self.cluster.claims
@@ -70,13 +76,26 @@ class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims, ReadsLoads):
             ]
         return room
 
-    def _is_ignored(self, resource: str) -> bool:
-        group, is_extended, _ = resource.partition("/")
-        listed = resource in self.args.ignored_resources or group in self.args.ignored_resource_groups
-        return bool(is_extended) and listed
+    def _is_curable(self, reason: str) -> bool:
+        """No eviction brings a resource that no node has."""
+        resource = reason.removeprefix(_INSUFFICIENT)
+        return (
+            resource == reason
+            or resource in EVERY_NODE_HAS
+            or bool(self.cluster.table.resources.rows_with(resource))
+        )
 
 
 def room_column(nodes: Nodes, resource: str, level: int) -> Array:
+    table = nodes.table
+    if resource not in EVERY_NODE_HAS and len(rows := table.resources.rows_with(resource)) <= _FEW_NODES:
+        # Pods that each name resources of their own would otherwise build one column after another.
+        amounts = [max(table.states[row].room(resource, level), 0) for row in rows]
+        sparse = np.zeros(
+            len(table.states), dtype=object if max(amounts, default=0) > EXACT_AS_FLOAT else np.float64
+        )
+        sparse[list(rows)] = amounts
+        return sparse[nodes.rows]
     if level == ABOVE_ALL_CLAIMS:
         return nodes.free(resource)
     room: Array = nodes.amounts(
@@ -86,4 +105,4 @@ def room_column(nodes: Nodes, resource: str, level: int) -> Array:
 
 
 def _reason(resource: str) -> str:
-    return "Too many pods" if resource == PODS else f"Insufficient {resource}"
+    return "Too many pods" if resource == PODS else _INSUFFICIENT + resource

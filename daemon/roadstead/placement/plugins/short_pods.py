@@ -2,11 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from operator import le
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from roadstead.model.quantity import EVERY_NODE_HAS, PODS
 from roadstead.plugins import Array, Change, Pod
 
 if TYPE_CHECKING:
@@ -27,6 +29,9 @@ class ShortPods:
         self._by_stance: dict[Resources, dict[Stance, _Demands]] = {}
         # The same pods again, so that a node which is too full for all of them is looked at only once.
         self._together: dict[Resources, _Demands] = {}
+        # Only a node that has a pod's scarcest resource can help it.
+        self._by_scarcest: dict[str, dict[Resources, None]] = {}
+        self._scarcest: dict[Resources, str] = {}
         self._filed: dict[str, tuple[Resources, Stance, Amounts]] = {}
 
     def add(self, pod: Pod) -> None:
@@ -35,6 +40,8 @@ class ShortPods:
         self._filed[pod.key] = resources, stance, amounts
         if resources not in self._together:
             self._together[resources], self._by_stance[resources] = _Demands(), {}
+            scarcest = self._scarcest[resources] = self._scarcest_of(resources)
+            self._by_scarcest.setdefault(scarcest, {})[resources] = None
         if stance not in (by_stance := self._by_stance[resources]):
             by_stance[stance] = _Demands()
         by_stance[stance].add(pod.key, amounts)
@@ -49,12 +56,18 @@ class ShortPods:
             del by_stance[stance]
         if not by_stance:
             del self._by_stance[resources], self._together[resources]
+            scarcest = self._scarcest.pop(resources)
+            del self._by_scarcest[scarcest][resources]
+            if not self._by_scarcest[scarcest]:
+                del self._by_scarcest[scarcest]
 
     def helped_by(self, change: Change) -> Iterable[str]:
         helped: list[str] = []
         if (node := self._plugin.cluster.nodes.get(change.node_name)) is None:
             return helped
-        for resources, by_stance in self._by_stance.items():
+        offered = sorted(self._by_scarcest.keys() & node.allocatable.keys())
+        for resources in chain.from_iterable(self._by_scarcest[resource] for resource in offered):
+            by_stance = self._by_stance[resources]
             if len(by_stance) > 1:
                 widest = self._plugin.reach(node, resources, (max(by_stance)[0], True))
                 if not any(self._together[resources].within(widest)):
@@ -63,6 +76,11 @@ class ShortPods:
                 for keys in demands.within(self._plugin.reach(node, resources, stance)):
                     helped += keys
         return helped
+
+    def _scarcest_of(self, resources: Resources) -> str:
+        index = self._plugin.cluster.table.resources
+        optional = (resource for resource in resources if resource not in EVERY_NODE_HAS)
+        return min(optional, key=lambda resource: len(index.rows_with(resource)), default=PODS)
 
 
 class _Demands:
