@@ -61,7 +61,10 @@ def node_topics(old: Node, new: Node) -> Iterator[str]:
         yield Topic.NODE_CONDITIONS
     if before.metadata.annotations != after.metadata.annotations:
         yield Topic.NODE_ANNOTATIONS
-    if before.status.images != after.status.images:
+    if (before.status.images, before.status.declared_features) != (
+        after.status.images,
+        after.status.declared_features,
+    ):
         yield Topic.NODE_OTHER
 
 
