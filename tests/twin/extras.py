@@ -1,12 +1,13 @@
 """What a run may have on top of plain pods and nodes. Each dresses those, and makes changes of its own."""
 
 import copy
+from typing import ClassVar
 
 from roadstead.testing import manifest
 from tests.support import storage
-from tests.support.random_manifests import HOST, RUNTIME_CLASS, ZONE, ZONES, key_of
-from tests.twin.gpus import DEVICES, GPU, SHARE, device_count
-from tests.twin.rules import containers_of
+from tests.support.random_manifests import HOST, PREFERRED, REQUIRED, RUNTIME_CLASS, ZONE, ZONES, key_of
+from tests.twin.gpus import DEVICES, GPU, MEMORY, MEMORY_LABEL, SHARE, device_count
+from tests.twin.rules import FEATURES, compared, containers_of
 
 _VOLUMES, _CLAIMS = [f"v{index}" for index in range(7)], [f"c{index}" for index in range(6)]
 
@@ -14,6 +15,7 @@ _VOLUMES, _CLAIMS = [f"v{index}" for index in range(7)], [f"c{index}" for index 
 class Extra:
     # How often `change` is called, against 34 for all the plain changes together.
     weight = 0
+    added_affinity: ClassVar = {}
 
     def __init__(self, churn):
         self._churn, self._world, self._draw = churn, churn.world, churn.draw
@@ -50,6 +52,46 @@ class Shares(Extra):
         if "nodeName" in pod["spec"] and device_count(pod) and self._draw.chance(0.5):
             devices = self._draw.rng.sample("012", device_count(pod))
             pod["metadata"].setdefault("annotations", {})[DEVICES] = ",".join(devices)
+
+
+class GpuMemory(Shares):
+    def dress_node(self, node):
+        super().dress_node(node)
+        if self._draw.chance(0.8):
+            node["metadata"]["labels"][MEMORY_LABEL] = self._draw.pick(["8000", "16000", "24576"])
+
+    def dress_template(self, template):
+        super().dress_template(template)
+        if "annotations" in template["metadata"] and self._draw.chance(0.7):
+            template["metadata"]["annotations"] = {MEMORY: self._draw.pick(["3000", "8000", "10000"])}
+
+
+class NodeRules(Extra):
+    """Declared features, tolerations that compare, and a profile's added affinity."""
+
+    added_affinity: ClassVar = {
+        REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [compared(ZONE, "NotIn", ZONES[0])]}]},
+        PREFERRED: [{"weight": 30, "preference": {"matchExpressions": [compared(ZONE, "In", ZONES[1])]}}],
+    }
+
+    def dress_node(self, node):
+        draw = self._draw
+        node["status"]["declaredFeatures"] = [name for name in FEATURES if draw.chance(0.5)]
+        if draw.chance(0.4):
+            node["spec"]["taints"] = [
+                {"key": "sla", "value": draw.pick(["1", "5", "9", "x"]), "effect": "NoSchedule"}
+            ]
+
+    def dress_template(self, template):
+        draw, spec = self._draw, template["spec"]
+        if draw.chance(0.4):
+            spec["containers"][0]["restartPolicyRules"] = [{"action": "RestartAllContainers"}]
+        if draw.chance(0.4):
+            spec["containers"][-1]["volumeMounts"] = [{"bindMountOptions": ["noexec"]}]
+        if draw.chance(0.7):
+            spec["tolerations"] = [
+                {"key": "sla", "operator": draw.pick(["Gt", "Lt"]), "value": draw.pick("258")}
+            ]
 
 
 class Volumes(Extra):
@@ -102,6 +144,41 @@ class Volumes(Extra):
     def _claim(self, name):
         bound_to = self._draw.pick([""] * 12 + _VOLUMES)
         return storage.claim(f"red/{name}", self._draw.pick([1, 2]), bound_to=bound_to, **self._traits())
+
+
+class Drivers(Volumes):
+    """A driver that may insist on being installed, and whose capacity a whole zone may share."""
+
+    def __init__(self, churn):
+        super().__init__(churn)
+        self._world.put(self._driver())
+        for zone in ZONES:
+            self._world.put(self._capacity(zone))
+
+    def change(self):
+        if self._draw.chance(0.8):
+            super().change()
+        else:
+            self._churn.put_or_delete(
+                self._draw.pick([self._driver(), self._capacity(self._draw.pick(ZONES))])
+            )
+
+    def _traits(self):
+        return {"of": "dynamic", "modes": ["ReadWriteOnce"]}
+
+    def _volume(self, name):
+        """Few suit a claim, so that most claims are provisioned."""
+        made = super()._volume(name)
+        return made if self._draw.chance(0.2) else storage.volume(name, driver="disks")
+
+    def _driver(self):
+        spec = {"storageCapacity": True, "preventPodSchedulingIfMissing": self._draw.chance(0.4)}
+        return manifest("CSIDriver", "disks", spec=spec)
+
+    def _capacity(self, zone):
+        return storage.capacity(zone, self._draw.pick([1, 2, 2])) | {
+            "nodeTopology": {"matchLabels": {ZONE: zone}}
+        }
 
 
 class Gaps(Extra):

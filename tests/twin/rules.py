@@ -7,6 +7,8 @@ from functools import cache
 
 from tests.support.random_manifests import PREFERRED, REQUIRED
 
+FEATURES = ("RestartAllContainersOnContainerExits", "VolumeBindMountOptions")
+
 _SUFFIXES = {
     "": 1,
     "m": Fraction(1, 1000),
@@ -111,10 +113,13 @@ def holds(requirement, labels):
             return value is not None
         case "DoesNotExist":
             return value is None
-        case "Gt":
-            return value is not None and int(value) > int(values[0])
-        case "Lt":
-            return value is not None and int(value) < int(values[0])
+    return _compares(value, requirement["operator"], values[0])
+
+
+def _compares(value, operator, bound):
+    if operator not in ("Gt", "Lt") or not (value or "").isdigit() or not bound.isdigit():
+        return False
+    return int(value) > int(bound) if operator == "Gt" else int(value) < int(bound)
 
 
 def requirements(selector):
@@ -153,9 +158,21 @@ def tolerates(pod, taint):
     return any(
         each.get("effect") in (None, taint["effect"])
         and each.get("key") in (None, taint["key"])
-        and (each.get("operator") == "Exists" or each.get("value") == taint.get("value"))
+        and _covers(each.get("operator"), each.get("value"), taint.get("value"))
         for each in pod["spec"].get("tolerations", [])
     )
+
+
+def _covers(operator, bound, value):
+    if operator in ("Gt", "Lt"):
+        return _compares(value, operator, bound)
+    return operator == "Exists" or bound == value
+
+
+def features_of(pod):
+    restarts = any("restartPolicyRules" in container for container in containers_of(pod))
+    mounts = any("volumeMounts" in container for container in containers_of(pod))
+    return {name for name, needed in zip(FEATURES, (restarts, mounts), strict=True) if needed}
 
 
 def untolerated(pod, node, *effects):

@@ -4,12 +4,14 @@ import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from tests.support.random_manifests import HOST, PREFERRED, ZONE, key_of
+from tests.support.random_manifests import HOST, PREFERRED, REQUIRED, ZONE, key_of
 from tests.twin import gpus, rules, volumes
 from tests.twin.rules import allocatable, dig, fits, labels_of, name_of, request, share_domain
 
 SKEWED = "node(s) didn't match pod topology spread constraints"
 CLOSED = "node(s) ran a pod that could not be read"
+UNDECLARED = "node(s) didn't match Pod's required features"
+NOT_ADDED = "node(s) didn't match scheduler-enforced node affinity"
 
 _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 _SYSTEM_SPREAD = [
@@ -32,6 +34,8 @@ class Twin:
     # The names of the nodes that run a pod which could not be read.
     closed: set
     kept_promises: dict
+    # The profile's addedAffinity.
+    added: dict
 
     def feasible(self, pod):
         return [node for node in self.nodes if not self.reasons(pod, node)]
@@ -65,7 +69,7 @@ class Twin:
     def devices(self, pod, node):
         """None if they cannot be had."""
         coming = [other for other, home in self._respected_by(pod) if home is node]
-        return gpus.choice(pod, allocatable(node, gpus.GPU), self._pods_on(node), coming)
+        return gpus.choice(pod, node, self._pods_on(node), coming)
 
     def promises(self, pod, node):
         return self._storage(pod).choices(pod, node)
@@ -104,6 +108,7 @@ class Twin:
             self._volume_reasons,
             self._spread_reasons,
             self._pod_affinity_reasons,
+            self._feature_reasons,
         ):
             if reasons := check(pod, node):
                 return reasons
@@ -121,9 +126,16 @@ class Twin:
             return [CLOSED]
         if rules.untolerated(pod, node, "NoSchedule", "NoExecute"):
             return ["node(s) had untolerated taint(s)"]
+        added_terms = dig(self.added, REQUIRED, "nodeSelectorTerms")
+        if added_terms and not any(rules.node_term_matches(term, node) for term in added_terms):
+            return [NOT_ADDED]
         if not rules.node_affinity_holds(pod, node):
             return ["node(s) didn't match Pod's node affinity/selector"]
         return []
+
+    def _feature_reasons(self, pod, node):
+        declared = set(dig(node, "status", "declaredFeatures", default=[]))
+        return [] if rules.features_of(pod) <= declared else [UNDECLARED]
 
     def _port_reasons(self, pod, node):
         clashes = any(
@@ -143,6 +155,8 @@ class Twin:
         return reasons
 
     def _gpu_reasons(self, pod, node):
+        if gpus.memory_of(pod) > gpus.device_memory(node):
+            return [gpus.TOO_SMALL]
         is_short = gpus.device_count(pod) and self.devices(pod, node) is None
         return [f"Insufficient {gpus.GPU}"] if is_short else []
 
@@ -195,7 +209,9 @@ class Twin:
         return [100 - 100 * count // (max(counts) or 1) for count in counts]
 
     def _node_affinity_scores(self, pod, feasible):
-        terms = dig(pod, "spec", "affinity", "nodeAffinity", PREFERRED, default=[])
+        terms = dig(pod, "spec", "affinity", "nodeAffinity", PREFERRED, default=[]) + self.added.get(
+            PREFERRED, []
+        )
         sums = [
             sum(term["weight"] for term in terms if rules.node_term_matches(term["preference"], node))
             for node in feasible
@@ -283,7 +299,7 @@ class Twin:
 
     def _storage(self, pod):
         nominated = [other for other, _ in self._respected_by(pod)]
-        return volumes.Storage(self.others, self.placed, nominated, self.kept_promises)
+        return volumes.Storage(self.others, self.placed, nominated, self.kept_promises, self.nodes)
 
     def _pods_on(self, node):
         return [pod for pod, home in self.placed if home is node]

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from roadstead.cluster import census, cohorts, domains
+from roadstead.placement.plugins.declared_features import NodeDeclaredFeatures
 from roadstead.placement.plugins.gpu_devices import GpuDevices
-from roadstead.placement.plugins.node_affinity import RequiredNodes
+from roadstead.placement.plugins.node_affinity import AddedNodes, RequiredNodes
 from roadstead.placement.plugins.node_ports import NodePorts
 from roadstead.placement.plugins.node_unschedulable import NodeUnschedulable
 from roadstead.placement.plugins.pod_affinity import RequiredPods
@@ -22,9 +23,9 @@ from roadstead.placement.plugins.volumes.zone import VolumeZone
 from tests.oracle.check import score_mismatch
 from tests.oracle.recording import Recording
 from tests.support.random_manifests import key_of
-from tests.twin import volumes
-from tests.twin.extras import Gaps, Shares, Volumes
-from tests.twin.scheduler import CLOSED, SKEWED
+from tests.twin import gpus, volumes
+from tests.twin.extras import Drivers, Gaps, GpuMemory, NodeRules, Shares, Volumes
+from tests.twin.scheduler import CLOSED, NOT_ADDED, SKEWED, UNDECLARED
 from tests.twin.trial import LostWakeUpError, Trial
 from tests.twin.world import World
 
@@ -94,6 +95,20 @@ def test_that_holds_with_volumes():
     assert [each for each in exercised if seen[each] < 5] == []
 
 
+@pytest.mark.parametrize(
+    ("extra", "exercised"),
+    [
+        (GpuMemory, [gpus.TOO_SMALL, "Insufficient nvidia.com/gpu", "Bind"]),
+        (NodeRules, [NOT_ADDED, UNDECLARED, "node(s) had untolerated taint(s)", "NodeAffinity"]),
+        (Drivers, [volumes.NO_DRIVER, volumes.NO_ROOM, "provision"]),
+    ],
+)
+def test_that_holds_with_the_rules_that_kube_scheduler_1_34_lacks(extra, exercised):
+    seen = run_trials(range(600, 612), PRIORITIES, [extra])
+
+    assert [name for name in exercised if seen[name] < 5] == []
+
+
 def test_that_holds_with_missing_classes_and_unreadable_pods():
     seen = run_trials(range(500, 510), PRIORITIES, [Gaps])
 
@@ -120,7 +135,7 @@ def test_that_holds_under_many_more_seeds(first):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("first", range(3000, 3300, 100))
-@pytest.mark.parametrize("extras", [[Shares], [Volumes], [Gaps], EXTRAS])
+@pytest.mark.parametrize("extras", [[Shares], [Volumes], [Gaps], EXTRAS, [GpuMemory], [NodeRules], [Drivers]])
 def test_the_extras_hold_under_many_more_seeds(first, extras):
     assert run_trials(range(first, first + 100), PRIORITIES if first % 200 else (0,), extras)["Bind"] > 300
 
@@ -133,6 +148,7 @@ def test_the_extras_hold_under_many_more_seeds(first, extras):
         *((each, [Volumes]) for each in (VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone)),
         *((each, [Gaps]) for each in (Prerequisites, UnreadablePods)),
         (GpuDevices, [Shares]),
+        *((plugin, [NodeRules]) for plugin in (AddedNodes, NodeDeclaredFeatures)),
     ],
 )
 def test_a_filter_that_hears_no_events_is_found_out(plugin, extras, monkeypatch):

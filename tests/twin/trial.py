@@ -40,13 +40,14 @@ class Trial:
     def __init__(self, seed, priorities=(0,), extras=()):
         self._rng = rng = random.Random(seed)
         listed = _LISTED_SPREAD if rng.random() < 0.3 else None
-        self._settings = _settings(listed, batch_size=rng.choice([1, 3, 256]))
+        added = {key: terms for extra in extras for key, terms in extra.added_affinity.items()}
+        self._settings = _settings(listed, added, batch_size=rng.choice([1, 3, 256]))
         self._steady, self._rebuilt = Engine(self._settings), Engine(self._settings, explain=True)
         self._both("start", "trial", resync=False)
         self._undecided, self._decided, self._victims = [], [], []
         self._evicted, self._evictions_for = set(), Counter()
         self.seen = Counter()
-        self._world = World(self._tell, listed)
+        self._world = World(self._tell, listed, added)
         self._churn = Churn(self._world, rng, priorities, extras)
 
     def run(self, steps):
@@ -176,8 +177,13 @@ class Trial:
             raise LostWakeUpError(f"{key} still waits for {name_of(node)}, though: {reasons[0]}")
 
 
-def _settings(listed_spread, batch_size):
+def _settings(listed_spread, added_affinity, batch_size):
     args = {"defaultingType": "List", "defaultConstraints": listed_spread} if listed_spread else {}
-    profile = {"plugins": [{"name": "PodTopologySpread", "args": args}]}
+    profile = {
+        "plugins": [
+            {"name": "PodTopologySpread", "args": args},
+            {"name": "NodeAffinity", "args": {"addedAffinity": added_affinity}},
+        ]
+    }
     queue = {"flushAfterSeconds": 0, "batchSize": batch_size}
     return msgspec.convert({"profiles": [profile], "queue": queue}, Settings)

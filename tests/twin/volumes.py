@@ -17,6 +17,7 @@ OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
 NO_MATCH = "node(s) didn't find available persistent volumes to bind"
 NO_ROOM = "node(s) did not have enough free storage"
 WRONG_ZONE = "node(s) had no available volume zone"
+NO_DRIVER = "disks CSI driver is not installed on the node"
 UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
 
 CLAIM, VOLUME, CLASS = "PersistentVolumeClaim", "PersistentVolume", "StorageClass"
@@ -44,6 +45,7 @@ class Storage:
     nominated: list
     # By claim: the promises that have outlasted their pod's Bind.
     kept: dict
+    nodes: list
 
     def refusal(self, pod):
         """A reason that holds for every node."""
@@ -59,6 +61,8 @@ class Storage:
     def reasons(self, pod, node):
         if self._is_in_use(pod):
             return [IN_USE]
+        if self._lacks_driver(pod, node):
+            return [NO_DRIVER]
         if self._is_over_limit(pod, node):
             return [TOO_MANY]
         bound = [self.objects[VOLUME, name] for name in self._bound(pod)]
@@ -80,8 +84,12 @@ class Storage:
             if key not in chosen:
                 name = self._smallest_free(key, node, {name for name, _ in chosen.values()})
                 chosen[key] = (name, "") if name else here
-        obstacles = (self._obstacle_to_provisioning(key, node) for key in chosen if chosen[key] == here)
-        return next(filter(None, obstacles), chosen)
+        new = []
+        for key in (key for key in chosen if chosen[key] == here):
+            new += [] if self._promise_to(key) else [key]
+            if obstacle := self._obstacle_to_provisioning(key, node, new):
+                return obstacle
+        return chosen
 
     def _all(self, kind):
         return [each for (its_kind, _), each in sorted(self.objects.items()) if its_kind == kind]
@@ -116,6 +124,10 @@ class Storage:
                 yield from [name_of(volume)] if "csi" in volume["spec"] else []
             elif dig(self._class_of(key), "provisioner") == "disks":
                 yield key
+
+    def _lacks_driver(self, pod, node):
+        insists = dig(self.objects.get(("CSIDriver", "disks")), "spec", "preventPodSchedulingIfMissing")
+        return insists and any(self._disks(pod)) and ("CSINode", name_of(node)) not in self.objects
 
     def _is_over_limit(self, pod, node):
         drivers = dig(self.objects.get(("CSINode", name_of(node))), "spec", "drivers", default=[])
@@ -160,17 +172,37 @@ class Storage:
                 return name_of(volume)
         return None
 
-    def _obstacle_to_provisioning(self, key, node):
+    def _obstacle_to_provisioning(self, key, node, new):
+        """`new` has the pod's claims so far that are not promised yet, and so need room of their own."""
         storage_class = self._class_of(key)
         zones = [each["matchLabelExpressions"][0]["values"] for each in storage_class["allowedTopologies"]]
         if storage_class["provisioner"] != "disks" or any(labels_of(node).get(ZONE) not in z for z in zones):
             return NO_MATCH
         has_room = ("CSIDriver", "disks") not in self.objects or any(
             fits(requirements(each["nodeTopology"]), labels_of(node))
-            and amount("storage", each["capacity"]) >= self._size(key)
+            and amount("storage", each["capacity"])
+            >= (self._promised(each) + sum(map(self._size, new)) if key in new else self._size(key))
             for each in self._all("CSIStorageCapacity")
         )
         return None if has_room else NO_ROOM
+
+    def _promised(self, capacity):
+        """The bytes that are yet to be provisioned on the nodes that it serves."""
+        served = {
+            name_of(node)
+            for node in self.nodes
+            if fits(requirements(capacity["nodeTopology"]), labels_of(node))
+        }
+        pairs = {
+            (key, name) for promises in self._promises() for key, (_, name) in promises if name in served
+        }
+        known = [key for key, _ in pairs if (CLAIM, key) in self.objects]
+        return sum(
+            self._size(key)
+            for key in known
+            if not self._spec(key)["volumeName"]
+            and self._spec(key)["storageClassName"] == capacity["storageClassName"]
+        )
 
 
 def _owner(volume):

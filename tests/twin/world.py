@@ -9,9 +9,10 @@ from tests.twin.scheduler import Twin
 class World:
     """`tell` is called with the type and the object of each event, and whether the engine can read it."""
 
-    def __init__(self, tell, listed_spread=None):
+    def __init__(self, tell, listed_spread=None, added=None):
         self._tell = tell
         self._listed_spread = listed_spread
+        self._added = added or {}
         self.nodes, self.pods, self.others = {}, {}, {}
         # For each pod that is not seen bound yet: its Bind, or its Nominate.
         self.binds, self.nominations = {}, {}
@@ -63,6 +64,7 @@ class World:
             self._listed_spread,
             {pod["spec"].get("nodeName") for pod in self.unreadable.values()},
             self._kept_promises,
+            self._added,
         )
 
     def _running(self, key):
@@ -78,8 +80,8 @@ class World:
             self._devices[key] = tuple(map(int, listed.split(",")))
         elif home and key not in self._devices:
             placed = [*map(self._running, self._devices), *map(self._as_decided, self.binds.values())]
-            use = gpus.use_by(other for other, name in placed if name == home)
-            self._devices[key] = gpus.lowest_free(pod, use)
+            use = gpus.use_by((other for other, name in placed if name == home), self.nodes.get(home))
+            self._devices[key] = gpus.lowest_free(pod, use, self.nodes.get(home))
 
     def _follow_up(self):
         """A promise lapses for good, and a priority is given for good."""

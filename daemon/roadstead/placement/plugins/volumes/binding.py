@@ -56,12 +56,14 @@ class Needs:
     open: list[tuple[Claim, StorageClass]] = field(default_factory=list)
     # The volumes that pods with held room are going to take.
     spoken_for: set[str] = field(default_factory=set)
+    # By node, the claims that those pods are going to have provisioned.
+    provisioning: dict[str, set[str]] = field(default_factory=dict)
 
 
 class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
     topics = frozenset(
         {CLAIM, VOLUME, CLASS, PROMISE_ENDED, CSIDriver.__name__, CSIStorageCapacity.__name__}
-        | {Topic.NODE_ADDED, Topic.NODE_LABELS, Topic.POD_ADDED, Topic.POD_DELETED}
+        | {Topic.NODE_ADDED, Topic.NODE_DELETED, Topic.NODE_LABELS, Topic.POD_ADDED, Topic.POD_DELETED}
     )
     incurable = frozenset({_OUT_OF_REACH, _NO_MATCH, _NO_ROOM, _NO_SUCH_VOLUME})
 
@@ -79,6 +81,8 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
             else []
         )
         needs.spoken_for = {promise.volume for promise in held}
+        for key, _, node_name in held:
+            needs.provisioning.setdefault(node_name, set()).add(key)
         for claim in unbound:
             storage_class = self.ledger.class_of(claim)
             if (
@@ -109,6 +113,9 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
             else:
                 unmatched |= ~self._is_named(promise.node, nodes)
                 wanted.append((claim, storage_class, ~unmatched))
+        promised = {claim.key for claim, _, _ in wanted}
+        # By class: the bytes that the pod's other open claims need on each node.
+        taken: dict[str, Array] = {}
         wanted += [(claim, each, picks == NO_VOLUME) for claim, each, picks in self._matches(state, nodes)]
         for claim, storage_class, needed in wanted:
             # A node is blamed on the first claim that cannot be provisioned there.
@@ -116,7 +123,13 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
             unmatched |= needed & ~cramped & ~(nodes.matching_rule(allowed_nodes(storage_class)) & provisions)
             driver = self.cluster.objects.get(CSIDriver, storage_class.provisioner)
             if driver is not None and driver.spec.storage_capacity and claim.size:
-                roomy = self.ledger.headroom(storage_class.metadata.name).fits(claim.size, nodes)
+                name = storage_class.metadata.name
+                headroom = self.ledger.headroom(name)
+                if claim.key in promised:
+                    roomy = headroom.fits(claim.size, nodes)
+                else:
+                    taken[name] = taken.get(name, 0) + needed * float(claim.size)
+                    roomy = headroom.left(claim.size, self._promised_bytes(name, state), nodes) >= taken[name]
                 cramped |= needed & ~unmatched & ~roomy
         yield _NO_MATCH, unmatched
         yield _NO_ROOM, cramped
@@ -135,7 +148,8 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
     def claims_helped(self, change: Change) -> Helped:
         if change.topic == CLAIM:
             freed = change.old is not None and self.ledger.is_free(change.old.spec.volume_name)
-            return ANY_CLAIM if freed else [changed_key(change)]
+            was_unbound = change.old is not None and not change.old.spec.volume_name
+            return ANY_CLAIM if freed or (was_unbound and self._has_capacities()) else [changed_key(change)]
         if change.topic == VOLUME:
             name = changed_key(change)
             owners = (each.spec.claim_ref for each in (change.old, change.new) if each is not None)
@@ -145,9 +159,32 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
             return [choice.claim for choice in change.new.volumes]
         if change.topic in (Topic.POD_DELETED, PROMISE_ENDED):
             ended = [change.old] if change.topic == PROMISE_ENDED else promises_of(change.old)
-            freed = any(self.ledger.is_free(promise.volume) for promise in ended)
+            freed = any(
+                self.ledger.is_free(promise.volume) or self._frees_capacity(promise) for promise in ended
+            )
             return ANY_CLAIM if freed else [promise.claim for promise in ended]
-        return ANY_CLAIM
+        return ANY_CLAIM if change.topic != Topic.NODE_DELETED or self._has_capacities() else ()
+
+    def _has_capacities(self) -> bool:
+        return bool(self.cluster.objects.of(CSIStorageCapacity))
+
+    def _frees_capacity(self, ended: Promise) -> bool:
+        is_dropped = bool(ended.node) and ended.claim not in self.ledger.provisioning[ended.node]
+        return is_dropped and self._has_capacities()
+
+    def _promised_bytes(self, class_name: str, needs: Needs) -> Array:
+        """For every node, what is yet to be provisioned there."""
+        ledger = self.ledger
+        promised = self.cluster.table.everything.column(
+            ("provisioning", class_name),
+            lambda node: ledger.unbound_bytes(class_name, ledger.provisioning[node.name]),
+        ).copy()
+        for name, claims in needs.provisioning.items():
+            if (node := self.cluster.nodes.get(name)) is not None:
+                promised[node.row] += ledger.unbound_bytes(
+                    class_name, claims.difference(ledger.provisioning[name])
+                )
+        return promised
 
     def _check(self, pod: Pod, volume: pods.Volume) -> None:
         for attribute, kind in _UNSUPPORTED.items():

@@ -89,6 +89,8 @@ class VolumeLedger(Controller):
         self.holders, self.attached_nodes = Tally[str](), Tally[str]()
         # By node: the driver and the volume of each VolumeAttachment.
         self.attachments = Tally[tuple[str, str]]()
+        # By node: the claims that it was chosen for, by a promise or in their own annotation.
+        self.provisioning, self._provisioning_nodes = Tally[str](), Tally[str]()
         self._promises = Tally[Promise]()
         self._lasting: dict[str, Promise] = {}
         # These four are by class.
@@ -150,6 +152,12 @@ class VolumeLedger(Controller):
         if class_name not in self._headrooms:
             self._headrooms[class_name] = Headroom(self._cluster.table, self._capacities.get(class_name, {}))
         return self._headrooms[class_name]
+
+    def unbound_bytes(self, class_name: str, claim_keys: Iterable[str]) -> int:
+        """A driver's capacity does not show a claim before its volume exists."""
+        unbound = (claim for claim in map(self.claims.get, claim_keys) if claim and not claim.volume_name)
+        classes = ((self.class_of(claim), claim.size) for claim in unbound)
+        return sum(size for found, size in classes if found and found.metadata.name == class_name)
 
     def missing_for(self, pod: Pod) -> Iterator[str]:
         for key in () if pod.node_name else claims_of(pod):
@@ -213,6 +221,13 @@ class VolumeLedger(Controller):
     def _count_promise(self, promise: Promise, sign: int) -> None:
         self._promises.count(promise.claim, promise, sign)
         self._hold(promise.volume, promise.claim, sign)
+        self._count_provisioning(promise.node, promise.claim, sign)
+
+    def _count_provisioning(self, node_name: str, claim: str, sign: int) -> None:
+        if node_name:
+            self.provisioning.count(node_name, claim, sign)
+            self._provisioning_nodes.count(claim, node_name, sign)
+            self._recount([node_name])
 
     def _hold(self, volume_name: str, claim: str, sign: int) -> None:
         if volume_name:
@@ -224,13 +239,16 @@ class VolumeLedger(Controller):
     def _claim_changed(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
         if old is not None:
             key = key_of(old)
-            self._hold(self.claims.pop(key).volume_name, key, -1)
+            claim = self.claims.pop(key)
+            self._hold(claim.volume_name, key, -1)
+            self._count_provisioning("" if claim.volume_name else claim.selected_node, key, -1)
         if new is not None:
             key = key_of(new)
-            self.claims[key] = parse_claim(new)
-            self._hold(new.spec.volume_name, key, 1)
+            claim = self.claims[key] = parse_claim(new)
+            self._hold(claim.volume_name, key, 1)
+            self._count_provisioning("" if claim.volume_name else claim.selected_node, key, 1)
         self._review(key)
-        self._recount(self.user_nodes[key])
+        self._recount([*self.user_nodes[key], *self._provisioning_nodes[key]])
 
     def _volume_changed(self, old: PersistentVolume | None, new: PersistentVolume | None) -> None:
         if old is not None:
@@ -260,6 +278,7 @@ class VolumeLedger(Controller):
             self._pools.pop(old.metadata.name, None)
             self._headrooms.pop(old.metadata.name, None)
         self._recount({node for nodes in self.user_nodes.by_key.values() for node in nodes})
+        self._recount(self.provisioning.by_key)
 
     def _limits_changed(self, old: CSINode | None, new: CSINode | None) -> None:
         self._recount(each.metadata.name for each in (old, new) if each is not None)

@@ -1,4 +1,4 @@
-"""A node can attach only as many of a driver's volumes as its CSINode says."""
+"""A node can attach only as many of a driver's volumes as its CSINode says, and may need the driver."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from roadstead.placement.plugins.masks import first_reasons
 from roadstead.placement.plugins.volumes.base import ANY_CLAIM, Helped, VolumeFilter, changed_key
 from roadstead.placement.plugins.volumes.ledger import CLAIM, CLASS, VOLUME
 from roadstead.placement.plugins.volumes.parsing import claims_of, driver_of
 from roadstead.plugins import Change, Mask, Node, Nodes, Pod, Topic
-from roadstead_schemas.storage import CSINode, VolumeAttachment
+from roadstead_schemas.storage import CSIDriver, CSINode, VolumeAttachment
 
 _REASON = "node(s) exceed max volume count"
 
@@ -27,30 +28,50 @@ class Disk(NamedTuple):
 Disks = dict[str, set[Disk]]
 
 
-class NodeVolumeLimits(VolumeFilter[Disks]):
+class Needs(NamedTuple):
+    disks: Disks
+    # The drivers that a node must have, because they set `preventPodSchedulingIfMissing`.
+    required_drivers: list[str]
+
+
+class NodeVolumeLimits(VolumeFilter[Needs]):
     topics = frozenset(
-        {CLAIM, VOLUME, CLASS, CSINode.__name__, VolumeAttachment.__name__}
+        {CLAIM, VOLUME, CLASS, CSIDriver.__name__, CSINode.__name__, VolumeAttachment.__name__}
         | {Topic.NODE_ADDED, Topic.POD_ADDED, Topic.POD_DELETED}
     )
 
-    def prepare(self, pod: Pod) -> Disks | None:
-        if not pod.shape.spec.volumes or not self.cluster.objects.of(CSINode):
+    def prepare(self, pod: Pod) -> Needs | None:
+        objects, volumes = self.cluster.objects, pod.shape.spec.volumes
+        if not volumes or not (len(objects.of(CSINode)) + len(objects.of(CSIDriver))):
             return None
-        return self._disks(claims_of(pod)) or None
+        disks = self._disks(claims_of(pod))
+        used = sorted(disks.keys() | {volume.csi.driver for volume in volumes if volume.csi})
+        drivers = filter(None, (objects.get(CSIDriver, name) for name in used))
+        required = [
+            driver.metadata.name for driver in drivers if driver.spec.prevent_pod_scheduling_if_missing
+        ]
+        return Needs(disks, required) if disks or required else None
 
-    def filter(self, state: Disks, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
+    def filter(self, state: Needs, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
         refused = np.zeros(len(nodes), dtype=np.bool_)
-        for driver, disks in state.items():
+        for driver, disks in state.disks.items():
             room = nodes.column(("attachable", driver), partial(self._room, driver))
             if room.min(initial=math.inf) < len(disks):
                 new = np.full(len(self.cluster.nodes), len(disks))
                 for disk in disks:
                     new[self._rows_with(driver, disk)] -= 1
                 refused |= new[nodes.rows] > np.maximum(room, 0)
-        yield _REASON, refused
+        missing = (
+            (_missing(driver), nodes.column(("lacks driver", driver), partial(self._lacks, driver)) > 0)
+            for driver in state.required_drivers
+        )
+        return first_reasons([*missing, (_REASON, refused)])
 
-    def filter_node(self, state: Disks, node: Node) -> str | None:
-        for driver, disks in state.items():
+    def filter_node(self, state: Needs, node: Node) -> str | None:
+        for driver in state.required_drivers:
+            if self._lacks(driver, node):
+                return _missing(driver)
+        for driver, disks in state.disks.items():
             attached = self._attached(driver, node)
             if not disks <= attached and len(disks | attached) > self._limit(driver, node):
                 return _REASON
@@ -70,6 +91,13 @@ class NodeVolumeLimits(VolumeFilter[Disks]):
         key = changed_key(change)
         claims = [key] if change.topic == CLAIM else list(self.ledger.holders[key])
         return ANY_CLAIM if any(self.ledger.users[claim] for claim in claims) else claims
+
+    def _is_curable(self, reason: str) -> bool:
+        return reason == _REASON
+
+    def _lacks(self, driver: str, node: Node) -> bool:
+        described = self.cluster.objects.get(CSINode, node.name)
+        return described is None or all(installed.name != driver for installed in described.spec.drivers)
 
     def _disks(self, claim_keys: Iterable[str]) -> Disks:
         disks: Disks = {}
@@ -112,6 +140,10 @@ class NodeVolumeLimits(VolumeFilter[Disks]):
             if (driver, disk.volume) in ledger.attachments[name]
         )
         return [self.cluster.nodes[name].row for name in names & self.cluster.nodes.keys()]
+
+
+def _missing(driver: str) -> str:
+    return f"{driver} CSI driver is not installed on the node"
 
 
 def _differ_only_in_status(old: Any, new: Any) -> bool:

@@ -97,9 +97,10 @@ class Claim(NamedTuple):
 
 
 class Capacity(NamedTuple):
-    """The largest volume that can be provisioned for some nodes."""
+    """What can be provisioned for some nodes: the largest volume, and all volumes together."""
 
     size: int
+    total: int
     reach: NodeRule
 
 
@@ -163,11 +164,12 @@ def parse_claim(manifest: PersistentVolumeClaim) -> Claim:
 
 
 def parse_capacity(manifest: CSIStorageCapacity) -> Capacity:
-    size = _size(manifest.capacity or 0, "capacity")
+    size = total = _size(manifest.capacity or 0, "capacity")
     if manifest.maximum_volume_size is not None:
         size = _size(manifest.maximum_volume_size, "maximumVolumeSize")
+        total = _LARGEST_SIZE if manifest.capacity is None else max(total, size)
     selector = parse_selector(manifest.node_topology, "nodeTopology")
-    return Capacity(size, NodeRule((), ()) if selector is None else NodeRule(selector, None))
+    return Capacity(size, total, NodeRule((), ()) if selector is None else NodeRule(selector, None))
 
 
 def check_class(manifest: StorageClass) -> None:

@@ -109,18 +109,33 @@ class Headroom:
         self._position = {key: index for index, key in enumerate(capacities)}
         self._rules = [capacity.reach for capacity in capacities.values()]
         self._sizes = np.array([capacity.size for capacity in capacities.values()], dtype=np.int64)
+        self._totals = np.array([capacity.total for capacity in capacities.values()], dtype=np.float64)
         self._reach = _Reach(table, self._rules)
+        self._table = table
 
     def resize(self, key: str, capacity: Capacity) -> bool:
         """False if more than the size has changed, so that all must be built again."""
         index = self._position.get(key)
         if index is None or self._rules[index] != capacity.reach:
             return False
-        self._sizes[index] = capacity.size
+        self._sizes[index], self._totals[index] = capacity.size, capacity.total
         return True
 
     def fits(self, size: int, nodes: Nodes) -> Mask:
+        """Whether one volume of this size could be provisioned, were nothing else promised."""
         group_of, group_count, (groups, capacities) = self._reach.read(nodes)
         roomy = np.zeros(group_count, dtype=np.bool_)
         roomy[groups[self._sizes[capacities] >= size]] = True
         return roomy[group_of]
+
+    def left(self, size: int, promised: Array, nodes: Nodes) -> Array:
+        """For each node, the most bytes left where a volume of this size could go, or less than 0.
+
+        `promised` has the bytes for every node, which count against each capacity that the node reaches.
+        """
+        group_of, group_count, (groups, capacities) = self._reach.read(self._table.everything)
+        by_group = np.bincount(group_of, promised, group_count)
+        left = self._totals - np.bincount(capacities, by_group[groups], len(self._totals))
+        most, large_enough = np.full(group_count, -1.0), self._sizes[capacities] >= size
+        np.maximum.at(most, groups[large_enough], left[capacities[large_enough]])
+        return most[group_of[nodes.rows]]
