@@ -5,8 +5,10 @@ from roadstead.migration.limits import Traffic, is_forced
 from roadstead.migration.order import eviction_cost
 from roadstead.model.pod import Pod
 from roadstead.model.selectors import matches, parse_selector
+from roadstead.wire.durations import parse_duration
 
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+_DO_NOT_DISRUPT, _DO_NOT_EVICT = "karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict"
 _SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 _PROHIBITIVE_COST = 2**31 - 1
 
@@ -21,8 +23,8 @@ class Eligibility:
         """Why the pod stays, as the end of a sentence about it."""
         if pod.terminating:
             return "is terminating"
-        if pod.annotations.get(_SAFE_TO_EVICT, "").lower() == "false":
-            return f"is annotated {_SAFE_TO_EVICT}: false"
+        if objection := self._by_annotations(pod):
+            return objection
         if not evicts_directly and not self._context.is_ours(pod):
             return "belongs to another scheduler, which would not use the reservation"
         if not is_forced(pod) and (
@@ -31,6 +33,27 @@ class Eligibility:
             return objection
         if pod.node_name and len(self._context.ledger.companions([pod]) or ()) != 1:
             return "cannot leave without the rest of its gang"
+        return None
+
+    def is_protected_for_now(self, pod: Pod) -> bool:
+        """Whether its do-not-disrupt is a duration, counted from the pod's start, that has not passed."""
+        if _DO_NOT_DISRUPT not in pod.annotations:
+            return False
+        try:
+            duration_ms = parse_duration(pod.annotations[_DO_NOT_DISRUPT]).total_seconds() * 1000
+        except ValueError:
+            return False
+        return pod.started_ms is None or self._context.clock.wall_ms < pod.started_ms + duration_ms
+
+    def _by_annotations(self, pod: Pod) -> str | None:
+        for key, value in ((_SAFE_TO_EVICT, "false"), (_DO_NOT_DISRUPT, "true"), (_DO_NOT_EVICT, "true")):
+            if pod.annotations.get(key, "").lower() == value:
+                return f"is annotated {key}: {value}"
+        if self.is_protected_for_now(pod):
+            return f"has run for less time than its {_DO_NOT_DISRUPT} says"
+        node = self._context.cluster.nodes.get(pod.node_name)
+        if node is not None and node.annotations.get(_DO_NOT_DISRUPT, "").lower() == "true":
+            return f"is on a node that is annotated {_DO_NOT_DISRUPT}: true"
         return None
 
     def _by_settings(self, pod: Pod) -> str | None:
