@@ -104,3 +104,19 @@ def test_a_limit_holds_jobs_back_and_the_view_names_it(limit, started):
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         Scenario({"migration": settings})
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "started", "stays"),
+    [
+        ("karpenter.sh/do-not-disrupt", "true", None, True),
+        ("karpenter.sh/do-not-evict", "true", None, True),
+        ("karpenter.sh/do-not-disrupt", "false", None, False),
+        ("karpenter.sh/do-not-disrupt", "30m", None, True),
+        ("karpenter.sh/do-not-disrupt", "30m", "1960-01-01T00:00:00Z", False),
+        ("karpenter.sh/do-not-disrupt", "1000000h", "1960-01-01T00:00:00Z", True),
+    ],
+)
+def test_karpenters_annotations_keep_even_a_forced_pod(annotation, value, started, stays):
+    outcome = verdict({"annotations": FORCE | {annotation: value}, "status": {"startTime": started}}, {})
+    assert annotation in outcome if stays else outcome == "Running"

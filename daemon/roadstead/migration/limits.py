@@ -69,7 +69,7 @@ class Traffic:
         for job in jobs:
             pod = None if job.pod_gone else context.pods.get(job.pod)
             source, workload = (pod.node_name, pod.controller_key) if pod else (job.source, job.workload)
-            budgets = context.ledger.budgets.covering(pod) if pod and not job.evicted else []
+            budgets = context.ledger.budgets.guarding(pod) if pod and not job.evicted else []
             self._count(job.pod, source, workload, budgets, 1)
             self.pods |= {job.pod, job.replacement}
 
@@ -80,7 +80,7 @@ class Traffic:
 
     def add(self, pod: Pod) -> None:
         """For a pod that is not counted yet."""
-        about = (pod.key, pod.node_name, pod.controller_key, self._context.ledger.budgets.covering(pod))
+        about = (pod.key, pod.node_name, pod.controller_key, self._context.ledger.budgets.guarding(pod))
 
         def undo() -> None:
             self._count(*about, -1)
@@ -124,11 +124,9 @@ class Traffic:
 
     def breaks_a_budget(self, pod: Pod) -> bool:
         """Whether it would, once the moves that are counted have evicted their pods."""
-        budgets = self._context.ledger.budgets
-        budgets.refresh()
         return any(
             self._counts[budget] >= budget.allowance and not budget.already_counts(pod)
-            for budget in budgets.covering(pod)
+            for budget in self._context.ledger.budgets.guarding(pod)
         )
 
     def _count(self, key: str, source: str, workload: str | None, budgets: list[Budget], sign: int) -> None:

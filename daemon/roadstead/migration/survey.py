@@ -52,7 +52,7 @@ class Survey:
             return False
         if context.ledger.standing(pod) is not Standing.EVICTABLE:
             return False
-        if self._rests.is_resting(pod.key, urgent=self.urgent):
+        if self._rests.is_resting(pod.key, urgent=self.urgent) or self._eligibility.is_protected_for_now(pod):
             self.held_back = True
             return False
         return self._eligibility.objection(pod, self.traffic) is None
