@@ -1,12 +1,17 @@
+import json
 import re
 
+import msgspec
 import pytest
 
 from roadstead.config import ConfigError
 from roadstead.engine import Engine
 from roadstead.settings import Settings
+from roadstead.testing import Scenario, node, pod
+from tests.support.random_manifests import PREFERRED, REQUIRED
 
 HEAD = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
+FRACTION = {"key": "cc", "operator": "Gt", "values": ["7.5"]}
 
 
 def lineup(settings):
@@ -17,6 +22,14 @@ def lineup(settings):
 
 def with_plugins(text):
     return f"{HEAD}profiles:\n  - plugins: {text}\n"
+
+
+def with_extender(keys):
+    return f"extenders: [{{urlPrefix: 'http://127.0.0.1:8888', {keys}}}]"
+
+
+def with_affinity(args):
+    return f"{HEAD}profiles: [{{pluginConfig: [{{name: NodeAffinity, args: {json.dumps(args)}}}]}}]"
 
 
 def test_one_that_says_nothing_is_our_defaults(load, warnings):
@@ -62,14 +75,14 @@ profiles:
         args:
           kind: NodeResourcesFitArgs
           scoringStrategy: {{type: MostAllocated}}
-      - name: NodeAffinity
-        args: {{addedAffinity: {{}}}}
+      - name: VolumeBinding
+        args: {{bindTimeoutSeconds: 600}}
       - name: DefaultPreemption
         args: {{minCandidateNodesAbsolute: 100}}
 extenders:
   - urlPrefix: http://127.0.0.1:8888
     filterVerb: filter
-    bindVerb: bind
+    tlsConfig: {{insecure: true}}
     httpTimeout: 1m30.5s
     managedResources: [{{name: example.com/fpga, ignoredByScheduler: true}}]
 """)
@@ -82,17 +95,70 @@ extenders:
     assert (extender.timeout_seconds, extender.managed_resources[0].ignored_by_scheduler) == (90.5, True)
     assert sorted(each.partition(": not honoured")[0] for each in warnings) == [
         "c.yaml:10: profiles[0].plugins.permit.enabled[0]",
-        "c.yaml:17: profiles[0].pluginConfig[1].args.addedAffinity",
+        "c.yaml:17: profiles[0].pluginConfig[1].args.bindTimeoutSeconds",
         "c.yaml:18: profiles[0].pluginConfig[2]",
-        "c.yaml:23: extenders[0].bindVerb",
+        "c.yaml:23: extenders[0].tlsConfig",
         "c.yaml:3: leaderElection",
         "c.yaml:4: percentageOfNodesToScore",
     ]
 
 
+def test_a_preempt_verb_is_idle_where_nothing_is_preempted(load, warnings):
+    text = with_plugins("{postFilter: {disabled: [{name: '*'}]}}") + with_extender("preemptVerb: preempt")
+    assert (load(text).preemption.enabled, warnings) == (False, [])
+
+
+def test_a_plugin_that_we_lack_is_only_named_if_it_could_keep_no_pod_from_a_node(load, warnings):
+    load(with_plugins("{score: {enabled: [{name: Trimaran}]}, filter: {disabled: [{name: Other}]}}"))
+    assert len(warnings) == 2
+
+
+def test_added_affinity_confines_and_draws_only_the_pods_of_its_own_profile(load):
+    def pool(*names):
+        return {"matchExpressions": [{"key": "pool", "operator": "In", "values": names}]}
+
+    added = {
+        REQUIRED: {"nodeSelectorTerms": [pool("b", "c")]},
+        PREFERRED: [{"weight": 1, "preference": pool("c")}],
+    }
+    batch = {
+        "schedulerName": "batch",
+        "pluginConfig": [{"name": "NodeAffinity", "args": {"addedAffinity": added}}],
+    }
+    scenario = Scenario(msgspec.to_builtins(load(f"{HEAD}profiles: {json.dumps([{}, batch])}")))
+    scenario.add(*(node(name, labels={"pool": name}) for name in "abc"), pod("free"))
+    scenario.add(
+        pod("drawn", schedulerName="batch"), pod("torn", schedulerName="batch", nodeSelector={"pool": "a"})
+    )
+    free, drawn, torn = scenario.run()
+    assert (free.node, drawn.node) == ("a", "c")
+    assert torn.reasons["node(s) didn't match scheduler-enforced node affinity"] == 1
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        (HEAD + with_extender("bindVerb: bind"), "c.yaml:3: extenders[0].bindVerb: the executor binds"),
+        (HEAD + with_extender("preemptVerb: preempt"), "extenders[0].preemptVerb: extenders are not asked"),
+        (
+            HEAD + with_extender("filterVerb: f, ignorable: true, tlsConfig: {caFile: ca}"),
+            "extenders[0].tlsConfig: the system's",
+        ),
+        (
+            with_plugins("{multiPoint: {enabled: [{name: CapacityScheduling}]}}"),
+            "multiPoint.enabled[0]: there is no plugin 'CapacityScheduling', so its rules would be lost",
+        ),
+        (
+            with_plugins("{postFilter: {disabled: [{name: '*'}]}}") + "  - schedulerName: other",
+            "profiles[0].plugins: disable DefaultPreemption in all profiles or none",
+        ),
+        (with_affinity({"addedAfinity": {}}), "there is no such key; did you mean 'addedAffinity'?"),
+        (
+            with_affinity(
+                {"addedAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [FRACTION]}]}}}
+            ),
+            f"pluginConfig[0].args.addedAffinity.{REQUIRED}.nodeSelectorTerms[0]: Gt on 'cc' needs",
+        ),
         (
             with_plugins("{scor: {}}"),
             "c.yaml:4: profiles[0].plugins.scor: there is no such key; did you mean 'score'?",

@@ -1,6 +1,6 @@
 """Holds a parsed document against a type: respells its scalars, and finds the keys that do not belong."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -19,13 +19,10 @@ _SCALARS: dict[type, tuple[type, str]] = {
 }
 _DEEPEST_HINT = 3
 
-# Told the path of an unknown key, which is then left out.
-Stray = Callable[[str], None]
 
-
-def conform(value: Any, expected: Any, path: str = "", stray: Stray | None = None) -> Any:
-    """The value in plain types, sure to convert. Raises InvalidFieldError, by default for a stray key too."""
-    plain = _conform(value, inspect.type_info(expected), path, stray)
+def conform(value: Any, expected: Any, path: str = "") -> Any:
+    """The value in plain types, sure to convert. Raises InvalidFieldError, for a stray key too."""
+    plain = _conform(value, inspect.type_info(expected), path)
     try:
         msgspec.convert(plain, expected)
     except msgspec.ValidationError as error:
@@ -34,59 +31,57 @@ def conform(value: Any, expected: Any, path: str = "", stray: Stray | None = Non
     return plain
 
 
-def _conform(value: Any, layout: inspect.Type, path: str, stray: Stray | None) -> Any:
+def _conform(value: Any, layout: inspect.Type, path: str) -> Any:
     match layout:
         case inspect.Metadata(type=annotated):
-            return _conform(value, annotated, path, stray)
+            return _conform(value, annotated, path)
         case inspect.UnionType(types=options):
-            return _conform_to_any(value, options, path, stray)
+            return _conform_to_any(value, options, path)
         case inspect.StructType() | inspect.DataclassType() | inspect.TypedDictType():
-            return _conform_record(_expect(value, dict, "keys with values", path), layout, path, stray)
+            return _conform_record(_expect(value, dict, "keys with values", path), layout, path)
         case inspect.DictType(value_type=inner):
             items = _expect(value, dict, "keys with values", path).items()
-            return {key: _conform(item, inner, _join(path, key), stray) for key, item in items}
+            return {key: _conform(item, inner, _join(path, key)) for key, item in items}
         case inspect.CollectionType() | inspect.TupleType():
-            return _conform_list(_expect(value, list, "a list", path), layout, path, stray)
+            return _conform_list(_expect(value, list, "a list", path), layout, path)
         case inspect.LiteralType(values=choices) if value not in choices:
             advice = suggestion(str(value), map(str, choices))
             raise InvalidFieldError(path, f"{quoted(value)} is not allowed here{advice}")
     return _conform_scalar(value, *_SCALARS[type(layout)], path) if type(layout) in _SCALARS else value
 
 
-def _conform_to_any(value: Any, options: tuple[inspect.Type, ...], path: str, stray: Stray | None) -> Any:
+def _conform_to_any(value: Any, options: tuple[inspect.Type, ...], path: str) -> Any:
     if value is None or any(_SCALARS.get(type(option), (None,))[0] is type(value) for option in options):
         return value
     faults = []
     for option in options:
         try:
             if not isinstance(option, inspect.NoneType):
-                return _conform(value, option, path, stray)
+                return _conform(value, option, path)
         except InvalidFieldError as fault:
             faults.append(fault)
     raise max(faults, key=lambda fault: len(fault.path))
 
 
-def _conform_record(value: dict[str, Any], layout: Any, path: str, stray: Stray | None) -> dict[str, Any]:
+def _conform_record(value: dict[str, Any], layout: Any, path: str) -> dict[str, Any]:
     fields = {field.encode_name: field.type for field in layout.fields}
     plain = {}
     for key, item in value.items():
-        if key not in fields and stray is None:
+        if key not in fields:
             raise InvalidFieldError(_join(path, key), f"there is no such key{_advice(key, layout)}")
-        if key not in fields and stray is not None:
-            stray(_join(path, key))
-        elif item is not None:
-            plain[key] = _conform(item, fields[key], _join(path, key), stray)
+        if item is not None:
+            plain[key] = _conform(item, fields[key], _join(path, key))
     for field in layout.fields:
         if field.required and field.encode_name not in plain:
             raise InvalidFieldError(path, f"the key {field.encode_name!r} is missing")
     return plain
 
 
-def _conform_list(value: list[Any], layout: Any, path: str, stray: Stray | None) -> list[Any]:
+def _conform_list(value: list[Any], layout: Any, path: str) -> list[Any]:
     layouts = layout.item_types if isinstance(layout, inspect.TupleType) else [layout.item_type] * len(value)
     if len(layouts) != len(value):
         raise InvalidFieldError(path, f"expected {len(layouts)} items, not {len(value)}")
-    return [_conform(item, layouts[index], f"{path}[{index}]", stray) for index, item in enumerate(value)]
+    return [_conform(item, layouts[index], f"{path}[{index}]") for index, item in enumerate(value)]
 
 
 def _conform_scalar(value: Any, kind: type, description: str, path: str) -> Any:

@@ -1,4 +1,7 @@
-"""Turns a KubeSchedulerConfiguration into our own format, and names all that is lost on the way."""
+"""Turns a KubeSchedulerConfiguration into our own format, and names all that is lost on the way.
+
+What could restrict where or whether a pod runs is never lost: it is translated, or the file is refused.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -32,8 +35,21 @@ _UNUSED = {
     "leaderElection": "RabbitMQ chooses the active daemon",
     "clientConnection": "the bridge has --kubeconfig",
     "tlsConfig": "the system's certificates are trusted, or those in SSL_CERT_FILE, and none is presented",
-    "preemptVerb": "extenders have no say in preemption",
-    "bindVerb": "the executor binds pods, so this extender is not told of them",
+}
+# Plugins that we lack, and why a pod is bound nowhere that they would forbid.
+_COVERED = {
+    **dict.fromkeys(("Coscheduling", "GangScheduling"), "a PodGroup always starts together"),
+    **dict.fromkeys(
+        ("AzureDiskLimits", "CinderLimits", "EBSLimits", "GCEPDLimits"), "NodeVolumeLimits counts disks"
+    ),
+    "DynamicResources": "a pod with resource claims waits",
+}
+# A plugin at one of these points can only rank pods or nodes, or make room.
+_HARMLESS_POINTS = ("queue_sort", "post_filter", "pre_score", "score")
+# Arguments that change only a score or a timeout.
+_HARMLESS_ARGS = {
+    "NodeResourcesBalancedAllocation": ("resources",),
+    "VolumeBinding": ("bindTimeoutSeconds", "shape"),
 }
 _ONLY_BALANCE = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]
 
@@ -52,9 +68,11 @@ class Translation:
         preempts = [_is_on(each.plugins, "post_filter", _PREEMPTION, default=True) for each in listed]
         if len(set(preempts)) > 1:
             where = f"profiles[{preempts.index(False)}].plugins"
-            self._not_honoured(where, f"{_PREEMPTION} is on for all profiles unless all of them disable it")
+            cause = f"disable {_PREEMPTION} in all profiles or none, and give pods that must not preempt"
+            raise InvalidFieldError(where, f"{cause} a PriorityClass with preemptionPolicy: Never")
         extenders = [
-            self._extender(each, f"extenders[{index}]") for index, each in enumerate(given.extenders)
+            self._extender(each, f"extenders[{index}]", preempts=any(preempts))
+            for index, each in enumerate(given.extenders)
         ]
         self._origins["queue.maxBackoffSeconds"] = "podMaxBackoffSeconds"
         queue = {
@@ -104,7 +122,7 @@ class Translation:
         return {"schedulerName": profile.scheduler_name or None, "plugins": changed}
 
     def _known_names(self, points: Points, path: str) -> dict[str, None]:
-        """The plugins that are enabled somewhere and that we have. The others are remarked on."""
+        """The plugins that are enabled somewhere and that we have. The others are remarked on or refused."""
         ours = {*(kind.name for kind in BUILT_IN), *installed_plugins()}
         known: dict[str, None] = {}
         for point in fields(Points):
@@ -117,9 +135,15 @@ class Translation:
                             classes_named(name)
                         known |= {name: None} if switch == "enabled" else {}
                     elif name not in (*_INHERENT, _PREEMPTION, "*"):
-                        self._not_honoured(
-                            where, f"there is no plugin {quoted(name)}{suggestion(name, ours)}"
-                        )
+                        lack = f"there is no plugin {quoted(name)}"
+                        if name in _COVERED:
+                            self._not_honoured(where, f"{lack}, but {_COVERED[name]}")
+                        elif switch == "disabled" or point.name in _HARMLESS_POINTS:
+                            self._not_honoured(where, lack + suggestion(name, ours))
+                        else:
+                            raise InvalidFieldError(
+                                where, f"{lack}, so its rules would be lost{suggestion(name, ours)}"
+                            )
         return known
 
     def _plugin(self, name: str, default: bool, points: Points, path: str) -> dict[str, Any]:
@@ -143,9 +167,21 @@ class Translation:
     def _args(self, name: str, args: dict[str, Any], path: str) -> Any:
         if name == "NodeResourcesBalancedAllocation" and args.get("resources") == _ONLY_BALANCE:
             del args["resources"]
-        return conform(args, args_type(classes_named(name)), path, self._not_honoured)
+        for key in _HARMLESS_ARGS.get(name, ()):
+            if args.pop(key, None) is not None:
+                self._not_honoured(f"{path}.{key}")
+        return conform(args, args_type(classes_named(name)), path)
 
-    def _extender(self, extender: Extender, path: str) -> dict[str, Any]:
+    def _extender(self, extender: Extender, path: str, *, preempts: bool) -> dict[str, Any]:
+        if extender.bind_verb:
+            cause = "the executor binds pods, so they would start without what this extender does as it binds"
+            raise InvalidFieldError(f"{path}.bindVerb", cause)
+        if extender.preempt_verb and preempts:
+            cause = f"extenders are not asked about victims; remove this key, or disable {_PREEMPTION}"
+            raise InvalidFieldError(f"{path}.preemptVerb", cause)
+        if extender.tls_config and extender.ignorable and extender.filter_verb:
+            cause = f"{_UNUSED['tlsConfig']}, so this ignorable extender might never be heard"
+            raise InvalidFieldError(f"{path}.tlsConfig", cause)
         self._name_unused(extender, f"{path}.")
         self._origins[f"{path}.timeoutSeconds"] = f"{path}.httpTimeout"
         shared = (

@@ -63,8 +63,8 @@ class Extender(Section, frozen=True, kw_only=True):
     ignorable: bool = False
     enable_https: bool = field(default=False, name="enableHTTPS")
     tls_config: Any = None
-    preempt_verb: Any = None
-    bind_verb: Any = None
+    preempt_verb: str = ""
+    bind_verb: str = ""
 
 
 class Configuration(Section, frozen=True, kw_only=True):
