@@ -70,8 +70,9 @@ def test_a_stored_nodes_taint_repels_whatever_its_effect():
     assert stepper.run()[0]["reasons"] == {"node(s) had untolerated taint(s)": 1}
 
 
-def test_odd_times_sizes_and_counts_are_read():
-    status = {"conditions": [{"type": "Custom", "lastTransitionTime": "0000-01-01T00:00:00Z"}]}
+@pytest.mark.parametrize("year", ["0000", "10000"])
+def test_odd_times_sizes_and_counts_are_read(year):
+    status = {"conditions": [{"type": "Custom", "lastTransitionTime": f"{year}-01-01T00:00:00Z"}]}
     budget = manifest("PodDisruptionBudget", "b", spec={"selector": {}, "maxUnavailable": 2**31 - 1})
     stepper = Stepper(node("n", cpu="1e100"), pod("old", node="n", status=status), budget, pod("p", cpu=1))
     assert stepper.binds() == {"p": "n"}

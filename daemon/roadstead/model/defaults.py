@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from roadstead.model.objects import Objects
-from roadstead.model.quantity import CPU, MEMORY, parse_all_thousandths
+from roadstead.model.quantity import CPU, MEMORY, floored, parse_all_thousandths
 from roadstead.model.requests import container_thousandths
 from roadstead.model.selectors import check_choice, check_range
 from roadstead.model.shape import HIGHEST_PRIORITY, LOWEST_PRIORITY, PREEMPTION_POLICIES
@@ -75,7 +75,7 @@ def check_defaults(manifest: Object) -> None:
             for index, item in enumerate(manifest.spec.limits):
                 parts = {"default": item.default, "defaultRequest": item.default_request}
                 for field, quantities in (parts | {"max": item.max, "min": item.min}).items():
-                    parse_all_thousandths(quantities, f"spec.limits[{index}].{field}")
+                    parse_all_thousandths(floored(quantities), f"spec.limits[{index}].{field}")
 
 
 def _ranged_requests(ranges: Iterable[LimitRange]) -> Quantities:
@@ -84,7 +84,7 @@ def _ranged_requests(ranges: Iterable[LimitRange]) -> Quantities:
         for item in limit_range.spec.limits:
             if item.type == "Container":
                 requests = item.min | item.max | item.default | item.default_request | requests
-    return requests
+    return floored(requests)
 
 
 def _with_requests(containers: tuple[Container, ...], ranged: Quantities, path: str) -> tuple[Container, ...]:

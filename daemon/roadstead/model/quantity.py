@@ -54,6 +54,15 @@ def parse_all_thousandths(quantities: Quantities, path: str) -> Amounts:
     return parsed
 
 
+def at_least_zero(quantity: Quantity) -> Quantity:
+    """For the few fields where an API server allows a negative quantity."""
+    return 0 if str(quantity).startswith("-") else quantity
+
+
+def floored(quantities: Quantities) -> Quantities:
+    return {name: at_least_zero(quantity) for name, quantity in quantities.items()}
+
+
 def in_units(thousandths: Amounts) -> Amounts:
     return {name: value if name == CPU else -(-value // 1000) for name, value in thousandths.items()}
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from roadstead.model.quantity import parse_all_thousandths
+from roadstead.model.quantity import floored, parse_all_thousandths
 from roadstead_schemas.meta import Quantities
 from roadstead_schemas.pods import Container, ContainerStatus, PodSpec, PodStatus, Resources
 
@@ -36,8 +36,7 @@ def _held(asked: Resources, status: ContainerStatus | PodStatus, path: str, *, i
     sources = [source for source in (applied, status.allocated_resources) if source]
     if all(source == asked.requests for source in sources):
         return asked
-    if not infeasible:
-        sources.append(asked.requests)
+    sources = [*map(floored, sources), {} if infeasible else asked.requests]
     largest: dict[str, int] = {}
     for source in sources:
         for name, amount in parse_all_thousandths(source, f"{path}.resources").items():

@@ -72,9 +72,9 @@ def _as_decimal(value: Any) -> Any:
 
 
 def _as_time(value: Any) -> Any:
-    # Kubernetes has a year 0, and Python has none.
-    if isinstance(value, str) and value.startswith("0000-"):
-        return "0001-01-01T00:00:00Z"
+    # Kubernetes can write a year on either side of those that Python has.
+    if isinstance(value, str) and value.startswith(("0000-", "-0001-", "10000-")):
+        return "9999-12-31T23:59:59Z" if value.startswith("1") else "0001-01-01T00:00:00Z"
     return f"{value}T00:00:00Z" if isinstance(value, str) and _DAY.fullmatch(value) else value
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from roadstead.model.defaults import passed_api_server
-from roadstead.model.quantity import parse_thousandths
+from roadstead.model.quantity import at_least_zero, parse_thousandths
 from roadstead.model.selectors import (
     NodeRule,
     NodeTerm,
@@ -166,7 +166,7 @@ def parse_claim(manifest: PersistentVolumeClaim) -> Claim:
 def parse_capacity(manifest: CSIStorageCapacity) -> Capacity:
     size = total = _size(manifest.capacity or 0, "capacity")
     if manifest.maximum_volume_size is not None:
-        size = _size(manifest.maximum_volume_size, "maximumVolumeSize")
+        size = _size(at_least_zero(manifest.maximum_volume_size), "maximumVolumeSize")
         total = _LARGEST_SIZE if manifest.capacity is None else max(total, size)
     selector = parse_selector(manifest.node_topology, "nodeTopology")
     return Capacity(size, total, NodeRule((), ()) if selector is None else NodeRule(selector, None))
