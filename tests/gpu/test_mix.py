@@ -1,6 +1,6 @@
 from collections import Counter
 
-from roadstead.cluster.gpu_mix import MEMORY_PODS, MOST_KINDS
+from roadstead.cluster.gpu_mix import MAX_KINDS, MEMORY_PODS
 from roadstead.testing import pod
 from tests.support.stepper import Stepper, bound
 
@@ -27,7 +27,7 @@ def test_the_mix_follows_a_change_in_what_arrives():
 
 
 def test_pods_that_all_differ_do_not_make_the_mix_grow():
-    stepper = Stepper(*(pod(f"p{index}", gpus=1, memory=index) for index in range(2 * MOST_KINDS)))
+    stepper = Stepper(*(pod(f"p{index}", gpus=1, memory=index) for index in range(2 * MAX_KINDS)))
     mix = stepper.engine.cluster.gpu_mix
-    assert len(mix.weights) == MOST_KINDS
-    assert len(mix.batch) < MOST_KINDS // 4
+    assert len(mix.weights) == MAX_KINDS
+    assert len(mix.batch) < MAX_KINDS // 4

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
-from roadstead.placement.plugins.gpu_forecast import MOST_WATCHED, PATIENCE, PRICE_STEPS
+from roadstead.placement.plugins.gpu_forecast import MAX_WATCHED, PATIENCE, PRICE_STEPS
 from roadstead.placement.plugins.gpu_fragmentation import EMPTINESS
 
 
@@ -90,7 +90,7 @@ class Twin:
         return min(price, 1)
 
     def _large_loss(self, node, before, after):
-        large = [kind for kind, _ in self.demand.most_common() if kind.gpu_milli > 1000][:MOST_WATCHED]
+        large = [kind for kind, _ in self.demand.most_common() if kind.gpu_milli > 1000][:MAX_WATCHED]
         loss = 0
         for kind in (kind for kind in large if accepts(kind.rule, node)):
             supply = sum(places(kind, free) for each, free in self.free.items() if accepts(kind.rule, each))

@@ -14,7 +14,7 @@ from tests.support.random_manifests import (
 from tests.twin.gpus import GPU
 
 _NODE_NAMES = [f"n{index}" for index in range(7)]
-_MOST_PODS = 22
+_MAX_PODS = 22
 _RULES = [
     "topologySpreadConstraints",
     "podAffinity",
@@ -99,7 +99,7 @@ class Churn:
 
     def _add_pod(self):
         draw = self.draw
-        if len(self.world.pods) >= _MOST_PODS:
+        if len(self.world.pods) >= _MAX_PODS:
             self._delete_pod()
         home = {"nodeName": draw.pick(_NODE_NAMES)} if draw.chance(0.2) else {}
         self.world.put(self.new_pod(**home))

@@ -119,7 +119,7 @@ def test_that_holds_with_missing_classes_and_unreadable_pods():
 def test_that_holds_when_the_caches_have_no_room(monkeypatch):
     monkeypatch.setattr(cohorts, "_MOST_TALLIES", 2)
     monkeypatch.setattr(cohorts, "_MOST_TALLIED_PODS", 6)
-    monkeypatch.setattr(domains, "_MOST_RECENT_STEPS", 1)
+    monkeypatch.setattr(domains, "_MAX_RECENT_STEPS", 1)
     for limit in ("_MOST_TOPOLOGIES", "_MOST_TERM_SETS", "_MOST_COUNTS", "_FEW_DOMAINS"):
         monkeypatch.setattr(census, limit, 2)
 

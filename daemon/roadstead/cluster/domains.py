@@ -14,7 +14,7 @@ from roadstead_schemas.nodes import Node
 
 UNLABELLED = 0
 
-_MOST_RECENT_STEPS = 32
+_MAX_RECENT_STEPS = 32
 
 
 class Topology(NamedTuple):
@@ -78,7 +78,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.rows: Counter[int] = Counter()
-        self.recent: deque[tuple[int, int]] = deque(maxlen=_MOST_RECENT_STEPS)
+        self.recent: deque[tuple[int, int]] = deque(maxlen=_MAX_RECENT_STEPS)
         self.steps = 0
 
     def count(self, row: int, sign: int) -> None:

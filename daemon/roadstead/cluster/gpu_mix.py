@@ -12,7 +12,7 @@ from roadstead.model.selectors import NodeRule
 
 # A pod's weight falls to about a third over this many later arrivals.
 MEMORY_PODS = 4096
-MOST_KINDS = 1024
+MAX_KINDS = 1024
 _LARGEST_BATCH = 128
 _NEW_POD_WEIGHT = 1024
 
@@ -56,5 +56,5 @@ class GpuMix:
         weights = Counter({kind: weight * kept // MEMORY_PODS for kind, weight in self.weights})
         for kind in self.batch:
             weights[kind] += _NEW_POD_WEIGHT
-        self.weights = tuple(sorted((+weights).items(), key=itemgetter(1), reverse=True)[:MOST_KINDS])
+        self.weights = tuple(sorted((+weights).items(), key=itemgetter(1), reverse=True)[:MAX_KINDS])
         self.batch = []

@@ -20,7 +20,7 @@ from roadstead.readings import Reading
 
 # A node's GPUs are blamed on the first of these that keeps a pod from them.
 CAUSES = ("selector", "cpu", "memory", "size")
-_MOST_KINDS_SURVEYED = 256
+_MAX_KINDS_SURVEYED = 256
 
 
 class Survey(NamedTuple):
@@ -45,7 +45,7 @@ def survey(cluster: Cluster) -> Survey | None:
     if not len(nodes):
         return None
     free, installed = _FreeGpus(nodes), np.minimum(nodes.allocatable(GPU), MAX_GPUS).sum()
-    weights = cluster.gpu_mix.weights[:_MOST_KINDS_SURVEYED]
+    weights = cluster.gpu_mix.weights[:_MAX_KINDS_SURVEYED]
     unusable = sum((weight * free.unusable_by(kind) for kind, weight in weights), np.zeros(len(CAUSES)))
     unusable /= WHOLE_GPU * max(sum(weight for _, weight in weights), 1)
     return Survey(

@@ -28,8 +28,8 @@ from roadstead_schemas.nodes import Taint
 ColumnT = TypeVar("ColumnT", bound=Column)
 ValueT = TypeVar("ValueT")
 
-_MOST_COLUMNS = 256
-_MOST_RANK_EDITS = 64
+_MAX_COLUMNS = 256
+_MAX_RANK_EDITS = 64
 # Small enough that the ranks of 16 million nodes stay below one point of score.
 RANK_STEP = 2.0**-24
 
@@ -43,8 +43,8 @@ class NodeTable:
         # Counts the times that rows came or went.
         self.layout = 0
         self.everything = Nodes(self, EVERY_ROW)
-        self._columns: Recent[Column] = Recent(lambda: _MOST_COLUMNS)
-        self._usage: Recent[UsageColumns] = Recent(lambda: _MOST_COLUMNS)
+        self._columns: Recent[Column] = Recent(lambda: _MAX_COLUMNS)
+        self._usage: Recent[UsageColumns] = Recent(lambda: _MAX_COLUMNS)
         self.resources = KeyIndex(self.edits, lambda state: state.allocatable)
         self.labels = KeyIndex(self.edits, lambda state: state.labels)
         self._names: list[str] = []
@@ -116,7 +116,7 @@ class NodeTable:
     def _penalties_to_edit(self) -> Array | None:
         self.layout += 1
         self._rank_edits += 1
-        if self._rank_edits > _MOST_RANK_EDITS:
+        if self._rank_edits > _MAX_RANK_EDITS:
             self._penalties = None
         return self._penalties
 

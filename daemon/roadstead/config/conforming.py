@@ -7,8 +7,8 @@ import msgspec
 from msgspec import inspect
 
 from roadstead.settings.choices import nearest, suggestion
+from roadstead.wire.coercion import coerce
 from roadstead.wire.errors import InvalidFieldError, quoted
-from roadstead.wire.mending import mend
 
 _RECORDS = (inspect.StructType, inspect.DataclassType, inspect.TypedDictType)
 _SCALARS: dict[type, tuple[type, str]] = {
@@ -87,7 +87,7 @@ def _conform_list(value: list[Any], layout: Any, path: str) -> list[Any]:
 def _conform_scalar(value: Any, kind: type, description: str, path: str) -> Any:
     if kind is float and type(value) is int:
         return value
-    return _expect(value if isinstance(value, dict | list) else mend(value, kind), kind, description, path)
+    return _expect(value if isinstance(value, dict | list) else coerce(value, kind), kind, description, path)
 
 
 def _expect(value: Any, kind: type, description: str, path: str) -> Any:

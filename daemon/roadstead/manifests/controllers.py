@@ -10,8 +10,8 @@ from roadstead.manifests.located import Located
 from roadstead.model.selectors import parse_node_rule
 from roadstead.model.taints import repels
 from roadstead.wire import Change, Input, InvalidFieldError
+from roadstead.wire.coercion import coerce
 from roadstead.wire.kinds import group_of
-from roadstead.wire.mending import mend
 from roadstead_schemas.meta import (
     Condition,
     LabelSelector,
@@ -214,7 +214,7 @@ def as_controller(change: Change, located: Located) -> Controller | None:
     if kind not in CONTROLLER_KINDS or (api_version and group_of(api_version) != CONTROLLER_KINDS[kind]):
         return None
     try:
-        manifest = msgspec.convert(mend(change.document, _Manifest), _Manifest)
+        manifest = msgspec.convert(coerce(change.document, _Manifest), _Manifest)
     except msgspec.ValidationError as error:
         fault = InvalidFieldError.from_validation(error)
         raise located.error(fault.path, fault.cause, subject=change.subject) from None

@@ -1,6 +1,6 @@
 """Turns files into one stream of events.
 
-A line of JSON Lines that needs no mending is decoded once and passed on. Every other form is parsed
+A line of JSON Lines that needs no coercion is decoded once and passed on. Every other form is parsed
 into documents first.
 """
 

@@ -12,7 +12,7 @@ from roadstead.model.shape import Shape
 from roadstead.wire.errors import InvalidFieldError
 from roadstead_schemas import pods
 
-_MOST_SHAPES = 20_000
+_MAX_SHAPES = 20_000
 _encode = msgspec.json.Encoder().encode
 
 
@@ -60,7 +60,7 @@ class PodParser:
         identity = (_encode(spec), scope)
         shape = self._shapes.get(identity)
         if shape is None:
-            if len(self._shapes) >= _MOST_SHAPES:
+            if len(self._shapes) >= _MAX_SHAPES:
                 self._shapes.clear()
             filled = spec if scope == "" else with_defaults(spec, self._objects, scope)
             shape = self._shapes[identity] = Shape(filled)

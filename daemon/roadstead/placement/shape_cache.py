@@ -22,11 +22,11 @@ Ratings = tuple[tuple[ScorerSlot, Any], ...]
 Stage = tuple[Checks, Ratings]
 Reasons = list[tuple[str, Mask]]
 
-_MOST_SHAPES = 512
-_MOST_CELLS = 2_000_000
+_MAX_SHAPES = 512
+_MAX_CELLS = 2_000_000
 # Redoing more rows than this costs more than an estimate.
 _FRESH_ROWS = 6
-_MOST_GUESSES = 8
+_MAX_GUESSES = 8
 _EXACT_AS_SINGLE = 2**24
 
 
@@ -84,7 +84,7 @@ class ShapeCache:
         if self._layout != self._table.layout:
             self._layout = self._table.layout
             self._ranked.clear()
-        if len(self._last_seen) > 8 * _MOST_SHAPES:
+        if len(self._last_seen) > 8 * _MAX_SHAPES:
             self._last_seen.clear()
         digest, now = hash(shape), self._table.loads.end
         before, self._last_seen[digest] = self._last_seen.get(digest), now
@@ -107,7 +107,7 @@ class ShapeCache:
         return _Sums(self._table, base, local)
 
     def _capacity(self) -> int:
-        return max(16, min(_MOST_SHAPES, _MOST_CELLS // (len(self._table.states) + 1)))
+        return max(16, min(_MAX_SHAPES, _MAX_CELLS // (len(self._table.states) + 1)))
 
 
 class _Base:
@@ -188,7 +188,7 @@ class _Sums:
             return None
         base = self._base.compact(headroom)
         ceilings = np.add(estimate, base, out=estimate if base.dtype is estimate.dtype else None)
-        for _ in range(_MOST_GUESSES):
+        for _ in range(_MAX_GUESSES):
             row = int(ceilings.argmax())
             if (highest := ceilings.item(row)) == REFUSED:
                 break

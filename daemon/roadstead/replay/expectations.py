@@ -17,7 +17,7 @@ from roadstead.manifests import ManifestError
 from roadstead.manifests.json_documents import json_documents
 from roadstead.manifests.opening import joined, open_lines
 from roadstead.replay.simulation import EPOCH
-from roadstead.wire.mending import mend
+from roadstead.wire.coercion import coerce
 from roadstead.wire.times import unix_ms
 from roadstead_schemas import Decision
 
@@ -71,7 +71,7 @@ def _fault_in(decision: Any) -> str | None:
 
 def _mended(decision: Json) -> Json:
     """A null stays, as it says that there must be none."""
-    respelled: Json = mend(decision, _TYPES[decision["type"]])
+    respelled: Json = coerce(decision, _TYPES[decision["type"]])
     return decision | respelled
 
 

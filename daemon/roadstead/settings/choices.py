@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 def nearest(name: str, choices: Iterable[str]) -> str | None:
@@ -18,7 +18,7 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     listed = sorted(set(choices))
     if (close := nearest(name, listed)) is not None:
         return f"; did you mean {close!r}?"
-    return f"; the choices are {', '.join(listed)}" if 0 < len(listed) <= _MOST_LISTED else ""
+    return f"; the choices are {', '.join(listed)}" if 0 < len(listed) <= _MAX_LISTED else ""
 
 
 def _plain(name: str) -> str:

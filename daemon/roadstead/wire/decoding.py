@@ -1,7 +1,7 @@
 """Decodes events. Bad input is a result, never an exception, so that its neighbours go on.
 
 A well-formed event is decoded once, straight into its struct. Anything else takes the slow path,
-which mends what it can and names the field at fault when it cannot.
+which coerces what it can and names the field at fault when it cannot.
 """
 
 from collections.abc import Iterator
@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from roadstead.wire.coercion import coerce
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.wire.kinds import KINDS, is_ours, is_private
-from roadstead.wire.mending import mend
 from roadstead.wire.text import as_utf8
 from roadstead_schemas import AnyObject, Event
 from roadstead_schemas.events import Added, Deleted, Modified, Refused, Relist, Synced
@@ -99,7 +99,7 @@ def decode_line(text: bytes) -> list[Input]:
 
 
 def decode_exact(text: bytes) -> Event | None:
-    """The fast path: one event or bare object that needs no mending, or None."""
+    """The fast path: one event or bare object that needs no coercion, or None."""
     event: Event
     try:
         event = _decode_event(text)
@@ -139,8 +139,8 @@ def decode_change(change: Change) -> Input:
     try:
         return _typed_change(envelope, document)
     except InvalidFieldError:
-        envelope = mend(envelope, Added) | {"type": envelope["type"]}
-        manifest = mend(document, kind) | {"kind": document["kind"]}
+        envelope = coerce(envelope, Added) | {"type": envelope["type"]}
+        manifest = coerce(document, kind) | {"kind": document["kind"]}
     try:
         return _typed_change(envelope, manifest)
     except InvalidFieldError as error:
@@ -182,7 +182,7 @@ def _parts_of(value: Any) -> Iterator[Change | Input]:
         envelope = {field: value[field] for field in ("type", "at", "source") if value.get(field) is not None}
         yield from _changes_in(envelope, value.get("object"), path="object")
     elif event_type in _SIGNALS:
-        yield _signal(mend(value, _SIGNALS[event_type]) | {"type": event_type})
+        yield _signal(coerce(value, _SIGNALS[event_type]) | {"type": event_type})
     elif event_type in _WATCH_NOISE:
         yield Skipped(event_type, _time_of(value))
     else:
@@ -191,7 +191,7 @@ def _parts_of(value: Any) -> Iterator[Change | Input]:
 
 def _time_of(envelope: dict[str, Any]) -> datetime | None:
     try:
-        time: datetime | None = msgspec.convert(mend(envelope.get("at"), datetime), datetime | None)
+        time: datetime | None = msgspec.convert(coerce(envelope.get("at"), datetime), datetime | None)
     except msgspec.ValidationError:
         return None
     return time
@@ -238,7 +238,7 @@ def _remains(
     envelope: dict[str, Any], manifest: dict[str, Any], kind: type[Object]
 ) -> Added | Deleted | None:
     """Which object a bad event was about and, for a pod, where it runs. A deletion needs no more."""
-    bare = {"kind": manifest["kind"], "metadata": mend(manifest.get("metadata"), _Identity)}
+    bare = {"kind": manifest["kind"], "metadata": coerce(manifest.get("metadata"), _Identity)}
     if isinstance(manifest.get("apiVersion"), str):
         bare["apiVersion"] = manifest["apiVersion"]
     if kind is Pod:

@@ -9,7 +9,7 @@ from roadstead.model.topology import ZONE
 from roadstead.plugins import Array, Node, Nodes, Pod, Reads, Scorer
 from roadstead.settings.base import Section
 
-_MOST_COPIES = 2**31
+_MAX_COPIES = 2**31
 
 
 class AvoidSameHost(Scorer[str]):
@@ -58,7 +58,7 @@ class Capacity(Scorer[Demand]):
         return pod.shape.demand
 
     def score(self, state: Demand, nodes: Nodes) -> Array:
-        copies = np.full(len(nodes), float(_MOST_COPIES))
+        copies = np.full(len(nodes), float(_MAX_COPIES))
         for resource, amount in state:
             if amount:
                 copies = np.minimum(copies, floor_divide(nodes.free(resource), amount).astype(np.float64))

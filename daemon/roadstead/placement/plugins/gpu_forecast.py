@@ -20,7 +20,7 @@ from roadstead.plugins import Array, Nodes
 # A gap stays open for about this many arrivals, so one that only a rare share fits counts as mostly lost.
 PATIENCE = 16
 # The number of node rules, and of kinds with several GPUs, whose supply is watched.
-MOST_WATCHED = 12
+MAX_WATCHED = 12
 PRICE_STEPS = 2**16
 
 
@@ -111,7 +111,7 @@ class SelectivePods:
         for kind, share in demand.items():
             if kind.rule is not None:
                 by_rule[kind.rule] = by_rule.get(kind.rule, 0) + share
-        rules = sorted(by_rule, key=by_rule.__getitem__, reverse=True)[:MOST_WATCHED]
+        rules = sorted(by_rule, key=by_rule.__getitem__, reverse=True)[:MAX_WATCHED]
         self._shares = np.array([by_rule[rule] for rule in rules])
         self._accepted = _accepted_by(table, rules)
 
@@ -130,7 +130,7 @@ class LargePods:
 
     def __init__(self, table: NodeTable, demand: dict[Kind, float]) -> None:
         large = (kind for kind in demand if kind.gpu_milli > WHOLE_GPU)
-        kinds = sorted(large, key=demand.__getitem__, reverse=True)[:MOST_WATCHED]
+        kinds = sorted(large, key=demand.__getitem__, reverse=True)[:MAX_WATCHED]
         self._shares = np.array([demand[kind] for kind in kinds])
         self._gpus = np.array([kind.gpu_milli // WHOLE_GPU for kind in kinds], dtype=np.float64)
         # A need of nothing becomes one that any room meets countless times.

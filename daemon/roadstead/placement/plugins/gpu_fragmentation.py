@@ -16,7 +16,7 @@ from roadstead.placement.plugins.gpu_forecast import Forecast, Room
 from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Scorer
 
 # Nodes are compared by this many of their largest gaps. The device is then chosen among all of them.
-MOST_GAPS = 8
+MAX_GAPS = 8
 # What each free thousandth on a node counts against it, so that near ties go to the fuller node.
 EMPTINESS = 1 / 256
 # A node that loses this many thousandths more than the best one scores 50.
@@ -102,7 +102,7 @@ class GpuFragmentation(Scorer[Ask], Assigner[Ask]):
         amounts = self.cluster.table.everything.amounts(
             ("gpu room", level), lambda node: _free_on(node, level)
         )
-        return Room(*amounts[:-MOST_GAPS]), amounts[-MOST_GAPS:]
+        return Room(*amounts[:-MAX_GAPS]), amounts[-MAX_GAPS:]
 
 
 def _free_on(node: Node, level: int) -> tuple[int, ...]:
@@ -110,5 +110,5 @@ def _free_on(node: Node, level: int) -> tuple[int, ...]:
     use, installed = node.device_use(level), node.allocatable.get(GPU, 0)
     whole, sizes = spare(use, installed)[0], gaps(use, installed).values()
     cpu, memory = (min(max(node.room(each, level), 0), EXACT_AS_FLOAT) for each in (CPU, MEMORY))
-    largest = sorted(set(sizes), reverse=True) + [0] * MOST_GAPS
-    return cpu, memory, whole * WHOLE_GPU + sum(sizes), whole, *largest[:MOST_GAPS]
+    largest = sorted(set(sizes), reverse=True) + [0] * MAX_GAPS
+    return cpu, memory, whole * WHOLE_GPU + sum(sizes), whole, *largest[:MAX_GAPS]

@@ -8,9 +8,9 @@ from roadstead.plugins import Array, Cluster, Nodes, Pod, Scorer
 from roadstead_schemas.nodes import Image
 
 _LEAST_BYTES = 23 * 2**20
-_MOST_BYTES_PER_CONTAINER = 1000 * 2**20
+_MAX_BYTES_PER_CONTAINER = 1000 * 2**20
 _LARGEST_SIZE = 2**63
-_MOST_SCORES = 256
+_MAX_SCORES = 256
 
 
 class _Holdings:
@@ -56,7 +56,7 @@ class ImageLocality(Scorer[Array]):
     def __init__(self, cluster: Cluster, args: None) -> None:
         super().__init__(cluster, args)
         self._holdings = _Holdings(cluster.table)
-        self._scores: Recent[Array] = Recent(lambda: _MOST_SCORES)
+        self._scores: Recent[Array] = Recent(lambda: _MAX_SCORES)
 
     def prepare(self, pod: Pod) -> Array | None:
         if self._holdings.catch_up():
@@ -79,7 +79,7 @@ class ImageLocality(Scorer[Array]):
             if sizes := self._holdings.sizes.get(name):
                 shares = np.fromiter(sizes.values(), np.float64, len(sizes)) * (len(sizes) / len(present))
                 present[np.fromiter(sizes, np.intp, len(sizes))] += np.floor(shares)
-        most = len(names) * _MOST_BYTES_PER_CONTAINER
+        most = len(names) * _MAX_BYTES_PER_CONTAINER
         return floor_divide(100 * (present.clip(_LEAST_BYTES, most) - _LEAST_BYTES), most - _LEAST_BYTES)
 
 

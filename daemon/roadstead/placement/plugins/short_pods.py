@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from roadstead.placement.plugins.resources_fit import ResourcesFit
 
 _REMEMBERED_REACHES = 8
-_MOST_UNLISTED = 32
+_MAX_UNLISTED = 32
 
 # A parked pod's priority, and whether it is looking for victims. One that is nominated has found them.
 Stance = tuple[int, bool]
@@ -120,7 +120,7 @@ class _Demands:
         return self._search(reach) if fits(self._least, reach) else ()
 
     def _search(self, reach: list[int]) -> Iterator[set[str]]:
-        if len(self._unlisted) > _MOST_UNLISTED or len(self._listed) > 2 * len(self.pods):
+        if len(self._unlisted) > _MAX_UNLISTED or len(self._listed) > 2 * len(self.pods):
             self._listed, self._unlisted = list(self.pods), set()
             self._matrix = np.array(self._listed, dtype=np.float64).T.copy()
             self._least = tuple(map(min, zip(*self._listed, strict=True)))

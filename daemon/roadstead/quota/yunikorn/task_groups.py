@@ -13,8 +13,8 @@ from roadstead.quota.gangs import MOST_MEMBERS
 from roadstead.quota.workload import Obstacle, PodSet, Terms, Ticket, Workload
 from roadstead.quota.yunikorn.marks import PREFIX, application_of
 from roadstead.wire import InvalidFieldError
+from roadstead.wire.coercion import coerce
 from roadstead.wire.errors import quoted
-from roadstead.wire.mending import mend
 from roadstead_schemas import pods
 from roadstead_schemas.meta import ObjectMeta, Part, Quantities
 
@@ -82,7 +82,7 @@ def application_terms(workload: Workload) -> Terms:
 def _placeholders(text: str, namespace: str, priority: int, scheduler: str) -> tuple[PodSet, ...]:
     try:
         layout = tuple[_TaskGroup, ...]
-        groups = msgspec.convert(mend(msgspec.json.decode(text), layout), layout)
+        groups = msgspec.convert(coerce(msgspec.json.decode(text), layout), layout)
         if len({group.name for group in groups}) < len(groups):
             raise InvalidFieldError("name", "two groups have the same")
         sizes = [group.min_member for group in groups]
@@ -108,7 +108,7 @@ def _template(group: _TaskGroup, namespace: str, priority: int, scheduler: str) 
         "priority": priority,
         "schedulerName": scheduler,
     }
-    spec = msgspec.convert(mend(fields, pods.PodSpec), pods.PodSpec)
+    spec = msgspec.convert(coerce(fields, pods.PodSpec), pods.PodSpec)
     manifest = pods.Pod(
         metadata=ObjectMeta(name=group.name, namespace=namespace, labels=group.labels), spec=spec
     )

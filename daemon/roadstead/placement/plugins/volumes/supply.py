@@ -17,7 +17,7 @@ from roadstead.plugins import Array, Mask, Node, Nodes
 NO_VOLUME = -1
 
 _ANYWHERE = NodeRule((), None)
-_MOST_WISHES = 64
+_MAX_WISHES = 64
 
 
 class _Reach:
@@ -70,7 +70,7 @@ class Pool:
         self._sizes = np.array([volume.offer.size for volume in self.volumes], dtype=np.int64)
         self._free = np.array([volume.name not in held for volume in self.volumes], dtype=np.bool_)
         self._reach = _Reach(table, [volume.offer.reach for volume in self.volumes])
-        self._suitable: Recent[Mask] = Recent(lambda: _MOST_WISHES)
+        self._suitable: Recent[Mask] = Recent(lambda: _MAX_WISHES)
 
     def has(self, volume: Volume) -> bool:
         index = self._position.get(volume.name)

@@ -21,31 +21,33 @@ def _layout(expected: type) -> inspect.Type:
     return inspect.type_info(expected)
 
 
-def mend(value: Any, expected: type) -> Any:
+def coerce(value: Any, expected: type) -> Any:
     """Drop nulls and unknown fields, and respell scalars: `1` for `"1"`, `"true"` for `true`.
 
-    What cannot be mended is left for validation to report, but emptied if it is a list or a mapping,
+    What cannot be coerced is left for validation to report, but emptied if it is a list or a mapping,
     so the result holds nothing that the type does not declare.
     """
-    return _mend(value, _layout(expected))
+    return _coerce(value, _layout(expected))
 
 
-def _mend(value: Any, layout: inspect.Type) -> Any:
+def _coerce(value: Any, layout: inspect.Type) -> Any:
     match layout:
         case inspect.UnionType(types=options):
             # The first option is the most general one: text before numbers, a value before null.
-            return value if type(value) is int and _has_integer(options) else _mend(value, options[0])
+            return value if type(value) is int and _has_integer(options) else _coerce(value, options[0])
         case inspect.StructType(fields=fields) if isinstance(value, dict):
             present = [field for field in fields if value.get(field.encode_name) is not None]
-            return {field.encode_name: _mend(value[field.encode_name], field.type) for field in present}
+            return {field.encode_name: _coerce(value[field.encode_name], field.type) for field in present}
         case inspect.DictType(value_type=item_layout) if isinstance(value, dict):
             blank = "" if isinstance(item_layout, inspect.StrType) else None
             kept = without_copies(value).items()
-            return {_as_text(key): blank if item is None else _mend(item, item_layout) for key, item in kept}
+            return {
+                _as_text(key): blank if item is None else _coerce(item, item_layout) for key, item in kept
+            }
         case inspect.CollectionType(item_type=item_layout) if isinstance(value, list | tuple):
-            return [_mend(item, item_layout) for item in value if item is not None]
+            return [_coerce(item, item_layout) for item in value if item is not None]
         case inspect.Metadata(type=annotated):
-            return _mend(value, annotated)
+            return _coerce(value, annotated)
     if isinstance(value, dict | list):
         return type(value)()
     respell = _RESPELL.get(type(layout))
