@@ -1,8 +1,5 @@
 """`roadstead replay --report`, as a browser shows it."""
 
-import subprocess
-import sys
-
 import pytest
 from selenium.webdriver import Keys
 
@@ -86,16 +83,6 @@ def test_a_bad_name_is_refused_before_the_run(tmp_path, name, cause):
     result = roadstead("replay", "-", "--report", tmp_path / name, stdin=lines_of([node(0)]))
     assert (result.returncode, result.stdout, list(tmp_path.iterdir())) == (2, "", [])
     assert cause in result.stderr
-
-
-def test_a_replay_without_a_report_loads_none_of_it():
-    command = [sys.executable, "-X", "importtime", "-m", "roadstead", "replay", "-"]
-    imports = subprocess.run(
-        command, input=lines_of([node(0)]), capture_output=True, text=True, check=True
-    ).stderr
-    modules = {line.split()[-1] for line in imports.splitlines()}
-    assert "roadstead.replay.tally" in modules
-    assert not modules & {"roadstead.replay.history", "roadstead.cli.report", "roadstead.web"}
 
 
 def test_a_brief_peak_survives_in_a_long_run():

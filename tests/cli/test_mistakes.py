@@ -27,7 +27,7 @@ def run(tmp_path, monkeypatch, capsys):
     def run(line):
         words = line.format(**addresses).split()
         with pytest.raises(SystemExit) as ended:
-            program(words[0])(words, prog_name="roadstead")
+            program()(words, prog_name="roadstead")
         return ended.value.code, "".join(capsys.readouterr())
 
     with socket.create_server(("127.0.0.1", 0)) as taken:

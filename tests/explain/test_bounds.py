@@ -2,10 +2,10 @@ import asyncio
 
 import anyio
 import pytest
+from aiohttp.test_utils import make_mocked_request
 
 from roadstead.explain.history import History
 from roadstead.explain.pods import explain_pod
-from roadstead.service.http import Request
 from roadstead.testing import node, pod
 from roadstead.web.access import guarded
 from roadstead.web.pacing import BusyError, Pacer
@@ -29,7 +29,7 @@ async def test_a_flood_of_questions_gets_a_fifth_of_the_time_and_the_surplus_is_
 @in_virtual_time
 async def test_beyond_loopback_nothing_is_answered_without_a_token():
     handler = guarded(None, "0.0.0.0", None)
-    assert (await handler(Request("GET", "/", {}, {"host": "localhost"}, b""))).status == 403
+    assert (await handler(make_mocked_request("GET", "/", {"host": "localhost"}))).status == 403
 
 
 def test_a_search_that_is_out_of_time_says_so():

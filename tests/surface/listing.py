@@ -7,7 +7,7 @@ single fact, because one more required field or argument breaks callers.
 import inspect as python
 import re
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args, get_origin
 
 import msgspec
 from msgspec import inspect
@@ -79,7 +79,8 @@ def _commands():
             takes = "" if option.is_flag else f" VALUE{'...' * option.multiple} = {option.default!r}"
             for flag in option.opts:
                 yield f"command {name} {flag}{takes}{f', or ${option.envvar}' * bool(option.envvar)}"
-            for choice in getattr(option.type, "choices", ()):
+            kind = option.type_descriptor.validation_annotation
+            for choice in get_args(kind) if get_origin(kind) is Literal else ():
                 yield f"command {name} {option.opts[0]} {choice}"
     yield from _keys("command bridge prints ", Judgement)
 

@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
@@ -29,6 +28,7 @@ from roadstead.bridge.pod_status import (
     with_condition,
     with_nomination,
 )
+from roadstead.bridge.recheck import Recheck
 from roadstead.bridge.recorder import Notice, Recorder
 from roadstead.bridge.volumes import bind_volumes
 from roadstead.readings import Reading
@@ -37,9 +37,6 @@ from roadstead.service.meters import single
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Nominate, Unschedulable
 from roadstead_schemas.events import Refused
-
-if TYPE_CHECKING:
-    from roadstead.bridge.recheck import Recheck
 
 # A move is voluntary, so disruption budgets may veto it. They are only a preference for any other Evict.
 _MIGRATED = "Migrated"
@@ -188,8 +185,6 @@ class Executor:
         if pod.spec.scheduler_name and pod.spec.scheduler_name not in self._names:
             raise FailedError(f"this bridge serves {', '.join(self._names)}, not {pod.spec.scheduler_name}")
         if bind.repeats is not None:
-            from roadstead.bridge.recheck import Recheck  # It needs the whole engine, and is seldom used.
-
             self._recheck = self._recheck or Recheck()
             await self._recheck.require_room(caller, bind, pod)
         if any(gate.name == commands.ADMISSION_GATE for gate in pod.spec.scheduling_gates):

@@ -12,11 +12,11 @@ from roadstead.bridge.api import Api, open_api
 from roadstead.bridge.credentials import Credentials
 from roadstead.bridge.mirror import Mirror
 from roadstead.readings import Reading
-from roadstead.service import http, logs
-from roadstead.service.http import Routes
+from roadstead.service import logs
 from roadstead.service.loop import run_loop
 from roadstead.service.meters import single
 from roadstead.service.routes import health_routes
+from roadstead.service.server import Routes, serve
 
 
 class Bridge(Protocol):
@@ -45,7 +45,7 @@ def run_process(
         async with open_api(credentials, read_only=read_only) as api, anyio.create_task_group() as tasks:
             bridge = make_bridge(api)
             if listener:
-                tasks.start_soon(http.serve, listener, _routes(bridge, api))
+                tasks.start_soon(serve, listener, _routes(bridge, api))
             await bridge.run(stop)
             tasks.cancel_scope.cancel()
         logs.info("stopped")

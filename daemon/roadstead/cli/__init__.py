@@ -14,11 +14,11 @@ def main() -> None:
     # The matrices are too small to share out, and a BLAS thread for each core only costs CPU time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        # Imported here, since most of a short run is imports, and that is when Ctrl-C comes.
+        # Imported here, so that NumPy sees that setting, and Ctrl-C during the imports is caught.
         from roadstead.cli.program import program
 
         try:
-            program(sys.argv[1] if sys.argv[1:] else "")(prog_name="roadstead")
+            program()(prog_name="roadstead")
         finally:
             # At exit it would be too late to report a failure.
             if sys.stdout:

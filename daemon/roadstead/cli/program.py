@@ -12,26 +12,23 @@ from roadstead.cli import commands
 from roadstead.cli.options import require_text
 
 
-def program(wanted: str = "") -> TyperGroup:
-    """With only the `wanted` command if there is such a one, so that it imports only what it uses."""
+def program() -> TyperGroup:
     app = typer.Typer(
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["--help", "-h"]},
     )
     app.callback()(_roadstead)
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in [wanted] if wanted in names else names:
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
         app.command(name)(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
-    # Only the whole program offers shell completion, which has imports of its own.
-    group = typer.main.get_group(app) if wanted in names else cast(TyperGroup, typer.main.get_command(app))
+    group = cast(TyperGroup, typer.main.get_command(app))
     for command in group.commands.values():
         for parameter in command.params:
             for flag in parameter.opts:
                 if flag.startswith("--"):
                     parameter.envvar = "ROADSTEAD_" + flag[2:].upper().replace("-", "_")
-                    # A file's name, which --against may hold, can be any bytes.
-                    if parameter.type.name == "str" and flag != "--against":
+                    # A file's name can be any bytes.
+                    if not (parameter.metavar or "").startswith(("FILE", "DIR")):
                         parameter.callback = _require_text
     return group
 

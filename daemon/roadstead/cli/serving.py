@@ -10,7 +10,7 @@ import typer
 from roadstead.cli.broker import quiet_amqp_libraries
 from roadstead.cli.options import fail
 from roadstead.service import logs
-from roadstead.service.http import listen
+from roadstead.service.server import listen
 
 SchedulerName = Annotated[
     str | None,

@@ -1,4 +1,4 @@
-"""Internal. Reads the configuration file. With no file, nothing that reads one is imported."""
+"""Internal. Reads the configuration file."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -6,6 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from roadstead.config.reading import read_settings
+from roadstead.manifests import ManifestError
+from roadstead.placement.catalog import policy_named
 from roadstead.settings import Settings
 from roadstead.wire.errors import InvalidFieldError, quoted
 
@@ -24,9 +27,6 @@ def load_settings(
     """The file's settings, overridden by the flags that were given. An engine can be built from them."""
     settings = Settings()
     if source is not None:
-        from roadstead.config.reading import read_settings
-        from roadstead.manifests import ManifestError
-
         try:
             settings = read_settings(source, warn)
         except ManifestError as error:
@@ -44,8 +44,6 @@ def load_settings(
 
 def _overruled_by(settings: Settings, policy: str) -> list[str]:
     """The policy's arguments that the file sets otherwise."""
-    from roadstead.placement.catalog import policy_named  # Commands that run no engine never load NumPy.
-
     try:
         preset = {plugin.name: plugin.args for plugin in policy_named(policy)}
     except InvalidFieldError as error:

@@ -1,4 +1,4 @@
-"""The latest decisions. The daemon loads this at every start, so it imports nothing of the questions."""
+"""The latest decisions."""
 
 from collections import OrderedDict, deque
 from collections.abc import Sequence

@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Collection
 from functools import reduce
+from importlib.metadata import entry_points
 from typing import Any
 
 from roadstead.placement.guards import contained
@@ -18,8 +19,6 @@ ENTRY_POINT_GROUP = "roadstead.plugins"
 
 def installed_plugins() -> dict[str, set[str]]:
     """What each entry point's name refers to."""
-    from importlib.metadata import entry_points  # Slow to import, and seldom needed.
-
     targets: dict[str, set[str]] = {}
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         targets.setdefault(entry.name, set()).add(f"{entry.module}:{entry.attr or ''}")

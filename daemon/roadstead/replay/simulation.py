@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from roadstead.engine import Engine
+from roadstead.extenders import ask_all
 from roadstead.replay.cluster import SimulatedCluster
 from roadstead.settings import Settings
 from roadstead.wire import Input
@@ -66,8 +67,6 @@ class Simulation:
         outcome = self.engine.decide(cycle)
         decisions, questions = outcome.decisions, outcome.questions
         while questions:
-            from roadstead.extenders import ask_all  # An HTTP client is slow to load, and seldom needed.
-
             outcomes = list(map(self.engine.answer, ask_all(questions, self.engine.parts.outbox.warn)))
             decisions += [decision for each in outcomes for decision in each.decisions]
             questions = [question for each in outcomes for question in each.questions]

@@ -21,6 +21,7 @@ from roadstead.bus import (
     Subscription,
 )
 from roadstead.bus.retrying import pauses
+from roadstead.extenders import Extenders
 from roadstead.journal import JournalError
 from roadstead.journal.records import Checkpoint
 from roadstead.journal.store import MemoryStore, Store
@@ -134,8 +135,6 @@ class Daemon:
         if not self.settings.extenders:
             yield
             return
-        from roadstead.extenders import Extenders  # Its HTTP client is slow to import.
-
         async with Extenders(logs.warning) as extenders:
             self._surroundings.ask = extenders.ask
             yield

@@ -8,12 +8,13 @@ from functools import partial
 
 import anyio
 
-from roadstead.service import http, logs
+from roadstead.service import logs
 from roadstead.service.daemon import Daemon
 from roadstead.service.loop import run_loop
 from roadstead.service.routes import health_routes
+from roadstead.service.server import Routes, serve
 
-MoreRoutes = Callable[[Daemon], http.Routes]
+MoreRoutes = Callable[[Daemon], Routes]
 
 
 def run_process(
@@ -33,7 +34,7 @@ async def _main(
             host, port = listener.getsockname()[:2]
             logs.info("serving HTTP", host=host, port=port)
             tasks.start_soon(
-                http.serve,
+                serve,
                 listener,
                 {**health_routes(daemon.unready_reason, daemon.readings), **more_routes(daemon)},
             )

@@ -1,13 +1,12 @@
 """Help for someone who has misspelt a name."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 _MAX_LISTED = 12
 
 
 def nearest(name: str, choices: Iterable[str]) -> str | None:
-    from difflib import get_close_matches  # Only a mistake pays for the import.
-
     by_spelling = {_plain(choice): choice for choice in choices}
     close = get_close_matches(_plain(name)[:100], by_spelling, n=1, cutoff=0.7)
     return by_spelling[close[0]] if close else None

@@ -7,14 +7,15 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import msgspec
-
-from roadstead.service.http import Handler, Request, Response
+from aiohttp.typedefs import Handler
+from aiohttp.web import Request, Response, StreamResponse
 
 JSON_HEADERS = {"Cache-Control": "no-store"}
 
 
 def as_json(value: object, status: int = HTTPStatus.OK, **headers: str) -> Response:
-    return Response(msgspec.json.encode(value), status, "application/json", JSON_HEADERS | headers)
+    body = msgspec.json.encode(value)
+    return Response(body=body, status=status, content_type="application/json", headers=JSON_HEADERS | headers)
 
 
 def refusal(message: str, status: int, **headers: str) -> Response:
@@ -31,8 +32,9 @@ def is_loopback(host: str) -> bool:
 def guarded(handler: Handler, host: str, token: str | None) -> Handler:
     """`host` is the address that the daemon listens on."""
 
-    async def handle(request: Request) -> Response:
-        return _objection(request, host, token) or await handler(request)
+    async def handle(request: Request) -> StreamResponse:
+        objection = _objection(request, host, token)
+        return await handler(request) if objection is None else objection
 
     return handle
 
@@ -63,7 +65,7 @@ def _offered(authorization: str) -> bytes:
             return base64.b64decode(credentials).partition(b":")[2]
     except ValueError:
         return b""
-    return credentials.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
+    return credentials.strip().encode(errors="surrogateescape") if scheme.lower() == "bearer" else b""
 
 
 def _host_of(header: str) -> str:

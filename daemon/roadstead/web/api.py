@@ -5,12 +5,15 @@ from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 
+from aiohttp.web import Request, Response
+
 from roadstead import __version__
 from roadstead.explain import listings
 from roadstead.explain.answers import Journal, NotFoundError, Status
+from roadstead.explain.dry_run import dry_run
+from roadstead.explain.pods import explain_pod
 from roadstead.journal.reading import FOLDER
 from roadstead.service.daemon import Daemon
-from roadstead.service.http import Request, Response
 from roadstead.web.access import as_json, refusal
 from roadstead.web.pacing import BusyError, Pacer
 from roadstead.wire import InvalidFieldError, Unreadable, decode_body
@@ -32,8 +35,10 @@ class Api:
         self._pacer = Pacer()
 
     async def answer(self, request: Request) -> Response:
+        route, body = request.path.rpartition("/")[2], await request.read()
+        query = {name: encodable(value) for name, value in request.query.items() if value}
         try:
-            return await self._pacer.run(lambda has_time: as_json(self._ask(request, has_time)))
+            return await self._pacer.run(lambda has_time: as_json(self._ask(route, query, body, has_time)))
         except InvalidFieldError as error:
             return refusal(str(error), HTTPStatus.BAD_REQUEST)
         except NotFoundError as error:
@@ -43,18 +48,14 @@ class Api:
                 "too many questions are waiting", HTTPStatus.TOO_MANY_REQUESTS, **{"Retry-After": "1"}
             )
 
-    def _ask(self, request: Request, has_time: Callable[[], bool]) -> object:
-        state, query, route = self._daemon.state, request.query, request.path.rpartition("/")[2]
+    def _ask(self, route: str, query: Mapping[str, str], body: bytes, has_time: Callable[[], bool]) -> object:
+        state = self._daemon.state
         if route == "status":
             return self._status()
         if route not in ("explain", "dry-run"):
             return self._page(route, query)
-        # A page that only polls never pays for loading these.
-        from roadstead.explain.dry_run import dry_run
-        from roadstead.explain.pods import explain_pod
-
         if route == "dry-run":
-            return dry_run(state.engine, _manifests_in(request.body), has_time)
+            return dry_run(state.engine, _manifests_in(body), has_time)
         if "/" not in (name := query.get("pod", "")):
             raise InvalidFieldError("pod", f"{quoted(name)} is not NAMESPACE/NAME")
         return explain_pod(state.engine, state.history, name, node=query.get("node", ""), has_time=has_time)

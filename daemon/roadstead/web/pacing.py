@@ -1,6 +1,7 @@
 """Keeps questions from taking more than their share of the one thread that also schedules."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -26,7 +27,7 @@ class Pacer:
         self._cpu_time = cpu_time
         self._turn = asyncio.Lock()
         self._waiting = 0
-        self._credit, self._filled_at = _BURST_SECONDS, anyio.current_time()
+        self._credit, self._filled_at = _BURST_SECONDS, -math.inf
 
     async def run(self, question: Callable[[Callable[[], bool]], ResultT]) -> ResultT:
         """The question is given a test of whether it has time left. It never awaits, so no step splits it."""

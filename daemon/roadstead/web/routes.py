@@ -1,17 +1,13 @@
-"""Every route but health and metrics. The code behind the API is loaded by the first request for it."""
+"""Every route but health and metrics."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from roadstead.service.daemon import Daemon
-from roadstead.service.http import Request, Response, Routes
+from roadstead.service.server import Routes
 from roadstead.web.access import guarded
+from roadstead.web.api import Api
 from roadstead.web.page import page_routes
-
-if TYPE_CHECKING:
-    from roadstead.web.api import Api
 
 _READINGS = ("status", "nodes", "pods", "queues", "migrations", "decisions", "explain")
 
@@ -27,15 +23,7 @@ class Site:
 
 
 def site_routes(daemon: Daemon, site: Site) -> Routes:
-    @cache
-    def api() -> "Api":
-        from roadstead.web.api import Api
-
-        return Api(daemon, site.journal, site.state_dir)
-
-    async def answer(request: Request) -> Response:
-        return await api().answer(request)
-
+    answer = Api(daemon, site.journal, site.state_dir).answer
     routes: Routes = {
         **page_routes(),
         **{("GET", f"/api/v1/{name}"): answer for name in _READINGS},

@@ -12,7 +12,7 @@ from roadstead.cli.options import Policy, fail, settings_from
 from roadstead.demo.stage import Stage
 from roadstead.demo.story import tell
 from roadstead.demo.traffic import keep_busy
-from roadstead.service import http
+from roadstead.service import server
 from roadstead.service.routes import health_routes
 from roadstead.web.routes import Site, site_routes
 
@@ -27,7 +27,7 @@ def demo(
     """Watch the real daemon schedule a simulated cluster. It needs no broker."""
     settings = settings_from(None, policy)
     try:
-        listener = http.listen(f"127.0.0.1:{port}") if serve else None
+        listener = server.listen(f"127.0.0.1:{port}") if serve else None
     except OSError as error:
         fail(f"--port {port}: {error}")
 
@@ -53,7 +53,7 @@ async def _stay_up(stage: Stage, listener: socket.socket) -> None:
     routes = {**health, **site_routes(stage.daemon, Site(host))}
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(http.serve, listener, routes)
+            tasks.start_soon(server.serve, listener, routes)
             tasks.start_soon(keep_busy, stage)
             stage.say(f"Pods now come and go. Watch them at http://{host}:{port}/ and stop with Ctrl-C.")
             await anext(signals)

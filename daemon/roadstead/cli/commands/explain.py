@@ -8,10 +8,12 @@ import msgspec
 import typer
 
 from roadstead.cli.asking import Address, Output, Remote, complete_pod, print_json
+from roadstead.cli.offline import Offline
 from roadstead.cli.options import Config, Policy, fail, warn
 from roadstead.cli.reports import print_dry_run, print_explanation
 from roadstead.cli.tokens import DEFAULT_HTTP, TokenFile
 from roadstead.explain.answers import DryRun, Explanation, NotFoundError
+from roadstead.manifests import ManifestError, read_events
 from roadstead.wire import InvalidFieldError
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import Object
@@ -70,8 +72,6 @@ def explain(
     manifests = _manifests_in(manifest) if manifest else []
     answer: DryRun | Explanation
     if files:
-        from roadstead.cli.offline import Offline  # Asking a daemon needs no engine.
-
         try:
             offline = Offline(files, at, seq, config, policy)
             answer = offline.dry_run(manifests) if manifest else offline.explain(key, node)
@@ -109,8 +109,6 @@ def _check_flags(at: str | None, seq: int | None, is_configured: bool, *, asks_d
 
 
 def _manifests_in(path: Path) -> list[Object]:
-    from roadstead.manifests import ManifestError, read_events
-
     manifests: list[Object] = []
     try:
         for located in read_events([path], warn):

@@ -11,14 +11,18 @@ import typer
 
 from roadstead.cli.options import FAILED, Config, Policy, Quota, fail, parsed, settings_from, warn, with_quota
 from roadstead.cli.progress import progress
+from roadstead.cli.report import write_report
 from roadstead.cli.reporter import Reporter
 from roadstead.cli.summaries import print_comparison, print_differences, print_summary
 from roadstead.explain.words import counted
+from roadstead.journal import JournalError, is_journal
 from roadstead.manifests import Located, ManifestError, read_events
 from roadstead.placement.catalog import policy_named
 from roadstead.replay.expectations import Json, as_saved, differences, load_expected
+from roadstead.replay.history import History
 from roadstead.replay.moments import Moment, parse_moment
 from roadstead.replay.rearranging import rearranged
+from roadstead.replay.recording import read_recording
 from roadstead.replay.run import Run, SpanError
 from roadstead.replay.saving import exportable, save_lines
 from roadstead.replay.tally import Tally
@@ -157,8 +161,6 @@ def _refuse_to_overwrite(inputs: list[Path], *outputs: Path | None) -> None:
 
 def _history_for(report: Path, export: Path | None) -> type[Tally]:
     """Refuses now what would otherwise fail, or do harm, only after the run."""
-    from roadstead.replay.history import History
-
     if export:
         fail("--export does not run the events, so it cannot be combined with --report")
     if report.suffix.lower() not in (".html", ".htm"):
@@ -178,22 +180,15 @@ def _open(
     tally_type: type[Tally],
 ) -> _Source:
     settings = with_quota(settings_from(config, policy), quota)
-    if any(map(Path.is_dir, files)):
-        # Only a folder can be a journal, and a run on files should not pay for loading its code.
-        from roadstead.journal import JournalError, is_journal
-        from roadstead.replay.recording import read_recording
-
-        if any(map(is_journal, files)):
-            if len(files) > 1:
-                fail("a journal is replayed alone; to add files to it, first --export it")
-            try:
-                recording = read_recording(files[0], start, end, warn, tally_type)
-            except JournalError as error:
-                fail(str(error))
-            settings = settings if config else with_quota(_with_policy(recording.settings, policy), quota)
-            return _Source(
-                recording.events, settings, (recording.start_ms, recording.end_ms), recording.outcome
-            )
+    if any(path.is_dir() and is_journal(path) for path in files):
+        if len(files) > 1:
+            fail("a journal is replayed alone; to add files to it, first --export it")
+        try:
+            recording = read_recording(files[0], start, end, warn, tally_type)
+        except JournalError as error:
+            fail(str(error))
+        settings = settings if config else with_quota(_with_policy(recording.settings, policy), quota)
+        return _Source(recording.events, settings, (recording.start_ms, recording.end_ms), recording.outcome)
     if start is not None:
         fail("--since needs a journal, whose snapshots give the state at that time")
     return _Source(read_events(files, warn, external_quota=settings.quota.is_external), settings)
@@ -250,8 +245,6 @@ def _write_report(
     path: Path | None, files: list[Path], tally: Tally | None, baseline: tuple[str, Tally] | None
 ) -> None:
     if path and tally:
-        from roadstead.cli.report import write_report
-
         write_report(path, files, [*([baseline] if baseline else []), ("This run", tally)])
         typer.echo(f"Wrote the report to {path}.", err=True)
 

@@ -7,6 +7,9 @@ from msgspec.structs import replace
 
 from roadstead.bus import Bus, BusError
 from roadstead.bus.addresses import DEFAULT_URL
+from roadstead.bus.leniency import tolerate_odd_properties
+from roadstead.bus.rabbitmq import RabbitBus
+from roadstead.bus.stdio import StdioBus
 from roadstead.cli.broker import AmqpUrl, Cluster, PasswordFile, exit_status, password_from
 from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, Quota, fail, settings_from
 from roadstead.cli.serving import LogFormat, LogLevel, SchedulerName, listener_at, start_logs
@@ -104,14 +107,9 @@ def _default_state_dir(cluster: str) -> Path:
 
 
 def _pipes() -> Bus:
-    from roadstead.bus.stdio import StdioBus
-
     return StdioBus()
 
 
 def _rabbitmq(urls: str, cluster: str, password: str | None, alone: bool) -> Bus:
-    from roadstead.bus.leniency import tolerate_odd_properties
-    from roadstead.bus.rabbitmq import RabbitBus
-
     tolerate_odd_properties()
     return RabbitBus(urls, cluster, password=password, alone=alone)

@@ -3,7 +3,9 @@
 from functools import cache, partial
 from pathlib import Path
 
-from roadstead.service.http import Request, Response, Routes
+from aiohttp.web import Request, Response
+
+from roadstead.service.server import Routes
 
 _FILES = ("style.css", "elements.js", "chart.js", "heat-map.js", "explanation.js", "overview.js", "main.js")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -29,5 +31,4 @@ def page_routes() -> Routes:
 
 
 async def _serve(name: str, _: Request) -> Response:
-    content_type = f"{_TYPES[Path(name).suffix]}; charset=utf-8"
-    return Response(asset(name).encode(), content_type=content_type, headers=_HEADERS)
+    return Response(text=asset(name), content_type=_TYPES[Path(name).suffix], headers=_HEADERS)
