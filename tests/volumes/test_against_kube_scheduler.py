@@ -34,7 +34,8 @@ def storage(rng):
     yield manifest("CSIDriver", "disks", spec={"storageCapacity": True})
     for index, name in enumerate(NODES):
         yield node(name, cpu=8, pods=99, labels={ZONE: "abc"[index % 3]})
-        yield capacity(name, rng.choice([5, 20, 99]))
+        # Only each volume's size is limited, since kube-scheduler does not add the claims up.
+        yield capacity(name, 10**6) | {"maximumVolumeSize": f"{rng.choice([5, 20, 99])}Gi"}
         limit = attach_limit(name, rng.choice([2, 9]))
         limit["spec"]["drivers"][0]["nodeID"] = name
         yield limit
