@@ -2,10 +2,12 @@
 
     python -m tests.benchmarks.versus_kube [NAME ...] [--scale 1] [--chart FILE.svg]
 
-For both, all objects exist before the scheduler starts, and the figure is the CPU time of the scheduler's
-process alone, from its start until its last binding has been reported back. kube-scheduler has its
-client rate limit lifted, and scores only a sample of the nodes (a tenth at 5,000). The daemon is done in
-seconds, which one burst of noise can fill, so its figure is the mean of two runs before and two after.
+For both, the figure is the CPU time of the scheduler's process alone, from ready until its last binding has
+been reported back, and so includes reading every object. Start-up is its CPU time until /readyz succeeds on
+an empty cluster. The daemon is sent the objects after that. kube-scheduler is started again once they all
+exist, so that the API server's writes do not pace it, and its start-up is subtracted. It has its client rate
+limit lifted, and scores only a sample of the nodes (a tenth at 5,000). The daemon is done in seconds, which
+one burst of noise can fill, so its figures are the means of two runs before and two after.
 """
 
 import argparse
@@ -34,23 +36,25 @@ from tests.support.programs import cpu_seconds, peak_rss_mib, wait_until
 from tests.support.rabbitmq import brokers
 from tests.support.workloads import HOST, ZONE
 
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PLACED = 'scheduler_schedule_attempts_total{profile="default-scheduler",result="scheduled"'
 
 
 class Usage(NamedTuple):
     pods: int
+    # From ready on.
     cpu_seconds: float
+    start_up_seconds: float
     peak_mib: float
 
     @classmethod
-    def of(cls, pid, pods):
-        return cls(pods, cpu_seconds(pid), peak_rss_mib(pid))
+    def of(cls, pid, pods, start_up):
+        return cls(pods, cpu_seconds(pid) - start_up, start_up, peak_rss_mib(pid))
 
     @classmethod
     def mean(cls, runs):
-        return cls(
-            runs[0].pods, fmean(each.cpu_seconds for each in runs), max(each.peak_mib for each in runs)
-        )
+        pods, cpu, start_up, peaks = zip(*runs, strict=True)
+        return cls(pods[0], fmean(cpu), fmean(start_up), max(peaks))
 
     @property
     def rate(self):
@@ -60,6 +64,10 @@ class Usage(NamedTuple):
 def measure_kube(objects):
     pods = sum(map(workloads.is_to_place, objects))
     with control_plane() as plane:
+        idle = plane.start_scheduler()
+        start_up = cpu_seconds(idle.pid)
+        idle.kill()
+        idle.wait()
         with ThreadPoolExecutor(4) as pool:
             for _, same_kind in itertools.groupby(objects, lambda manifest: manifest["kind"]):
                 list(pool.map(plane.create, same_kind))
@@ -70,7 +78,7 @@ def measure_kube(objects):
             assert elapsed < 1800, "kube-scheduler did not finish in half an hour"
             # A scrape costs the scheduler CPU, so look seldom until the end is near.
             time.sleep(min(10, max(0.25, elapsed * (pods - placed) / max(placed, pods / 5) / 2)))
-        return Usage.of(scheduler.pid, pods)
+        return Usage.of(scheduler.pid, pods, start_up)
 
 
 def measure_roadstead(objects):
@@ -88,8 +96,8 @@ async def _drive(daemon, url, objects):
     for event in history:
         cluster.observe(event, 0)
     async with connect(url, cluster="bench") as client:
+        start_up = cpu_seconds(daemon.start().process.pid)
         await client.send(history)
-        daemon.launch()
         async for decisions in client.decisions():
             reports = [event for decision in decisions for event in cluster.carry_out(decision, 0)]
             history += decisions + reports
@@ -101,7 +109,7 @@ async def _drive(daemon, url, objects):
     peer = Peer(url, "bench")
     peer.send_body("end", "end")
     wait_until(lambda: peer.take("rejected"), "the daemon to catch up")
-    figures = Usage.of(daemon.process.pid, pods)
+    figures = Usage.of(daemon.process.pid, pods, start_up)
     late = [decision for decision in peer.take() if decision["seq"] > decisions[-1].seq]
     check([*json.loads(msgspec.json.encode(history)), *late], pods)
     return figures
@@ -133,7 +141,7 @@ def _check_topology(audit):
         apps[pod.manifest["metadata"]["labels"]["app"]].append(pod)
     for app, pods in apps.items():
         spec = pods[0].manifest["spec"]
-        if "affinity" in spec:
+        if REQUIRED in spec.get("affinity", {}).get("podAntiAffinity", {}):
             assert len({pod.node for pod in pods}) == len(pods), f"two pods of {app} share a host"
         for rule in spec.get("topologySpreadConstraints", []):
             if rule.get("whenUnsatisfiable", "DoNotSchedule") == "DoNotSchedule":
@@ -149,8 +157,11 @@ def main():
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()
-    print("| Workload | Pods a CPU-second | kube-scheduler's | Ratio | Peak MiB | kube-scheduler's |")
-    print("|---|---:|---:|---:|---:|---:|")
+    sides = "{} | kube-scheduler's".format
+    print(
+        f"| Workload | {sides('Pods a CPU-second')} | Ratio | {sides('Start-up, s')} | {sides('Peak MiB')} |"
+    )
+    print("|---" + "|---:" * 7 + "|")
     rates = {}
     for name in arguments.workloads:
         objects = list(workloads.manifests(name, arguments.scale))
@@ -159,10 +170,12 @@ def main():
         ours = Usage.mean(before + [measure_roadstead(objects) for _ in range(2)])
         rates[name] = ours.rate, theirs.rate
         speeds = f"{ours.rate:,.0f} | {theirs.rate:,.0f} | {ours.rate / theirs.rate:.1f}"
-        print(f"| {name} | {speeds} | {ours.peak_mib:.0f} | {theirs.peak_mib:.0f} |", flush=True)
-    print(
-        f"| geometric mean | | | {geometric_mean(ours / theirs for ours, theirs in rates.values()):.1f} | | |"
-    )
+        start_ups = f"{ours.start_up_seconds:.2f} | {theirs.start_up_seconds:.2f}"
+        print(
+            f"| {name} | {speeds} | {start_ups} | {ours.peak_mib:.0f} | {theirs.peak_mib:.0f} |", flush=True
+        )
+    mean = geometric_mean(ours / theirs for ours, theirs in rates.values())
+    print(f"| geometric mean | | | {mean:.1f} | | | | |")
     if arguments.chart:
         arguments.chart.write_text(chart(rates))
 

@@ -9,14 +9,17 @@ Every pending pod can be placed, except those named stuck-*. Sizes are at scale 
   affinity  5,000 nodes, 200 interleaved apps of 50 pods, hard anti-affinity by host, soft affinity by zone
   preempt   1,000 nodes filled by 4,000 low-priority pods, 1,000 pods that must each evict three
   backlog   5,000 nodes, 2,000 unlike pods that fit nowhere ahead of 8,000 that do
+  services  2,000 nodes with image lists; 1,000 unlike apps behind Services each run 10 pods and roll out 10
+            more, under the default spread, half of them with anti-affinity or spread of their own
 """
 
 import argparse
+import itertools
 import json
 import random
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
-NAMES = ["basic", "mixed", "spread", "affinity", "preempt", "backlog"]
+NAMES = ["basic", "mixed", "spread", "affinity", "preempt", "backlog", "services"]
 
 
 def node(index, cpus=16):
@@ -66,12 +69,77 @@ def constraints(workload, app):
     }
 
 
+def own_constraints(app):
+    same_app = {"labelSelector": {"matchLabels": {"app": f"app-{app}"}}}
+    apart = {"topologyKey": HOST, **same_app}
+    if app % 10 < 3:
+        soft = [{"weight": 100, "podAffinityTerm": apart}]
+        return {"affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": soft}}}
+    if app % 10 == 3:
+        return {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}}
+    by_zone = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", **same_app}
+    return {"topologySpreadConstraints": [by_zone]} if app % 10 == 4 else {}
+
+
+def replica(app, revision, index, **spec):
+    """A Deployment's pod, with the clutter that real ones have."""
+    owner = f"app-{app}-{revision}"
+    for_a_while = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+    token = {"sources": [{"serviceAccountToken": {"path": "token"}}]}
+    spec |= own_constraints(app) | {
+        "tolerations": [
+            {"key": f"node.kubernetes.io/{state}", **for_a_while} for state in ("not-ready", "unreachable")
+        ],
+        "serviceAccountName": "default",
+        "volumes": [{"name": f"kube-api-access-{revision}{app:x}-{index}", "projected": token}],
+    }
+    made = pod(
+        f"{owner}-{index}", f"app-{app}", f"{100 + app % 19 * 50}m", f"{128 + app % 31 * 64}Mi", **spec
+    )
+    made["spec"]["containers"][0]["image"] = f"example.com/app-{app}:{revision}"
+    made["metadata"]["labels"] |= {"pod-template-hash": owner, "app.kubernetes.io/managed-by": "helm"}
+    made["metadata"]["annotations"] = {"checksum/config": f"{app:064x}"}
+    made["metadata"]["ownerReferences"] = [
+        {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": owner, "uid": owner, "controller": True}
+    ]
+    return made
+
+
+def services(nodes, apps, rng):
+    def namespaced(api_version, kind, name, **spec):
+        metadata = {"name": name, "namespace": "default"}
+        return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
+
+    for index in nodes:
+        made = node(index, rng.choice([32, 64]))
+        made["metadata"]["labels"] |= {f"example.com/feature-{feature}": "true" for feature in range(25)}
+        made["status"]["images"] = [
+            {"names": [f"example.com/app-{app}:{rng.choice('ab')}"], "sizeBytes": 10**8 + app * 10**5}
+            for app in rng.sample(apps, min(50, len(apps)))
+        ]
+        yield made
+    for app in apps:
+        yield namespaced("v1", "Service", f"app-{app}", clusterIP="None", selector={"app": f"app-{app}"})
+    for app, revision in itertools.product(apps, "ab"):
+        example = replica(app, revision, 0)
+        labels = example["metadata"]["labels"]
+        template = {"metadata": {"labels": labels}, "spec": example["spec"]}
+        spec = {"replicas": 10, "selector": {"matchLabels": labels}, "template": template}
+        yield namespaced("apps/v1", "ReplicaSet", f"app-{app}-{revision}", **spec)
+    for app, index in itertools.product(apps, range(10)):
+        yield replica(app, "a", index, nodeName=f"node-{(app * 10 + index) % len(nodes)}")
+    yield from (replica(app, "b", index) for index, app in itertools.product(range(10), apps))
+
+
 def manifests(workload, scale=1, seed=1):
     rng = random.Random(seed)
 
     def count(size):
         return range(round(size * scale))
 
+    if workload == "services":
+        yield from services(count(2000), count(1000), rng)
+        return
     if workload == "preempt":
         yield from (priority_class("low", 1), priority_class("high", 100))
         yield from (node(i, 4) for i in count(1000))
