@@ -18,9 +18,9 @@ from roadstead.web.page import asset
 
 Json = dict[str, Any]
 
-_MOST_ROWS = 100
-_MOST_REASONS = 10
-_MOST_NAMES = 3
+_MAX_ROWS = 100
+_MAX_REASONS = 10
+_MAX_NAMES = 3
 _WAIT_BOUNDS_SECONDS = (0, 1, 10, 60, 600, 3600, 86400)
 
 
@@ -55,7 +55,7 @@ def _describe(run: Tally, resources: list[str]) -> Json:
     reasons = [(reason, len(pods), run.reason_ms[reason] / 1000) for reason, pods in run.reason_pods.items()]
     reasons.sort(key=lambda row: (-row[2], -row[1], row[0]))
     evictions = [(each.pod, each.node, each.reason, each.beneficiary) for each in run.evictions.values()]
-    waiting = [(len(pods), pods[:_MOST_NAMES], reason) for reason, pods in run.waiting.items()]
+    waiting = [(len(pods), pods[:_MAX_NAMES], reason) for reason, pods in run.waiting.items()]
     return {
         "seconds": run.span_ms / 1000,
         "nodes": len(run.engine.cluster.nodes),
@@ -63,10 +63,10 @@ def _describe(run: Tally, resources: list[str]) -> Json:
         "depth": _points(run.depth, run.span_ms),
         "shares": {resource: _points(peaks, run.span_ms) for resource, peaks in run.shares.items()},
         "waits": [waits[band] for band in range(len(_WAIT_BOUNDS_SECONDS) + 1)],
-        "reasons": _first(reasons, _MOST_REASONS),
+        "reasons": _first(reasons, _MAX_REASONS),
         "evictionReasons": Counter(each.reason for each in run.evictions.values()).most_common(),
-        "evictions": _first(evictions, _MOST_ROWS),
-        "waiting": _first(sorted(waiting, reverse=True), _MOST_REASONS),
+        "evictions": _first(evictions, _MAX_ROWS),
+        "waiting": _first(sorted(waiting, reverse=True), _MAX_REASONS),
     }
 
 
@@ -80,7 +80,7 @@ def _points(peaks: Peaks, span_ms: int) -> list[tuple[float, float]]:
 def _differing_fates(before: Tally, after: Tally) -> Json:
     was, now = fates_of(before), fates_of(after)
     pods = sorted(pod for pod in was.keys() | now.keys() if was.get(pod) != now.get(pod))
-    return _first([(pod, was.get(pod), now.get(pod)) for pod in pods], _MOST_ROWS)
+    return _first([(pod, was.get(pod), now.get(pod)) for pod in pods], _MAX_ROWS)
 
 
 def _first(rows: Sequence[object], most: int) -> Json:

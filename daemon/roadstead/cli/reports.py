@@ -11,8 +11,8 @@ from roadstead.cli.options import printable
 from roadstead.explain import answers
 from roadstead.explain.words import counted, listed
 
-_MOST_ROWS = 50
-_MOST_HOLDERS = 5
+_MAX_ROWS = 50
+_MAX_HOLDERS = 5
 _PLACES = {"inFlight": "in flight"}
 
 
@@ -104,7 +104,7 @@ def _print_workload(workload: answers.WorkloadState) -> None:
         short = f"{rounded(name, each.missing)} of the {rounded(name, each.wanted)} wanted"
         holders = [
             f"  {rounded(name, one.amount)} held by {one.name} (queue {one.queue}, priority {one.priority})"
-            for one in each.holders[:_MOST_HOLDERS]
+            for one in each.holders[:_MAX_HOLDERS]
         ]
         _section(f"Quota for {name}{flavor} lacks {short}", holders or ["  no admitted workload holds any"])
 
@@ -188,7 +188,7 @@ def _section(title: str, lines: Iterable[str]) -> None:
 def _table(
     heading: Sequence[str],
     rows: Sequence[Sequence[str]],
-    most: int | None = _MOST_ROWS,
+    most: int | None = _MAX_ROWS,
     *,
     spaced: bool = True,
 ) -> None:

@@ -15,10 +15,10 @@ from roadstead.replay.moments import spell_duration
 from roadstead.replay.tally import Level, Tally
 from roadstead_schemas.decisions import Bind
 
-_MOST_ROWS = 20
-_MOST_NAMES = 3
-_MOST_RANKED = 3
-_MOST_DIFFS = 50
+_MAX_ROWS = 20
+_MAX_NAMES = 3
+_MAX_RANKED = 3
+_MAX_DIFFS = 50
 _DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
@@ -67,11 +67,11 @@ def print_comparison(before: Tally, after: Tally, titles: tuple[str, str]) -> No
 def print_differences(diffs: dict[str, list[str]], path: Path, *, to_stderr: bool) -> None:
     echo = partial(typer.secho, err=to_stderr)
     echo(f"--- expected in {path}\n+++ decided now")
-    for subject, lines in list(diffs.items())[:_MOST_DIFFS]:
+    for subject, lines in list(diffs.items())[:_MAX_DIFFS]:
         echo(printable(subject), bold=True)
         for line in lines:
             echo(printable(line), fg=_DIFF_COLOURS.get(line[0]))
-    shown = f", of which the first {_MOST_DIFFS} are shown" if len(diffs) > _MOST_DIFFS else ""
+    shown = f", of which the first {_MAX_DIFFS} are shown" if len(diffs) > _MAX_DIFFS else ""
     echo(f"Decisions differ for {len(diffs):,} of the pods and workloads{shown}. --update accepts them.")
 
 
@@ -120,16 +120,16 @@ def _print_waiting(tally: Tally) -> None:
     if not tally.waiting:
         return
     typer.secho("Waiting", bold=True)
-    for reason, pods in sorted(tally.waiting.items(), key=lambda group: -len(group[1]))[:_MOST_ROWS]:
-        others = f" and {len(pods) - _MOST_NAMES:,} more" if len(pods) > _MOST_NAMES else ""
-        typer.echo(printable(", ".join(pods[:_MOST_NAMES]) + others))
+    for reason, pods in sorted(tally.waiting.items(), key=lambda group: -len(group[1]))[:_MAX_ROWS]:
+        others = f" and {len(pods) - _MAX_NAMES:,} more" if len(pods) > _MAX_NAMES else ""
+        typer.echo(printable(", ".join(pods[:_MAX_NAMES]) + others))
         typer.echo(f"  {printable(reason)}")
-    if len(tally.waiting) > _MOST_ROWS:
-        typer.echo(f"... and others, for {counted(len(tally.waiting) - _MOST_ROWS, 'more reason')}")
+    if len(tally.waiting) > _MAX_ROWS:
+        typer.echo(f"... and others, for {counted(len(tally.waiting) - _MAX_ROWS, 'more reason')}")
     typer.echo()
 
 
-def _print_table(heading: Sequence[str], rows: Sequence[Sequence[str]], most: int = _MOST_ROWS) -> None:
+def _print_table(heading: Sequence[str], rows: Sequence[Sequence[str]], most: int = _MAX_ROWS) -> None:
     if not rows:
         return
     for index, line in enumerate(aligned([heading, *rows[:most]])):
@@ -142,7 +142,7 @@ def _print_table(heading: Sequence[str], rows: Sequence[Sequence[str]], most: in
 def _ranking(bind: Bind) -> str:
     """With `--explain`, the total scores of the best nodes."""
     totals = sorted((-sum(scores.values()), node) for node, scores in (bind.scores or {}).items())
-    ranked = ", ".join(f"{node} {-total}" for total, node in totals[:_MOST_RANKED])
+    ranked = ", ".join(f"{node} {-total}" for total, node in totals[:_MAX_RANKED])
     return f" (scores: {ranked})" if ranked else ""
 
 

@@ -26,7 +26,7 @@ from roadstead_schemas.pods import Pod, PodStatus
 RUN_SECONDS = "roadstead/run-seconds"
 DEVICES = "roadstead/devices"
 
-_LONGEST_RUN_SECONDS = 1e10
+_MAX_RUN_SECONDS = 1e10
 _ENDED = ("Succeeded", "Failed")
 # These controllers never have two copies of a pod, so they wait until the old one is gone.
 _REPLACE_AFTERWARDS = ("StatefulSet", "DaemonSet")
@@ -238,8 +238,8 @@ def _run_ms(text: str) -> int:
         seconds = float(text)
     except ValueError:
         seconds = math.nan
-    if not 0 <= seconds <= _LONGEST_RUN_SECONDS:
-        cause = f"{quoted(text)} is not a number of seconds from 0 to {_LONGEST_RUN_SECONDS:,.0f}"
+    if not 0 <= seconds <= _MAX_RUN_SECONDS:
+        cause = f"{quoted(text)} is not a number of seconds from 0 to {_MAX_RUN_SECONDS:,.0f}"
         raise InvalidFieldError(f"object.metadata.annotations.{RUN_SECONDS}", cause)
     return round(seconds * 1000)
 

@@ -9,7 +9,7 @@ from roadstead.replay.tally import Tally
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind, Inadmissible, Unschedulable
 
-_MOST_STEPS = 600
+_MAX_STEPS = 600
 
 
 class Peaks:
@@ -23,7 +23,7 @@ class Peaks:
     def hold(self, value: float, start_ms: int, end_ms: int) -> None:
         self.last = value
         last_ms = max(start_ms, end_ms - 1)
-        while last_ms // self.step_ms >= _MOST_STEPS:
+        while last_ms // self.step_ms >= _MAX_STEPS:
             self.step_ms *= 2
             self.values = [max(self.values[at : at + 2]) for at in range(0, len(self.values), 2)]
         steps = range(start_ms // self.step_ms, last_ms // self.step_ms + 1)

@@ -13,7 +13,7 @@ from roadstead.replay.simulation import DEFAULT_START_MS, Observer, Simulation
 from roadstead.replay.tally import Tally
 from roadstead.settings import Settings
 
-_MOST_REFERENCES = 10
+_MAX_REFERENCES = 10
 
 
 class SpanError(ValueError):
@@ -69,9 +69,9 @@ def _warn_of_gaps(simulation: Simulation, warn: Warn) -> None:
     for warning in engine.take_warnings():
         warn(warning)
     missing = engine.missing_references()
-    for reference in missing[:_MOST_REFERENCES]:
+    for reference in missing[:_MAX_REFERENCES]:
         warn(f"{reference} is referred to, but is not in the input")
-    if len(missing) > _MOST_REFERENCES:
-        warn(f"and so are {len(missing) - _MOST_REFERENCES:,} more objects")
+    if len(missing) > _MAX_REFERENCES:
+        warn(f"and so are {len(missing) - _MAX_REFERENCES:,} more objects")
     if reason := engine.unready_reason():
         warn(reason)

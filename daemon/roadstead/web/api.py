@@ -23,8 +23,8 @@ from roadstead.wire.times import time_at
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import Object
 
-_MOST_ITEMS, _MOST_NODES, _MOST_RESOURCES = 1000, 10_000, 8
-_LARGEST = 10**18 - 1
+_MAX_ITEMS, _MAX_NODES, _MAX_RESOURCES = 1000, 10_000, 8
+_MAX_NUMBER = 10**18 - 1
 _STATES = ("waiting", "bound", "evicted")
 
 
@@ -62,13 +62,13 @@ class Api:
 
     def _page(self, route: str, query: Mapping[str, str]) -> object:
         engine, history = self._daemon.state.engine, self._daemon.state.history
-        most = _MOST_NODES if route == "nodes" else _MOST_ITEMS
+        most = _MAX_NODES if route == "nodes" else _MAX_ITEMS
         start, limit = _number(query, "cursor", 0), _number(query, "limit", most // 10, 1, most)
         match route:
             case "nodes":
                 resources = query.get("resources", "cpu,memory").split(",")
-                if len(resources) > _MOST_RESOURCES:
-                    raise InvalidFieldError("resources", f"at most {_MOST_RESOURCES} may be named")
+                if len(resources) > _MAX_RESOURCES:
+                    raise InvalidFieldError("resources", f"at most {_MAX_RESOURCES} may be named")
                 return listings.node_columns(engine, start, limit, resources, query.get("label", ""))
             case "pods":
                 if (state := query.get("state", "")) not in ("", *_STATES):
@@ -113,7 +113,9 @@ class Api:
         return journal
 
 
-def _number(query: Mapping[str, str], name: str, default: int, least: int = 0, most: int = _LARGEST) -> int:
+def _number(
+    query: Mapping[str, str], name: str, default: int, least: int = 0, most: int = _MAX_NUMBER
+) -> int:
     text = query.get(name, str(default))
     if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
         raise InvalidFieldError(name, f"{quoted(text)} is not a whole number from {least} to {most:,}")

@@ -13,7 +13,7 @@ ResultT = TypeVar("ResultT")
 _SHARE = 0.2
 _BURST_SECONDS = 0.5
 _SEARCH_SECONDS = 0.25
-_MOST_WAITING = 32
+_MAX_WAITING = 32
 
 
 class BusyError(Exception):
@@ -31,7 +31,7 @@ class Pacer:
 
     async def run(self, question: Callable[[Callable[[], bool]], ResultT]) -> ResultT:
         """The question is given a test of whether it has time left. It never awaits, so no step splits it."""
-        if self._waiting >= _MOST_WAITING:
+        if self._waiting >= _MAX_WAITING:
             raise BusyError
         self._waiting += 1
         try:

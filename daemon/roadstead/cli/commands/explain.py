@@ -18,7 +18,7 @@ from roadstead.wire import InvalidFieldError
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import Object
 
-_MOST_MANIFESTS = 5000
+_MAX_MANIFESTS = 5000
 
 Name = Annotated[
     str | None,
@@ -114,8 +114,8 @@ def _manifests_in(path: Path) -> list[Object]:
         for located in read_events([path], warn):
             if isinstance(located.event, Added | Modified):
                 manifests.append(located.event.object)
-            if len(manifests) > _MOST_MANIFESTS:
-                fail(f"{path}: makes over {_MOST_MANIFESTS:,} objects, too many for a dry run")
+            if len(manifests) > _MAX_MANIFESTS:
+                fail(f"{path}: makes over {_MAX_MANIFESTS:,} objects, too many for a dry run")
     except ManifestError as error:
         fail(str(error))
     return manifests

@@ -4,7 +4,7 @@
 const POLL_MS = 2000;
 const PATIENCE_MS = 10000;
 const TYPING_MS = 200;
-const MOST_ROWS = 50;
+const MAX_ROWS = 50;
 // Lists cost the daemon more as the cluster grows, so they are asked for less often.
 const LIST_MS_PER_NODE = 2;
 
@@ -31,7 +31,7 @@ async function askAll(route, parameters, isEnough = () => false) {
 
 /** In a large cluster a page of pods can be empty and yet not the last. */
 async function askForPods(filter) {
-  const pages = await askAll("pods", { ...filter, limit: MOST_ROWS }, (pages) => pages.at(-1).items.length);
+  const pages = await askAll("pods", { ...filter, limit: MAX_ROWS }, (pages) => pages.at(-1).items.length);
   return pages.at(-1);
 }
 
@@ -45,12 +45,12 @@ async function refresh() {
   const status = await ask("status");
   showStatus(status);
   const version = `${status.epoch} ${status.seq}`;
-  if (version !== state.version) fill("decisions", decisionTable((await ask("decisions", { limit: MOST_ROWS })).items));
+  if (version !== state.version) fill("decisions", decisionTable((await ask("decisions", { limit: MAX_ROWS })).items));
   state.version = version;
   if (Date.now() - state.listedAt >= status.nodes * LIST_MS_PER_NODE) {
     await refreshNodes();
     showQuota(await ask("queues", { limit: 200 }));
-    showMigrations(await ask("migrations", { limit: MOST_ROWS }));
+    showMigrations(await ask("migrations", { limit: MAX_ROWS }));
     const isAnyWaiting = sum(Object.values(status.waiting)) > 0;
     showPods("waiting", isAnyWaiting ? await askForPods({ state: "waiting" }) : { items: [], next: null }, "No pod is waiting.");
     state.listedAt = Date.now();
