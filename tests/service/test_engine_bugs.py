@@ -38,7 +38,7 @@ def bug_in_decide(monkeypatch):
     def decide(engine, cycle, decide=Engine.decide):
         outcome = decide(engine, cycle)
         if any(
-            is_poisoned(engine.pods[each.pod].manifest) for each in outcome.decisions if hasattr(each, "pod")
+            is_poisoned(engine.pods[each.pod].manifest) for each in outcome.decisions if hasattr(each, "node")
         ):
             raise ZeroDivisionError
         return outcome
@@ -68,11 +68,13 @@ async def test_the_culprits_are_set_aside_and_their_neighbours_go_on(request, tm
         await bus.send(node(0), pod("a", "web"), pod("x", "poison"), pod("b", "web"), pod("y", "poison"))
         await asyncio.sleep(3)
         assert (bound(bus), set_aside(bus)) == (["default/a", "default/b"], ["x", "y"])
+        told = {each["pod"] for each in bus.published(type="Unschedulable")}
+        assert told == {"default/x", "default/y"}
         await bus.send(pod("x", "mended"))
     assert bound(bus)[2:] == ["default/x"]
-    assert [each["seq"] for each in bus.published()] == [1, 2, 3, 4]
+    assert [each["seq"] for each in bus.published()] == [1, 2, 3, 4, 5, 6]
     spans = [span for folder in tmp_path.glob("*") for span in verify(read_journal(folder))]
-    assert sum(span.decisions for span in spans if not span.excuse) == 4
+    assert sum(span.decisions for span in spans if not span.excuse) == 6
 
 
 @in_virtual_time

@@ -123,6 +123,9 @@ class Trial:
 
     def _judge(self, decision):
         world = self._world
+        if isinstance(decision, Unschedulable) and "cannot take this pod" in decision.message:
+            assert decision.pod in world.unreadable
+            return
         twin, pod = world.twin(), world.pods[decision.pod]
         self.seen[type(decision).__name__] += 1
         match decision:

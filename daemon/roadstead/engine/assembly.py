@@ -16,6 +16,7 @@ from roadstead.engine.intake import Intake
 from roadstead.engine.lifecycle import PodLifecycle
 from roadstead.engine.metrics import AttemptMetrics
 from roadstead.engine.profiles import Profiles
+from roadstead.engine.rejected_pods import RejectedPods
 from roadstead.engine.relists import Relists
 from roadstead.engine.versions import Versions
 from roadstead.migration.controller import Migrations
@@ -57,6 +58,7 @@ class Assembly:
         self.attempts = Attempts(
             settings, cluster, queue, profiles, bindings, self.preemptor, outbox, metrics, explain=explain
         )
+        self.intake.rejected = RejectedPods(settings, outbox, queue, self.attempts.adopt)
         admissions = Admissions(queue, profiles, self.attempts, bindings, metrics)
         self.quota = quota = Quota(
             settings,
@@ -90,7 +92,7 @@ class Assembly:
         # A snapshot's parts are loaded in this order.
         self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, self.attempts]
         self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, self.preemptor, quota]
-        self.controllers += [GpuUsage(cluster), self.migrations]
+        self.controllers += [GpuUsage(cluster), self.intake.rejected, self.migrations]
         self.intake.checkers += self._hooks("check")
         self.lifecycle.watchers += self._hooks("pod_changed")
         self._listeners: dict[str, list[Callable[[Change], None]]] = {}

@@ -11,6 +11,7 @@ from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
 from roadstead.engine.lifecycle import PodLifecycle
+from roadstead.engine.rejected_pods import RejectedPods
 from roadstead.engine.relists import Relists
 from roadstead.engine.versions import Version, Versions, version_number
 from roadstead.model.defaults import DEFAULTING_KINDS, check_defaults
@@ -31,6 +32,8 @@ _MOST_SKIPPED_KINDS = 100
 
 class Intake(Controller):
     name = "intake"
+    # Set once it exists.
+    rejected: RejectedPods
 
     def __init__(
         self,
@@ -53,7 +56,8 @@ class Intake(Controller):
         self._stale = 0
         self._skipped: Counter[str] = Counter()
 
-    def put(self, event: Added | Modified, *, readable: bool = True) -> None:
+    def put(self, event: Added | Modified, fault: InvalidFieldError | None = None) -> None:
+        """With a `fault`, the event holds only what could be read of its object."""
         manifest = event.object
         kind, key, metadata = type(manifest).__name__, key_of(manifest), manifest.metadata
         known, number = self._versions.known[kind].get(key), version_number(metadata)
@@ -73,14 +77,17 @@ class Intake(Controller):
             return
         self._versions.known[kind][key] = Version.after(known, metadata.uid, number, event.source)
         try:
-            if readable:
+            if fault is None:
                 self.store(key, manifest)
         except InvalidFieldError as error:
-            readable = False
+            fault = error
             raise error.under("object") from None
         finally:
-            if (self._unreadable or not readable) and isinstance(manifest, Pod):
-                self._mark_unreadable(key, "" if readable else self._node_of(key, manifest))
+            if isinstance(manifest, Pod):
+                if fault or self._unreadable:
+                    self._mark_unreadable(key, self._node_of(key, manifest) if fault else "")
+                if fault or self.rejected.by_key or manifest.spec.scheduling_gates:
+                    self.rejected.note(key, manifest, fault)
 
     def delete(self, event: Deleted) -> None:
         manifest = event.object
@@ -165,6 +172,7 @@ class Intake(Controller):
         if kind == "Pod":
             self._lifecycle.remove(key, phase)
             self._mark_unreadable(key, "")
+            self.rejected.forget(key)
         elif kind == "Node":
             if key in self._cluster.nodes:
                 self._cluster.drop_node(key)

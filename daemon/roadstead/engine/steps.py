@@ -61,7 +61,7 @@ class Engine:
                 case Synced():
                     intake.end_relist(event)
                 case Unreadable(remains=Added() as remains):
-                    intake.put(remains, readable=False)
+                    intake.put(remains, InvalidFieldError(event.path, event.cause))
                 case Skipped():
                     intake.skip(event.kind)
         finally:

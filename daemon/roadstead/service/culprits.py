@@ -5,15 +5,14 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from roadstead.engine import Engine, Snapshot
+from roadstead.engine.rejected_pods import SET_ASIDE
 from roadstead.service.state import State, origin_of
 from roadstead.settings import Settings
 from roadstead.wire import Input, Skipped, Unreadable
 from roadstead_schemas import AnyObject, Rejected
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import ObjectMeta
-from roadstead_schemas.pods import Named, Pod, PodSpec, PodStatus
-
-GATE = "roadstead/set-aside"
+from roadstead_schemas.pods import Pod, PodSpec, PodStatus
 
 
 def stand_in_for(event: Input) -> Input:
@@ -30,8 +29,8 @@ def _identity_of(manifest: AnyObject) -> AnyObject:
         name=whole.name, namespace=whole.namespace, uid=whole.uid, resource_version=whole.resource_version
     )
     if isinstance(manifest, Pod):
-        spec, status = PodSpec(node_name=manifest.spec.node_name), PodStatus(phase=manifest.status.phase)
-        return Pod(metadata=metadata, spec=spec, status=status)
+        spec = PodSpec(node_name=manifest.spec.node_name, scheduler_name=manifest.spec.scheduler_name)
+        return Pod(metadata=metadata, spec=spec, status=PodStatus(phase=manifest.status.phase))
     return type(manifest)(api_version=manifest.api_version, metadata=metadata)
 
 
@@ -43,7 +42,7 @@ def gate_culprits(state: State, snapshot: Snapshot) -> list[Rejected]:
         gated = replace(
             pod,
             metadata=replace(pod.metadata, resource_version=None),
-            spec=replace(pod.spec, scheduling_gates=(Named(name=GATE),)),
+            spec=replace(pod.spec, scheduling_gates=(SET_ASIDE,)),
         )
         source = state.engine.source_of("Pod", key)
         state.take(None, None, [(1, Modified(object=gated, source=source))])

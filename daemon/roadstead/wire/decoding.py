@@ -242,9 +242,9 @@ def _remains(
     if isinstance(manifest.get("apiVersion"), str):
         bare["apiVersion"] = manifest["apiVersion"]
     if kind is Pod:
-        for part, field in (("spec", "nodeName"), ("status", "phase")):
+        for part, field in (("spec", "nodeName"), ("spec", "schedulerName"), ("status", "phase")):
             if isinstance(manifest.get(part), dict) and isinstance(manifest[part].get(field), str):
-                bare[part] = {field: manifest[part][field]}
+                bare.setdefault(part, {})[field] = manifest[part][field]
     plain = {"type": "DELETED" if envelope["type"] == "DELETED" else "ADDED"}
     for candidate in (envelope | plain, plain | {"source": envelope.get("source")}, plain):
         try:
