@@ -135,6 +135,8 @@ class Migration(_Decision, frozen=True, kw_only=True):
     strategy: str | None = None
     beneficiary: str | None = field(default=None, name="for")
     holds: tuple[HeldRoom, ...] | None = None
+    # The uid of the PodMigrationJob, if the job comes from one that still exists.
+    job_uid: str | None = field(default=None, name="jobUid")
 
 
 class Resync(_Decision, frozen=True, kw_only=True):

@@ -186,4 +186,15 @@ class Workload(Object, frozen=True, kw_only=True):
     status: WorkloadStatus = WorkloadStatus()
 
 
-KueueObject = ResourceFlavor | ClusterQueue | Cohort | LocalQueue | WorkloadPriorityClass | Workload
+class AdmissionHold(Object, frozen=True, kw_only=True):
+    """Roadstead's own kind. While one exists, no ClusterQueue admits anything."""
+
+    api_groups: ClassVar[tuple[str, ...]] = ("roadstead",)
+    namespaced: ClassVar[bool] = False
+
+    reason: str = ""
+
+
+KueueObject = (
+    ResourceFlavor | ClusterQueue | Cohort | LocalQueue | WorkloadPriorityClass | Workload | AdmissionHold
+)

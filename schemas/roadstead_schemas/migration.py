@@ -14,11 +14,19 @@ class PodReference(Part, frozen=True):
 
 
 class ReservationOptions(Part, frozen=True):
-    """Read only to warn that it is not honoured."""
+    """Read only to refuse a job that says where its room must be."""
 
     reservation_ref: Present | None = None
     template: Present | None = None
     preemption_options: Present | None = None
+
+
+class DeleteOptions(Part, frozen=True):
+    """Read only to refuse a job that says how its pod must be stopped."""
+
+    dry_run: tuple[str, ...] = ()
+    grace_period_seconds: int | None = None
+    preconditions: Present | None = None
 
 
 class MigrationSpec(Part, frozen=True):
@@ -27,6 +35,7 @@ class MigrationSpec(Part, frozen=True):
     ttl: str | int | float | None = None
     paused: bool = False
     reservation_options: ReservationOptions | None = None
+    delete_options: DeleteOptions | None = None
 
 
 class MigrationStatus(Part, frozen=True):

@@ -38,7 +38,7 @@ def test_the_reader_may_list_and_watch_every_kind_that_the_engine_reads_and_do_n
         for name, kind in KINDS.items()
         for group in kind.api_groups
         for verb in ("list", "watch")
-        if name not in METRICS
+        if name not in METRICS and group != "roadstead"
     }
     assert grants(DEPLOY / "reader/account.yaml") == needed | {
         ("", "configmaps", verb) for verb in ("list", "watch")

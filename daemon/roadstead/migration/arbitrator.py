@@ -4,6 +4,7 @@ from roadstead.migration.context import Context
 from roadstead.migration.eligibility import Eligibility
 from roadstead.migration.jobs import By, Job, Jobs, Phase, Reason
 from roadstead.migration.limits import Traffic
+from roadstead.migration.manifests import refusal
 from roadstead.migration.order import Contender, Order
 from roadstead.migration.register import Register
 from roadstead.migration.runner import Runner
@@ -58,6 +59,8 @@ class Arbitrator:
             runner.end(job, Phase.FAILED, Reason.INVALID_POD_REF, "spec.podRef names no pod")
         elif pod is None:
             runner.end(job, Phase.FAILED, Reason.MISSING_POD, "there is no such pod")
+        elif (manifest := self._register.manifest_of(job)) and (refused := refusal(manifest, pod)):
+            runner.end(job, Phase.FAILED, *refused)
         elif any(each.has_its_pod and each is not job for each in self._jobs.find(By.POD, pod.key)):
             runner.waits[job.name] = "another job for the same pod"
         elif objection := self._eligibility.objection(pod, traffic, evicts_directly=job.evicts_directly):

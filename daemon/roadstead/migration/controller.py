@@ -121,7 +121,7 @@ class Migrations(Controller):
 
     def check(self, manifest: Object) -> None:
         if isinstance(manifest, PodMigrationJob):
-            check_job(manifest, self._context.outbox.warn)
+            check_job(manifest)
         elif isinstance(manifest, NodeMetrics):
             node_usage(manifest)
         elif isinstance(manifest, PodMetrics):

@@ -53,7 +53,7 @@ class Register:
 
     def report(self, job: Job, phase: Phase, reason: Reason, message: str, room: Pod | None = None) -> Job:
         """A live job has the room that is given here, and no other."""
-        pod = self.pod_of(job)
+        pod, manifest = self.pod_of(job), self.manifest_of(job)
         final = phase in FINAL_PHASES
         if final:
             self.ended[job.strategy or "", phase.value, reason.value] += 1
@@ -69,6 +69,7 @@ class Register:
             message=message,
             strategy=job.strategy,
             beneficiary=job.beneficiary,
+            job_uid=manifest.metadata.uid if manifest else None,
         )
         return self._jobs.all.get(job.name, job)
 
@@ -92,7 +93,8 @@ class Register:
         for name in sorted(self.requests):
             manifest = self._context.cluster.objects.of(PodMigrationJob)[name]
             uid = manifest.spec.pod_ref.uid if manifest.spec.pod_ref else None
-            self.announce(name, manifests.pod_key(manifest), Phase.PENDING, Reason.CREATED, uid=uid or None)
+            uids = {"uid": uid or None, "job_uid": manifest.metadata.uid}
+            self.announce(name, manifests.pod_key(manifest), Phase.PENDING, Reason.CREATED, **uids)
 
     def settle_for_a_stranger(self, job: Job) -> Job:
         """No like pod has come, so the controller's pods have changed, as under a vertical autoscaler."""

@@ -270,7 +270,7 @@ steps:
       PodMigrationJob over: {spec: {podRef: {name: web-1}}, status: {phase: Succeeded}}
       PodMigrationJob stale:
         metadata: {creationTimestamp: "2025-12-31T23:00:00Z"}
-        spec: {podRef: {name: web-1}, ttl: 5m, reservationOptions: {template: {}}}
+        spec: {podRef: {name: web-1}, ttl: 5m}
     then:
       decisions:
         - Migration nameless Pending
@@ -279,7 +279,6 @@ steps:
         - Migration stale Failed: {reason: Timeout}
         - Migration nameless Failed: {reason: InvalidPodRef}
         - Migration old-uid Failed: {reason: MissingPod}
-      warnings: ["*stale: spec.reservationOptions is not honoured"]
   - reject:
       add: {PodMigrationJob odd: {spec: {podRef: {name: web-1}, ttl: soon}}}
       because: "spec.ttl: 'soon' is not a duration"

@@ -42,7 +42,14 @@ from roadstead_schemas.gangs import KUBERNETES
 from roadstead_schemas.meta import Object, ObjectMeta
 from roadstead_schemas.pods import Toleration
 
-_CONFIGURING = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "WorkloadPriorityClass")
+_CONFIGURING = (
+    "ClusterQueue",
+    "Cohort",
+    "LocalQueue",
+    "ResourceFlavor",
+    "WorkloadPriorityClass",
+    "AdmissionHold",
+)
 _DEFAULTING = tuple(kind.__name__ for kind in DEFAULTING_KINDS)
 _POD_SET_LABEL = "kueue.x-k8s.io/podset"
 _ORPHAN = Heritage()
@@ -84,6 +91,8 @@ class KueuePolicy(Policy):
             return Impact(reconfigure=True)
         if change.topic == "PodGroup" or _is_foreign(new or old):
             return self._impact_on_jobs(self._shared_groups.source_changed(source_of(change) or ""), [], [])
+        if isinstance(new, kueue.AdmissionHold):
+            self._warn(f"no ClusterQueue admits anything while {new.reason or new.metadata.name}")
         ignored = checks.ignored_fields(new) if new else []
         if ignored and (old is None or checks.ignored_fields(old) != ignored):
             self._warn(not_honoured(new, ignored))

@@ -71,6 +71,8 @@ class ClusterQueue(Leaf, Sharer):
         self.missing_flavors = [name for name in names if objects.get(kueue.ResourceFlavor, name) is None]
         if self.missing_flavors:
             flaw = f"names ResourceFlavor {quoted(self.missing_flavors[0])}, which was not found"
+        for name, hold in sorted(objects.of(kueue.AdmissionHold).items()):
+            flaw = f"admits nothing while {hold.reason or name}"
         if spec.stop_policy != "None":
             flaw = f"is stopped ({spec.stop_policy})"
         if manifest.metadata.deletion_timestamp is not None:
