@@ -61,7 +61,7 @@ class Script:
         wait_until(lambda: metadata["uid"] in json.dumps(self.events()), "the pod's event")
         return {"pod": f"default/{metadata['name']}", "uid": metadata["uid"]}
 
-    def decide(self, kind, **fields):
+    def decide(self, kind, /, **fields):
         self.seq += 1
         decision = {"type": kind, "epoch": "e1", "seq": self.seq, "at": "2026-01-01T00:00:00Z", **fields}
         self.publish(decision)
@@ -70,7 +70,7 @@ class Script:
     def publish(self, decision):
         self.peer.channel.basic_publish("roadstead", f"{self.peer.cluster}.decisions", lines_of([decision]))
 
-    def carry_out(self, kind, **fields):
+    def carry_out(self, kind, /, **fields):
         """Returns the outcome that the bridge counted."""
         before = self._outcomes()
         self.decide(kind, **fields)
@@ -297,7 +297,7 @@ def test_an_event_is_renewed_while_its_pod_waits(plane, monkeypatch):
             open_api(Credentials(plane.kubeconfig_for(LIVE_ACCOUNT))) as api,
             anyio.create_task_group() as tasks,
         ):
-            executor.Executor(tasks, Slots(api, 1), pending, ["roadstead"], report=None)
+            executor.Executor(tasks, Slots(api, 1), pending, ["roadstead"], report=None, admission_hold=None)
             await anyio.to_thread.run_sync(wait_until, lambda: len(plane.events("web")) > 1, "two Events")
             tasks.cancel_scope.cancel()
 
@@ -308,7 +308,37 @@ def test_an_event_is_renewed_while_its_pod_waits(plane, monkeypatch):
 def test_a_long_message_and_a_long_name_still_make_an_event(plane, script):
     name = "a" * 199 + "." + "b" * 53
     script.carry_out("Unschedulable", **script.create(our_pod(name)), **unschedulable("€" * 1000))
-    assert plane.events(name) == [("FailedScheduling", "€" * 341)]
+    assert wait_until(lambda: plane.events(name), "an Event") == [("FailedScheduling", "€" * 341)]
+
+
+def test_no_condition_or_event_names_a_pod_or_workload_of_another_namespace(plane, script):
+    plane.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "rival"}})
+    theirs = our_pod("merger")
+    theirs["metadata"]["namespace"] = "rival"
+    job = {"suspend": True, "template": {"spec": our_pod("a", restartPolicy="Never")["spec"]}}
+    jobs = "/apis/batch/v1/namespaces/rival/jobs"
+    job_uid = plane.call("POST", jobs, {"metadata": {"name": "layoffs"}, "spec": job})["metadata"]["uid"]
+    pod_uid = script.create(theirs)["uid"]
+    wait_until(lambda: all(word in str(script.events()) for word in (job_uid, "'name': 'rival'")), "the Job")
+    try:
+        said = "0/1 nodes, a/b, example.com/gpu: rival/merger, rival/layoffs (Job/rival/gone), default/mine."
+        told = (
+            f"0/1 nodes, a/b, example.com/gpu: pod {pod_uid}, workload {job_uid}"
+            " (a workload of another namespace), default/mine."
+        )
+        victim = our_pod("victim", nodeName="node-0")
+        victim["metadata"]["finalizers"] = ["example.com/test"]
+        script.carry_out("Evict", **script.create(victim), **eviction("Preempted"), message=said)
+        assert plane.condition("victim", "DisruptionTarget")["message"] == f"roadstead: {told}"
+        script.carry_out("Unschedulable", **script.create(our_pod("web")), **unschedulable(said))
+        assert plane.condition("web")["message"] == told
+        about = {"kind": "Job", "uid": "u", "workload": "default/train", "queue": "q", "pods": []}
+        script.carry_out("Inadmissible", **about, reason="Preempted", message=said)
+        for name in ("victim", "web", "train"):
+            assert [note for _, note in wait_until(lambda name=name: plane.events(name), name)] == [told]
+    finally:
+        plane.kubectl("patch", "pod", "victim", "-p", '{"metadata": {"finalizers": null}}')
+        plane.kubectl("delete", "pod/merger", "job/layoffs", "--namespace=rival")
 
 
 # Eviction

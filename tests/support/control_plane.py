@@ -43,14 +43,18 @@ class ControlPlane:
         self._token = secrets.token_hex(16)
         self._connections = threading.local()
 
-    def start_api(self):
+    def start_etcd(self, name):
         client, peer = (f"http://127.0.0.1:{reserved_port()}" for _ in range(2))
         self.spawn(
-            "etcd", f"--data-dir={self.folder}/etcd", "--quota-backend-bytes=4000000000",
+            "etcd", f"--data-dir={self.folder}/{name}", "--quota-backend-bytes=4000000000",
             f"--listen-client-urls={client}", f"--advertise-client-urls={client}",
             f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
         )  # fmt: skip
+        return client
+
+    def start_api(self):
+        client = self.start_etcd("etcd")
         key = self.folder / "service-account.key"
         subprocess.run(
             [kubernetes_program("openssl"), "genrsa", "-out", key], check=True, capture_output=True

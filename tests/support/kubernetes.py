@@ -1,6 +1,7 @@
 """A control plane with Roadstead's manifests applied, and the bridge as a real process."""
 
 import json
+import signal
 import ssl
 import subprocess
 import tempfile
@@ -27,7 +28,9 @@ class Kubernetes(ControlPlane):
         self.processes, self._arguments = {}, {}
 
     def start_api(self):
-        """The server also trusts client.crt, whose user is `certified`."""
+        """Events get an etcd of their own. The server trusts client.crt, whose user is `certified`."""
+        self._events_url = self.start_etcd("events")
+        self._events_store = self.processes["etcd"]
         command = [kubernetes_program("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=certified"]
         command += ["-newkey", "rsa:2048", "-keyout", "client.key", "-out", "client.crt"]
         subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
@@ -41,7 +44,10 @@ class Kubernetes(ControlPlane):
             (path := self.folder / "audit-policy").write_text(json.dumps(policy))
             arguments += f"--audit-policy-file={path}", f"--audit-log-path={self.folder}/audit"
         if program == "kube-apiserver":
-            arguments += (f"--client-ca-file={self.folder}/client.crt",)
+            arguments += (
+                f"--client-ca-file={self.folder}/client.crt",
+                f"--etcd-servers-overrides=/events#{self._events_url}",
+            )
         self.processes[program] = super().spawn(program, *arguments)
         return self.processes[program]
 
@@ -57,6 +63,14 @@ class Kubernetes(ControlPlane):
         self.processes["kube-apiserver"].wait()
         self.spawn("kube-apiserver", *self._arguments["kube-apiserver"])
         self._wait_until_ready(self.port)
+
+    @contextmanager
+    def frozen_events(self):
+        self._events_store.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._events_store.send_signal(signal.SIGCONT)
 
     def start_controllers(self, *names):
         return self.spawn(
@@ -78,7 +92,7 @@ class Kubernetes(ControlPlane):
             "apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
         )
 
-    def install(self, api_version, kind, plural, scope="Namespaced"):
+    def install(self, api_version, kind, plural, scope="Namespaced", **more):
         """Defines a custom resource that takes any content."""
         group, version = api_version.split("/")
         schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -91,7 +105,7 @@ class Kubernetes(ControlPlane):
                 "group": group,
                 "scope": scope,
                 "names": {"kind": kind, "plural": plural},
-                "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+                "versions": [{"name": version, "served": True, "storage": True, "schema": schema, **more}],
             },
         }
         self.call("POST", DEFINITIONS, definition)

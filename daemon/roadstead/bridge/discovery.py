@@ -13,6 +13,10 @@ from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP
 
 # An add-on serves this group. It cannot be watched, and scheduling must go on while it is down.
 _METRICS_GROUP = "metrics.k8s.io"
+# Without the checks of stores apart from the main one, such as that of Events.
+_READY = "/readyz?" + "&".join(
+    f"exclude=etcd-override{check}-{n}" for check in ("", "-readiness") for n in range(4)
+)
 
 
 class Resource(NamedTuple):
@@ -49,7 +53,7 @@ async def _until_started(api: Api) -> None:
     """A server that is still starting leaves custom resources out of its answers."""
     waits = pauses()
     # Any other answer will do, since some proxies do not pass this path on.
-    while (reply := await api.request("GET", "/readyz")).status in (
+    while (reply := await api.request("GET", _READY)).status in (
         NO_ANSWER,
         HTTPStatus.INTERNAL_SERVER_ERROR,
     ):

@@ -19,6 +19,7 @@ from roadstead.bridge.api import path_to
 from roadstead.bridge.caller import Caller, FailedError, Slots, WithdrawnError
 from roadstead.bridge.lanes import Lanes
 from roadstead.bridge.listing import Sink
+from roadstead.bridge.migration_status import write_migration_status
 from roadstead.bridge.pending import PendingPods
 from roadstead.bridge.pod_status import (
     SCHEDULED,
@@ -30,18 +31,18 @@ from roadstead.bridge.pod_status import (
 )
 from roadstead.bridge.recheck import Recheck
 from roadstead.bridge.recorder import Notice, Recorder
+from roadstead.bridge.redaction import Redactor
 from roadstead.bridge.volumes import bind_volumes
 from roadstead.readings import Reading
 from roadstead.service import logs
 from roadstead.service.meters import single
 from roadstead_schemas import Decision
-from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Nominate, Unschedulable
+from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Migration, Nominate, Unschedulable
 from roadstead_schemas.events import Refused
 
 # A move is voluntary, so disruption budgets may veto it. They are only a preference for any other Evict.
 _MIGRATED = "Migrated"
 _NOTE_TRIES = 6
-_EVENT_WRITERS = 8
 # The API server forgets an Event after an hour.
 _REMINDER_SECONDS = 1800
 
@@ -50,24 +51,31 @@ Stands = Callable[[], bool]
 
 
 class Executor:
-    """`report` takes the refusals."""
+    """`report` takes the refusals. `admission_hold` says why nothing may be admitted now, if so."""
 
     def __init__(
-        self, tasks: TaskGroup, slots: Slots, pending: PendingPods, names: Sequence[str], report: Sink
+        self,
+        tasks: TaskGroup,
+        slots: Slots,
+        pending: PendingPods,
+        names: Sequence[str],
+        report: Sink,
+        admission_hold: Callable[[], str | None],
     ) -> None:
         self._slots = slots
         self._pending = pending
         self._names = names
         self._report = report
         self._informer = Caller(slots, tries=_NOTE_TRIES)
-        self._recorder = Recorder(slots, names[0])
+        self._admission_hold = admission_hold
+        self.redactor = Redactor(pending)
+        self._recorder = Recorder(slots.api, names[0], self.redactor)
         self._recheck: Recheck | None = None
         # The newest Bind of each pod that has one under way.
         self._binds: dict[str, Bind] = {}
         self._outcomes: Counter[tuple[str, str]] = Counter()
         self.lanes = Lanes(tasks)
-        for _ in range(_EVENT_WRITERS):
-            tasks.start_soon(self._recorder.write_posted)
+        tasks.start_soon(self._recorder.run)
         tasks.start_soon(self._remind)
 
     def command(self, decision: Decision, stands: Stands) -> None:
@@ -82,7 +90,8 @@ class Executor:
             case Inadmissible(reason=""):
                 pass
             case Admit(kind="Job") | Inadmissible(kind="Job"):
-                caller = Caller(self._slots, stands, _NOTE_TRIES)
+                # Kueue suspends a Job that it has not admitted, and the daemon would resume it each time.
+                caller = Caller(self._slots, lambda: stands() and not self._admission_hold(), _NOTE_TRIES)
                 self._add(f"Job {decision.workload}", decision, partial(self._set_job, decision, caller))
 
     def note(self, decision: Decision) -> list[asyncio.Event]:
@@ -104,7 +113,10 @@ class Executor:
                 if decision.kind == "Job":
                     event = "Evicted" if decision.reason else "Pending"
                     notice = Notice(decision.workload, decision.uid, event, decision.message, occasion, "Job")
-                    parts.append((f"Job {decision.workload}", partial(self._recorder.write, notice)))
+                    self._recorder.post(notice)
+            case Migration(job_uid=str()):
+                write = partial(write_migration_status, self._informer, decision)
+                parts.append((f"PodMigrationJob {decision.job}", write))
         endings = [asyncio.Event() for _ in parts]
         for (lane, work), ended in zip(parts, endings, strict=True):
             self._add(lane, decision, work, ended)
@@ -188,6 +200,8 @@ class Executor:
             self._recheck = self._recheck or Recheck()
             await self._recheck.require_room(caller, bind, pod)
         if any(gate.name == commands.ADMISSION_GATE for gate in pod.spec.scheduling_gates):
+            if hold := self._admission_hold():
+                raise FailedError(f"Kueue's gate stays while {hold}")
             await commands.lift_admission_gate(caller, bind)
         if bind.volumes:
             await bind_volumes(caller, bind)
@@ -197,6 +211,8 @@ class Executor:
         note = (
             evict.message or f"{evict.reason} for {evict.beneficiary or 'no other pod'} on node {evict.node}"
         )
+        # Now, while the pod that it makes room for is still waiting and its uid is known.
+        note = self.redactor.redact(note, evict.pod)
         try:
             if evict.job:
                 await commands.suspend_job_of(caller, evict, evict.job)
@@ -221,12 +237,13 @@ class Executor:
             self._recorder.post(Notice(decision.workload, decision.uid, "Admitted", note, occasion, "Job"))
 
     async def _explain(self, notice: Notice, reason: str) -> None:
+        message = self.redactor.redact(notice.note, notice.subject)
+
         def change(pod: Document) -> Document:
-            return with_condition(pod, SCHEDULED, "False", reason, notice.note)
+            return with_condition(pod, SCHEDULED, "False", reason, message)
 
         if (pod := await self._waiting_pod(notice.subject, notice.uid)) and change(pod):
-            # The Event first, since it is the condition that shows a repeat to be needless.
-            await self._recorder.write(notice._replace(uid=pod["metadata"]["uid"]))
+            self._recorder.post(notice._replace(uid=pod["metadata"]["uid"]))
             await change_status(self._informer, notice.subject, pod, change)
 
     async def _nominate(self, nominate: Nominate) -> None:
@@ -252,7 +269,7 @@ class Executor:
                     pod = await self._waiting_pod(key, None)
                     if pod and (message := condition_of(pod, SCHEDULED).get("message")):
                         uid, occasion = pod["metadata"]["uid"], str(time.time())
-                        await self._recorder.write(Notice(key, uid, "FailedScheduling", message, occasion))
+                        self._recorder.post(Notice(key, uid, "FailedScheduling", message, occasion))
 
 
 def _require_uid(decision: Command) -> None:

@@ -11,6 +11,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 from roadstead.bridge.api import Api
 from roadstead.bridge.caller import Slots
 from roadstead.bridge.executor import Executor
+from roadstead.bridge.kueue_controller import KueueController
 from roadstead.bridge.listing import SOURCE
 from roadstead.bridge.mirror import Mirror
 from roadstead.bridge.pending import PendingPods
@@ -50,6 +51,7 @@ class LiveBridge:
             api, self._announce, metrics_seconds=metrics_seconds, before_listing=self._settle
         )
         self._outbox, self._unsent = anyio.create_memory_object_stream[list[Input]](_MOST_UNSENT_BATCHES)
+        self._kueue = KueueController(api, self._outbox.send, on_stop=self.mirror.start_over)
         self._seen = Recent[tuple[str, int]](_REMEMBERED_DECISIONS)
         self._synced: Synced | None = None
         self._connected = anyio.Event()
@@ -62,8 +64,9 @@ class LiveBridge:
         """Raises BusError if the broker refuses the first connection."""
         async with anyio.create_task_group() as tasks:
             self._executor = executor = Executor(
-                tasks, self._slots, self._pending, self._names, self._outbox.send
+                tasks, self._slots, self._pending, self._names, self._outbox.send, lambda: self._kueue.hold
             )
+            tasks.start_soon(self._kueue.run)
             tasks.start_soon(self._keep_consuming, executor)
             tasks.start_soon(self._relist_if_synced_is_lost)
             tasks.start_soon(self._publish)
@@ -98,6 +101,9 @@ class LiveBridge:
         await self._executor.settle()
 
     async def _announce(self, events: list[Input]) -> None:
+        assert self._executor is not None
+        events = await self._kueue.with_hold(events)
+        self._executor.redactor.observe(events)
         self._pending.observe(events)
         await self._outbox.send(events)
 

@@ -14,7 +14,9 @@ Document = dict[str, Any]
 
 
 def condition_of(pod: Document, kind: str) -> Document:
-    return next((each for each in pod["status"].get("conditions", ()) if each["type"] == kind), {})
+    return next(
+        (condition for condition in pod["status"].get("conditions", ()) if condition["type"] == kind), {}
+    )
 
 
 def with_condition(pod: Document, kind: str, status: str, reason: str, message: str) -> Document:

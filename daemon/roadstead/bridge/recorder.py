@@ -1,4 +1,8 @@
-"""Kubernetes Events, which are what `kubectl describe` shows."""
+"""Kubernetes Events, which are what `kubectl describe` shows.
+
+Clusters keep them in a store of their own, which may stall while the rest works. So nothing waits for an
+Event, and their requests have slots of their own.
+"""
 
 import asyncio
 import hashlib
@@ -6,11 +10,15 @@ import socket
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from roadstead.bridge.api import path_to
-from roadstead.bridge.caller import Caller, Slots
+import anyio
 
-_LONGEST_NOTE_BYTES = 1024
-_MOST_WAITING = 50_000
+from roadstead.bridge.api import Api, path_to
+from roadstead.bridge.caller import Caller, Slots
+from roadstead.bridge.redaction import Redactor
+
+_MAX_NOTE_BYTES = 1024
+_MAX_WAITING = 50_000
+_WRITERS = 8
 _WARNINGS = {"FailedScheduling", "Pending", "Evicted"}
 _ACTIONS = {"Scheduled": "Binding", "FailedScheduling": "Scheduling", "Preempted": "Preempting"}
 
@@ -27,39 +35,46 @@ class Notice(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, slots: Slots, scheduler_name: str) -> None:
-        self._caller = Caller(slots, tries=2)
+    def __init__(self, api: Api, scheduler_name: str, redactor: Redactor) -> None:
+        self._caller = Caller(Slots(api, _WRITERS), tries=2)
+        self._redactor = redactor
         self._reporter = {"reportingController": scheduler_name, "reportingInstance": socket.gethostname()}
-        self._waiting: asyncio.Queue[tuple[Notice, datetime]] = asyncio.Queue(_MOST_WAITING)
+        self._waiting: asyncio.Queue[tuple[Notice, datetime]] = asyncio.Queue(_MAX_WAITING)
         self.dropped = 0
 
     def post(self, notice: Notice) -> None:
-        """Writes it later, so that it does not hold up bindings. It is lost if the bridge dies first."""
+        """Writes it later. It is lost if the bridge dies first."""
         if self._waiting.full():
             self.dropped += 1
         else:
-            self._waiting.put_nowait((notice, datetime.now(UTC)))
+            note = self._redactor.redact(notice.note, notice.subject)
+            self._waiting.put_nowait((notice._replace(note=note), datetime.now(UTC)))
 
-    async def write_posted(self) -> None:
-        while True:
-            await self.write(*await self._waiting.get())
-            self._waiting.task_done()
+    async def run(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            for _ in range(_WRITERS):
+                tasks.start_soon(self._write_posted)
 
     async def until_written(self) -> None:
         await self._waiting.join()
 
-    async def write(self, notice: Notice, at: datetime | None = None) -> None:
+    async def _write_posted(self) -> None:
+        while True:
+            await self._write(*await self._waiting.get())
+            self._waiting.task_done()
+
+    async def _write(self, notice: Notice, at: datetime) -> None:
         namespace, _, name = notice.subject.partition("/")
         digest = hashlib.sha256(f"{notice.uid} {notice.reason} {notice.occasion}".encode()).hexdigest()
         version = "batch/v1" if notice.kind == "Job" else "v1"
         regarding = {"kind": notice.kind, "namespace": namespace, "name": name, "uid": notice.uid}
         event = {
             "metadata": {"name": f"{name[:200].rstrip('.-')}.{digest[:16]}"},
-            "eventTime": f"{at or datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+            "eventTime": f"{at:%Y-%m-%dT%H:%M:%S.%fZ}",
             "type": "Warning" if notice.reason in _WARNINGS else "Normal",
             "reason": notice.reason,
             "action": _ACTIONS.get(notice.reason, notice.reason),
-            "note": notice.note.encode()[:_LONGEST_NOTE_BYTES].decode(errors="ignore"),
+            "note": notice.note.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
             "regarding": regarding | {"apiVersion": version},
             **self._reporter,
         }
