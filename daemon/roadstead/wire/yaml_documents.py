@@ -113,48 +113,50 @@ class _Builder:
         # Each anchor's value, with its size and its levels of nesting.
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = 0
-        # The greatest depth so far within the innermost anchor that is being built.
+        # The greatest depth so far within the innermost collection that is being built.
         self._deepest = 0
 
     def document(self, event: Any) -> Any:
         self._anchors.clear()
-        return self._build(event, 0)
+        value = self._build(event, 0)
+        self._count(event, 0, 0)
+        return value
 
     def _build(self, event: Any, depth: int) -> Any:
-        if type(event) is yaml.AliasEvent:
+        size_before, kind = self._size, type(event)
+        value: Any
+        if kind is yaml.ScalarEvent:
+            value, levels = event.value, 0
+            self._size += 1 + len(value) // 64
+            if event.implicit[0]:
+                value = int(value) if _INTEGER.fullmatch(value) else _WORDS.get(value, value)
+        elif kind is yaml.AliasEvent:
             if event.anchor not in self._anchors:
                 raise self._error(event, f"the alias {quoted(event.anchor)} has no anchor before it")
             value, size, levels = self._anchors[event.anchor]
             self._count(event, size, depth + levels)
             return value
-        if not event.anchor:
-            return self._value(event, depth)
-        size, deepest, self._deepest = self._size, self._deepest, depth
-        value = self._value(event, depth)
-        self._anchors[event.anchor] = value, self._size - size, self._deepest - depth
-        self._deepest = max(deepest, self._deepest)
+        else:
+            around, self._deepest = self._deepest, 0
+            self._count(event, 1, depth + 1)
+            value = self._mapping(depth + 1) if kind is yaml.MappingStartEvent else self._list(depth + 1)
+            levels = self._deepest - depth
+            if around > self._deepest:
+                self._deepest = around
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._size - size_before, levels
         return value
 
-    def _value(self, event: Any, depth: int) -> Any:
-        if type(event) is yaml.ScalarEvent:
-            text = event.value
-            self._size += 1 + len(text) // 64
-            if not event.implicit[0]:
-                return text
-            return int(text) if _INTEGER.fullmatch(text) else _WORDS.get(text, text)
-        self._count(event, 1, depth + 1)
-        if type(event) is yaml.MappingStartEvent:
-            value: Any = self._mapping(depth + 1)
-        else:
-            value = []
-            while type(item := self._next()) is not yaml.SequenceEndEvent:
-                value.append(self._build(item, depth + 1))
-        self._count(event, 0, depth)
-        return value
+    def _list(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.append(self._build(event, depth))
+        return items
 
     def _count(self, event: Any, size: int, depth: int) -> None:
         self._size += size
-        self._deepest = max(self._deepest, depth)
+        if depth > self._deepest:
+            self._deepest = depth
         if depth > _MAX_DEPTH:
             raise self._error(event, f"nested more than {_MAX_DEPTH} levels deep")
         if self._size > self._max_values:
