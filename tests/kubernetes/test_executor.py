@@ -1,5 +1,6 @@
 """A real bridge and API server, with the test in the daemon's place and a proxy that spoils requests."""
 
+import asyncio
 import json
 import threading
 import uuid
@@ -14,6 +15,7 @@ from roadstead.bridge.credentials import Credentials
 from roadstead.bridge.pending import PendingPods
 from roadstead.cluster.succession import MOVED as MIGRATED
 from roadstead.wire import decode_value
+from roadstead_schemas.decisions import Bind
 from tests.support.api_proxy import ApiProxy, answer, hold_until, lose_answer
 from tests.support.daemons import Peer, lines_of
 from tests.support.kubernetes import LIVE_ACCOUNT, PODS, BridgeProcess, our_pod
@@ -200,6 +202,29 @@ def test_kueues_gate_is_lifted_first(plane, script):
     web = script.create(our_pod("web", schedulingGates=[{"name": "kueue.x-k8s.io/admission"}]))
     assert script.carry_out("Bind", **web, node="node-0") == "done"
     assert plane.node_of("web") == "node-0"
+
+
+def test_kueues_gate_stays_while_its_controller_runs(plane):
+    pending, reports = PendingPods(), asyncio.Queue()
+    pod = plane.create(our_pod("web", schedulingGates=[{"name": "kueue.x-k8s.io/admission"}]))
+    pending.observe(decode_value(pod))
+    bind = Bind(epoch="e", seq=1, at="", pod="default/web", uid=pod["metadata"]["uid"], node="node-0")
+
+    async def run():
+        async with (
+            open_api(Credentials(plane.kubeconfig_for(LIVE_ACCOUNT))) as api,
+            anyio.create_task_group() as tasks,
+        ):
+            worker = executor.Executor(
+                tasks, Slots(api, 1), pending, ["roadstead"], reports.put, lambda: "it runs"
+            )
+            worker.command(bind, lambda: True)
+            await worker.drain()
+            tasks.cancel_scope.cancel()
+
+    anyio.run(run)
+    assert plane.pod("web")["spec"] == pod["spec"]
+    assert reports.get_nowait()[0].reason == "Kueue's gate stays while it runs"
 
 
 def test_a_repeated_bind_is_refused_if_its_node_has_filled_meanwhile(plane, script):

@@ -28,7 +28,7 @@ from roadstead_schemas.events import Added, Modified, Relist, Synced
 
 # Each kind has a watch of its own. Changes wait this long for earlier ones that are still on their way.
 _SETTLING_SECONDS = 0.25
-_MOST_WAITING_BATCHES = 10_000
+_MAX_WAITING_BATCHES = 10_000
 
 Verdict = Literal["equal-best", "lower-scored", "infeasible"]
 
@@ -111,7 +111,7 @@ class ShadowBridge:
     def __init__(self, api: Api, judge: Judge, report: Callable[[Judgement], None]) -> None:
         self._judge = judge
         self._report = report
-        self._arrivals, self._arrived = anyio.create_memory_object_stream[list[Input]](_MOST_WAITING_BATCHES)
+        self._arrivals, self._arrived = anyio.create_memory_object_stream[list[Input]](_MAX_WAITING_BATCHES)
         self._held: list[Input] = []
         self._is_relisting = False
         self._verdicts: Counter[tuple[str, str]] = Counter()
@@ -147,8 +147,8 @@ class ShadowBridge:
                     self._held, self._is_relisting, settled = [], True, 0
                 (ready if self._is_relisting else self._held).append(event)
                 self._is_relisting &= not isinstance(event, Synced)
-        ready += sorted((each for each in self._held if _version_of(each) <= settled), key=_version_of)
-        self._held = [each for each in self._held if _version_of(each) > settled]
+        ready += sorted((event for event in self._held if _version_of(event) <= settled), key=_version_of)
+        self._held = [event for event in self._held if _version_of(event) > settled]
         for event in ready:
             if judgement := self._judge.observe(event):
                 self._verdicts[judgement.scheduler, judgement.verdict] += 1
