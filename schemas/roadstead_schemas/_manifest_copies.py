@@ -30,7 +30,10 @@ def _is_copy(key: object, value: object) -> bool:
     if not isinstance(value, str) or len(value) < _MIN_LENGTH:
         return False
     if ":" in value:
-        return _is_manifest(value)
+        return ("{" in value or "\n" in value or "\\" in value) and _is_manifest(value)
+    # Digests and names are the usual long values, and base64 of that length has capitals.
+    if value.islower():
+        return False
     content = _decode_base64(value)
     return content.startswith(_COMPRESSED) or (b":" in content and _is_manifest(content.decode("latin-1")))
 

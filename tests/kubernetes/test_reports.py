@@ -1,7 +1,9 @@
 """What the owners of pods and of migration jobs are told, by a real daemon and bridge."""
 
 import asyncio
+import threading
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
@@ -10,6 +12,7 @@ from roadstead.bridge.caller import Caller, Slots
 from roadstead.bridge.credentials import Credentials
 from roadstead.bridge.migration_status import write_migration_status
 from roadstead_schemas.decisions import Migration
+from tests.support.api_proxy import answer, hold_until
 from tests.support.kubernetes import DEFINITIONS, LIVE_ACCOUNT, PODS, our_pod
 from tests.support.programs import wait_until
 from tests.support.workloads import node, priority_class
@@ -34,21 +37,39 @@ def test_with_the_events_store_frozen_conditions_bindings_and_relists_go_on(plan
     wait_until(lambda: all(map(plane.events, [*names, "small"])), "the Events")
 
 
-def test_a_rejected_pod_is_told_why_and_is_scheduled_once_mended(plane, start_roadstead):
+def test_a_pod_that_cannot_be_served_is_told_why(plane, api_proxy, make_daemon, make_bridge):
     plane.create(node(0, cpus=4))
-    for name, scheduler in (("theirs", "another"), ("ours", "roadstead")):
-        pod = our_pod(name, schedulerName=scheduler)
-        pod["metadata"]["annotations"] = {"gpu-fraction": "lots"}
+    shared = our_pod("shared")
+    shared["metadata"]["annotations"] = {"gpu-fraction": "lots"}
+    tolerant = our_pod("tolerant", tolerations=[{"key": f"k{index}", "value": "v"} for index in range(300)])
+    claimant = our_pod("claimant", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}])
+    theirs = our_pod("theirs", schedulerName="another")
+    for pod in (shared, tolerant, claimant, theirs, our_pod("unreadable"), our_pod("invalid")):
         plane.create(pod)
-    start_roadstead()
-    condition = wait_until(lambda: plane.condition("ours"), "a condition")
-    assert (condition["status"], condition["reason"]) == ("False", "Unschedulable")
-    assert "gpu-fraction: 'lots' is not a number" in condition["message"]
-    assert wait_until(lambda: plane.events("ours"), "an Event") == [
-        ("FailedScheduling", condition["message"])
-    ]
-    plane.call("PATCH", f"{PODS}/ours", {"metadata": {"annotations": None}})
-    assert plane.node_of("ours") == "node-0"
+
+    # The daemon reads all that this server takes, so the proxy lists these pods as a later one might.
+    listed, released = plane.call("GET", PODS), threading.Event()
+    specs = {pod["metadata"]["name"]: pod["spec"] for pod in listed["items"]}
+    specs["unreadable"]["priority"] = specs["theirs"]["priority"] = "high"
+    specs["invalid"]["overhead"] = {"cpu": "some"}
+    api_proxy.spoil(r"/pods\?limit", answer(200, listed))
+    api_proxy.spoil(r"/pods\?watch", hold_until(released))
+    make_daemon().launch()
+    make_bridge(server=api_proxy.url).start()
+    causes = {
+        "shared": "'lots'",
+        "tolerant": "over the limit",
+        "claimant": "not supported",
+        "unreadable": "spec.priority: expected",
+        "invalid": "'some' is not a quantity",
+    }
+    for name, cause in causes.items():
+        condition = wait_until(partial(plane.condition, name), name)
+        assert (condition["status"], condition["reason"]) == ("False", "Unschedulable")
+        assert cause in condition["message"]
+        assert wait_until(partial(plane.events, name), name) == [("FailedScheduling", condition["message"])]
+    released.set()
+    assert plane.node_of("unreadable") == plane.node_of("invalid") == "node-0"
     assert (plane.condition("theirs"), plane.events("theirs")) == ({}, [])
 
 
