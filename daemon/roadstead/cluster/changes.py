@@ -35,6 +35,8 @@ NODE_TOPICS = frozenset(topic for topic in Topic if topic.name.startswith("NODE_
 POD_TOPICS = frozenset(Topic) - NODE_TOPICS
 # It can help no pod, so it is outside the topics that filters subscribe to.
 NODE_CORDONED = "NodeCordoned"
+# `Objects.unlisted` has changed.
+UNLISTED_CHANGED = "UnlistedKindsChange"
 
 
 class Change(Struct, frozen=True, gc=False):

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roadstead.cluster.changes import Change, Topic
+from roadstead.cluster.changes import UNLISTED_CHANGED, Change, Topic
 from roadstead.cluster.succession import MOVED
 from roadstead.migration import manifests
 from roadstead.migration.context import Context
@@ -119,7 +119,9 @@ class Register:
 
     def is_paused(self, job: Job) -> bool:
         manifest = self.manifest_of(job)
-        return manifest is not None and manifest.spec.paused
+        # While its kind cannot be listed, the manifest may have been paused or deleted.
+        is_stale = self._context.cluster.objects.awaited(*PodMigrationJob.api_groups) is not None
+        return manifest is not None and (manifest.spec.paused or is_stale)
 
     def pod_of(self, job: Job) -> Pod | None:
         pod = None if job.pod_gone else self._context.pods.get(job.pod)
@@ -146,6 +148,9 @@ class Register:
         if change.topic is Topic.NODE_DELETED:
             for job in self._jobs.find(By.DESTINATION, change.node_name):
                 self.visit_soon(job)
+        elif change.topic == UNLISTED_CHANGED:
+            for name in self._context.cluster.objects.of(PodMigrationJob):
+                self.manifest_changed(name, deleted=False)
         elif change.topic == VICTIM_STAYS and self._context.ledger.standing(change.new) is not Standing.STUCK:
             for job in self._jobs.find(By.POD, change.new.key):
                 if job.evicted and not job.pod_gone and job.pod == change.new.key:

@@ -15,6 +15,8 @@ class Objects:
         self._by_namespace: dict[tuple[type[Object], str], dict[str, Any]] = {}
         # Counts the changes to each kind, for whatever is derived from it.
         self.revisions: Counter[type[Object]] = Counter()
+        # The kinds that their producer could not list, as `Kind.group`. What is held of them may be stale.
+        self.unlisted: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Object]:
         for objects in self._by_kind.values():
@@ -29,6 +31,13 @@ class Objects:
 
     def in_namespace(self, kind: type[KindT], namespace: str) -> Collection[KindT]:
         return self._by_namespace.get((kind, namespace), {}).values()
+
+    def awaited(self, *names: str) -> str | None:
+        """Why whatever depends on these kinds (`Kind.group`) or API groups must wait, if it must."""
+        for kind in self.unlisted:
+            if kind in names or ("." in kind and kind.partition(".")[2] in names):
+                return f"waiting until {kind} can be listed"
+        return None
 
     def put(self, key: str, manifest: Object) -> None:
         self.revisions[type(manifest)] += 1

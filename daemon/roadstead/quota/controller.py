@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from roadstead.cluster.changes import NODE_TOPICS, Change, Topic
+from roadstead.cluster.changes import NODE_TOPICS, UNLISTED_CHANGED, Change, Topic
 from roadstead.cluster.clock import Clock, Deadline
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
@@ -143,6 +143,7 @@ class Quota(Controller):
             policy.check(manifest)
 
     def cluster_changed(self, change: Change) -> None:
+        self._stale |= change.topic == UNLISTED_CHANGED
         if change.topic in self._kinds:
             self._object_changed(change)
         if not self._roster.workloads and not self._bequests.by_claim:

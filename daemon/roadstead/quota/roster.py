@@ -13,8 +13,9 @@ from roadstead.quota.gangs import gang_ticket
 from roadstead.quota.padding import padding_of
 from roadstead.quota.policy import Policy
 from roadstead.quota.seating import Seating, covers
-from roadstead.quota.workload import JOB, POD, History, Member, Seat, Terms, Ticket, Workload
+from roadstead.quota.workload import JOB, POD, History, Member, Obstacle, Seat, Terms, Ticket, Workload
 from roadstead.wire.times import unix_ms
+from roadstead_schemas.kueue import KUEUE
 
 ADMISSION_GATE = "kueue.x-k8s.io/admission"
 
@@ -127,6 +128,11 @@ class Roster:
             if workload.terms.must_get_ready:
                 (workload.ready.add if pod.ready else workload.ready.discard)(pod.key)
 
+    def terms_of(self, workload: Workload) -> Terms:
+        terms = self.policy_of(workload).terms_of(workload)
+        terms.obstacle = _unlisted_kind(workload.history.ticket, self._cluster) or terms.obstacle
+        return terms
+
     def restate(self, workload: Workload) -> None:
         """Work its terms out again, and all that follows from them."""
         self._renew_terms(workload)
@@ -227,7 +233,7 @@ class Roster:
 
     def _renew_terms(self, workload: Workload) -> None:
         past, old = workload.history, workload.terms
-        terms = workload.terms = self.policy_of(workload).terms_of(workload)
+        terms = workload.terms = self.terms_of(workload)
         if terms.uid and terms.uid != past.uid:
             if past.uid and terms.declared:
                 self._begin_anew(workload)
@@ -334,6 +340,15 @@ def _is_covered(workload: Workload, seat: Seat) -> bool:
     """A pod that was found running hands its seat on only if there is quota for it."""
     leaf = workload.leaf
     return not seat.inferred or (leaf is not None and all(leaf.available(pair) >= 0 for pair in seat.usage))
+
+
+def _unlisted_kind(ticket: Ticket, cluster: Cluster) -> Obstacle | None:
+    """No workload is admitted while a kind that its admission depends on cannot be listed."""
+    if not cluster.objects.unlisted:
+        return None
+    source = (ticket.source or "").partition(":")[0].replace(" ", ".")
+    why = cluster.objects.awaited(source, KUEUE if ticket.policy == "kueue" else "")
+    return Obstacle("queue", why) if why else None
 
 
 def _has_free_seats(workload: Workload) -> bool:

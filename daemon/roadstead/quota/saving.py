@@ -124,7 +124,7 @@ class Archive:
             if key in pods:
                 roster.enrol(workload, pods[key], ticket or saved.history.ticket, role)
         workload.history = _copy(saved.history)
-        workload.terms = roster.policy_of(workload).terms_of(workload)
+        workload.terms = roster.terms_of(workload)
         roster.rehome(workload)
         for key in saved.waiting:
             if key in workload.members:

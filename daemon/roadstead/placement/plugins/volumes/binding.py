@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import fields, replace
 
+from roadstead.cluster.changes import UNLISTED_CHANGED
 from roadstead.placement.extensions import Assigner, SeesClaims
 from roadstead.placement.plugins.volumes.base import ANY_CLAIM, Helped, VolumeFilter, changed_key, not_found
 from roadstead.placement.plugins.volumes.ledger import (
@@ -35,6 +36,7 @@ _NO_ROOM = "node(s) did not have enough free storage"
 _NO_SUCH_VOLUME = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
 _UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
 
+_KINDS = (CLAIM, VOLUME, *StorageClass.api_groups)
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
 # Disks written straight into a pod have rules on sharing and attaching that are not checked here.
 _UNSUPPORTED = {
@@ -64,12 +66,19 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
     topics = frozenset(
         {CLAIM, VOLUME, CLASS, PROMISE_ENDED, CSIDriver.__name__, CSIStorageCapacity.__name__}
         | {Topic.NODE_ADDED, Topic.NODE_DELETED, Topic.NODE_LABELS, Topic.POD_ADDED, Topic.POD_DELETED}
+        | {UNLISTED_CHANGED}
     )
     incurable = frozenset({_OUT_OF_REACH, _NO_MATCH, _NO_ROOM, _NO_SUCH_VOLUME})
 
     def prepare(self, pod: Pod) -> Needs | None:
         if not pod.shape.spec.volumes:
             return None
+        if (
+            self.cluster.objects.unlisted
+            and claims_of(pod)
+            and (why := self.cluster.objects.awaited(*_KINDS))
+        ):
+            raise UnschedulableError(why)
         for volume in pod.spec.volumes:
             self._check(pod, volume)
         claims = [self.ledger.claims[key] for key in claims_of(pod)]
