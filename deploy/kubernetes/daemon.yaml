@@ -28,7 +28,7 @@ spec:
       containers:
         - name: daemon
           image: roadstead
-          args: [run, --require-sync, --state-dir=/var/lib/roadstead, --http=0.0.0.0:9470]
+          args: [run, --state-dir=/var/lib/roadstead, --http=0.0.0.0:9470]
           envFrom:
             - secretRef: {name: roadstead-broker}
           volumeMounts:

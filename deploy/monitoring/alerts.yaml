@@ -35,6 +35,27 @@ groups:
         annotations:
           summary: A relist of cluster {{ $labels.cluster }} has stalled, and nothing is decided until it ends.
 
+      - alert: RoadsteadBrokerAlarm
+        expr: max by (cluster) (roadstead_broker_alarm{job="roadstead"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The broker of cluster {{ $labels.cluster }} has a memory or disk alarm, and takes no messages.
+
+      - alert: RoadsteadEventsLost
+        expr: max by (cluster) (roadstead_open_gaps{job="roadstead"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Events of cluster {{ $labels.cluster }} were lost, and nothing is decided until their producer relists.
+
+      - alert: RoadsteadKindUnlisted
+        expr: max by (cluster) (roadstead_unlisted_kinds{job="roadstead"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A kind of cluster {{ $labels.cluster }} cannot be listed, and the pods that depend on it wait.
+
       - alert: RoadsteadEventsRejected
         expr: sum by (cluster) (increase(roadstead_rejections_total{job="roadstead"}[15m])) > 0
         labels: {severity: warning}

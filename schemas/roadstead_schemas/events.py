@@ -64,16 +64,25 @@ class Refused(_Event, frozen=True):
 
 
 class Relist(_Event, frozen=True):
-    """Every object of these kinds and this source is about to be announced again."""
+    """Every object of these kinds and this source is about to be announced again.
+
+    No other source has objects of the kinds that are `exclusive`, so theirs are swept away too.
+    """
 
     id: str
     kinds: tuple[str, ...]
+    exclusive: tuple[str, ...] = ()
 
 
 class Synced(_Event, frozen=True):
-    """The relist is complete: whatever it did not announce is gone."""
+    """The relist is complete: whatever it did not announce is gone.
+
+    `unlisted` names the kinds that could not be listed, each as `Kind.group`. Their objects are kept, and
+    the pods that depend on them wait for another relist.
+    """
 
     id: str
+    unlisted: tuple[str, ...] = ()
 
 
 Event = Added | Modified | Deleted | Refused | Relist | Synced

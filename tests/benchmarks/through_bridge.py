@@ -75,7 +75,7 @@ def time_kube_scheduler(plane, total):
 
 def time_roadstead(plane, total):
     with brokers() as [broker], tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        daemon = DaemonProcess(Path(folder, "daemon"), broker.url, "bench", "--require-sync")
+        daemon = DaemonProcess(Path(folder, "daemon"), broker.url, "bench")
         flags = "--amqp-url", broker.url, "--cluster", "bench"
         bridge = BridgeProcess(Path(folder, "bridge"), plane.kubeconfig_for(LIVE_ACCOUNT), *flags)
         clock = Clock(plane, broker=broker.pid)

@@ -51,3 +51,28 @@ tests:
         exp_alerts:
           - exp_labels: {cluster: sick, severity: warning}
             exp_annotations: {summary: Events of cluster sick were rejected.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'roadstead_broker_alarm{job="roadstead",cluster="sick",instance="a"}', values: 1x20}
+      - {series: 'roadstead_broker_alarm{job="roadstead",cluster="well",instance="b"}', values: 1 0x19}
+      - {series: 'roadstead_open_gaps{job="roadstead",cluster="sick",instance="a"}', values: 1x20}
+      - {series: 'roadstead_open_gaps{job="roadstead",cluster="well",instance="b"}', values: 1 0x19}
+      - {series: 'roadstead_unlisted_kinds{job="roadstead",cluster="sick",instance="a"}', values: 1x20}
+      - {series: 'roadstead_unlisted_kinds{job="roadstead",cluster="well",instance="b"}', values: 1 0x19}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RoadsteadBrokerAlarm
+        exp_alerts:
+          - exp_labels: {cluster: sick, severity: critical}
+            exp_annotations: {summary: "The broker of cluster sick has a memory or disk alarm, and takes no messages."}
+      - eval_time: 15m
+        alertname: RoadsteadEventsLost
+        exp_alerts:
+          - exp_labels: {cluster: sick, severity: critical}
+            exp_annotations: {summary: "Events of cluster sick were lost, and nothing is decided until their producer relists."}
+      - eval_time: 15m
+        alertname: RoadsteadKindUnlisted
+        exp_alerts:
+          - exp_labels: {cluster: sick, severity: warning}
+            exp_annotations: {summary: "A kind of cluster sick cannot be listed, and the pods that depend on it wait."}

@@ -53,8 +53,8 @@ def make_bridge(request, plane, cluster, tmp_path):
 
 @pytest.fixture
 def start_roadstead(make_daemon, make_bridge):
-    def start(*daemon_flags):
-        daemon = make_daemon("--require-sync", *daemon_flags).launch()
-        return daemon, make_bridge().start()
+    def start(*daemon_flags, waits=True):
+        daemon = make_daemon(*daemon_flags).launch()
+        return daemon, make_bridge().start() if waits else make_bridge().launch()
 
     return start

@@ -6,6 +6,7 @@ import threading
 import uuid
 
 import anyio
+import pika
 import pytest
 
 from roadstead.bridge import executor
@@ -252,13 +253,19 @@ def test_until_its_own_synced_the_bridge_explains_but_does_not_bind(plane, scrip
     assert not script.proxy.seen("binding")
 
 
-@pytest.mark.slow
-def test_a_bridge_whose_synced_went_to_another_relists(script):
-    script.decide("Resync", reason="asked")
-    script.next_relist()
-    script.decide("Synced", id="somebody else's")
+def test_a_bridge_that_has_missed_decisions_relists(script):
+    for after in (0, 5):
+        position = {"roadstead-position": json.dumps({"after": after, "last": after})}
+        properties = pika.BasicProperties(headers=position)
+        script.peer.channel.basic_publish("roadstead", f"{script.peer.cluster}.decisions", "", properties)
     script.sync()
-    assert "Synced never came" in script.bridge.log()
+    assert "decisions were lost" in script.bridge.log()
+
+
+def test_no_pod_is_bound_to_a_node_that_the_api_server_lacks(script):
+    script.decide("Bind", **script.create(our_pod("web")), node="general-1")
+    assert script.refusal() == "the API server has no node general-1"
+    assert not script.proxy.seen("binding")
 
 
 def test_a_relist_waits_for_a_binding_that_is_on_the_wire(script):
@@ -322,7 +329,9 @@ def test_an_event_is_renewed_while_its_pod_waits(plane, monkeypatch):
             open_api(Credentials(plane.kubeconfig_for(LIVE_ACCOUNT))) as api,
             anyio.create_task_group() as tasks,
         ):
-            executor.Executor(tasks, Slots(api, 1), pending, ["roadstead"], report=None, admission_hold=None)
+            executor.Executor(
+                tasks, Slots(api, 1), pending, set(), ["roadstead"], report=None, admission_hold=None
+            )
             await anyio.to_thread.run_sync(wait_until, lambda: len(plane.events("web")) > 1, "two Events")
             tasks.cancel_scope.cancel()
 

@@ -72,7 +72,7 @@ def test_kills_deletions_a_restart_and_a_wipe_in_the_middle_of_bursts(
     rng, since, burst = random.Random(1), len(plane.requests_of(LIVE_ACCOUNT)), nodes * CPUS // (4 * rounds)
     for index in range(nodes):
         plane.create(node(index, CPUS))
-    daemon = make_daemon("--require-sync").launch()
+    daemon = make_daemon().launch()
     bridge = make_bridge("--concurrency", CONCURRENCY, server=api_proxy.url).start()
     names = (f"pod-{index}" for index in itertools.count())
 
@@ -131,7 +131,7 @@ def test_kills_deletions_a_restart_and_a_wipe_in_the_middle_of_bursts(
 
 def test_the_bridge_relists_after_losing_its_broker(plane, broker, make_daemon, make_bridge):
     plane.create(node(0))
-    make_daemon("--require-sync").launch()
+    make_daemon().launch()
     proxy = AmqpProxy(broker.port)
     try:
         bridge = make_bridge(url=proxy.url).start()

@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from contextlib import contextmanager, suppress
+from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 import pytest
@@ -150,6 +151,52 @@ def test_a_version_that_is_gone_brings_a_new_relist(plane, api_proxy, kubeconfig
         wait_until(lambda: observer.count("RELIST") == 2 and observer.mirror.is_listed, "a second relist")
         plane.create(node(0))
         observer.wait_for("ADDED", "node-0")
+
+
+def test_a_slow_list_is_watched_from_its_first_page_and_outlasts_its_snapshot(
+    plane, api_proxy, kubeconfig, monkeypatch
+):
+    monkeypatch.setattr(listing, "_PAGE_SIZE", 1)
+    for name in "abc":
+        plane.create(our_pod(name))
+    seen = []
+
+    def change_then_pass_on(exchange):
+        wait_until(lambda: api_proxy.seen(NODE_WATCH) and api_proxy.seen(r"/pods\?watch"), "the watches")
+        plane.remove_pod("b")
+        wait_until(lambda: "DELETED" in seen, "the deletion")
+        token = parse_qs(urlsplit(exchange.path).query)["continue"][0]
+        answer(410, {"metadata": {"continue": token}})(exchange)
+
+    async def keep(observer, events, keep=Observer.keep):
+        await keep(observer, events)
+        seen[:] = [event["type"] for event in observer.events]
+
+    monkeypatch.setattr(Observer, "keep", keep)
+    api_proxy.spoil(r"/pods\?.*continue", change_then_pass_on)
+    with observing(kubeconfig) as observer:
+        pods = [one for one in observer.events if one.get("object", {}).get("kind") == "Pod"]
+    added = [one["object"]["metadata"]["name"] for one in pods if one["type"] == "ADDED"]
+    assert (added, observer.count("RELIST")) == (["a", "c"], 1), "the old page does not bring b back"
+
+
+def test_a_watch_that_is_turned_down_for_long_brings_a_relist(api_proxy, kubeconfig, monkeypatch):
+    monkeypatch.setattr(listing, "_STALE_SECONDS", 0)
+    api_proxy.spoil(NODE_WATCH, *[answer(500)] * 2)
+    with observing(kubeconfig) as observer:
+        wait_until(lambda: observer.count("RELIST") == 2, "a second relist")
+
+
+def test_usage_is_not_fetched_until_it_is_wanted(api_proxy, kubeconfig, monkeypatch):
+    asked, polls = [], []
+
+    async def metrics_resources(_):
+        polls.append(len(asked))
+        return []
+
+    monkeypatch.setattr(mirror, "metrics_resources", metrics_resources)
+    with observing(kubeconfig, metrics_seconds=0.01, wants_metrics=lambda: asked.append(1) or len(asked) > 3):
+        assert wait_until(lambda: polls, "a poll")[0] == 4
 
 
 def test_a_kind_that_may_not_be_read_holds_the_relist_open(api_proxy, kubeconfig, caplog):

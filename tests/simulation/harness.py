@@ -1,7 +1,9 @@
 """Runs real daemons, on real files, through one seed's worth of events and faults."""
 
 import asyncio
+import json
 import random
+import shutil
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,8 +24,9 @@ from tests.support.virtual_time import run_virtually
 
 _CHANGES = 60
 _NEW_YEAR = 1_767_225_600
-# Longer than any backoff.
-_QUIET_SECONDS = 12
+_HEARTBEAT_SECONDS = 5
+# Longer than any backoff, and than it takes heartbeats to show a loss.
+_QUIET_SECONDS = 20
 _MOST_SECONDS_TO_REST = 1200
 
 
@@ -83,7 +86,7 @@ class Simulation:
         self._bus = FaultyBus(self._faults, has_standbys=self._has_standbys)
         self._world = World(rng, self._faults, list(self._features.values()))
         self._extra_settings = {k: v for one in self._features.values() for k, v in one.settings().items()}
-        self._daemons, self._state_dirs = {}, []
+        self._daemons, self._state_dirs, self._backups = {}, [], []
 
     async def run(self, script):
         world = self._world
@@ -91,6 +94,7 @@ class Simulation:
             feature.populate(world)
         world.relist()
         with_ids = self._has_standbys or self._rng.random() < 0.8
+        world.is_numbered = with_ids and self._faults.rng.random() < 0.6
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._produce, with_ids)
             tasks.start_soon(self._execute)
@@ -105,11 +109,39 @@ class Simulation:
         return outcome
 
     async def _produce(self, with_ids):
+        world, sent_at = self._world, 0
         while True:
             is_idle = not (self._world.outbox or self._faults.are_on)
             await asyncio.sleep(1 if is_idle else self._rng.uniform(0.01, 0.1))
-            for message in self._world.next_messages(self._rng.randint(1, 12), with_ids=with_ids):
-                self._bus.queues[Route.EVENTS].put(*message)
+            beats = anyio.current_time() > sent_at + _HEARTBEAT_SECONDS
+            for message in world.next_messages(self._rng.randint(1, 12), with_ids=with_ids, beats=beats):
+                sent_at = anyio.current_time()
+                if world.is_numbered and self._faults.strikes("lost message", 0.02):
+                    world.lose(*message[:2])
+                else:
+                    self._bus.queues[Route.EVENTS].put(*message)
+            if world.is_numbered and not self._has_standbys and self._faults.strikes("backup", 0.02):
+                self._back_up()
+
+    def _back_up(self):
+        if self._state_dirs and self._state_dirs[-1].is_dir():
+            copy = self._folder / self._world.new_name("backup")
+            self._backups.append((shutil.copytree(self._state_dirs[-1], copy), self._world.number))
+
+    def _old_backup(self):
+        """One from before a message that the daemon has acknowledged since, if there is any."""
+        queue = self._bus.queues[Route.EVENTS]
+        held = {json.loads(message.position)["number"] for message in [*queue.unacked, *queue.waiting]}
+        old = [
+            copy for copy, number in self._backups if self._world.number > number and number + 1 not in held
+        ]
+        return self._rng.choice(old) if old else None
+
+    def _expire(self):
+        waiting = self._bus.queues[Route.EVENTS].waiting
+        for _ in range(self._rng.randint(1, len(waiting))):
+            message = waiting.popleft()
+            self._world.lose(message.body, message.message_id)
 
     async def _execute(self):
         queue, mailbox = self._bus.queues[Route.DECISIONS], Mailbox()
@@ -127,6 +159,16 @@ class Simulation:
         while True:
             if state_dir is None or self._faults.strikes("lost state directory", 0.12):
                 self._state_dirs.append(state_dir := self._folder / f"state-{len(self._state_dirs)}")
+                self._backups = []
+            elif (
+                self._backups and (backup := self._old_backup()) and self._faults.strikes("old journal", 0.3)
+            ):
+                self._state_dirs.append(state_dir := self._folder / f"state-{len(self._state_dirs)}")
+                shutil.copytree(backup, state_dir)
+                self._backups = []
+            is_exposed = self._world.is_numbered and self._bus.queues[Route.EVENTS].waiting
+            if is_exposed and self._faults.strikes("expired messages", 0.2):
+                self._expire()
             Life.current.set(life := Life(self._faults, state_dir))
             store = FileStore(state_dir)
             store.segment_bytes = self._rng.choice([2_000, 20_000, 10**6])
@@ -150,7 +192,7 @@ class Simulation:
     def _settings(self):
         """They differ from one start to the next."""
         drawn = {
-            "requireSync": True,
+            "requireSync": not self._world.is_numbered,
             "profiles": [{"policy": self._rng.choice(["kubernetes", "binpack"])}],
             "queue": {"flushAfterSeconds": 0, "batchSize": self._rng.choice([1, 4, 256])},
         }

@@ -37,7 +37,9 @@ def no_message_is_applied_twice_or_never(run):
     journals = [_ids_in_stream(run.stream)] if run.stream else list(map(_ids_in_files, run.state_dirs))
     for ids in journals:
         assert [each for each, count in Counter(ids).items() if each and count > 1] == []
-    assert set(run.world.message_ids) <= {each for ids in journals for each in ids}
+    # The last heartbeat may be on its way.
+    sent = run.world.message_ids[: -1 if run.world.is_numbered else None]
+    assert set(sent) - run.world.lost_ids <= {each for ids in journals for each in ids}
 
 
 def _ids_in_files(state_dir):
@@ -67,11 +69,11 @@ def no_decision_has_two_contents(run):
 
 
 def histories(run):
-    """The decisions, split wherever a daemon began to count from 1 again."""
-    split = []
+    """The decisions, split wherever a daemon started empty or on an old journal, whose past it shares."""
+    split = [[]]
     for decision in run.decisions:
-        if decision["seq"] == 1:
-            split.append([])
+        if decision["seq"] <= len(split[-1]):
+            split.append(split[-1][: decision["seq"] - 1])
         split[-1].append(decision)
     return split
 
@@ -86,10 +88,13 @@ def no_decision_is_skipped(run):
 def no_pod_has_two_live_binds(run):
     for history in histories(run):
         binds = defaultdict(list)
+        # The relist after a gap voids every open Bind. The world checks that no pod is bound twice.
+        synced = [decision["seq"] for decision in history if decision["type"] == "Synced"]
         for bind in (decision for decision in history if decision["type"] == "Bind"):
             for earlier in binds[bind["uid"]][-1:]:
                 is_void = (earlier["epoch"], earlier["seq"]) in run.world.refused
                 is_void |= not run.world.get("Node", earlier["node"])
+                is_void |= run.world.is_numbered and any(earlier["seq"] < seq < bind["seq"] for seq in synced)
                 is_repeat = (bind.get("repeats"), bind["node"]) == (earlier["seq"], earlier["node"])
                 assert is_void or is_repeat, (earlier, bind)
             binds[bind["uid"]].append(bind)

@@ -31,6 +31,11 @@ class World:
         # What has been said since the latest relist, and so may come again without harm.
         self._said, self._sent = [], []
         self._is_cut_off = False
+        # With numbers the producer is as the bridge is, and the broker may lose what it has confirmed.
+        self.is_numbered = False
+        self.number = self._last_seq = 0
+        self._sent_relist = None
+        self.lost_ids, self.lost_names, self._considered = set(), set(), set()
 
     def all(self, kind):
         return [manifest for (its_kind, _), manifest in self._objects.items() if its_kind == kind]
@@ -104,12 +109,12 @@ class World:
         self.outbox += events[: self.rng.randrange(1, len(events))] if breaks_off else events
         self._said, self._is_cut_off = [], breaks_off
 
-    def next_messages(self, most_events, *, with_ids=True):
-        """What the producer publishes next, each as its body and its id."""
+    def next_messages(self, most_events, *, with_ids=True, beats=False):
+        """What the producer publishes next, each as its body, its id and its position."""
         batch = [self.outbox.popleft() for _ in range(min(len(self.outbox), most_events))]
-        if not batch:
+        if not batch and not (self.is_numbered and beats):
             return []
-        message = lines_of(batch).encode(), self.new_name("message") if with_ids else None
+        message = lines_of(batch).encode(), self.new_name("message") if with_ids else None, self._place(batch)
         if any(event["type"] == "RELIST" for event in batch):
             self._sent = []
         elif with_ids:
@@ -118,12 +123,34 @@ class World:
         is_repeating = self._sent and self._faults.strikes("duplicate", 0.1)
         return [message, self.rng.choice(self._sent)] if is_repeating else [message]
 
+    def lose(self, body, message_id):
+        self.lost_ids.add(message_id)
+        events = map(json.loads, body.splitlines())
+        self.lost_names |= {event["object"]["metadata"]["name"] for event in events if "object" in event}
+
+    def _place(self, batch):
+        if not self.is_numbered:
+            return None
+        self.number += 1
+        self._sent_relist = [self._sent_relist, *(one["id"] for one in batch if one["type"] == "RELIST")][-1]
+        place = {"number": self.number, "after": self.number - 1, "relist": self._sent_relist}
+        return json.dumps({"producer": "world", **place})
+
     def receive(self, deliveries):
-        for decision in (json.loads(line) for each in deliveries for line in each.body.splitlines()):
-            self.decisions.append(decision)
-            if (key := (decision["epoch"], decision["seq"])) not in self.distinct_decisions:
-                self.distinct_decisions[key] = decision
-                self._consider(decision)
+        """Lost decisions are still recorded, as by an observer with a queue of its own."""
+        for delivery in deliveries:
+            is_lost = self.is_numbered and self._faults.strikes("lost decisions", 0.02)
+            if self.is_numbered and not is_lost:
+                progress = json.loads(delivery.position)
+                if progress["after"] > self._last_seq:
+                    self.relist()
+                self._last_seq = progress["last"]
+            for decision in map(json.loads, delivery.body.splitlines()):
+                self.decisions.append(decision)
+                self.distinct_decisions.setdefault(key := (decision["epoch"], decision["seq"]), decision)
+                if not is_lost and key not in self._considered:
+                    self._considered.add(key)
+                    self._consider(decision)
 
     @property
     def is_busy(self):

@@ -73,6 +73,13 @@ class Broker:
         self.launch()
         self.wait_until_up()
 
+    def control(self, *arguments):
+        command = [shutil.which("rabbitmqctl", path=self._environment["PATH"]), *arguments]
+        # The tool is an Erlang node too, and needs a port of its own.
+        port = str(reserved_port())
+        ports = {"RABBITMQ_CTL_DIST_PORT_MIN": port, "RABBITMQ_CTL_DIST_PORT_MAX": port}
+        subprocess.run(command, env=self._environment | ports, check=True, capture_output=True)
+
     def kill(self):
         if self._process:
             with suppress(ProcessLookupError):

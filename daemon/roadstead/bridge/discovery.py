@@ -2,14 +2,19 @@
 
 from collections.abc import Awaitable, Callable, Collection
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import anyio
 
 from roadstead.bridge.api import NO_ANSWER, Api, Reply
 from roadstead.bus.retrying import pauses
 from roadstead.wire import KINDS
+from roadstead.wire.kinds import group_of, qualified
 from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP
+from roadstead_schemas.gangs import PodGroup
+from roadstead_schemas.kueue import KueueObject
+from roadstead_schemas.migration import PodMigrationJob
+from roadstead_schemas.storage import StorageObject
 
 # An add-on serves this group. It cannot be watched, and scheduling must go on while it is down.
 _METRICS_GROUP = "metrics.k8s.io"
@@ -18,11 +23,24 @@ _READY = "/readyz?" + "&".join(
     f"exclude=etcd-override{check}-{n}" for check in ("", "-readiness") for n in range(4)
 )
 
+# Only some pods depend on these, and the engine has those wait while one cannot be listed.
+_OPTIONAL_KINDS = frozenset(
+    kind.__name__ for kind in (*get_args(KueueObject), *get_args(StorageObject), PodGroup, PodMigrationJob)
+)
+
 
 class Resource(NamedTuple):
     kind: str
     api_version: str
     path: str
+
+    @property
+    def name(self) -> str:
+        return qualified(self.kind, group_of(self.api_version))
+
+    @property
+    def is_optional(self) -> bool:
+        return self.kind in _OPTIONAL_KINDS
 
     @property
     def selector(self) -> dict[str, str]:

@@ -20,6 +20,7 @@ from roadstead.bridge.caller import Caller, FailedError, Slots, WithdrawnError
 from roadstead.bridge.lanes import Lanes
 from roadstead.bridge.listing import Sink
 from roadstead.bridge.migration_status import write_migration_status
+from roadstead.bridge.nodes import Nodes
 from roadstead.bridge.pending import PendingPods
 from roadstead.bridge.pod_status import (
     SCHEDULED,
@@ -58,12 +59,14 @@ class Executor:
         tasks: TaskGroup,
         slots: Slots,
         pending: PendingPods,
+        nodes: Nodes,
         names: Sequence[str],
         report: Sink,
         admission_hold: Callable[[], str | None],
     ) -> None:
         self._slots = slots
         self._pending = pending
+        self._nodes = nodes
         self._names = names
         self._report = report
         self._informer = Caller(slots, tries=_NOTE_TRIES)
@@ -169,7 +172,10 @@ class Executor:
         _require_uid(bind)
         try:
             await self._prepare(bind, caller)
-            await commands.bind_pod(caller, bind)
+            # The node may go while volumes or the server are awaited, and the daemon then voids the Bind.
+            await commands.bind_pod(
+                Caller(self._slots, lambda: caller.stands() and bind.node in self._nodes), bind
+            )
         except FailedError as error:
             # An earlier try may have worked. A refusal would then free room that is in use.
             pod = await caller.get(path_to("pods", bind.pod), bind.uid)
@@ -196,6 +202,9 @@ class Executor:
             raise FailedError("the pod is not waiting for a node")
         if pod.spec.scheduler_name and pod.spec.scheduler_name not in self._names:
             raise FailedError(f"this bridge serves {', '.join(self._names)}, not {pod.spec.scheduler_name}")
+        if bind.node not in self._nodes:
+            # The server takes a Binding to any name, and Kubernetes then deletes the pod.
+            raise FailedError(f"the API server has no node {bind.node}")
         if bind.repeats is not None:
             self._recheck = self._recheck or Recheck()
             await self._recheck.require_room(caller, bind, pod)

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import anyio
@@ -14,25 +15,38 @@ from roadstead.bridge.executor import Executor
 from roadstead.bridge.kueue_controller import KueueController
 from roadstead.bridge.listing import SOURCE
 from roadstead.bridge.mirror import Mirror
+from roadstead.bridge.nodes import Nodes
 from roadstead.bridge.pending import PendingPods
-from roadstead.bus import PREFETCH, Bus, BusError, LinkLostError, RefusedError, Route, Subscription
+from roadstead.bus import (
+    PREFETCH,
+    AlarmError,
+    Bus,
+    BusError,
+    Delivery,
+    LinkLostError,
+    RefusedError,
+    Route,
+    Subscription,
+)
 from roadstead.bus.recent import Recent
 from roadstead.bus.retrying import pauses
-from roadstead.client import Client
-from roadstead.client._bodies import decisions_in
+from roadstead.client._bodies import bodies, decisions_in
+from roadstead.client._numbering import Receipts, Sender
 from roadstead.readings import Reading
 from roadstead.service import logs
+from roadstead.service.loop import first_of
 from roadstead.service.meters import single
 from roadstead.wire import Input, Skipped, Unreadable
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Resync, Synced
+from roadstead_schemas.events import Relist
 
 _MOST_UNSENT_BATCHES = 64
 _MOST_BACKLOG = 5_000
 _REMEMBERED_DECISIONS = 200_000
 # In a burst, events gather for this long, since the broker and the daemon pay by the message.
 _LINGER_SECONDS = 0.02
-_SYNCED_PATIENCE_SECONDS = 60
+_BEAT_SECONDS = 0.5
 _DRAIN_SECONDS = 10
 
 _Receipt = tuple[int, list[asyncio.Event]]
@@ -46,9 +60,15 @@ class LiveBridge:
         self._names = names
         self._slots = Slots(api, concurrency)
         self._pending = PendingPods()
+        self._nodes = Nodes()
+        self._receipts = Receipts()
         self._executor: Executor | None = None
         self.mirror = Mirror(
-            api, self._announce, metrics_seconds=metrics_seconds, before_listing=self._settle
+            api,
+            self._announce,
+            metrics_seconds=metrics_seconds,
+            wants_metrics=self._daemon_reads_usage,
+            before_listing=self._settle,
         )
         self._outbox, self._unsent = anyio.create_memory_object_stream[list[Input]](_MOST_UNSENT_BATCHES)
         self._kueue = KueueController(api, self._outbox.send, on_stop=self.mirror.start_over)
@@ -56,7 +76,9 @@ class LiveBridge:
         self._synced: Synced | None = None
         self._connected = anyio.Event()
         self._trouble: str | None = "connecting to the broker"
-        self._skipped = False
+        # Set while the broker gives the decisions to this bridge, and not to another.
+        self._active = asyncio.Event()
+        self._alarm: str | None = None
         self._stopping = False
         self._published = 0
 
@@ -64,13 +86,19 @@ class LiveBridge:
         """Raises BusError if the broker refuses the first connection."""
         async with anyio.create_task_group() as tasks:
             self._executor = executor = Executor(
-                tasks, self._slots, self._pending, self._names, self._outbox.send, lambda: self._kueue.hold
+                tasks,
+                self._slots,
+                self._pending,
+                self._nodes,
+                self._names,
+                self._outbox.send,
+                lambda: self._kueue.hold,
             )
             tasks.start_soon(self._kueue.run)
             tasks.start_soon(self._keep_consuming, executor)
-            tasks.start_soon(self._relist_if_synced_is_lost)
+            tasks.start_soon(self._watch_for_alarms)
             tasks.start_soon(self._publish)
-            tasks.start_soon(self._mirror_once_connected)
+            tasks.start_soon(self.mirror.run)
             await stop.wait()
             self._stopping = True
             with anyio.move_on_after(_DRAIN_SECONDS):
@@ -81,7 +109,8 @@ class LiveBridge:
         if self._stopping:
             return "stopping"
         waiting = None if self._is_in_step() else "waiting for the daemon to apply the relist"
-        return self._trouble or self.mirror.unready_reason() or waiting
+        standby = None if self._active.is_set() else "waiting for another bridge to stop"
+        return self._alarm or self._trouble or standby or self.mirror.unready_reason() or waiting
 
     def readings(self) -> Iterator[Reading]:
         yield single(
@@ -92,12 +121,12 @@ class LiveBridge:
 
     # Events
 
-    async def _mirror_once_connected(self) -> None:
-        await self._connected.wait()
-        await self.mirror.run()
+    def _daemon_reads_usage(self) -> bool:
+        return self._receipts.latest is not None and self._receipts.latest.reads_usage
 
     async def _settle(self) -> None:
         assert self._executor is not None
+        await self._active.wait()
         await self._executor.settle()
 
     async def _announce(self, events: list[Input]) -> None:
@@ -105,21 +134,42 @@ class LiveBridge:
         events = await self._kueue.with_hold(events)
         self._executor.redactor.observe(events)
         self._pending.observe(events)
+        self._nodes.observe(events)
         await self._outbox.send(events)
 
     async def _publish(self) -> None:
-        async with Client(self._bus, source=SOURCE, patience=math.inf) as client:
+        sender = Sender(self._bus, SOURCE, patience=math.inf)
+        try:
             async for events in self._unsent:
                 waiting = self._unsent.statistics().current_buffer_used
                 batches = [events, *(self._unsent.receive_nowait() for _ in range(waiting))]
                 sendable = [each for batch in batches for each in _sendable(batch)]
+                relist = next((event.id for event in reversed(sendable) if isinstance(event, Relist)), None)
                 try:
-                    await client.send(sendable)
+                    await sender.send(bodies(sendable, SOURCE), relist)
                     self._published += len(sendable)
                 except BusError as error:
                     self.mirror.start_over(f"events were lost: {error}")
                 if self._unsent.statistics().current_buffer_used < _MOST_UNSENT_BATCHES / 2:
                     await anyio.sleep(_LINGER_SECONDS)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await sender.close()
+
+    async def _watch_for_alarms(self) -> None:
+        """On a link of its own, since the broker stops reading from it."""
+        await self._connected.wait()
+        for pause in pauses():
+            with suppress(BusError):
+                async with self._bus.connect() as link:
+                    try:
+                        await link.watch_for_alarm()
+                    except AlarmError as error:
+                        logs.error("events are held up", reason=str(error))
+                        self._alarm = str(error)
+                        await link.outlast_alarm()
+                        self._alarm = None
+            await anyio.sleep(pause)
 
     # Decisions
 
@@ -140,41 +190,57 @@ class LiveBridge:
             await anyio.sleep(next(waits))
 
     def _note_loss(self, errors: ExceptionGroup[Any]) -> None:
-        error = errors.exceptions[0]
+        error = first_of(errors)
         # A refusal at the start is a mistake in the flags. Later, it is the broker that has changed.
         if isinstance(error, RefusedError) and not self._connected.is_set():
             raise error
-        if self._trouble is None:
-            # Another bridge may be given the decisions now.
-            self.mirror.start_over("the link to the broker was lost")
+        # Another bridge may be given the decisions now.
+        self._active.clear()
+        self.mirror.start_over("the link to the broker was lost")
         if self._trouble != (trouble := f"no link to the broker: {error}"):
             logs.warning("no link to the broker; trying again", reason=str(error))
         self._trouble = trouble
 
     async def _consume(self, subscription: Subscription, executor: Executor) -> None:
+        deliveries = await self._await_turn(subscription)
         receipts, unacknowledged = anyio.create_memory_object_stream[_Receipt](PREFETCH)
         with receipts, unacknowledged:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_acknowledge, subscription, unacknowledged)
                 while True:
-                    for delivery in await subscription.receive():
+                    for delivery in deliveries:
                         await executor.lanes.until_backlog_is_at_most(_MOST_BACKLOG)
                         if self._stopping:
                             await anyio.sleep_forever()
+                        if self._receipts.find_gap([delivery]):
+                            self.mirror.start_over("decisions were lost")
                         decisions = decisions_in(delivery.body)
-                        notes = [ended for each in decisions for ended in self._take(each, executor)]
+                        notes = [ended for one in decisions for ended in self._take(one, executor)]
                         await receipts.send((delivery.tag, notes))
+                    deliveries = await subscription.receive()
 
-    async def _relist_if_synced_is_lost(self) -> None:
-        """A bridge that overlaps with this one may consume it. Then other decisions come, but not it."""
+    async def _await_turn(self, subscription: Subscription) -> list[Delivery]:
+        """A consumer learns that it is active only from its first deliveries, which this returns.
+
+        Until then the bridge announces nothing: the Synced of its relist would go to the other one.
+        """
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._beat)
+            deliveries = await subscription.receive()
+            tasks.cancel_scope.cancel()
+        self.mirror.start_over("this bridge is given the decisions again")
+        self._active.set()
+        return deliveries
+
+    async def _beat(self) -> None:
+        """Empty messages, so that there is something to deliver even when the daemon has no news."""
         while True:
-            await anyio.sleep(1)
-            if self.mirror.is_listed and self._skipped and not self._is_in_step():
-                awaited = self.mirror.relist_id
-                await anyio.sleep(_SYNCED_PATIENCE_SECONDS)
-                if self.mirror.relist_id == awaited and not self._is_in_step():
-                    self._skipped = False
-                    self.mirror.start_over("the daemon's Synced never came")
+            with suppress(BusError):
+                async with self._bus.connect() as link:
+                    while True:
+                        await link.publish(Route.DECISIONS, b"")
+                        await anyio.sleep(_BEAT_SECONDS)
+            await anyio.sleep(_BEAT_SECONDS)
 
     def _take(self, decision: Decision, executor: Executor) -> list[asyncio.Event]:
         if (decision.epoch, decision.seq) in self._seen:
@@ -183,12 +249,10 @@ class LiveBridge:
         if isinstance(decision, Resync):
             self.mirror.start_over(decision.reason)
         elif isinstance(decision, Synced) and decision.id == self.mirror.relist_id:
-            self._synced, self._skipped = decision, False
+            self._synced = decision
             logs.info("carrying out decisions", after_seq=decision.seq)
         elif (synced := self._synced) and self._is_in_step() and decision.seq > synced.seq:
             executor.command(decision, lambda: self.mirror.relist_id == synced.id)
-        else:
-            self._skipped = True
         return executor.note(decision)
 
 

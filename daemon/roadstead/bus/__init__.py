@@ -27,6 +27,18 @@ class LinkLostError(BusError):
     """The connection failed, and a new one may work."""
 
 
+class AlarmError(LinkLostError):
+    """The broker is short of memory or disk, and reads nothing more from a connection that publishes."""
+
+
+class TooLargeError(LinkLostError):
+    """The broker ended the link over a message that is past its own limit."""
+
+    def __init__(self, message: str, limit: int) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
 class RefusedError(BusError):
     """The address, the login or the topology is wrong, and trying again will not help."""
 
@@ -43,6 +55,8 @@ class Delivery(NamedTuple):
     # Where it starts, in a pipe and in a stream.
     first_line: int = 1
     offset: int = 0
+    # Where it stands among its sender's messages; see `wire/positions.py`.
+    position: str | None = None
 
 
 class Subscription(Protocol):
@@ -59,8 +73,16 @@ class Link(Protocol):
 
     async def subscribe(self, route: Route) -> Subscription: ...
 
-    async def publish(self, route: Route, body: bytes, message_id: str | None = None) -> None:
+    async def publish(
+        self, route: Route, body: bytes, message_id: str | None = None, position: str | None = None
+    ) -> None:
         """Return once the message is safe. After a failure or a cancellation it may still arrive."""
+
+    async def watch_for_alarm(self) -> None:
+        """Raise AlarmError once the broker has one. It returns only if the bus never has any."""
+
+    async def outlast_alarm(self) -> None:
+        """Return once the alarm or the connection has ended."""
 
 
 class BrokerLink(Link, Protocol):

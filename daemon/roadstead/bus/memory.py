@@ -21,11 +21,11 @@ class MemoryQueue:
     def __len__(self) -> int:
         return len(self.waiting) + len(self.unacked)
 
-    def put(self, body: bytes, message_id: str | None = None) -> None:
+    def put(self, body: bytes, message_id: str | None = None, position: str | None = None) -> None:
         if len(self) >= self.capacity:
             raise QueueFullError("the queue is full")
         self._last_tag += 1
-        self.waiting.append(Delivery(body, self._last_tag, message_id))
+        self.waiting.append(Delivery(body, self._last_tag, message_id, position=position))
         self._dispatch()
 
     def ack(self, tag: int) -> None:
@@ -56,7 +56,7 @@ class MemoryStream:
         self._readers: list[Mailbox] = []
         self._offsets = itertools.count()
 
-    def put(self, body: bytes, message_id: str | None = None) -> None:
+    def put(self, body: bytes) -> None:
         offset = next(self._offsets)
         self.entries.append(Delivery(body, offset, offset=offset))
         for reader in self._readers:
@@ -123,9 +123,20 @@ class MemoryLink:
         self._bus.stream.join(consumer, offset or 0)
         return consumer
 
-    async def publish(self, route: Route, body: bytes, message_id: str | None = None) -> None:
+    async def watch_for_alarm(self) -> None:
+        """There are none."""
+
+    async def outlast_alarm(self) -> None:
+        """There are none."""
+
+    async def publish(
+        self, route: Route, body: bytes, message_id: str | None = None, position: str | None = None
+    ) -> None:
         await self.cross(f"publish {route}")
-        (self._bus.stream if route is Route.JOURNAL else self._bus.queues[route]).put(body, message_id)
+        if route is Route.JOURNAL:
+            self._bus.stream.put(body)
+        else:
+            self._bus.queues[route].put(body, message_id, position)
         await self.cross(f"confirm {route}")
 
     async def cross(self, stage: str) -> None:

@@ -7,6 +7,7 @@ which costs a third less for each.
 
 import asyncio
 import itertools
+import re
 import ssl
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -17,9 +18,11 @@ import anyio
 from aiormq import exceptions, spec
 from aiormq.abc import AbstractChannel, DeliveredMessage
 from pamqp.common import FieldTable
+from yarl import URL
 
 from roadstead.bus import (
     PREFETCH,
+    AlarmError,
     BusError,
     Delivery,
     LinkLostError,
@@ -27,19 +30,22 @@ from roadstead.bus import (
     RefusedError,
     Route,
     Subscription,
+    TooLargeError,
 )
 from roadstead.bus.addresses import parse_urls, shown
 from roadstead.bus.mailbox import Mailbox
 from roadstead.bus.topology import EXCHANGE, OBSERVER_ARGUMENTS, QUEUE_ARGUMENTS, STREAM_ARGUMENTS, Topology
 
 _CONNECT_SECONDS = 15
-# Under a memory or disk alarm, the broker leaves a publish unanswered for ever.
 _REPLY_SECONDS = 30
+_PROBE_SECONDS = 2
+_POLL_SECONDS = 0.2
 _CLOSE_SECONDS = 2
 # Longer than the broker takes to notice that this daemon's previous host has died.
 _LOCK_SECONDS = 20
 _PERSISTENT = 2
 _OFFSET = "x-stream-offset"
+_POSITION = "roadstead-position"
 
 _FAILURES = (exceptions.AMQPError, exceptions.ChannelInvalidStateError, OSError, EOFError, RuntimeError)
 
@@ -57,20 +63,30 @@ class RabbitBus:
     @asynccontextmanager
     async def connect(self) -> AsyncIterator["RabbitLink"]:
         url = next(self._turns)
+        async with self._link_to(url) as link:
+            if self._alone:
+                await self._lock(link, url)
+            yield link
+
+    @asynccontextmanager
+    async def _link_to(self, url: URL) -> AsyncIterator["RabbitLink"]:
         link = RabbitLink(aio_pika.Connection(url), shown(url), self.topology)
         try:
             await link.open()
-            if self._alone:
-                await self._lock(link)
             yield link
         finally:
             await link.close()
 
-    async def _lock(self, link: "RabbitLink") -> None:
+    async def _lock(self, link: "RabbitLink", url: URL) -> None:
         if await link.lock():
             self._locked_out_since = None
             return
-        self._locked_out_since = self._locked_out_since or anyio.current_time()
+        since, self._locked_out_since = self._locked_out_since, None
+        # During an alarm the broker is slow to see that the lock's holder has gone.
+        async with self._link_to(url) as other:
+            with anyio.move_on_after(_PROBE_SECONDS / 2):
+                await other.watch_for_alarm()
+        self._locked_out_since = since or anyio.current_time()
         is_lasting = anyio.current_time() - self._locked_out_since > _LOCK_SECONDS
         raise (RefusedError if is_lasting else LinkLostError)(
             f"another daemon serves cluster {self.topology.cluster}; standbys need --journal stream"
@@ -131,11 +147,14 @@ class RabbitLink:
             await self._publisher.queue_bind(queue, EXCHANGE, self._topology.routing_key(route))
             return await self._consume(queue)
 
-    async def publish(self, route: Route, body: bytes, message_id: str | None = None) -> None:
+    async def publish(
+        self, route: Route, body: bytes, message_id: str | None = None, position: str | None = None
+    ) -> None:
         properties = spec.Basic.Properties(
             content_type="application/json",
             delivery_mode=_PERSISTENT,
             message_id=message_id or uuid.uuid4().hex,
+            headers={_POSITION: position} if position else None,
         )
         key = self._topology.routing_key(route)
         async with self._guard():
@@ -150,8 +169,39 @@ class RabbitLink:
                     raise self._lose("the journal's stream refused an entry") from None
                 raise QueueFullError(f"queue {self._topology.queue(route)} is full") from None
 
-    async def _new_channel(self) -> AbstractChannel:
-        channel = await self._connection.channel(on_return_raises=True)
+    async def watch_for_alarm(self) -> None:
+        """The broker tells only a connection that publishes, so this sends empty messages to be dropped."""
+        name = f"{self._topology.queue('probe')}.{uuid.uuid4().hex}"
+        async with self._guard():
+            channel = await self._new_channel(confirms=False)
+            await channel.queue_declare(name, exclusive=True, arguments={"x-max-length": 0})
+            await channel.queue_bind(name, EXCHANGE, key := name.removeprefix(f"{EXCHANGE}."))
+        while True:
+            async with self._guard():
+                await channel.basic_publish(b"", exchange=EXCHANGE, routing_key=key)
+            for pause in (_POLL_SECONDS, _PROBE_SECONDS):
+                await anyio.sleep(pause)
+                if await self._is_blocked():
+                    raise self._alarm()
+
+    async def outlast_alarm(self) -> None:
+        while await self._is_blocked():  # noqa: ASYNC110 - aiormq has no event for a connection's end too.
+            await anyio.sleep(_POLL_SECONDS)
+
+    async def _is_blocked(self) -> bool:
+        transport = self._connection.transport
+        if transport is None or transport.connection.is_closed:
+            return False
+        # It returns without a pause, unless the broker has sent `connection.blocked`.
+        with anyio.move_on_after(0) as waiting:
+            await transport.ready()
+        return waiting.cancelled_caught
+
+    def _alarm(self) -> AlarmError:
+        return AlarmError(f"{self.address}: the broker has a memory or disk alarm, and takes no messages")
+
+    async def _new_channel(self, *, confirms: bool = True) -> AbstractChannel:
+        channel = await self._connection.channel(publisher_confirms=confirms, on_return_raises=confirms)
         channel.close_callbacks.add(lambda _, cause: self._lose(cause))
         # aio-pika closes a channel that nothing refers to.
         self._channels.append(channel)
@@ -176,7 +226,9 @@ class RabbitLink:
 
     def _lose(self, cause: object) -> LinkLostError:
         if self._loss is None:
-            self._loss = LinkLostError(f"{self.address}: {str(cause or '') or 'the connection was lost'}")
+            message = f"{self.address}: {str(cause or '') or 'the connection was lost'}"
+            limit = re.search(r"is larger than .*max size (\d+)", message)
+            self._loss = TooLargeError(message, int(limit[1])) if limit else LinkLostError(message)
             for mailbox in self._mailboxes:
                 mailbox.fail(self._loss)
         return self._loss
@@ -190,6 +242,8 @@ class RabbitLink:
             async with asyncio.timeout(seconds):
                 yield
         except TimeoutError:
+            if await self._is_blocked():
+                raise self._alarm() from None
             raise self._lose(f"no answer in {seconds:g} s") from None
         except asyncio.CancelledError:
             # aiormq cancels its callers when the connection dies, which would end a task group quietly.
@@ -221,7 +275,8 @@ class _Consumer(Mailbox):
     async def deliver(self, message: DeliveredMessage) -> None:
         assert message.delivery_tag is not None
         properties = message.header.properties
-        offset = (properties.headers or {}).get(_OFFSET)
+        headers = properties.headers or {}
+        offset, position = headers.get(_OFFSET), headers.get(_POSITION)
         self.put(
             Delivery(
                 message.body,
@@ -229,6 +284,7 @@ class _Consumer(Mailbox):
                 properties.message_id or None,
                 bool(message.redelivered),
                 offset=offset if isinstance(offset, int) else 0,
+                position=position if isinstance(position, str) else None,
             )
         )
 

@@ -40,13 +40,26 @@ class StdioBus:
         except OSError as error:
             raise BusError(f"standard input: {error.strerror}") from None
         self._reading = None
-        first_line, self._next_line = self._next_line, self._next_line + body.count(b"\n")
-        return [Delivery(body, first_line, first_line=first_line)] if body else []
+        # Only the first line can be longer than one read. Alone, it takes no other over the limit.
+        cut = body.find(b"\n") + 1 if len(body) > 2 * _READ_BYTES else 0
+        deliveries = []
+        for part in filter(None, (body[:cut], body[cut:])):
+            deliveries.append(Delivery(part, self._next_line, first_line=self._next_line))
+            self._next_line += part.count(b"\n")
+        return deliveries
 
     async def ack(self, tag: int, *, surely: bool = False) -> None:
         """A pipe cannot deliver anything again."""
 
-    async def publish(self, route: Route, body: bytes, message_id: str | None = None) -> None:
+    async def watch_for_alarm(self) -> None:
+        """There are none."""
+
+    async def outlast_alarm(self) -> None:
+        """There are none."""
+
+    async def publish(
+        self, route: Route, body: bytes, message_id: str | None = None, position: str | None = None
+    ) -> None:
         # Rejections are in the log already.
         if route is not Route.DECISIONS:
             return

@@ -1,15 +1,19 @@
 import asyncio
+import math
+import time
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, TypeVar, cast
+from contextlib import asynccontextmanager
+from typing import Any, cast
 
-from roadstead.bus import Bus, BusError, Link, LinkLostError, QueueFullError, Route, Subscription
+from roadstead.bus import Bus, Delivery, Link, LinkLostError, Route, Subscription
 from roadstead.bus.addresses import DEFAULT_URL
 from roadstead.bus.rabbitmq import RabbitBus, RabbitLink
 from roadstead.bus.recent import Recent
-from roadstead.bus.retrying import pauses
 from roadstead.client._bodies import bodies, decisions_in
+from roadstead.client._line import Line
+from roadstead.client._numbering import Receipts, Sender
+from roadstead.wire.times import spell_time
 from roadstead_schemas import AnyObject, Decision, Event
 from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Resync
 from roadstead_schemas.decisions import Synced as SyncedDecision
@@ -18,8 +22,7 @@ from roadstead_schemas.events import Relist, Synced
 Sendable = Event | AnyObject | Mapping[str, Any]
 
 _REMEMBERED_DECISIONS = 200_000
-
-T = TypeVar("T")
+_SYNCED_PATIENCE_SECONDS = 60
 
 
 @asynccontextmanager
@@ -40,7 +43,7 @@ async def connect(
     async with Client(bus, source=source, patience=patience) as client:
         for untried in reversed(range(len(bus.urls))):
             try:
-                await client._sender.link()
+                await client._sender.line.link()
                 break
             except LinkLostError:
                 if not untried:
@@ -55,16 +58,18 @@ class Client:
         self._bus = bus
         self._source = source
         self._patience = patience
-        self._sender = _Line(bus, patience)
-        self._lines = {self._sender}
+        self._sender = Sender(bus, source, patience)
+        self._lines: set[Line] = set()
         self._awaited_relist: str | None = None
-        self._sending = asyncio.Lock()
+        self._relisted_at = math.inf
+        self._receipts = Receipts()
         self._handled = Recent[tuple[str, int]](_REMEMBERED_DECISIONS)
 
     async def __aenter__(self) -> "Client":
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self._sender.close()
         while self._lines:
             await self._lines.pop().hang_up()
 
@@ -73,7 +78,7 @@ class Client:
 
         If this fails or is cancelled, some first part of them has been published.
         """
-        await self._publish_all(bodies(events, self._source))
+        await self._sender.send(bodies(events, self._source))
 
     async def relist(self, kinds: Iterable[str], objects: Iterable[Sendable]) -> str:
         """Announce all objects of these kinds, so that any others are forgotten. Returns the relist's id.
@@ -85,15 +90,16 @@ class Client:
         opening = Relist(id=relist_id, kinds=(kinds,) if isinstance(kinds, str) else tuple(kinds))
         # Encoded first, because a relist that broke off at a bad object would stop all scheduling.
         encoded = list(bodies([opening, *objects, Synced(id=relist_id)], self._source))
-        self._awaited_relist = relist_id
-        await self._publish_all(encoded)
+        self._awaited_relist, self._relisted_at = relist_id, math.inf
+        await self._sender.send(encoded, relist_id)
+        self._relisted_at = asyncio.get_running_loop().time()
         return relist_id
 
     def decisions(self) -> AsyncGenerator[list[Decision], None]:
         """Consume decisions as the executor, in order, in batches and without duplicates.
 
         A batch is acknowledged when the next is asked for, so one whose handling fails comes again.
-        A Resync is always last in its batch.
+        A Resync is always last in its batch. If decisions were lost, the client makes one up, with seq 0.
         """
         return self._follow(self._new_line(), _consume, None, self._handled, self._current)
 
@@ -104,10 +110,14 @@ class Client:
         """
         line = self._new_line()
         subscription = await line.insist(_observe)
-        return self._follow(line, _observe, subscription, Recent(_REMEMBERED_DECISIONS), lambda all_: [all_])
+        return self._follow(
+            line, _observe, subscription, Recent(_REMEMBERED_DECISIONS), lambda _, all_: [all_]
+        )
 
-    def _current(self, decisions: list[Decision]) -> Iterator[list[Decision]]:
+    def _current(self, deliveries: list[Delivery], decisions: list[Decision]) -> Iterator[list[Decision]]:
         """It is lazy, because the caller may relist between two batches."""
+        if self._receipts.find_gap(deliveries):
+            yield [_resync("decisions were lost")]
         batch: list[Decision] = []
         for decision in decisions:
             if isinstance(decision, SyncedDecision) and decision.id == self._awaited_relist:
@@ -118,28 +128,23 @@ class Client:
             elif self._awaited_relist is None or _is_note(decision):
                 batch.append(decision)
         yield batch
+        # A Synced that was lost before the first delivery leaves no gap to find.
+        now = asyncio.get_running_loop().time()
+        if self._awaited_relist and now > self._relisted_at + _SYNCED_PATIENCE_SECONDS:
+            self._relisted_at = now
+            yield [_resync("the relist's Synced never came")]
 
-    def _new_line(self) -> "_Line":
-        self._lines.add(line := _Line(self._bus, self._patience))
+    def _new_line(self) -> Line:
+        self._lines.add(line := Line(self._bus, self._patience))
         return line
-
-    async def _publish_all(self, encoded: Iterable[bytes]) -> None:
-        async with self._sending:
-            for body in encoded:
-                await self._publish(body)
-
-    async def _publish(self, body: bytes) -> None:
-        # One message at a time keeps the order; one id for all tries lets the daemon drop duplicates.
-        message_id = uuid.uuid4().hex
-        await self._sender.insist(lambda link: link.publish(Route.EVENTS, body, message_id))
 
     async def _follow(
         self,
-        line: "_Line",
+        line: Line,
         subscribe: Callable[[Link], Awaitable[Subscription]],
         subscription: Subscription | None,
         seen: Recent[tuple[str, int]],
-        sift: Callable[[list[Decision]], Iterable[list[Decision]]],
+        sift: Callable[[list[Delivery], list[Decision]], Iterable[list[Decision]]],
     ) -> AsyncGenerator[list[Decision], None]:
         try:
             while True:
@@ -148,7 +153,7 @@ class Client:
                     while deliveries := await subscription.receive():
                         arrived = {(d.epoch, d.seq): d for one in deliveries for d in decisions_in(one.body)}
                         fresh = [decision for key, decision in arrived.items() if key not in seen]
-                        for batch in sift(fresh):
+                        for batch in sift(deliveries, fresh):
                             if batch:
                                 yield batch
                         for key in arrived:
@@ -160,6 +165,10 @@ class Client:
         finally:
             self._lines.discard(line)
             await line.hang_up()
+
+
+def _resync(reason: str) -> Resync:
+    return Resync(epoch=uuid.uuid4().hex[:12], seq=0, at=spell_time(int(time.time() * 1000)), reason=reason)
 
 
 def _is_note(decision: Decision) -> bool:
@@ -177,35 +186,3 @@ def _consume(link: Link) -> Awaitable[Subscription]:
 
 def _observe(link: Link) -> Awaitable[Subscription]:
     return cast(RabbitLink, link).observe(Route.DECISIONS)
-
-
-class _Line:
-    """A link that is made again when it is next needed."""
-
-    def __init__(self, bus: Bus, patience: float) -> None:
-        self._bus = bus
-        self._patience = patience
-        self._link: Link | None = None
-        self._closing = AsyncExitStack()
-
-    async def link(self) -> Link:
-        self._link = self._link or await self._closing.enter_async_context(self._bus.connect())
-        return self._link
-
-    async def hang_up(self) -> None:
-        self._link = None
-        await self._closing.aclose()
-
-    async def insist(self, request: Callable[[Link], Awaitable[T]]) -> T:
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + self._patience
-        waits = pauses()
-        while True:
-            try:
-                return await request(await self.link())
-            except (LinkLostError, QueueFullError) as error:
-                if isinstance(error, LinkLostError):
-                    await self.hang_up()
-                if clock() >= deadline:
-                    raise BusError(f"{error}; gave up after {self._patience:g} s") from None
-            await asyncio.sleep(next(waits))

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from roadstead.cluster.changes import Change
+from roadstead.cluster.changes import UNLISTED_CHANGED, Change
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
@@ -21,6 +21,7 @@ from roadstead.model.topology import check_owner
 from roadstead.readings import Reading
 from roadstead.wire import KINDS, InvalidFieldError, key_of
 from roadstead.wire.errors import quoted
+from roadstead.wire.kinds import qualified
 from roadstead_schemas.events import Added, Deleted, Modified, Relist, Synced
 from roadstead_schemas.meta import Object
 from roadstead_schemas.nodes import Node
@@ -61,7 +62,9 @@ class Intake(Controller):
         manifest = event.object
         kind, key, metadata = type(manifest).__name__, key_of(manifest), manifest.metadata
         known, number = self._versions.known[kind].get(key), version_number(metadata)
-        if self._relists.open and self._relists.announce(event.source, kind, key):
+        relists = self._relists
+        relists.producers.check_source(event.source, kind)
+        if relists.open and relists.announce(event.source, kind, key, is_update=known is not None):
             self._versions.unbury(metadata.uid)
         elif self._versions.is_stale(known, metadata.uid, number):
             self._stale += 1
@@ -92,6 +95,7 @@ class Intake(Controller):
     def delete(self, event: Deleted) -> None:
         manifest = event.object
         kind, key, metadata = type(manifest).__name__, key_of(manifest), manifest.metadata
+        self._relists.producers.check_source(event.source, kind)
         known = self._versions.known[kind].get(key)
         # A uid is deleted once and for all, whatever the version. A bare name may be an earlier object's.
         outdated = not metadata.uid and self._versions.is_stale(known, None, version_number(metadata))
@@ -103,7 +107,9 @@ class Intake(Controller):
     def begin_relist(self, event: Relist) -> None:
         known = {
             kind: {
-                key for key, version in self._versions.known[kind].items() if version.source == event.source
+                key
+                for key, version in self._versions.known[kind].items()
+                if version.source == event.source or kind in event.exclusive
             }
             for kind in event.kinds
             if kind in KINDS
@@ -117,8 +123,14 @@ class Intake(Controller):
         for kind, keys in sorted(relist.unannounced.items()):
             for key in sorted(keys):
                 known = self._versions.known[kind].get(key)
-                if known is not None and known.source == relist.source:
+                is_its_own = known is not None and (known.source == relist.source or kind in relist.exclusive)
+                if is_its_own and _qualified(kind, key) not in event.unlisted:
                     self._remove(kind, key)
+        others = {name for name in self._relists.unlisted if name.partition(".")[0] not in relist.unannounced}
+        self._set_unlisted(others.union(event.unlisted))
+        if relist.follows_gap:
+            # The lost events may have refused a Bind, or filled its node, so none is simply repeated.
+            self._lifecycle.void_binds()
 
     def skip(self, kind: str) -> None:
         counted = kind in self._skipped or len(self._skipped) < _MOST_SKIPPED_KINDS
@@ -152,6 +164,7 @@ class Intake(Controller):
     def load(self, saved: Any) -> None:
         for key, node_name in msgspec.convert(saved, dict[str, str]).items():
             self._mark_unreadable(key, node_name)
+        self._set_unlisted(self._relists.unlisted)
 
     def readings(self) -> Iterable[Reading]:
         skipped = {(kind,): count for kind, count in self._skipped.items()}
@@ -165,6 +178,12 @@ class Intake(Controller):
         yield Reading(
             "roadstead_unreadable_pods", "gauge", "Bound pods that close their node.", (), unreadable
         )
+
+    def _set_unlisted(self, names: Iterable[str]) -> None:
+        self._relists.unlisted = unlisted = tuple(sorted(names))
+        if unlisted != self._cluster.objects.unlisted:
+            self._cluster.objects.unlisted = unlisted
+            self._cluster.changes.append(Change(UNLISTED_CHANGED, "", None, None))
 
     def _remove(self, kind: str, key: str, phase: str = "") -> None:
         if (known := self._versions.known[kind].pop(key, None)) is not None:
@@ -197,3 +216,8 @@ class Intake(Controller):
             self._cluster.count_unreadable(node_name, 1)
         if earlier:
             self._cluster.count_unreadable(earlier, -1)
+
+
+def _qualified(kind: str, key: str) -> str:
+    groups = KINDS[kind].api_groups
+    return qualified(kind, key.partition(":")[0] if len(groups) > 1 else groups[0])

@@ -69,6 +69,11 @@ class PodLifecycle:
         for watcher in self.watchers:
             watcher(last, None)
 
+    def void_binds(self) -> None:
+        """Give every pod whose Bind is not confirmed another attempt."""
+        for key in list(self._bindings.unconfirmed):
+            self._bindings.undo(key, failed=False)
+
     def refill_defaults(self) -> Iterator[str]:
         """A class or range has changed. Yields a warning for each pod that it would have spoilt."""
         self._parser.forget_defaults()

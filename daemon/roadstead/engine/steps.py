@@ -15,6 +15,7 @@ from roadstead.queueing.entry import Entry, Place, Verdict
 from roadstead.readings import Reading
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, Skipped, Unreadable, key_of
+from roadstead.wire.positions import Notice, Position, Reconnected
 from roadstead_schemas import Decision
 from roadstead_schemas.events import Added, Deleted, Modified, Refused, Relist, Synced
 
@@ -44,7 +45,7 @@ class Engine:
             self.queue.activate(key)
         self.quota.retry_all()
 
-    def apply(self, event: Input) -> None:
+    def apply(self, event: Input | Notice) -> None:
         """Raises InvalidFieldError for an invalid object, which has been noted as unreadable by then."""
         intake = self.parts.intake
         try:
@@ -60,6 +61,10 @@ class Engine:
                     intake.begin_relist(event)
                 case Synced():
                     intake.end_relist(event)
+                case Position():
+                    self.parts.relists.hear(event)
+                case Reconnected():
+                    self.parts.relists.producers.reconnected()
                 case Unreadable(remains=Added() as remains):
                     intake.put(remains, InvalidFieldError(event.path, event.cause))
                 case Skipped():

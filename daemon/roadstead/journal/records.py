@@ -13,6 +13,7 @@ from roadstead.engine import Answer, Snapshot
 from roadstead.journal.errors import DamagedJournalError
 from roadstead.settings import Settings
 from roadstead.wire import Input
+from roadstead.wire.positions import Notice
 from roadstead_schemas import Decision, Rejected
 
 FORMAT = 1
@@ -37,7 +38,7 @@ class Advance(_Step, frozen=True):
 class Take(_Step, frozen=True):
     """`Engine.apply` for each event of one message, which is known by its id or else by its digest."""
 
-    events: list[Input]
+    events: list[Input | Notice]
     message_id: str | None = None
     digest: str | None = None
     rejections: list[Rejected] = []

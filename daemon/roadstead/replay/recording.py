@@ -16,6 +16,7 @@ from roadstead.replay.simulation import Observer
 from roadstead.replay.tally import Tally
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, key_of
+from roadstead.wire.positions import Notice
 from roadstead.wire.times import spell_time
 from roadstead_schemas.events import Added, Deleted
 
@@ -130,7 +131,7 @@ class _Follower:
             version = versions.known[type(manifest).__name__].get(key_of(manifest))
             self._apply(Added(object=manifest, source=version.source if version else None))
 
-    def _apply(self, event: Input) -> None:
+    def _apply(self, event: Input | Notice) -> None:
         try:
             self.engine.apply(event)
         except InvalidFieldError:
@@ -141,8 +142,9 @@ class _Follower:
                 f"an event at {spell_time(self.now_ms)} trips a bug and is left out: {type(error).__name__}"
             )
             return
-        for observer in self.observers:
-            observer.applied(event)
+        if not isinstance(event, Notice):
+            for observer in self.observers:
+                observer.applied(event)
 
 
 def _steps_in(segments: list[Segment]) -> Iterator[_Step]:

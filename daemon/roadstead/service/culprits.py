@@ -9,13 +9,14 @@ from roadstead.engine.rejected_pods import SET_ASIDE
 from roadstead.service.state import State, origin_of
 from roadstead.settings import Settings
 from roadstead.wire import Input, Skipped, Unreadable
+from roadstead.wire.positions import Notice
 from roadstead_schemas import AnyObject, Rejected
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import ObjectMeta
 from roadstead_schemas.pods import Pod, PodSpec, PodStatus
 
 
-def stand_in_for(event: Input) -> Input:
+def stand_in_for(event: Input | Notice) -> Input:
     """The object counts as unreadable. If even that trips the bug, the event is skipped."""
     if isinstance(event, Added | Modified):
         return Unreadable("", "set aside", Added(object=_identity_of(event.object), source=event.source))

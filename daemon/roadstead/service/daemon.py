@@ -10,6 +10,7 @@ from typing import Literal, cast
 import anyio
 
 from roadstead.bus import (
+    AlarmError,
     BrokerLink,
     Bus,
     BusError,
@@ -19,6 +20,7 @@ from roadstead.bus import (
     RefusedError,
     Route,
     Subscription,
+    TooLargeError,
 )
 from roadstead.bus.retrying import pauses
 from roadstead.extenders import Extenders
@@ -171,6 +173,8 @@ class Daemon:
             raise error
         if isinstance(error, StreamMovedError):
             self._standby = Standby(self.settings, self._hooks.alive)
+        if isinstance(error, TooLargeError):
+            self._surroundings.max_message_bytes = error.limit
         self._meters.links_lost += 1
         if self._trouble != (trouble := f"no link to the broker: {error}"):
             logs.warning("no link to the broker; trying again", reason=str(error))
@@ -178,10 +182,26 @@ class Daemon:
 
     async def _serve_one_link(self) -> None:
         async with self._bus.connect() as link:
-            if self._standby:
-                await self._stand_by_then_lead(cast(BrokerLink, link), self._standby)
-            else:
-                await self._lead(link, await link.subscribe(Route.EVENTS))
+            try:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(link.watch_for_alarm)
+                    if self._standby:
+                        await self._stand_by_then_lead(cast(BrokerLink, link), self._standby)
+                    else:
+                        await self._lead(link, await link.subscribe(Route.EVENTS))
+                    tasks.cancel_scope.cancel()
+            except* AlarmError as errors:
+                await self._outlast_alarm(link, first_of(errors))
+                raise LinkLostError("connecting again after the broker's alarm") from None
+
+    async def _outlast_alarm(self, link: Link, alarm: BaseException) -> None:
+        """The link is kept, since a broker that reads nothing would not see it close and free its lock."""
+        logs.error("scheduling is paused", reason=str(alarm))
+        self._trouble, self._meters.has_alarm = str(alarm), True
+        try:
+            await link.outlast_alarm()
+        finally:
+            self._meters.has_alarm = False
 
     async def _stand_by_then_lead(self, link: BrokerLink, standby: Standby) -> None:
         stream = Stream(link, standby.replica, self._store)

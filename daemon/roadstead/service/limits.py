@@ -11,10 +11,14 @@ from roadstead.service.state import origin_of
 from roadstead.wire import KINDS, Input, Unreadable, decode_body, key_of
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import Object
+from roadstead_schemas.migration import NodeMetrics, PodMetrics
 from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
 
 MAX_EVENTS_PER_MESSAGE = 100_000
+
+_PUTS = (Added, Modified)
+_USAGE = (NodeMetrics, PodMetrics)
 
 Lines = list[tuple[int, Input]]
 
@@ -69,6 +73,15 @@ def _count_items(text: bytes) -> int | None:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
     return len(value if isinstance(value, list) else (value.object or value).items)
+
+
+def without_usage(lines: Lines) -> Lines:
+    """Usage is announced again every minute, and would fill the journal where nothing reads it."""
+    return [
+        (line, event)
+        for line, event in lines
+        if not (isinstance(event, _PUTS) and isinstance(event.object, _USAGE))
+    ]
 
 
 def refuse_surplus(lines: Lines, engine: Engine, limits: Limits) -> Lines:

@@ -30,6 +30,7 @@ class Meters:
         self.published = 0
         self.links_lost = 0
         self.faults = 0
+        self.has_alarm = False
         self.commit_seconds = _durations()
         self._attempt_seconds: dict[tuple[str, ...], Histogram] = defaultdict(_durations)
 
@@ -48,6 +49,7 @@ class Meters:
         yield single("rejections_total", "counter", "Events that were rejected.", self.rejections)
         yield single("published_decisions_total", "counter", "Decisions that the bus took.", self.published)
         yield single("links_lost_total", "counter", "Connections that failed or broke.", self.links_lost)
+        yield single("broker_alarm", "gauge", "1 during the broker's memory or disk alarm.", self.has_alarm)
         yield single("engine_faults_total", "counter", "Times that the engine tripped a bug.", self.faults)
         yield single(
             "commit_duration_seconds",

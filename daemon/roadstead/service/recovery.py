@@ -15,18 +15,19 @@ from roadstead.service.culprits import stand_in_for
 from roadstead.service.state import State, origin_of
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError
+from roadstead.wire.positions import Notice
 from roadstead_schemas import Rejected
 
 _EVENTS_PER_TURN = 2000
 
 # The number of a message since the checkpoint, and of an event in it.
-Position = tuple[int, int]
+_Place = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
 class _Trip:
-    position: Position
-    event: Input
+    position: _Place
+    event: Input | Notice
     message_id: str | None
     origin: str
 
@@ -37,7 +38,7 @@ class Follower:
 
     state: State
     is_empty: bool
-    stand_ins: dict[Position, Input] = field(default_factory=dict)
+    stand_ins: dict[_Place, Input] = field(default_factory=dict)
     # With any of these, the state cannot be trusted.
     trips: list[_Trip] = field(default_factory=list)
     rejections: list[Rejected] = field(default_factory=list)
@@ -109,8 +110,8 @@ async def recover(settings: Settings, source: Source, on_progress: Callable[[], 
 
 
 async def _recover(settings: Settings, source: Source, on_progress: Callable[[], None]) -> Follower:
-    stand_ins: dict[Position, Input] = {}
-    rejections: dict[Position, Rejected] = {}
+    stand_ins: dict[_Place, Input] = {}
+    rejections: dict[_Place, Rejected] = {}
     while True:
         follower = Follower.at(settings, source.checkpoint())
         follower.stand_ins = stand_ins

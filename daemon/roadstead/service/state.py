@@ -19,6 +19,7 @@ from roadstead.journal.records import Checkpoint, Step
 from roadstead.service.duplicates import Duplicates
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, Unreadable
+from roadstead.wire.positions import Notice
 from roadstead_schemas import Decision, Rejected
 
 MAX_REJECTIONS_PER_MESSAGE = 1000
@@ -73,7 +74,7 @@ class State:
             self.record(records.Advance(elapsed_ms, wall_ms))
 
     def take(
-        self, message_id: str | None, digest: str | None, lines: Sequence[tuple[int, Input]]
+        self, message_id: str | None, digest: str | None, lines: Sequence[tuple[int, Input | Notice]]
     ) -> list[Rejected]:
         """Apply a message's events, each given with its line, and return the rejections."""
         if self._fault:

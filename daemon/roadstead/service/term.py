@@ -12,16 +12,15 @@ unconfirmed decisions stay in the state for the next term.
 """
 
 import asyncio
-import itertools
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 import anyio
-import msgspec
 
 from roadstead.bus import Delivery, Link, QueueFullError, Route, Subscription
+from roadstead.bus.limits import MAX_MESSAGE_BYTES
 from roadstead.bus.retrying import pauses
 from roadstead.engine import Answer, Deadline, Question
 from roadstead.journal.records import Checkpoint
@@ -29,12 +28,15 @@ from roadstead.journal.writer import Writer
 from roadstead.service import logs
 from roadstead.service.duplicates import digest_of
 from roadstead.service.hooks import Hooks
-from roadstead.service.limits import Limits, decode_within_limits, refuse_surplus
+from roadstead.service.limits import Limits, decode_within_limits, refuse_surplus, without_usage
+from roadstead.service.messages import decisions_message, report_message
 from roadstead.service.meters import Meters
 from roadstead.service.state import State
+from roadstead.wire.positions import Position, Progress, Reconnected, from_header, to_header
 
 MAX_CYCLES_IN_FLIGHT = 16
-_DECISIONS_PER_MESSAGE = 2048
+# Just under two of a producer's heartbeats.
+_HEARTBEAT_SECONDS = 9
 _REPORTS_AT_ONCE = 64
 _MAX_QUESTIONS = 10_000
 _UPKEEP_SECONDS = 1
@@ -43,8 +45,6 @@ _LONGEST_SEGMENT_SECONDS = 6 * 3600
 # Intake lets the other tasks have a turn after about this much.
 _INTAKE_TURN_BYTES = 2**17
 _LOGGED_REJECTIONS_PER_MESSAGE = 20
-
-_encoder = msgspec.json.Encoder()
 
 
 @dataclass(slots=True)
@@ -64,6 +64,8 @@ class Surroundings:
     limits: Limits
     wall_clock: Callable[[], float]
     ask: Callable[[Question], Awaitable[Answer]] | None = None
+    # Lowered whenever the broker turns out to have a lower limit.
+    max_message_bytes: int = MAX_MESSAGE_BYTES
 
 
 class Term:
@@ -86,11 +88,15 @@ class Term:
         self._input_ended = False
         self._draining = False
         self._intake_scope = anyio.CancelScope()
+        self._reads_usage = state.settings.migration.strategies.low_node_load is not None
+        self._published_at = -math.inf
+        self._owes_heartbeat = False
         self.blockage: str | None = None
 
     async def run(self, deliveries: Sequence[Delivery] = ()) -> None:
         """Return once drained, or once the input has ended and nothing is left to decide."""
         self._state.duplicates.expect_redeliveries()
+        self._state.take(None, None, [(0, Reconnected())])
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._intake, deliveries)
             for task in (self._settle, self._schedule, self._commit, self._clock, self._snapshot):
@@ -133,7 +139,8 @@ class Term:
         if not delivery.redelivered:
             self._receipt.digests += duplicates.stop_expecting()
         self._receipt.last_tag = delivery.tag
-        if not delivery.body:
+        position = from_header(delivery.position, Position)
+        if not delivery.body and position is None:
             return
         if digest:
             self._receipt.digests.append(digest)
@@ -145,13 +152,24 @@ class Term:
             )
             if delivery.first_line > 1:
                 events = [(line + delivery.first_line - 1, event) for line, event in events]
-            rejections = self._state.take(delivery.message_id, digest, events)
-            self._meters.messages += 1
+            if not self._reads_usage:
+                events = without_usage(events)
+            if position is not None:
+                self._owes_heartbeat |= bool(position.relist) and self._is_quiet()
+            rejections = self._state.take(
+                delivery.message_id, digest, [(0, position), *events] if position else events
+            )
+            self._meters.messages += bool(delivery.body)
             self._meters.rejections += len(rejections)
             for one in rejections[:_LOGGED_REJECTIONS_PER_MESSAGE]:
                 logs.warning(
                     "rejected an event", path=one.path, cause=one.cause, line=one.line, id=one.message_id
                 )
+
+    def _is_quiet(self) -> bool:
+        """While a producer that relists is there, an executor is told now and then what it should have."""
+        is_overdue = anyio.current_time() - self._published_at > _HEARTBEAT_SECONDS
+        return is_overdue and not self._engine.parts.relists.open
 
     def _has_to_settle(self) -> bool:
         return self._receipt.last_tag is not None or bool(self._state.unreported)
@@ -161,7 +179,8 @@ class Term:
             async with self._changed:
                 await self._changed.wait_for(self._has_to_settle)
                 receipt, self._receipt = self._receipt, _Receipt()
-                reports = [_encoder.encode(rejection) for rejection in self._state.unreported]
+                limit = self._surroundings.max_message_bytes
+                reports = [report_message(rejection, limit) for rejection in self._state.unreported]
                 self._is_settling = True
             # A cycle that these events have made possible gets its turn, and shares the write.
             await anyio.lowlevel.checkpoint()
@@ -201,31 +220,35 @@ class Term:
         self._announce()
 
     def _has_to_commit(self) -> bool:
-        return bool(self._state.unsent or self._state.flights)
+        return bool(self._state.unsent or self._state.flights or self._owes_heartbeat)
 
     async def _commit(self) -> None:
         """One message is under way at a time, so a refused one is never overtaken."""
         while True:
             async with self._changed:
                 await self._changed.wait_for(self._has_to_commit)
-                decisions = list(itertools.islice(self._state.unsent, _DECISIONS_PER_MESSAGE))
-            if decisions:
+                unsent = self._state.unsent
+                after = unsent[0].seq - 1 if unsent else self._engine.seq
+                body, count = decisions_message(unsent, self._surroundings.max_message_bytes)
+            if count or self._owes_heartbeat:
                 started = time.perf_counter()
                 await self._journal.sync()
-                await self._publish(Route.DECISIONS, _encoder.encode_lines(decisions))
-                self._meters.commit_seconds.observe(time.perf_counter() - started)
-                self._meters.published += len(decisions)
+                progress = Progress(after=after, last=after + count, reads_usage=self._reads_usage)
+                await self._publish(Route.DECISIONS, body, to_header(progress))
+                self._published_at, self._owes_heartbeat = anyio.current_time(), False
             async with self._changed:
-                if decisions:
-                    self._state.confirm(decisions[-1].seq)
+                if count:
+                    self._meters.commit_seconds.observe(time.perf_counter() - started)
+                    self._meters.published += count
+                    self._state.confirm(after + count)
                 self._advance()
                 self._state.finish_confirmed()
                 self._announce()
 
-    async def _publish(self, route: Route, body: bytes) -> None:
+    async def _publish(self, route: Route, body: bytes, position: str | None = None) -> None:
         for pause in pauses():
             try:
-                await self._link.publish(route, body)
+                await self._link.publish(route, body, position=position)
                 break
             except QueueFullError as error:
                 if not self.blockage:

@@ -13,6 +13,11 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+def qualified(kind: str, group: str) -> str:
+    """As kubectl spells it: `Workload.kueue.x-k8s.io`, or `Pod` in the core group."""
+    return f"{kind}.{group}" if group else kind
+
+
 def is_ours(kind: type[Object], api_version: str) -> bool:
     """Other projects reuse kind names: Longhorn has a Node and Knative a Service."""
     return not api_version or group_of(api_version) in kind.api_groups

@@ -18,4 +18,4 @@ class BadEvents(Feature):
 
     def check(self, run):
         reported = {report["event"]["object"]["metadata"]["name"] for report in run.rejections}
-        assert self.names <= reported, "a rejection was lost"
+        assert self.names - run.world.lost_names <= reported, "a rejection was lost"

@@ -1,0 +1,52 @@
+"""A broker that is short of memory, or takes only small messages."""
+
+import pytest
+
+from tests.support.daemons import Peer
+from tests.support.rabbitmq import brokers
+from tests.support.workloads import node, pod
+
+LIMIT = 20_000
+
+
+@pytest.fixture(scope="module")
+def broker():
+    with brokers(config=f"max_message_size = {LIMIT}") as [own]:
+        yield own
+
+
+def test_a_memory_alarm_is_named_even_by_an_idle_daemon_and_outlasted(broker, cluster, make_daemon):
+    daemon = make_daemon().start()
+    daemon.wait_for_metric("roadstead_published_decisions_total", 1)
+    broker.control("set_vm_memory_high_watermark", "0.0001")
+    try:
+        for is_restarted in (False, True):
+            if is_restarted:
+                daemon.kill()
+                daemon.launch()
+            daemon.wait_for_metric("roadstead_broker_alarm", 1)
+            status, reason = daemon.get("/readyz")
+            assert (status, "memory or disk alarm" in reason) == (503, True)
+    finally:
+        broker.control("set_vm_memory_high_watermark", "0.6")
+    daemon.wait_until_ready()
+    peer = Peer(broker.url, cluster)
+    peer.send(node(0), pod("web", "web"))
+    peer.wait_for(type="Bind")
+    peer.connection.close()
+    assert daemon.metric("roadstead_broker_alarm") == 0
+    assert "memory or disk alarm" in daemon.log()
+    assert "another daemon serves" not in daemon.log()
+
+
+def test_decisions_fit_whatever_limit_the_broker_has(make_daemon, peer):
+    """Each node has a taint of its own, and so a reason of its own."""
+    make_daemon().start()
+    for index in range(200):
+        tainted = node(index)
+        tainted["spec"] = {"taints": [{"key": f"{'k' * 50}-{index}", "effect": "NoSchedule"}]}
+        peer.send(tainted)
+    peer.send(*(pod(f"pod-{index}", "web") for index in range(5)))
+    assert 0 < len(peer.wait_for(type="Unschedulable", pod="default/pod-4")["reasons"]) < 200
+    peer.send(node(200))
+    peer.wait_for(type="Bind", pod="default/pod-4")
