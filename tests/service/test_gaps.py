@@ -1,10 +1,12 @@
 """Lost messages, between the real client and the real daemon."""
 
 import asyncio
+import json
 import shutil
 from contextlib import asynccontextmanager, closing
 
 import anyio
+import msgspec
 import pytest
 
 from roadstead.bus import Route
@@ -101,6 +103,27 @@ async def test_nothing_is_decided_from_a_picture_with_a_gap(tmp_path, loss):
             assert daemon.state.engine.pods.keys() == {"default/squatter", "default/late"}
             assert (daemon.state.engine.parts.bindings.unconfirmed, daemon.unready_reason()) == ({}, None)
     assert agent.binds == []
+
+
+@in_virtual_time
+async def test_a_daemon_that_has_forgotten_only_decisions_is_not_obeyed():
+    def bind(epoch, seq):
+        line = msgspec.json.encode(
+            Bind(epoch=epoch, seq=seq, at="", pod=f"default/{epoch}", uid=None, node="n")
+        )
+        bus.queues[Route.DECISIONS].put(line)
+
+    bus = ScriptedBus()
+    async with Client(bus) as client:
+        agent = Agent(client)
+        agent.objects |= {f"default/{name}": pod(name, "web") for name in ("first", "restored")}
+        bind("first", 7)
+        bind("restored", 7)
+        with anyio.move_on_after(1):
+            await agent.execute()
+    first = json.loads(bus.queues[Route.EVENTS].waiting[0].position)
+    assert (agent.binds, len(agent.resyncs)) == (["default/first"], 1)
+    assert first["after"] > 0, "the daemon is shown a gap"
 
 
 @in_virtual_time

@@ -1,7 +1,6 @@
 """Runs real daemons, on real files, through one seed's worth of events and faults."""
 
 import asyncio
-import json
 import random
 import shutil
 from collections import Counter
@@ -126,16 +125,7 @@ class Simulation:
     def _back_up(self):
         if self._state_dirs and self._state_dirs[-1].is_dir():
             copy = self._folder / self._world.new_name("backup")
-            self._backups.append((shutil.copytree(self._state_dirs[-1], copy), self._world.number))
-
-    def _old_backup(self):
-        """One from before a message that the daemon has acknowledged since, if there is any."""
-        queue = self._bus.queues[Route.EVENTS]
-        held = {json.loads(message.position)["number"] for message in [*queue.unacked, *queue.waiting]}
-        old = [
-            copy for copy, number in self._backups if self._world.number > number and number + 1 not in held
-        ]
-        return self._rng.choice(old) if old else None
+            self._backups.append(shutil.copytree(self._state_dirs[-1], copy))
 
     def _expire(self):
         waiting = self._bus.queues[Route.EVENTS].waiting
@@ -160,11 +150,9 @@ class Simulation:
             if state_dir is None or self._faults.strikes("lost state directory", 0.12):
                 self._state_dirs.append(state_dir := self._folder / f"state-{len(self._state_dirs)}")
                 self._backups = []
-            elif (
-                self._backups and (backup := self._old_backup()) and self._faults.strikes("old journal", 0.3)
-            ):
+            elif self._backups and self._faults.strikes("old journal", 0.3):
                 self._state_dirs.append(state_dir := self._folder / f"state-{len(self._state_dirs)}")
-                shutil.copytree(backup, state_dir)
+                shutil.copytree(self._rng.choice(self._backups), state_dir)
                 self._backups = []
             is_exposed = self._world.is_numbered and self._bus.queues[Route.EVENTS].waiting
             if is_exposed and self._faults.strikes("expired messages", 0.2):
@@ -206,7 +194,7 @@ class Simulation:
             is_busy = world.is_busy or len(world.decisions) > decided
             leaders = [daemon for daemon in self._daemons.values() if daemon.role == "leader"]
             is_busy = is_busy or any(each.state.engine.next_deadline(periodic=False) for each in leaders)
-            if not is_busy and len(leaders) == 1:
+            if not is_busy and len(leaders) == 1 and not leaders[0].unready_reason():
                 return leaders[0]
         raise AssertionError(f"it never came to rest; the last decisions are {world.decisions[-3:]}")
 

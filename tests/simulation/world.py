@@ -33,7 +33,7 @@ class World:
         self._is_cut_off = False
         # With numbers the producer is as the bridge is, and the broker may lose what it has confirmed.
         self.is_numbered = False
-        self.number = self._last_seq = 0
+        self.number = self._last_seq = self._considered_seq = 0
         self._sent_relist = None
         self.lost_ids, self.lost_names, self._considered = set(), set(), set()
 
@@ -142,7 +142,10 @@ class World:
             is_lost = self.is_numbered and self._faults.strikes("lost decisions", 0.02)
             if self.is_numbered and not is_lost:
                 progress = json.loads(delivery.position)
-                if progress["after"] > self._last_seq:
+                if (
+                    progress["after"] > self._last_seq
+                    or progress["after"] == progress["last"] < self._last_seq
+                ):
                     self.relist()
                 self._last_seq = progress["last"]
             for decision in map(json.loads, delivery.body.splitlines()):
@@ -150,7 +153,14 @@ class World:
                 self.distinct_decisions.setdefault(key := (decision["epoch"], decision["seq"]), decision)
                 if not is_lost and key not in self._considered:
                     self._considered.add(key)
+                    self._notice_forgetting(decision)
                     self._consider(decision)
+
+    def _notice_forgetting(self, decision):
+        earlier, self._considered_seq = self._considered_seq, decision["seq"]
+        if self.is_numbered and decision["seq"] <= earlier and decision["type"] != "Resync":
+            self.number += 1
+            self.relist()
 
     @property
     def is_busy(self):

@@ -31,7 +31,7 @@ from roadstead.bus import (
 from roadstead.bus.recent import Recent
 from roadstead.bus.retrying import pauses
 from roadstead.client._bodies import bodies, decisions_in
-from roadstead.client._numbering import Receipts, Sender
+from roadstead.client._numbering import FORGOTTEN, Receipts, Sender
 from roadstead.readings import Reading
 from roadstead.service import logs
 from roadstead.service.loop import first_of
@@ -61,6 +61,7 @@ class LiveBridge:
         self._slots = Slots(api, concurrency)
         self._pending = PendingPods()
         self._nodes = Nodes()
+        self._sender = Sender(bus, SOURCE, patience=math.inf)
         self._receipts = Receipts()
         self._executor: Executor | None = None
         self.mirror = Mirror(
@@ -138,7 +139,6 @@ class LiveBridge:
         await self._outbox.send(events)
 
     async def _publish(self) -> None:
-        sender = Sender(self._bus, SOURCE, patience=math.inf)
         try:
             async for events in self._unsent:
                 waiting = self._unsent.statistics().current_buffer_used
@@ -146,7 +146,7 @@ class LiveBridge:
                 sendable = [each for batch in batches for each in _sendable(batch)]
                 relist = next((event.id for event in reversed(sendable) if isinstance(event, Relist)), None)
                 try:
-                    await sender.send(bodies(sendable, SOURCE), relist)
+                    await self._sender.send(bodies(sendable, SOURCE), relist)
                     self._published += len(sendable)
                 except BusError as error:
                     self.mirror.start_over(f"events were lost: {error}")
@@ -154,7 +154,7 @@ class LiveBridge:
                     await anyio.sleep(_LINGER_SECONDS)
         finally:
             with anyio.CancelScope(shield=True):
-                await sender.close()
+                await self._sender.close()
 
     async def _watch_for_alarms(self) -> None:
         """On a link of its own, since the broker stops reading from it."""
@@ -246,6 +246,9 @@ class LiveBridge:
         if (decision.epoch, decision.seq) in self._seen:
             return []
         self._seen.add((decision.epoch, decision.seq))
+        if self._receipts.goes_back(decision):
+            self._sender.show_gap()
+            self.mirror.start_over(FORGOTTEN)
         if isinstance(decision, Resync):
             self.mirror.start_over(decision.reason)
         elif isinstance(decision, Synced) and decision.id == self.mirror.relist_id:

@@ -12,7 +12,7 @@ from roadstead.bus.rabbitmq import RabbitBus, RabbitLink
 from roadstead.bus.recent import Recent
 from roadstead.client._bodies import bodies, decisions_in
 from roadstead.client._line import Line
-from roadstead.client._numbering import Receipts, Sender
+from roadstead.client._numbering import FORGOTTEN, Receipts, Sender
 from roadstead.wire.times import spell_time
 from roadstead_schemas import AnyObject, Decision, Event
 from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Resync
@@ -69,9 +69,9 @@ class Client:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._sender.close()
         while self._lines:
             await self._lines.pop().hang_up()
+        await self._sender.close()
 
     async def send(self, events: Iterable[Sendable]) -> None:
         """Publish events or bare objects in order, in batches, and return when the broker has them all.
@@ -120,6 +120,10 @@ class Client:
             yield [_resync("decisions were lost")]
         batch: list[Decision] = []
         for decision in decisions:
+            if self._receipts.goes_back(decision):
+                self._sender.show_gap()
+                yield [*batch, _resync(FORGOTTEN)]
+                batch = []
             if isinstance(decision, SyncedDecision) and decision.id == self._awaited_relist:
                 self._awaited_relist = None
             if isinstance(decision, Resync):

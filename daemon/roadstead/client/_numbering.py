@@ -10,10 +10,14 @@ import anyio
 from roadstead.bus import Bus, BusError, Delivery, Link, Route
 from roadstead.client._line import Line
 from roadstead.wire.positions import Position, Progress, from_header, to_header
+from roadstead_schemas import Decision
+from roadstead_schemas.decisions import Resync
 
 # An empty message after this much silence shows the daemon a gap that no event follows.
 _HEARTBEAT_SECONDS = 5
 _FAREWELL_SECONDS = 1
+
+FORGOTTEN = "the scheduler has forgotten decisions that it made"
 
 
 class Sender:
@@ -24,7 +28,7 @@ class Sender:
         self._source = source
         self._producer = uuid.uuid4().hex
         self._relist: str | None = None
-        self._number = self._confirmed = 0
+        self._number = self._confirmed = self._skipped = 0
         # One message at a time keeps the order.
         self._sending = asyncio.Lock()
         self._heartbeats: asyncio.Task[None] | None = None
@@ -36,6 +40,11 @@ class Sender:
             for body in bodies:
                 self._heartbeats = self._heartbeats or asyncio.create_task(self._keep_beating())
                 await self._publish(body)
+
+    def show_gap(self) -> None:
+        """Skips a number, so that the daemon distrusts its open Binds and awaits a relist."""
+        self._number += 1
+        self._skipped = self._number
 
     async def close(self) -> None:
         """A producer that has said that it is gone is not waited for when the daemon restarts."""
@@ -65,7 +74,7 @@ class Sender:
         position = Position(
             producer=self._producer,
             number=self._number,
-            after=self._confirmed,
+            after=max(self._confirmed, self._skipped),
             source=self._source,
             relist=self._relist,
             is_last=is_last,
@@ -84,12 +93,20 @@ class Receipts:
 
     def __init__(self) -> None:
         self.latest: Progress | None = None
+        self._previous = ("", -1)
+
+    def goes_back(self, decision: Decision) -> bool:
+        """For each decision that is no duplicate: whether the daemon has forgotten earlier ones."""
+        (epoch, seq), self._previous = self._previous, (decision.epoch, decision.seq)
+        return decision.epoch != epoch and decision.seq <= seq and not isinstance(decision, Resync)
 
     def find_gap(self, deliveries: Iterable[Delivery]) -> bool:
         """Takes note of these, and says whether decisions before or among them are missing."""
         has_gap = False
         for delivery in deliveries:
             if progress := from_header(delivery.position, Progress):
-                has_gap |= self.latest is not None and progress.after > self.latest.last
+                known = self.latest.last if self.latest else progress.after
+                # Decisions may come twice, but a heartbeat goes back only if the daemon has lost its state.
+                has_gap |= progress.after > known or progress.after == progress.last < known
                 self.latest = progress
         return has_gap
