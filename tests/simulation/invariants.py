@@ -69,9 +69,13 @@ def no_decision_has_two_contents(run):
 
 
 def histories(run):
+    return split_at_restores(run.decisions)
+
+
+def split_at_restores(decisions):
     """The decisions, split wherever a daemon started empty or on an old journal, whose past it shares."""
     split = [[]]
-    for decision in run.decisions:
+    for decision in decisions:
         if decision["seq"] <= len(split[-1]):
             split.append(split[-1][: decision["seq"] - 1])
         split[-1].append(decision)

@@ -12,7 +12,7 @@ from roadstead.journal.reading import segments_in
 from roadstead.service.verification import _take
 from roadstead.wire import key_of
 from tests.simulation.feature import Feature
-from tests.simulation.invariants import histories
+from tests.simulation.invariants import histories, split_at_restores
 from tests.support import workloads
 from tests.support.move_audit import LIVE, MoveAudit, Sight
 from tests.support.workloads import HOST, ZONE
@@ -86,8 +86,7 @@ class Migration(Feature):
         """A job that waits makes no decisions, so the world is kept busy until the jobs have long ended."""
         world.leaving.pop("moves", None)
         phases, seen = {}, len(world.decisions)
-        for decision in world.distinct_decisions.values():
-            phases = {} if decision["seq"] == 1 else phases
+        for decision in split_at_restores(world.distinct_decisions.values())[-1]:
             if decision["type"] == "Migration":
                 phases[decision["job"]] = decision["phase"]
 
