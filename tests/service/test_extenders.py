@@ -9,7 +9,7 @@ from roadstead.engine import Answer
 from roadstead.extenders import Extenders
 from roadstead.journal import read_journal
 from roadstead.journal.files import FileStore
-from roadstead.service.term import MAX_CYCLES_IN_FLIGHT
+from roadstead.service.loop import MAX_CYCLES_IN_FLIGHT
 from roadstead.service.verification import verify
 from roadstead.settings import ExtenderSettings, Settings
 from tests.support.memory_daemon import ScriptedBus, cut, in_virtual_time, running

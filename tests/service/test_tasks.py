@@ -2,7 +2,7 @@ import asyncio
 
 from roadstead.bus import Route
 from roadstead.service.hooks import Hooks
-from roadstead.service.term import MAX_CYCLES_IN_FLIGHT
+from roadstead.service.loop import MAX_CYCLES_IN_FLIGHT
 from tests.support.daemons import lines_of
 from tests.support.memory_daemon import ScriptedBus, cut, in_virtual_time, running
 from tests.support.workloads import node, pod

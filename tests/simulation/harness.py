@@ -26,7 +26,7 @@ _NEW_YEAR = 1_767_225_600
 _HEARTBEAT_SECONDS = 5
 # Longer than any backoff, and than it takes heartbeats to show a loss.
 _QUIET_SECONDS = 20
-_MOST_SECONDS_TO_REST = 1200
+_MAX_SECONDS_TO_REST = 1200
 
 
 @dataclass
@@ -188,7 +188,7 @@ class Simulation:
 
     async def _come_to_rest(self):
         world = self._world
-        for _ in range(_MOST_SECONDS_TO_REST // _QUIET_SECONDS):
+        for _ in range(_MAX_SECONDS_TO_REST // _QUIET_SECONDS):
             decided = len(world.decisions)
             await asyncio.sleep(_QUIET_SECONDS)
             is_busy = world.is_busy or len(world.decisions) > decided

@@ -34,15 +34,15 @@ from roadstead.client._bodies import bodies, decisions_in
 from roadstead.client._numbering import FORGOTTEN, Receipts, Sender
 from roadstead.readings import Reading
 from roadstead.service import logs
-from roadstead.service.loop import first_of
 from roadstead.service.meters import single
+from roadstead.service.runtime import first_of
 from roadstead.wire import Input, Skipped, Unreadable
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Resync, Synced
 from roadstead_schemas.events import Relist
 
-_MOST_UNSENT_BATCHES = 64
-_MOST_BACKLOG = 5_000
+_MAX_UNSENT_BATCHES = 64
+_MAX_BACKLOG = 5_000
 _REMEMBERED_DECISIONS = 200_000
 # In a burst, events gather for this long, since the broker and the daemon pay by the message.
 _LINGER_SECONDS = 0.02
@@ -71,7 +71,7 @@ class LiveBridge:
             wants_metrics=self._daemon_reads_usage,
             before_listing=self._settle,
         )
-        self._outbox, self._unsent = anyio.create_memory_object_stream[list[Input]](_MOST_UNSENT_BATCHES)
+        self._outbox, self._unsent = anyio.create_memory_object_stream[list[Input]](_MAX_UNSENT_BATCHES)
         self._kueue = KueueController(api, self._outbox.send, on_stop=self.mirror.start_over)
         self._seen = Recent[tuple[str, int]](_REMEMBERED_DECISIONS)
         self._synced: Synced | None = None
@@ -150,7 +150,7 @@ class LiveBridge:
                     self._published += len(sendable)
                 except BusError as error:
                     self.mirror.start_over(f"events were lost: {error}")
-                if self._unsent.statistics().current_buffer_used < _MOST_UNSENT_BATCHES / 2:
+                if self._unsent.statistics().current_buffer_used < _MAX_UNSENT_BATCHES / 2:
                     await anyio.sleep(_LINGER_SECONDS)
         finally:
             with anyio.CancelScope(shield=True):
@@ -209,7 +209,7 @@ class LiveBridge:
                 tasks.start_soon(_acknowledge, subscription, unacknowledged)
                 while True:
                     for delivery in deliveries:
-                        await executor.lanes.until_backlog_is_at_most(_MOST_BACKLOG)
+                        await executor.lanes.until_backlog_is_at_most(_MAX_BACKLOG)
                         if self._stopping:
                             await anyio.sleep_forever()
                         if self._receipts.find_gap([delivery]):

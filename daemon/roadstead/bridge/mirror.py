@@ -17,7 +17,7 @@ from roadstead.bridge.discovery import Resource, metrics_resources, watchable_re
 from roadstead.bridge.listing import Follower, OutdatedError, Sink, pages
 from roadstead.bus.retrying import pauses
 from roadstead.service import logs
-from roadstead.service.loop import first_of
+from roadstead.service.runtime import first_of
 from roadstead.wire import KINDS, key_of
 from roadstead_schemas import AnyObject
 from roadstead_schemas.events import Added, Deleted, Relist, Synced

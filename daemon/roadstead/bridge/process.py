@@ -13,9 +13,9 @@ from roadstead.bridge.credentials import Credentials
 from roadstead.bridge.mirror import Mirror
 from roadstead.readings import Reading
 from roadstead.service import logs
-from roadstead.service.loop import run_loop
 from roadstead.service.meters import single
 from roadstead.service.routes import health_routes
+from roadstead.service.runtime import run_loop
 from roadstead.service.server import Routes, serve
 
 

@@ -17,7 +17,7 @@ from roadstead.manifests import ManifestError, read_events
 from roadstead.replay.moments import moment_ms, parse_moment
 from roadstead.replay.player import Timeline
 from roadstead.replay.simulation import Observer, Simulation
-from roadstead.service.hindsight import Hindsight
+from roadstead.service.time_travel import TimeTravel
 from roadstead_schemas import Decision
 from roadstead_schemas.meta import Object
 
@@ -58,9 +58,9 @@ class Offline:
             fail("a journal is read alone, without other files")
         if self._config or self._policy:
             warn("a journal is read under its own configuration; `replay` tries another")
-        hindsight = Hindsight(read_journal(self._files[0]), watch.attach, warn)
-        at_ms = None if self._at is None else moment_ms(self._at, hindsight.first_time_ms())
-        return hindsight.at(at_ms, self._seq, key)
+        time_travel = TimeTravel(read_journal(self._files[0]), watch.attach, warn)
+        at_ms = None if self._at is None else moment_ms(self._at, time_travel.first_time_ms())
+        return time_travel.at(at_ms, self._seq, key)
 
     def _from_files(self, watch: BindWatch) -> tuple[Engine, History]:
         if self._seq:

@@ -28,7 +28,7 @@ from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
 from roadstead_schemas.policy import PodDisruptionBudget
 
-_MOST_SKIPPED_KINDS = 100
+_MAX_SKIPPED_KINDS = 100
 
 
 class Intake(Controller):
@@ -133,7 +133,7 @@ class Intake(Controller):
             self._lifecycle.void_binds()
 
     def skip(self, kind: str) -> None:
-        counted = kind in self._skipped or len(self._skipped) < _MOST_SKIPPED_KINDS
+        counted = kind in self._skipped or len(self._skipped) < _MAX_SKIPPED_KINDS
         self._skipped[kind if counted else "other"] += 1
 
     def store(self, key: str, manifest: Object, *, fill_defaults: bool = True) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from roadstead.cluster.controller import Controller
 from roadstead_schemas.meta import ObjectMeta
 
-_MOST_DELETED_UIDS = 50_000
+_MAX_DELETED_UIDS = 50_000
 
 
 class Version(Struct, frozen=True, array_like=True, gc=False):
@@ -52,7 +52,7 @@ class Versions(Controller):
     def bury(self, uid: str | None) -> None:
         if uid:
             self._deleted[uid] = None
-            if len(self._deleted) > _MOST_DELETED_UIDS:
+            if len(self._deleted) > _MAX_DELETED_UIDS:
                 self._deleted.popitem(last=False)
 
     def unbury(self, uid: str | None) -> None:

@@ -34,12 +34,12 @@ from roadstead.service import logs
 from roadstead.service.culprits import gate_culprits
 from roadstead.service.hooks import Hooks
 from roadstead.service.limits import Limits
-from roadstead.service.loop import first_of
+from roadstead.service.loop import Surroundings, Term
 from roadstead.service.meters import Meters, single
 from roadstead.service.recovery import Follower, recover
+from roadstead.service.runtime import first_of
 from roadstead.service.standby import Standby
 from roadstead.service.state import EngineFaultError, State
-from roadstead.service.term import Surroundings, Term
 from roadstead.settings import Settings
 
 DRAIN_SECONDS = 10

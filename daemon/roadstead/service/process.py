@@ -10,8 +10,8 @@ import anyio
 
 from roadstead.service import logs
 from roadstead.service.daemon import Daemon
-from roadstead.service.loop import run_loop
 from roadstead.service.routes import health_routes
+from roadstead.service.runtime import run_loop
 from roadstead.service.server import Routes, serve
 
 MoreRoutes = Callable[[Daemon], Routes]

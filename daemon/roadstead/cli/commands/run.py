@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from roadstead.bus import Bus, BusError
 from roadstead.bus.addresses import DEFAULT_URL
-from roadstead.bus.leniency import tolerate_odd_properties
+from roadstead.bus.pamqp_patch import tolerate_odd_properties
 from roadstead.bus.rabbitmq import RabbitBus
 from roadstead.bus.stdio import StdioBus
 from roadstead.cli.broker import AmqpUrl, Cluster, PasswordFile, exit_status, password_from

@@ -25,7 +25,7 @@ class _Mark(NamedTuple):
     steps: int
 
 
-class Hindsight:
+class TimeTravel:
     """Its methods raise JournalError. Each engine is given to `prepare` before it takes a step."""
 
     def __init__(
