@@ -59,6 +59,7 @@ class RabbitBus:
         self._turns = itertools.cycle(self.urls)
         self._alone = alone
         self._locked_out_since: float | None = None
+        self._has_held_lock = False
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator["RabbitLink"]:
@@ -79,7 +80,7 @@ class RabbitBus:
 
     async def _lock(self, link: "RabbitLink", url: URL) -> None:
         if await link.lock():
-            self._locked_out_since = None
+            self._locked_out_since, self._has_held_lock = None, True
             return
         since, self._locked_out_since = self._locked_out_since, None
         # During an alarm the broker is slow to see that the lock's holder has gone.
@@ -88,6 +89,8 @@ class RabbitBus:
                 await other.watch_for_alarm()
         self._locked_out_since = since or anyio.current_time()
         is_lasting = anyio.current_time() - self._locked_out_since > _LOCK_SECONDS
+        if self._has_held_lock and not is_lasting:
+            raise LinkLostError("the broker has yet to clear away this daemon's previous connection")
         raise (RefusedError if is_lasting else LinkLostError)(
             f"another daemon serves cluster {self.topology.cluster}; standbys need --journal stream"
         )
