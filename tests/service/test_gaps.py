@@ -98,11 +98,13 @@ async def test_nothing_is_decided_from_a_picture_with_a_gap(tmp_path, loss):
                 state = tmp_path / loss
         await agent.put(node(0, cpus=4))
         await agent.put(pod("late", "web"))
+        published, queue = [], bus.queues[Route.DECISIONS]
+        queue.put = lambda body, *rest, put=queue.put: published.append(body) or put(body, *rest)
         async with one_life(bus, state) as daemon:
             await asyncio.sleep(1)
             assert daemon.state.engine.pods.keys() == {"default/squatter", "default/late"}
-            assert (daemon.state.engine.parts.bindings.unconfirmed, daemon.unready_reason()) == ({}, None)
-    assert agent.binds == []
+            assert daemon.unready_reason() is None
+    assert not [body for body in published if b'"Bind"' in body]
 
 
 @in_virtual_time

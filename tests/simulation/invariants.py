@@ -16,6 +16,7 @@ def check_all(run):
         no_decision_has_two_contents,
         no_decision_is_skipped,
         no_pod_has_two_live_binds,
+        nothing_is_decided_across_a_gap,
         all_that_fits_is_placed,
         the_journals_verify,
     ):
@@ -102,6 +103,17 @@ def no_pod_has_two_live_binds(run):
                 is_repeat = (bind.get("repeats"), bind["node"]) == (earlier["seq"], earlier["node"])
                 assert is_void or is_repeat, (earlier, bind)
             binds[bind["uid"]].append(bind)
+
+
+def nothing_is_decided_across_a_gap(run):
+    for history in histories(run):
+        has_gap = False
+        for decision in history:
+            if decision["type"] == "Resync":
+                has_gap |= "were lost" in decision["reason"]
+            else:
+                assert not has_gap or decision["type"] == "Synced", decision
+                has_gap = False
 
 
 def all_that_fits_is_placed(run):

@@ -40,13 +40,13 @@ def test_a_memory_alarm_is_named_even_by_an_idle_daemon_and_outlasted(broker, cl
 
 
 def test_decisions_fit_whatever_limit_the_broker_has(make_daemon, peer):
-    """Each node has a taint of its own, and so a reason of its own."""
-    make_daemon().start()
-    for index in range(200):
-        tainted = node(index)
-        tainted["spec"] = {"taints": [{"key": f"{'k' * 50}-{index}", "effect": "NoSchedule"}]}
-        peer.send(tainted)
-    peer.send(*(pod(f"pod-{index}", "web") for index in range(5)))
-    assert 0 < len(peer.wait_for(type="Unschedulable", pod="default/pod-4")["reasons"]) < 200
-    peer.send(node(200))
-    peer.wait_for(type="Bind", pod="default/pod-4")
+    """Each resource that a pod lacks is a reason, which its decision holds twice."""
+    daemon = make_daemon().start()
+    greedy = pod("greedy", "web")
+    lacking = {f"{'a' * 60}.{'b' * 60}.{'c' * 60}.example/{'d' * 50}{index}": "1" for index in range(50)}
+    greedy["spec"]["containers"][0]["resources"] = {"limits": lacking}
+    peer.send(node(0), greedy)
+    peer.send(pod("web", "web"))
+    peer.wait_for(type="Bind", pod="default/web")
+    assert peer.wait_for(type="Unschedulable", pod="default/greedy")["reasons"]
+    assert "is cut short" in daemon.log()
