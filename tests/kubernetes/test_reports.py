@@ -93,7 +93,8 @@ def test_a_victim_learns_only_the_uid_of_a_preemptor_in_another_namespace(plane,
 def migration_jobs(plane):
     plane.install(KOORDINATOR, "PodMigrationJob", "podmigrationjobs", "Cluster", subresources={"status": {}})
     yield
-    plane.call("DELETE", f"{DEFINITIONS}/podmigrationjobs.scheduling.koordinator.sh")
+    plane.call("DELETE", definition := f"{DEFINITIONS}/podmigrationjobs.scheduling.koordinator.sh")
+    wait_until(lambda: not plane.find(definition), "the definition to go")
 
 
 def test_a_migration_job_gets_its_status_and_evicts_no_pod_made_after_it(
