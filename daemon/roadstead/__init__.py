@@ -4,4 +4,4 @@
 module is internal and may change in any release.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -74,6 +74,7 @@ class HeldSeat(Struct, frozen=True, omit_defaults=True, rename="camel"):
     node: str
     pod: str | None = None
     devices: tuple[int, ...] = ()
+    volumes: tuple[VolumeChoice, ...] = ()
 
 
 class Admit(_Decision, frozen=True, kw_only=True):
@@ -96,7 +97,8 @@ class Inadmissible(_Decision, frozen=True, kw_only=True):
     """The workload must wait. What is `short` is quota, nodes, victims, members, seats, start or queue.
 
     With a `reason`, its admission is taken back: if its `kind` is Job, suspend it. While it waits for
-    victims, `flavors` and `held` say what is reserved for it.
+    victims, `flavors` and `held` say what is reserved for it. It is sent again only when its `cause`,
+    or the names that it is `about`, change.
     """
 
     workload: str
@@ -110,6 +112,8 @@ class Inadmissible(_Decision, frozen=True, kw_only=True):
     repeats: int | None = None
     flavors: dict[str, dict[str, str]] = {}
     held: tuple[HeldSeat, ...] = ()
+    cause: str = ""
+    about: tuple[str, ...] = ()
 
 
 class HeldRoom(Struct, frozen=True, omit_defaults=True):

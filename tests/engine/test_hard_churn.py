@@ -166,6 +166,8 @@ def test_another_attempt_neither_binds_a_parked_pod_nor_evicts_for_it(seed):
         world.churn()
         world.settle()
         # A nominated pod looks again only when its victims have left, or are given up on.
-        for key in sorted(set(world.leader.queue.parking) - world.leader.engine.cluster.claims.keys()):
+        for key in sorted(
+            set(world.leader.queue.keys("unschedulable")) - world.leader.engine.cluster.claims.keys()
+        ):
             world.leader.queue.activate(key)
         assert [each for each in world.run() if each["type"] in ("Bind", "Evict")] == []

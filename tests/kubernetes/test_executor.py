@@ -14,7 +14,7 @@ from roadstead.bridge.api import open_api
 from roadstead.bridge.caller import Slots
 from roadstead.bridge.credentials import Credentials
 from roadstead.bridge.pending import PendingPods
-from roadstead.cluster.succession import MOVED as MIGRATED
+from roadstead.preemption.ledger import MOVED as MIGRATED
 from roadstead.wire import decode_value
 from roadstead_schemas.decisions import Bind
 from tests.support.api_proxy import ApiProxy, answer, hold_until, lose_answer

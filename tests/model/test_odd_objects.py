@@ -82,7 +82,7 @@ def test_names_that_few_nodes_have_cost_no_pass_over_all_nodes_and_leave_nothing
     nodes = [node(f"n{index}", cpu=1) for index in range(40)]
     stepper = Stepper(*nodes, pod("low", cpu=1, memory=0, nodeSelector={"absent": "v"}), pod("warm", cpu=1))
     stepper.run()
-    for module, name in ((table, "UsageColumns"), (table, "Codes"), (search, "Lineups")):
+    for module, name in ((table, "UsageColumns"), (table, "Codes"), (search, "CandidateColumns")):
         monkeypatch.setattr(module, name, None)
     own = [pod(f"own-{index}", priority=9, resources={f"example.com/r{index}": 1}) for index in range(3)]
     stepper.send(*own, pod("picky", nodeSelector={"other": "v"}))

@@ -97,7 +97,7 @@ class Lab:
         self.stepper.send(self.manifest("probe", it))
         parts, probe = self.stepper.engine.parts, self.stepper.engine.pods["default/probe"]
         placer = parts.profiles.placer_for(probe)
-        best = parts.preemptor.plan(placer, probe, placer.place(probe)).best
+        best = parts.preemptor.plan(placer, probe, placer.curable(placer.place(probe), None)).best
         self.stepper.delete(pod("probe"))
         return best and (best.placed.node_name, sorted(short(victim.key) for victim in best.victims))
 

@@ -1,9 +1,6 @@
 """The queue's places, order, delays and views."""
 
-import pytest
-
 from roadstead.queueing.entry import Verdict
-from roadstead.queueing.queue import QueueClosedError
 from roadstead.testing import node, pod
 from tests.support.stepper import Stepper, short
 
@@ -145,19 +142,6 @@ def test_done_may_be_repeated():
     stepper.queue.done(entry)
     stepper.queue.done(entry)
     assert (entry.errors, len(stepper.queue)) == (1, 1)
-
-
-def test_close_ends_flights_and_timers_and_reports_closed_once_nothing_is_poppable():
-    stepper = Stepper(node("n"), pod("erring"))
-    stepper.refuse(stepper.run()[0])
-    stepper.send(pod("flying"), pod("waiting"))
-    stepper.queue.pop()
-    stepper.queue.close()
-    stepper.wait(60)
-    assert stepper.queue.counts()["in-flight"] == 0
-    assert [short(stepper.queue.pop().pod.key) for _ in range(2)] == ["flying", "waiting"]
-    with pytest.raises(QueueClosedError):
-        stepper.queue.pop()
 
 
 def test_an_overflowing_event_list_stays_bounded_and_wakes_those_that_lost_events():

@@ -21,7 +21,8 @@ def test_a_gang_whose_binds_are_all_refused_preempts_three_times_and_then_waits_
         scenario.add(node(name, cpu=2), low, member)
     run_refusing_the_gang(scenario, 900)
     assert sum(isinstance(each, Evict) and each.reason == "Preempted" for each in scenario.decisions) == 6
-    view = scenario._simulation.engine.quota.describe("default/big")
+    quota = scenario._simulation.engine.view.quota
+    view = quota.view(quota.named("default/big"))
     assert (view.short, "3 times" in view.message) == ("start", True)
 
     seen = len(scenario.decisions)

@@ -63,8 +63,8 @@ def test_an_invalid_update_leaves_the_last_good_version():
 
 def test_fields_that_are_not_honoured_are_named_once():
     scenario = Scenario()
-    ignored = cluster_queue(admissionChecks=["provision"], admissionScope={"admissionMode": "x"})
-    with pytest.warns(UserWarning, match="'q': not honoured.*spec.admissionChecks, spec.admissionScope"):  # noqa: PT031
+    ignored = cluster_queue(admissionScope={"admissionMode": "x"})
+    with pytest.warns(UserWarning, match="'q': not honoured.*spec.admissionScope"):  # noqa: PT031
         scenario.add(ignored)
         scenario.run()
     scenario.update(manifest("ClusterQueue", "q", labels={"edited": "yes"}))

@@ -7,10 +7,11 @@ import msgspec
 import pytest
 
 from roadstead.engine import Engine, Snapshot
-from roadstead.quota.amounts import total
 from roadstead.testing import Scenario, manifest, node, pod
 from roadstead.wire import decode_value
+from roadstead.workloads.amounts import total
 from roadstead_schemas.decisions import Admit, Bind, Evict
+from tests.support.parked import overlooked
 from tests.support.queues import COUNT, FLAVORS, GROUP, QUEUE, RandomQueues, kueue_object
 from tests.support.seeds import seeds_or
 
@@ -38,6 +39,7 @@ class Mirrored:
     def apply(self, event):
         for engine in (self.engine, self.restored, self.recovering):
             engine.apply(event)
+        assert overlooked(self.engine) == [], event
 
     def advance(self, *times):
         for engine in (self.engine, self.restored, self.recovering):
@@ -65,15 +67,16 @@ class Mirrored:
     def finish(self, cycle):
         self.engine.finish(cycle)
         self.restored.finish(cycle)
+        assert overlooked(self.engine) == []
 
 
 def workloads_of(engine):
-    return engine.quota._roster.workloads.values()
+    return engine.quota.workloads.by_key.values()
 
 
 def holdings(engine):
-    seats = {
-        each.key: (each.seats, each.reserved) for each in workloads_of(engine) if each.seats or each.reserved
+    assignments = {
+        workload.key: workload.assignments for workload in workloads_of(engine) if workload.assignments
     }
     # No decision records that held room was of no use to a seated pod, so recovery tries it again.
     claims = {
@@ -81,7 +84,7 @@ def holdings(engine):
         for key, claim in engine.cluster.claims.items()
         if claim.kind != "hold" or key not in engine.queue.entries
     }
-    return seats, claims, engine.quota._bequests.by_claim
+    return assignments, claims, {key: claim.charge for key, claim in engine.quota.cache.claims.items()}
 
 
 class History:
@@ -205,7 +208,7 @@ class History:
                     refused = self.rng.random() < refusals
                     (self.scenario.refuse if refused else self.scenario.carry_out)(decision)
                 self.scenario.run()
-        self.check_books()
+        self.check_charges()
 
     def used(self):
         """By where the pods are, and not by what they were charged."""
@@ -219,23 +222,22 @@ class History:
                 )
         return used
 
-    def check_books(self):
-        bequests = self.engine.quota._bequests.by_claim.values()
-        for tree in self.engine.quota._books.trees:
-            for leaf in tree.leaves:
-                own = [each for each in workloads_of(self.engine) if each.leaf is leaf]
-                seats = (seat for each in own for seat in (*each.seats.values(), *each.reserved.values()))
-                left = (each for each in bequests if each.queue == leaf.name and not each.donor)
-                assert +Counter(leaf.usage) == Counter(total(each.usage for each in (*seats, *left)))
-                assert {entry[-1] for entry in leaf.admitted} == {each for each in own if each.seats}
+    def check_charges(self):
+        charges = [claim.charge for claim in self.engine.cluster.claims.values() if claim.charge]
+        for leaf in self.engine.quota.cache.leaves.values():
+            own = [workload for workload in workloads_of(self.engine) if workload.leaf is leaf]
+            assigned = (one for workload in own for one in workload.assignments.values())
+            claimed = (charge for charge in charges if charge.queue == leaf.name and not charge.source)
+            assert +Counter(leaf.usage) == Counter(total(one.usage for one in (*assigned, *claimed)))
+            assert {entry[-1] for entry in leaf.admitted} == {one for one in own if one.assignments}
         assert holdings(self.engine.recovering) == holdings(self.engine)
 
     def check_rest(self):
-        assert self.engine.quota._bequests.by_claim == {}
+        assert self.engine.quota.cache.claims == {}
         placed = Counter(name.partition("-")[0] for name in self.scenario.placements)
         assert [name for name, (size, _) in self.gangs.items() if 0 < placed[name] < size] == []
         for workload in workloads_of(self.engine):
-            view = self.engine.quota.describe(workload.terms.name)
+            view = self.engine.view.quota.view(workload)
             assert view.state not in ("reserving", "evicting", "in-flight"), view
             tree = workload.leaf.tree
             if view.position and not self.queues.strict & {leaf.name for leaf in tree.leaves}:

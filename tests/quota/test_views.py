@@ -23,14 +23,15 @@ def full_cohort():
 def test_a_waiting_workload_is_told_who_is_ahead_and_who_holds_its_quota():
     _, engine = full_cohort()
     before = msgspec.json.encode(engine.checkpoint())
-    view = engine.quota.describe("default/second")
+    quota = engine.view.quota
+    view = quota.view(quota.named("default/second"))
     assert (view.queue, view.state, view.position, view.ahead) == ("a", "inadmissible", 2, ["default/first"])
     assert view.shortfalls == [
         ShortView("std", "cpu", 3000, 2000, [Holder("Pod", "default/holder", "b", 0, 5000)])
     ]
     assert msgspec.json.encode(engine.checkpoint()) == before
-    assert engine.quota.describe("default/lost").state == "unqueued"
-    assert engine.quota.describe("default/unknown") is None
+    assert quota.view(quota.named("default/lost")).state == "unqueued"
+    assert quota.named("default/unknown") is None
     assert engine.missing_references() == ["LocalQueue default/nowhere"]
 
 
@@ -46,12 +47,12 @@ def test_a_release_costs_the_same_however_long_the_backlog():
     scenario, engine = full_cohort()
     scenario.add(*(pod(f"more-{n}", cpu=3, labels={QUEUE: "a"}) for n in range(200)))
     scenario.run()
-    pending = engine.quota._books.leaves["kueue", "a"].pending
-    pops = pending.pops
+    entries = list(engine.quota.cache.leaves["kueue", "a"].pending.entries.values())
+    attempts = sum(entry.attempts for entry in entries)
     scenario.delete("Pod", "holder")
     scenario.run()
     assert set(scenario.placements) == {"first", "second"}
-    assert pending.pops - pops <= 4
+    assert 2 <= sum(entry.attempts for entry in entries) - attempts <= 4
 
 
 def test_a_small_copy_of_the_benchmark_finishes_everything():

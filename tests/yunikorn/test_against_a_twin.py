@@ -3,11 +3,11 @@
 import os
 import random
 
-from roadstead.quota.amounts import demand_of
 from roadstead.quota.yunikorn.candidates import Candidates
 from roadstead.quota.yunikorn.marks import Originators
 from roadstead.quota.yunikorn.reach import Reach
 from roadstead.testing import Scenario, node, pod
+from roadstead.workloads.amounts import demand_of
 from roadstead_schemas.decisions import Evict
 from tests.support.hierarchies import config_map, leaves_of, queues_yaml, random_queues
 from tests.yunikorn.twin import Plain, Twin
@@ -40,8 +40,8 @@ def full_cluster(rng):
 
 
 def eligible(scenario, name):
-    planner = scenario._simulation.engine.quota._planner
-    workload = planner.roster.of_pod[f"default/{name}"]
+    planner = scenario._simulation.engine.quota.planner
+    workload = planner.workloads.of_pod[f"default/{name}"]
     [asking] = planner.asks(workload)[-1].pods
     usage = {("", resource): amount for resource, amount in demand_of(asking).items()}
     with planner.trial(workload):

@@ -75,4 +75,4 @@ def test_restored_and_recovering_engines_keep_step_and_it_comes_to_rest(seed):
     decided = history.handled
     history.run(60)
     assert history.scenario.decisions[decided:] == []
-    assert not any(tree.reserving for tree in history.engine.quota._books.trees)
+    assert not any(tree.reserving for tree in history.engine.quota.cache.trees.values())

@@ -42,7 +42,7 @@ class Recheck:
         pod, node = engine.pods.get(bind.pod), engine.cluster.nodes.get(bind.node)
         if pod is None or node is None:
             raise FailedError(f"the pod or node {bind.node} can no longer be read")
-        if refusal := engine.parts.profiles.placer_for(pod).refusal(pod, node):
+        if refusal := engine.view.placer_for(pod).refusal(pod, node):
             raise FailedError(f"node {bind.node} has changed since it was chosen: {refusal.reason}")
         self._apply([Added(object=replace(manifest, spec=replace(manifest.spec, node_name=bind.node)))])
 

@@ -87,7 +87,7 @@ class Judge:
             return None
 
     def _judge(self, pod: Pod, name: str) -> Judgement:
-        placer, nodes = self._engine.parts.profiles.placer_for(pod), self._engine.cluster.nodes
+        placer, nodes = self._engine.view.placer_for(pod), self._engine.cluster.nodes
         scores = placer.scores(pod) if nodes else {}
         leading = [slot.name for slot in placer.scorers if slot.front]
 

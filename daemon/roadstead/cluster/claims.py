@@ -1,5 +1,6 @@
-"""Room held for a pod that does not run yet."""
+"""What is held for a pod that does not run yet: room on a node, devices, volumes and quota."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from msgspec import Struct
@@ -15,17 +16,35 @@ class ClaimKind(StrEnum):
     BINDING = "binding"
     # The others count for filters only. A nomination yields to pods of higher priority.
     NOMINATION = "nomination"
+    # For a pod of a workload.
     HOLD = "hold"
+    # For a pod that migration moves, or makes room for.
     RESERVATION = "reservation"
 
 
+class Charge(Struct, frozen=True):
+    """Quota that counts as used for as long as its claim stands."""
+
+    policy: str
+    queue: str
+    pod_set: str
+    # The flavor of each resource, and the amount of each such pair.
+    flavors: Mapping[str, str]
+    usage: Mapping[tuple[str, str], int]
+    # The moved pod that still uses this quota itself. Until it has left, the claim is charged nothing.
+    source: str = ""
+
+
 class Claim(Struct, frozen=True, gc=False):
-    """It goes by its pod's key, and its pod names the node and the devices."""
+    """It goes by its pod's key. Its pod names the node, the devices and the volumes."""
 
     kind: ClaimKind
     pod: Pod
-    # The key of the pod that may take the room, for a claim whose own pod is only a stand-in.
-    heir: str | None = None
+    # The key of the workload that a hold belongs to, or the name of the one that moves make room for.
+    owner: str = ""
+    # The key of the pod that may take a reservation, whose own pod is only a placeholder.
+    beneficiary: str | None = None
+    charge: Charge | None = None
 
     @property
     def level(self) -> int:

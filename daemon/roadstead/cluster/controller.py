@@ -5,9 +5,11 @@ from typing import Any, ClassVar
 
 from roadstead.cluster.changes import Change
 from roadstead.cluster.clock import Deadline
+from roadstead.cluster.signals import Signal
 from roadstead.model.pod import Pod
 from roadstead.readings import Reading
 from roadstead_schemas import Decision
+from roadstead_schemas.decisions import Evict
 from roadstead_schemas.events import Refused
 from roadstead_schemas.meta import Object
 
@@ -32,6 +34,13 @@ class Controller:
 
     def cluster_changed(self, change: Change) -> None:
         """Called outside plans."""
+
+    def signalled(self, signal: Signal) -> None:
+        """Called outside plans."""
+
+    def disowns(self, eviction: Evict) -> bool:
+        """Whether the eviction is one of ours that has lost its purpose, and so is not repeated."""
+        return False
 
     def refused(self, refusal: Refused) -> None:
         """Undo the decision if it is one of ours and is not confirmed."""

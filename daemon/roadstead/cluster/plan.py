@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Self
 
-from roadstead.cluster.changes import Change
+from roadstead.cluster.signals import Event
 
 
 class Plan:
@@ -14,7 +14,7 @@ class Plan:
 
     __slots__ = ("_changes", "_committed", "_first_change", "_open", "undo")
 
-    def __init__(self, open_plans: list["Plan"], changes: list[Change]) -> None:
+    def __init__(self, open_plans: list["Plan"], changes: list[Event]) -> None:
         self._open = open_plans
         self._changes = changes
         self._first_change = len(changes)

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from roadstead.cluster.changes import NODE_CORDONED, Change, Topic, node_topics, pod_topics
-from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Claim, ClaimKind
+from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Charge, Claim, ClaimKind
 from roadstead.cluster.gpu_mix import GpuMix
 from roadstead.cluster.node_state import ABSENT, NodeState
 from roadstead.cluster.plan import Plan
+from roadstead.cluster.signals import Event
 from roadstead.cluster.table import NodeTable
 from roadstead.model.node import Node
 from roadstead.model.objects import Objects
@@ -28,6 +31,12 @@ class PodIndex(Protocol):
     def count(self, pod: Pod, node: NodeState, sign: int) -> None: ...
 
 
+class ChargeIndex(Protocol):
+    """Counts the quota that claims hold. It is told of trials and of their undoing alike."""
+
+    def count_claim(self, claim: Claim, charge: Charge, sign: int) -> None: ...
+
+
 class Cluster:
     def __init__(self) -> None:
         self.table = NodeTable()
@@ -43,15 +52,25 @@ class Cluster:
         self.claim_levels: Counter[int] = Counter()
         self.claimed_nodes: dict[str, NodeState] = {}
         self.claims_with_anti_affinity = 0
-        self._inheritable: dict[str, set[str]] = {}
+        self._by_beneficiary: dict[str, set[str]] = {}
         # What has happened since the engine last offered it to the waiting pods.
-        self.changes: list[Change] = []
+        self.changes: list[Event] = []
         self.indexes: list[PodIndex] = []
+        self.charge_indexes: list[ChargeIndex] = []
         self.unreadable_pods = 0
         self._plans: list[Plan] = []
 
     def plan(self) -> Plan:
         return Plan(self._plans, self.changes)
+
+    @property
+    def is_planning(self) -> bool:
+        return bool(self._plans)
+
+    @property
+    def effort(self) -> int:
+        """It grows with each pod or claim that comes or goes, on trial or for real, whatever is cached."""
+        return self.table.loads.end
 
     def on_rollback(self, undo: Callable[[], object]) -> None:
         """Lets state that is kept elsewhere take part in the open plan, if there is one."""
@@ -152,8 +171,12 @@ class Cluster:
         if claim.kind is _BINDING:
             self.place(claim.pod)
 
+    def recharge(self, key: str, charge: Charge | None) -> None:
+        """Change the quota that the claim holds, and nothing else."""
+        self._set_claim(key, replace(self.claims[key], charge=charge))
+
     def release(self, key: str) -> None:
-        """Give the claim's room back."""
+        """Give back all that the claim holds."""
         claim = self.claims[key]
         self._set_claim(key, None)
         if claim.kind is _BINDING:
@@ -171,11 +194,18 @@ class Cluster:
         self.place(pod)
 
     def claims_open_to(self, pod: Pod) -> list[Claim]:
-        """The room that is held for this pod: its own claim, then those that it may inherit."""
+        """The room that is held for this pod: its own claim, then the reservations that it may take."""
         own = [self.claims[pod.key]] if pod.key in self.claims else []
-        if not self._inheritable:
+        if not self._by_beneficiary:
             return own
-        return own + [self.claims[key] for key in sorted(self._inheritable.get(pod.key, ()))]
+        return own + [self.claims[key] for key in sorted(self._by_beneficiary.get(pod.key, ()))]
+
+    def release_claims_of(self, pod: Pod) -> list[Claim]:
+        """So that what is held for the pod does not count against it."""
+        claims = self.claims_open_to(pod)
+        for claim in claims:
+            self.release(claim.pod.key)
+        return claims
 
     def level_against(self, priority: int) -> int:
         """The lowest level of claim that this priority respects. Pods with the same see the same room."""
@@ -208,10 +238,13 @@ class Cluster:
             del state.claims[key]
             if not state.claims:
                 del self.claimed_nodes[state.name]
-        if claim.heir is not None:
-            self._inheritable[claim.heir] = self._inheritable.get(claim.heir, set()) ^ {key}
-            if not self._inheritable[claim.heir]:
-                del self._inheritable[claim.heir]
+        if (beneficiary := claim.beneficiary) is not None:
+            self._by_beneficiary[beneficiary] = self._by_beneficiary.get(beneficiary, set()) ^ {key}
+            if not self._by_beneficiary[beneficiary]:
+                del self._by_beneficiary[beneficiary]
+        if claim.charge is not None:
+            for index in self.charge_indexes:
+                index.count_claim(claim, claim.charge, sign)
         self._note_load(state)
 
     def _add(self, pod: Pod) -> None:

@@ -2,7 +2,7 @@
 
 from roadstead.cluster.clock import Deadline
 from roadstead.engine.cycle import Answer, Outcome, Question
-from roadstead.engine.snapshot import Snapshot
+from roadstead.engine.snapshot.current import Snapshot
 from roadstead.engine.steps import Engine
 
 __all__ = ["Answer", "Deadline", "Engine", "Outcome", "Question", "Snapshot"]

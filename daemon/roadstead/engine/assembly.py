@@ -5,30 +5,35 @@ from typing import Any
 
 from roadstead.cluster.changes import Change
 from roadstead.cluster.clock import Clock
+from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.gpu_usage import GpuUsage
 from roadstead.cluster.outbox import Outbox
+from roadstead.cluster.signals import Event
 from roadstead.cluster.state import Cluster
-from roadstead.engine.admissions import Admissions
-from roadstead.engine.attempts import Attempts
+from roadstead.engine.attempt import Attempts
 from roadstead.engine.bindings import Bindings
+from roadstead.engine.commit import Commit
 from roadstead.engine.intake import Intake
 from roadstead.engine.lifecycle import PodLifecycle
-from roadstead.engine.metrics import AttemptMetrics
 from roadstead.engine.profiles import Profiles
 from roadstead.engine.rejected_pods import RejectedPods
 from roadstead.engine.relists import Relists
+from roadstead.engine.reviews import Reviews
 from roadstead.engine.versions import Versions
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.controller import Migrations
 from roadstead.model.pod import Pod
+from roadstead.placement.group import GroupPlacer
 from roadstead.placement.plugins.volumes.ledger import VolumeLedger
 from roadstead.preemption.budgets import Budgets
 from roadstead.preemption.ledger import EvictionLedger
 from roadstead.preemption.nominations import Nominations
-from roadstead.preemption.preemptor import Preemptor, VictimHints
+from roadstead.preemption.priority import Preemptor, VictimHints
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.settings import Settings
+from roadstead.workloads.model import Workload, Workloads
 
 
 class Assembly:
@@ -38,81 +43,86 @@ class Assembly:
         self.outbox = outbox = Outbox(clock)
         self.cluster = cluster = Cluster()
         self.pods: dict[str, Pod] = {}
+        self.context = context = Context(settings, cluster, self.pods, clock, outbox)
+        # What is being attempted, and so is to blame for a bug.
+        self.subject: Pod | Workload | None = None
+
         self.profiles = profiles = Profiles(cluster, settings)
-        victim_hints = VictimHints()
+        for slot in profiles.rejectors():
+            slot.warn = outbox.warn
+        victim_hints, workloads = VictimHints(), Workloads()
         self.queue = queue = SchedulingQueue(settings.queue, clock, [*profiles.rejectors(), victim_hints])
-        self.bindings = bindings = Bindings(cluster, queue, self.pods, outbox, clock)
-        self.lifecycle = PodLifecycle(self.pods, cluster, queue, bindings, profiles.takes)
+        self.bindings = bindings = Bindings(context, queue)
+        budgets = Budgets(cluster, self.pods, clock)
+        self.ledger = ledger = EvictionLedger(context, budgets, workloads)
+        self.nominations = nominations = Nominations(context, profiles.takes)
+        self.preemptor = preemptor = Preemptor(context, ledger, nominations)
+        placer = GroupPlacer(cluster, profiles.placer_for, explain=explain)
+        self.quota = quota = Quota(
+            context, workloads, queue, placer, profiles.takes, ledger, preemptor, victim_hints
+        )
+
+        self.attempts = Attempts(
+            context, profiles, ledger, nominations, preemptor, victim_hints, quota, explain=explain
+        )
+        self.commit = commit = Commit(
+            context, queue, profiles, bindings, ledger, nominations, preemptor, quota, self.attempts
+        )
+        self.migrations = Migrations(
+            MigrationContext(
+                *(
+                    settings.migration,
+                    cluster,
+                    self.pods,
+                    ledger,
+                    outbox,
+                    clock,
+                    profiles.placer_for,
+                    profiles.takes,
+                ),
+                waiting_gangs=quota.short_of_nodes,
+                successor_of=quota.successor_of,
+            ),
+            queue,
+        )
+
+        self.lifecycle = PodLifecycle(context, queue, bindings, quota, profiles.takes)
         self.relists = Relists(clock, outbox, require_sync=settings.require_sync)
         self.versions = versions = Versions()
         self.intake = Intake(cluster, self.lifecycle, versions, self.relists, outbox, self.spread_changes)
-
-        budgets = Budgets(cluster, self.pods, clock)
-        self.ledger = ledger = EvictionLedger(settings.preemption, cluster, budgets, outbox, clock)
-        self.nominations = nominations = Nominations(cluster, self.pods, outbox, profiles.takes)
-        nominations.wakers.append(queue.activate)
-        self.preemptor = Preemptor(
-            settings.preemption, cluster, queue, ledger, nominations, victim_hints, outbox, clock
-        )
-        metrics = AttemptMetrics(clock, [profile.scheduler_name for profile in settings.profiles])
-        self.attempts = Attempts(
-            settings, cluster, queue, profiles, bindings, self.preemptor, outbox, metrics, explain=explain
-        )
-        self.intake.rejected = RejectedPods(settings, outbox, queue, self.attempts.adopt)
-        admissions = Admissions(queue, profiles, self.attempts, bindings, metrics)
-        self.quota = quota = Quota(
-            settings,
-            cluster,
-            self.pods,
-            queue,
-            admissions,
-            ledger,
-            self.preemptor,
-            outbox,
-            clock,
-            explain=explain,
-        )
-        self.lifecycle.gate = quota
-        bindings.on_undone = quota.bind_undone
-        self.migrations = Migrations(
-            settings.migration,
-            cluster,
-            self.pods,
-            queue,
-            ledger,
-            outbox,
-            clock,
-            placer_for=profiles.placer_for,
-            is_ours=profiles.takes,
-            wakers=nominations.wakers,
-        )
-        self.migrations.waiting_gangs = quota.short_of_nodes
-        self.migrations.successor_of = quota.successor_of
+        self.intake.rejected = RejectedPods(settings, outbox, queue, commit.adopt)
 
         # A snapshot's parts are loaded in this order.
-        self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, self.attempts]
-        self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, self.preemptor, quota]
-        self.controllers += [GpuUsage(cluster), self.intake.rejected, self.migrations]
+        self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, commit]
+        self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, preemptor, quota]
+        self.controllers += [
+            Reviews(context, queue, quota, commit),
+            GpuUsage(cluster),
+            self.intake.rejected,
+            self.migrations,
+        ]
         self.intake.checkers += self._hooks("check")
         self.lifecycle.watchers += self._hooks("pod_changed")
-        self._listeners: dict[str, list[Callable[[Change], None]]] = {}
-        self.timed = [each for each in self.controllers if type(each).deadline is not Controller.deadline]
+        ledger.judges += self._hooks("disowns")
+        self._listeners: dict[str, list[Callable[[Any], None]]] = {}
+        self.timed = [one for one in self.controllers if type(one).deadline is not Controller.deadline]
 
     def spread_changes(self) -> None:
-        """Tell the controllers and the waiting pods what has changed, and what changes because of that."""
-        changes = self.cluster.changes
-        for change in changes:
-            for listener in self._listeners.get(change.topic) or self._gather_listeners(change.topic):
-                listener(change)
-        changes.clear()
+        """Tell the controllers and the queue what has changed, and what changes because of that."""
+        events = self.cluster.changes
+        for event in events:
+            for listener in self._listeners.get(event.topic) or self._gather_listeners(event):
+                listener(event)
+        events.clear()
 
-    def _gather_listeners(self, topic: str) -> list[Callable[[Change], None]]:
-        listeners = self._listeners[topic] = [*self._hooks("cluster_changed", topic), self.queue.offer]
+    def _gather_listeners(self, event: Event) -> list[Callable[[Any], None]]:
+        hooks = (
+            self._hooks("cluster_changed", event.topic) if type(event) is Change else self._hooks("signalled")
+        )
+        listeners = self._listeners[event.topic] = [*hooks, self.queue.offer]
         return listeners
 
     def _hooks(self, method: str, topic: str | None = None) -> list[Callable[..., Any]]:
         default = getattr(Controller, method)
-        hooked = [each for each in self.controllers if getattr(type(each), method) is not default]
-        return [
-            getattr(each, method) for each in hooked if topic is None or topic in (each.topics or {topic})
-        ]
+        hooked = [one for one in self.controllers if getattr(type(one), method) is not default]
+        return [getattr(one, method) for one in hooked if topic is None or topic in (one.topics or {topic})]

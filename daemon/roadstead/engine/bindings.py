@@ -1,6 +1,6 @@
 """Binds that are not confirmed yet. Each is a claim, and never expires."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -9,10 +9,9 @@ from msgspec.structs import replace
 
 from roadstead.cluster.changes import Change, Topic
 from roadstead.cluster.claims import Claim, ClaimKind
-from roadstead.cluster.clock import Clock
+from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
-from roadstead.cluster.outbox import Outbox
-from roadstead.cluster.state import Cluster
+from roadstead.cluster.signals import BindUndone
 from roadstead.model.pod import Pod
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.readings import Reading
@@ -30,20 +29,14 @@ class Bindings(Controller):
     name = "bindings"
     topics = frozenset({Topic.NODE_DELETED})
 
-    def __init__(
-        self, cluster: Cluster, queue: SchedulingQueue, pods: Mapping[str, Pod], outbox: Outbox, clock: Clock
-    ) -> None:
-        self._cluster = cluster
+    def __init__(self, context: Context, queue: SchedulingQueue) -> None:
+        self._cluster, self._pods = context.cluster, context.pods
+        self._outbox, self._clock = context.outbox, context.clock
         self._queue = queue
-        self._pods = pods
-        self._outbox = outbox
-        self._clock = clock
         # Oldest first.
         self.unconfirmed: dict[str, _Unconfirmed] = {}
         self._by_seq: dict[int, Bind] = {}
         self._refusals = 0
-        # Told of the pod as it was placed, and whether its Bind failed.
-        self.on_undone: Callable[[Pod, bool], None] = lambda placed, failed: None
 
     def bind(self, placed: Pod, scores: dict[str, dict[str, int]] | None = None) -> None:
         decision = self._outbox.issue(
@@ -82,7 +75,7 @@ class Bindings(Controller):
         self.forget(key)
         self._cluster.release(key)
         self._queue.unassume(key, failed=failed)
-        self.on_undone(placed, failed)
+        self._cluster.changes.append(BindUndone(placed, failed))
 
     def repeat(self) -> None:
         for bind in sorted(self._by_seq.values(), key=lambda each: each.seq):

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from roadstead.queueing.entry import Entry
-from roadstead.quota.shift import Shift
+from roadstead.queueing.entry import PodEntry, WorkloadEntry
 from roadstead.settings import ExtenderSettings
 from roadstead_schemas import Decision
 from roadstead_schemas.nodes import Node
@@ -38,11 +37,11 @@ class Outcome(Struct, frozen=True):
 
 
 @dataclass(slots=True)
-class Poll:
+class ExtenderRound:
     """The questions about one gang's members, by pod. Not all of those need be in flight."""
 
     gang: str
-    entries: dict[str, Entry]
+    entries: dict[str, PodEntry]
     asked: dict[str, list[str]] = field(default_factory=dict)
     answers: dict[str, Answer] = field(default_factory=dict)
     error: str | None = None
@@ -50,10 +49,16 @@ class Poll:
 
 @dataclass(slots=True)
 class Cycle:
-    entries: list[Entry]
+    entries: list[PodEntry]
     decided: bool = False
-    shift: Shift | None = None
+    workloads: list[WorkloadEntry] = field(default_factory=list)
+    # What is left of its share of work: attempts, and the `Cluster.effort` at which it ends.
+    attempts_left: int = 0
+    effort_limit: int = 0
     # The pods that wait for an answer, each with the nodes that it asked about.
-    asking: dict[str, tuple[Entry, frozenset[str]]] = field(default_factory=dict)
+    asking: dict[str, tuple[PodEntry, frozenset[str]]] = field(default_factory=dict)
     # The gangs that wait for answers.
-    polls: dict[str, Poll] = field(default_factory=dict)
+    rounds: dict[str, ExtenderRound] = field(default_factory=dict)
+
+    def has_room(self, effort: int) -> bool:
+        return self.attempts_left > 0 and effort <= self.effort_limit

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from roadstead.cluster.claims import ClaimKind
+from roadstead.cluster.context import Context
 from roadstead.cluster.devices import lowest_free
-from roadstead.cluster.state import Cluster
 from roadstead.engine.bindings import Bindings
 from roadstead.model.gpus import DEVICES_ANNOTATION, device_count
 from roadstead.model.parser import PodParser
@@ -18,24 +18,18 @@ from roadstead_schemas import pods as schemas
 
 
 class PodLifecycle:
-    # Set once it exists. The pods that it takes reach the queue only through it.
-    gate: Quota
-
     def __init__(
         self,
-        pods: dict[str, Pod],
-        cluster: Cluster,
+        context: Context,
         queue: SchedulingQueue,
         bindings: Bindings,
+        quota: Quota,
         is_ours: Callable[[Pod], bool],
     ) -> None:
-        # A pod has a node name here only once it has been seen bound.
-        self._pods = pods
-        self._cluster = cluster
-        self._queue = queue
-        self._bindings = bindings
+        self._pods, self._cluster = context.pods, context.cluster
+        self._queue, self._bindings, self._quota = queue, bindings, quota
         self._is_ours = is_ours
-        self._parser = PodParser(cluster.objects)
+        self._parser = PodParser(context.cluster.objects)
         self.watchers: list[Callable[[Pod | None, Pod | None], None]] = []
 
     def put(self, key: str, manifest: schemas.Pod, *, fill_defaults: bool = True) -> None:
@@ -46,7 +40,7 @@ class PodLifecycle:
         pod = self._parser.parse(key, manifest, fill_defaults=fill_defaults)
         pod = self._put_bound(pod) if pod.node_name else self._put_pending(pod)
         self._pods[key] = pod
-        if not self.gate.put(pod) and not pod.node_name:
+        if not self._quota.put(pod) and not pod.node_name:
             if self._is_ours(pod):
                 self._queue.put(pod)
             else:
@@ -64,7 +58,7 @@ class PodLifecycle:
             self._cluster.release(key)
         elif pod.node_name:
             self._cluster.remove(key)
-        self.gate.remove(pod, phase)
+        self._quota.remove(pod, phase)
         last = replace(pod, status=replace(pod.status, phase=phase)) if phase else pod
         for watcher in self.watchers:
             watcher(last, None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from roadstead.cluster.clock import Clock
 from roadstead.cluster.state import Cluster
-from roadstead.queueing.entry import Entry, Place, Verdict
+from roadstead.queueing.entry import Place, PodEntry, Verdict
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.readings import Histogram, Reading
 
@@ -20,7 +20,7 @@ class AttemptMetrics:
         self._attempts = Histogram.exponential(1, 2, 5)
         self._waits: dict[int, Histogram] = {}
 
-    def count(self, entry: Entry, profile: str) -> None:
+    def count(self, entry: PodEntry, profile: str) -> None:
         result = _RESULTS[entry.verdict]
         self._results[result, profile] += 1
         if result == "scheduled":
@@ -70,12 +70,12 @@ def queue_readings(queue: SchedulingQueue, cluster: Cluster, assumed: int) -> It
     yield Reading("scheduler_queue_incoming_pods_total", "counter", text, ("queue", "event"), incoming)
 
     rejected: Counter[tuple[str, ...]] = Counter()
-    for rejector, count in queue.parking.rejectors.items():
+    for rejector, count in queue.unschedulable.rejectors.items():
         rejected[rejector.name, rejector.profile] += count
-    text = "Parked pods, under each plugin that rejected them."
+    text = "Parked pods and workloads, under each plugin that rejected them."
     yield Reading("scheduler_unschedulable_pods", "gauge", text, ("plugin", "profile"), rejected)
 
-    stored: Counter[tuple[str, ...]] = Counter((str(change.topic),) for change in queue.flights)
+    stored: Counter[tuple[str, ...]] = Counter((str(change.topic),) for change in queue.in_flight)
     stored["PodPopped",] = in_flight
     text = "Events kept for the pods in flight, which themselves count as PodPopped."
     yield Reading("scheduler_inflight_events", "gauge", text, ("event",), stored)

@@ -14,6 +14,10 @@ class Profiles:
         self._placers = {each.scheduler_name: Placer(cluster, each, ignored) for each in settings.profiles}
         self._first = self._placers[settings.profiles[0].scheduler_name]
         self._settings = settings
+        self.has_outside_plugins = any(
+            any(slot.is_guarded for slot in placer.filters) or any(slot.is_guarded for slot in placer.scorers)
+            for placer in self._placers.values()
+        )
 
     def takes(self, pod: Pod) -> bool:
         name = pod.shape.spec.scheduler_name

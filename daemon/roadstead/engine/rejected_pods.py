@@ -12,12 +12,13 @@ from roadstead.cluster.outbox import Outbox
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.settings import Settings
 from roadstead.wire import InvalidFieldError
+from roadstead.workloads.kinds import declared
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Unschedulable
 from roadstead_schemas.pods import Named, Pod
 
 # The scheduling gate of a pod whose attempt breaks the engine.
-SET_ASIDE = Named(name="roadstead/set-aside")
+SET_ASIDE = Named(name=declared.SET_ASIDE)
 
 
 class _Rejection(Struct, frozen=True):

@@ -4,20 +4,35 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from roadstead.cluster.clock import Deadline
+from roadstead.engine.admission import AdmissionCycle
 from roadstead.engine.assembly import Assembly
 from roadstead.engine.cycle import Answer, Cycle, Outcome, Question
+from roadstead.engine.extender_rounds import ExtenderRounds
 from roadstead.engine.metrics import queue_readings
-from roadstead.engine.polls import Polls
 from roadstead.engine.references import missing_references
-from roadstead.engine.snapshot import Snapshot
+from roadstead.engine.snapshot.current import FORMAT, Snapshot
+from roadstead.engine.snapshot.format1 import upgraded
+from roadstead.engine.view import View
 from roadstead.model.pod import Pod
-from roadstead.queueing.entry import Entry, Place, Verdict
+from roadstead.placement.placer import ExtenderResult
+from roadstead.placement.slots import PluginError
+from roadstead.queueing.entry import Place, PodEntry, Verdict
 from roadstead.readings import Reading
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, Skipped, Unreadable, key_of
 from roadstead.wire.positions import Notice, Position, Reconnected
+from roadstead.workloads.denials import Cause, Denial
+from roadstead.workloads.proposals import Result
 from roadstead_schemas import Decision
 from roadstead_schemas.events import Added, Deleted, Modified, Refused, Relist, Synced
+
+# A cycle takes on no more attempts once it has done this much, in the units of `Cluster.effort`. That is
+# a fraction of a second, after which the driver has its turn. One unit also buys a look at so many nodes.
+_MAX_EFFORT = 10_000
+_NODES_PER_UNIT, _NODES_PER_UNIT_WITH_PLUGINS = 250, 16
+# So many cycles for the controllers with no news from outside, within a second, can only be a loop.
+_MAX_IDLE_CYCLES = 1000
+_NOT_ASKED = "node(s) became free while the extenders were being asked"
 
 
 class Engine:
@@ -30,7 +45,9 @@ class Engine:
         self.parts = parts = Assembly(settings, explain=explain)
         self.cluster, self.queue, self.quota = parts.cluster, parts.queue, parts.quota
         self.pods: Mapping[str, Pod] = parts.pods
-        self._polls = Polls(parts)
+        self.view = View(parts)
+        self._rounds = ExtenderRounds(parts)
+        self._idle_cycles = 0
         self._cycles: dict[int, Cycle] = {}
         self._last_cycle = 0
 
@@ -41,13 +58,14 @@ class Engine:
         self.parts.outbox.epoch = epoch
         self.parts.relists.owes_resync |= resync
         self._finish_all()
-        for key in list(self.queue.parking):
+        for key in self.queue.keys(Place.UNSCHEDULABLE):
             self.queue.activate(key)
-        self.quota.retry_all()
+        self.quota.requeue()
 
     def apply(self, event: Input | Notice) -> None:
         """Raises InvalidFieldError for an invalid object, which has been noted as unreadable by then."""
         intake = self.parts.intake
+        self._note_news()
         try:
             match event:
                 case Added() | Modified():
@@ -78,15 +96,17 @@ class Engine:
         clock.elapsed_ms += passed_ms
         clock.wall_ms = wall_ms
         if not self.parts.relists.blocks_decisions:
+            if (clock.now_ms + passed_ms) // 1000 != clock.now_ms // 1000:
+                self._note_news()
             clock.now_ms += passed_ms
             self.queue.run_timers()
 
     def begin(self) -> int | None:
-        """Pop a batch, which is in flight until `finish`. Quota's heads join it when it is decided."""
+        """Pop a batch, which is in flight until `finish`. Workloads join it when it is decided."""
         if not self.has_work:
             return None
-        entries: list[Entry] = []
-        room = 0 if self.parts.relists.blocks_decisions else self.parts.settings.queue.batch_size
+        entries: list[PodEntry] = []
+        room = 0 if self.parts.relists.blocks_decisions else self._batch_size()
         while len(entries) < room and self.queue.poppable and (entry := self.queue.pop()):
             entries.append(entry)
             if self.parts.settings.extenders and self._ends_batch(entry):
@@ -101,7 +121,7 @@ class Engine:
     def decide(self, cycle_id: int) -> Outcome:
         cycle, questions = self._cycles.get(cycle_id), []
         if cycle is not None and not cycle.decided:
-            cycle.decided = True
+            cycle.decided, self.parts.subject = True, None
             if self.parts.relists.issue_news():
                 for controller in self.parts.controllers:
                     controller.repeat()
@@ -115,24 +135,16 @@ class Engine:
         cycle = self._cycles.get(answer.cycle)
         asking = cycle.asking.pop(answer.pod, None) if cycle else None
         if asking is not None and not self.parts.relists.blocks_decisions:
-            self.parts.attempts.resume(*asking, answer)
-            self.quota.attempted(asking[0])
+            self._resume(*asking, answer)
             self.parts.spread_changes()
         if cycle is not None:
             self._count_in(cycle, answer)
         return Outcome(self.parts.outbox.take_decisions(), [])
 
     def finish(self, cycle_id: int) -> None:
-        """End the flights. Each rejected pod has the events that it missed replayed to it."""
+        """End the flights. Each rejected pod and workload has the events that it missed replayed to it."""
         if (cycle := self._cycles.pop(cycle_id, None)) is not None:
-            rejected = [each for each in cycle.entries if each.verdict is Verdict.REJECTED]
-            self.queue.flights.sift(
-                [each for each in rejected if each.place is Place.IN_FLIGHT and self.queue.holds(each)]
-            )
-            for entry in cycle.entries:
-                self.queue.done(entry)
-            if cycle.shift is not None:
-                cycle.shift.finish()
+            self.queue.finish([*cycle.entries, *cycle.workloads])
 
     def adopt(self, decision: Decision) -> None:
         """Take a recorded decision as a fact, in place of deciding."""
@@ -145,11 +157,14 @@ class Engine:
         """A step like the others, because it ends all flights so that no snapshot has to hold one."""
         self._finish_all()
         parts = self.parts
-        self.quota.refresh()
+        self.quota.act()
         parts.spread_changes()
+        self.quota.requeue()
+        self._note_news()
         objects: list[Any] = [*self.cluster.objects, *(node.manifest for node in self.cluster.nodes.values())]
         saved = {controller.name: controller.save() for controller in parts.controllers}
         return Snapshot(
+            format=FORMAT,
             now_ms=parts.clock.now_ms,
             elapsed_ms=parts.clock.elapsed_ms,
             wall_ms=parts.clock.wall_ms,
@@ -165,7 +180,10 @@ class Engine:
 
     @classmethod
     def restore(cls, settings: Settings, snapshot: Snapshot, *, explain: bool = False) -> Self:
-        engine = cls(settings, explain=explain)
+        engine, snapshot = (
+            cls(settings, explain=explain),
+            upgraded(snapshot) if snapshot.format == 1 else snapshot,
+        )
         parts, clock = engine.parts, engine.parts.clock
         clock.now_ms, clock.elapsed_ms, clock.wall_ms = snapshot.now_ms, snapshot.elapsed_ms, snapshot.wall_ms
         parts.outbox.epoch, parts.outbox.seq = snapshot.epoch, snapshot.seq
@@ -182,7 +200,9 @@ class Engine:
             if controller.name in snapshot.parts:
                 controller.load(snapshot.parts[controller.name])
                 parts.spread_changes()
-        engine.quota.end_restore(parts.spread_changes)
+        engine.quota.end_restore()
+        parts.spread_changes()
+        engine.quota.requeue()
         # A pending pod that is being deleted leaves the queue at its next attempt, and must not come back.
         listed = {each.key for each in snapshot.queue}
         for key in [key for key, pod in parts.pods.items() if pod.terminating and key not in listed]:
@@ -243,71 +263,132 @@ class Engine:
             yield from controller.readings()
 
     def _deadlines(self) -> list[Deadline]:
-        return [deadline for controller in self.parts.timed if (deadline := controller.deadline())]
+        deadlines = [deadline for controller in self.parts.timed if (deadline := controller.deadline())]
+        if self._idle_cycles < _MAX_IDLE_CYCLES:
+            return deadlines
+        resumes_ms = (self.parts.clock.now_ms // 1000 + 1) * 1000
+        return [Deadline(resumes_ms, periodic=True) if one.at_ms < resumes_ms else one for one in deadlines]
+
+    def _note_news(self) -> None:
+        self._idle_cycles = 0
+        self.queue.idle_rejections.clear()
+
+    def _batch_size(self) -> int:
+        per_unit = (
+            _NODES_PER_UNIT_WITH_PLUGINS if self.parts.profiles.has_outside_plugins else _NODES_PER_UNIT
+        )
+        return min(
+            self.parts.settings.queue.batch_size, _MAX_EFFORT // (1 + len(self.cluster.nodes) // per_unit) + 1
+        )
 
     def _run_controllers(self) -> None:
+        if self._idle_cycles >= _MAX_IDLE_CYCLES:
+            return
+        acted = False
         for controller in self.parts.timed:
             if (deadline := controller.deadline()) and deadline.at_ms <= self.parts.clock.now_ms:
+                acted = True
                 controller.act()
                 self.parts.spread_changes()
+        self._idle_cycles += acted
 
     def _attempt_in_order(self, cycle_id: int, cycle: Cycle) -> list[Question]:
-        """Merges the batch with quota's heads by priority. Pods left undecided go back to the queue."""
-        questions = []
-        shift = cycle.shift = self.quota.open_shift()
+        """Merges the batch with the workloads by priority. Pods left undecided go back to the queue."""
+        questions, cluster = [], self.cluster
+        cycle.attempts_left = max(self._batch_size(), len(cycle.entries))
+        cycle.effort_limit = cluster.effort + _MAX_EFFORT
+        admission = AdmissionCycle(self.parts, cycle)
         for entry in list(cycle.entries):
-            if not shift.serve_before(entry, self.parts.spread_changes):
+            admission.serve_before(entry)
+            if not cycle.has_room(cluster.effort):
                 break
-            questions += self._attempt(cycle_id, cycle, entry)
-            self.parts.spread_changes()
+            cycle.attempts_left -= 1
+            if self._is_wanted(entry):
+                questions += self._attempt(cycle_id, cycle, entry)
+                self.parts.spread_changes()
+                self.parts.subject = None
         else:
             # What comes after the next batch's first pod waits for that batch.
             head = self.queue.head()
-            shift.serve_before(
-                head if head and head.place is Place.ACTIVE else None, self.parts.spread_changes
-            )
-        shift.close()
-        for poll, pods in self._polls.inquiries():
-            cycle.polls[poll.gang] = poll
-            questions += [self._question(cycle_id, pod, poll.asked[pod.key]) for pod in pods]
+            admission.serve_before(head if head and head.place is Place.ACTIVE else None)
+        admission.close()
+        for asking, pods in self._rounds.inquiries():
+            cycle.rounds[asking.gang] = asking
+            questions += [self._question(cycle_id, pod, asking.asked[pod.key]) for pod in pods]
         return questions
 
-    def _attempt(self, cycle_id: int, cycle: Cycle, entry: Entry) -> list[Question]:
+    def _is_wanted(self, entry: PodEntry) -> bool:
+        if not self.queue.holds(entry) or entry.pod.shape.spec.scheduling_gates:
+            return False
+        if entry.pod.metadata.deletion_timestamp is not None:
+            entry.verdict = Verdict.SKIPPED
+        return entry.verdict is Verdict.UNDECIDED
+
+    def _attempt(self, cycle_id: int, cycle: Cycle, entry: PodEntry) -> list[Question]:
+        parts, pod = self.parts, entry.pod
+        parts.subject = pod
+        try:
+            if parts.settings.extenders and (questions := self._ask(cycle_id, cycle, entry)) is not None:
+                return questions
+            result = parts.attempts.attempt(pod)
+        except PluginError as error:
+            result = Denial(Cause.Failed, detail=str(error))
+        parts.commit.commit(entry, result)
+        return []
+
+    def _ask(self, cycle_id: int, cycle: Cycle, entry: PodEntry) -> list[Question] | None:
+        """None if the attempt need not wait for the extenders."""
         if gang := self._gang_of(entry):
-            if host := next((each for each in self._cycles.values() if gang in each.polls), None):
+            if host := next((one for one in self._cycles.values() if gang in one.rounds), None):
                 # Its flight lasts until its gang has been answered for.
                 if host is not cycle:
                     cycle.entries.remove(entry)
                     host.entries.append(entry)
                 return []
-            if poll := self._polls.open(gang, entry):
-                if poll.asked:
-                    cycle.polls[gang] = poll
+            if asking := self._rounds.open(gang):
+                if asking.asked:
+                    cycle.rounds[gang] = asking
                 else:
-                    self._polls.close(poll)
+                    self._rounds.close(asking)
                 return [
-                    self._question(cycle_id, poll.entries[key].pod, poll.asked[key]) for key in poll.asked
+                    self._question(cycle_id, asking.entries[key].pod, names)
+                    for key, names in asking.asked.items()
                 ]
-        if names := self.parts.attempts.run(entry):
-            cycle.asking[entry.pod.key] = entry, frozenset(names)
+        attempts = self.parts.attempts
+        if attempts.extenders_for(entry.pod) and (names := attempts.nodes_to_ask_about(entry.pod)):
+            cycle.asking[entry.key] = entry, frozenset(names)
             return [self._question(cycle_id, entry.pod, names)]
-        self.quota.attempted(entry)
-        return []
+        return None
 
-    def _gang_of(self, entry: Entry | None) -> str | None:
-        """The starting gang that it belongs to, if there are extenders to poll."""
-        return self.quota.launching_gang(entry.pod.key) if entry and self.parts.settings.extenders else None
+    def _resume(self, entry: PodEntry, asked: frozenset[str], answer: Answer) -> None:
+        """The cluster has moved on meanwhile, so the nodes that were accepted are filtered again."""
+        if not self._is_wanted(entry):
+            return
+        attempts, self.parts.subject = self.parts.attempts, entry.pod
+        result: Result = Denial(Cause.Failed, detail=answer.error or "")
+        try:
+            if answer.error is None:
+                unasked = dict.fromkeys(set(attempts.feasible(entry.pod)) - asked, _NOT_ASKED)
+                result = attempts.attempt(entry.pod, ExtenderResult(answer.refusals | unasked, answer.scores))
+        except PluginError as error:
+            result = Denial(Cause.Failed, detail=str(error))
+        if result.rejection is None or _NOT_ASKED not in result.rejection.reasons:
+            self.parts.commit.commit(entry, result)
+
+    def _gang_of(self, entry: PodEntry | None) -> str | None:
+        """The starting gang that it belongs to, if there are extenders to ask."""
+        return self.quota.starting_gang(entry.pod.key) if entry and self.parts.settings.extenders else None
 
     def _count_in(self, cycle: Cycle, answer: Answer) -> None:
-        for poll in [each for each in cycle.polls.values() if answer.pod in each.asked]:
-            poll.answers[answer.pod] = answer
-            if len(poll.answers) == len(poll.asked):
-                del cycle.polls[poll.gang]
+        for asking in [each for each in cycle.rounds.values() if answer.pod in each.asked]:
+            asking.answers[answer.pod] = answer
+            if len(asking.answers) == len(asking.asked):
+                del cycle.rounds[asking.gang]
                 if not self.parts.relists.blocks_decisions:
-                    self._polls.close(poll)
+                    self._rounds.close(asking)
                     self.parts.spread_changes()
 
-    def _ends_batch(self, last: Entry) -> bool:
+    def _ends_batch(self, last: PodEntry) -> bool:
         """A cycle lasts until its last answer, so a pod that waits for extenders shares it with no other."""
         return any(self.parts.attempts.extenders_for(each.pod) for each in (last, self.queue.head()) if each)
 

@@ -13,10 +13,10 @@ from roadstead.explain.words import counted, listed
 from roadstead.model.pod import Pod
 from roadstead.model.taints import CORDON
 from roadstead.model.topology import HOSTNAME
-from roadstead.quota.amounts import parse_quota, spelled
-from roadstead.quota.books import Leaf
 from roadstead.quota.kueue.queues import ClusterQueue
-from roadstead.quota.verdicts import Shortfall
+from roadstead.workloads.amounts import parse_quota, spelled
+from roadstead.workloads.denials import Shortfall
+from roadstead.workloads.tree import Leaf
 
 
 def uncordon(node: NodeState) -> Remedy:

@@ -9,15 +9,17 @@ from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.engine import Engine
 from roadstead.explain.answers import DryRun, Fate
 from roadstead.explain.pods import blank_explanation, explain_waiting
-from roadstead.explain.trials import Result, Subject, Trials
+from roadstead.explain.trials import Subject, Trial, Trials
 from roadstead.model.defaults import DEFAULTING_KINDS, check_defaults
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
-from roadstead.quota.gangs import GROUP_NAME
-from roadstead.quota.kueue.owners import PRIORITY_CLASS, QUEUE_NAME
-from roadstead.quota.verdicts import Grant
-from roadstead.quota.workload import JOB, Ticket
+from roadstead.quota.kueue.owners import PRIORITY_CLASS
 from roadstead.wire import InvalidFieldError, key_of
+from roadstead.workloads.kinds.declared import QUEUE_NAME
+from roadstead.workloads.kinds.pod_group import GROUP_NAME
+from roadstead.workloads.model import JOB
+from roadstead.workloads.proposals import Proposal
+from roadstead.workloads.status import WorkloadRef
 from roadstead_schemas import pods as schemas
 from roadstead_schemas.gangs import PodGroup
 from roadstead_schemas.meta import Object
@@ -104,48 +106,48 @@ def _parsed(trials: Trials, key: str, manifest: schemas.Pod) -> Pod:
 
 
 def _subjects(trials: Trials, pods: list[Pod]) -> list[Subject]:
-    units: dict[str, tuple[Ticket | None, list[Pod]]] = {}
+    units: dict[str, tuple[WorkloadRef | None, list[Pod]]] = {}
     for pod in sorted(pods, key=lambda each: -each.priority):
-        ticket = trials.quota.ticket_for(pod)
-        units.setdefault(ticket.key if ticket else pod.key, (ticket, []))[1].append(pod)
+        ref = trials.quota.ref_for(pod)
+        units.setdefault(ref.key if ref else pod.key, (ref, []))[1].append(pod)
     return [
-        Subject(members, trials.quota.imagine(ticket, members) if ticket else None)
-        for ticket, members in units.values()
+        Subject(members, trials.quota.imagine(ref, members) if ref else None)
+        for ref, members in units.values()
     ]
 
 
 def _try(trials: Trials, subject: Subject, answer: DryRun) -> None:
-    result = _attempt(trials, subject)
-    queue = (subject.workload.terms.queue or None) if subject.workload else None
-    nodes, victims = {pod.key: pod.node_name for pod in result.placed}, result.victims
+    trial = _attempt(trials, subject)
+    queue = (subject.workload.spec.queue or None) if subject.workload else None
+    nodes, victims = {pod.key: pod.node_name for pod in trial.placed}, trial.victims
     for pod in subject.pods:
-        message = "" if pod.key in nodes else result.message or "it is not among those that start first"
+        message = "" if pod.key in nodes else trial.message or "it is not among those that start first"
         answer.pods.append(Fate(pod.key, nodes.get(pod.key), queue, victims, message))
         victims = []
-    if result.placed:
-        _carry_out(trials, result)
+    if trial.placed:
+        _carry_out(trials, trial)
     elif answer.explanation is None:
         answer.explanation = blank_explanation(trials.engine, subject.pods[0].key, subject.pods[0])
         explain_waiting(trials, answer.explanation, subject)
 
 
-def _attempt(trials: Trials, subject: Subject) -> Result:
+def _attempt(trials: Trials, subject: Subject) -> Trial:
     if subject.workload is not None and trials.quota.is_stale:
-        return Result(subject, message="the queues have changed; ask again after the next cycle")
+        return Trial(subject, message="the queues have changed; ask again after the next cycle")
     try:
         return trials.attempt(subject)
     except PluginError as error:
-        return Result(subject, message=str(error))
+        return Trial(subject, message=str(error))
 
 
-def _carry_out(trials: Trials, result: Result) -> None:
-    cluster, ledger = trials.cluster, trials.engine.parts.ledger
-    gone = {victim.pod for victim in result.victims}
-    for pod in result.placed if result.waits else ():
+def _carry_out(trials: Trials, trial: Trial) -> None:
+    cluster, ledger = trials.cluster, trials.engine.view.ledger
+    gone = {victim.pod for victim in trial.victims}
+    for pod in trial.placed if trial.waits else ():
         gone |= {key for key, each in cluster.nodes[pod.node_name].pods.items() if ledger.is_leaving(each)}
     for key in sorted(gone & cluster.placed.keys()):
         cluster.remove(key)
-    for pod in result.placed:
+    for pod in trial.placed:
         cluster.claim(Claim(ClaimKind.BINDING, pod))
-    if isinstance(result.verdict, Grant) and result.subject.workload is not None:
-        trials.quota.charge(result.subject.workload, result.verdict)
+    if isinstance(trial.result, Proposal) and trial.subject.workload is not None:
+        trials.quota.charge(trial.subject.workload, trial.result)

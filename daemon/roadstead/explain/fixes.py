@@ -14,12 +14,12 @@ from roadstead.explain.answers import Fix
 from roadstead.explain.cluster_remedies import add_nodes, clear_room, raise_quota, uncordon
 from roadstead.explain.obstacles import Group, Obstacles, shortages
 from roadstead.explain.pod_remedies import PodRemedies
-from roadstead.explain.trials import Remedy, Result, Subject, Trials
+from roadstead.explain.trials import Remedy, Subject, Trial, Trials
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import GPU
 from roadstead.placement.plugins.node_unschedulable import NodeUnschedulable
 from roadstead.placement.plugins.resources_fit import ResourcesFit
-from roadstead.quota.verdicts import Denial, Shortfall
+from roadstead.workloads.denials import Denial, Shortfall
 from roadstead_schemas.policy import PriorityClass
 
 _MOST_FIXES = 6
@@ -33,11 +33,11 @@ Remedies = list[Remedy]
 class FixSearch:
     def __init__(self, trials: Trials, subject: Subject, key: str) -> None:
         self._trials, self._subject, self._key = trials, subject, key
-        self._tried: dict[tuple[str, ...], Result] = {}
+        self._tried: dict[tuple[str, ...], Trial] = {}
         self._found: dict[frozenset[str], Fix] = {}
         self.complete = True
 
-    def run(self, failure: Result) -> list[Fix]:
+    def run(self, failure: Trial) -> list[Fix]:
         self._explore([], failure)
         found = self._found
         # A fix that contains a smaller one is worth showing only if it spares victims.
@@ -48,37 +48,37 @@ class FixSearch:
         ]
         return sorted(minimal, key=_size)[:_MOST_FIXES]
 
-    def _explore(self, made: Remedies, failure: Result) -> None:
+    def _explore(self, made: Remedies, failure: Trial) -> None:
         for proposal in self._proposals(failure):
             if not self._trials.has_time():
                 self.complete = False
                 return
             if proposal and _texts(made + proposal) not in self._tried:
-                result = self._try(made + proposal)
-                if result.placed:
-                    self._keep(made + proposal, result)
-                elif _stage(result) > _stage(failure):
-                    self._explore(made + proposal, result)
+                trial = self._try(made + proposal)
+                if trial.placed:
+                    self._keep(made + proposal, trial)
+                elif _stage(trial) > _stage(failure):
+                    self._explore(made + proposal, trial)
 
-    def _try(self, remedies: Remedies) -> Result:
+    def _try(self, remedies: Remedies) -> Trial:
         if (texts := _texts(remedies)) not in self._tried:
             self._tried[texts] = self._trials.attempt(self._subject, remedies)
         return self._tried[texts]
 
-    def _keep(self, remedies: Remedies, result: Result) -> None:
+    def _keep(self, remedies: Remedies, trial: Trial) -> None:
         for remedy in list(remedies) if len(remedies) > 1 else ():
             if not self._trials.has_time():
                 self.complete = False
                 break
             rest = [each for each in remedies if each is not remedy]
-            if rest and (less := self._try(rest)).placed and len(less.victims) <= len(result.victims):
-                remedies, result = rest, less
-        prospect = result.prospect(self._key)
+            if rest and (less := self._try(rest)).placed and len(less.victims) <= len(trial.victims):
+                remedies, trial = rest, less
+        prospect = trial.prospect(self._key)
         fix = Fix([each.change for each in remedies], prospect.node, prospect.victims)
         self._found.setdefault(frozenset(_texts(remedies)), fix)
 
-    def _proposals(self, failure: Result) -> Iterator[Remedies]:
-        denial, workload = failure.verdict, failure.subject.workload
+    def _proposals(self, failure: Trial) -> Iterator[Remedies]:
+        denial, workload = failure.result, failure.subject.workload
         if failure.stuck is not None:
             yield from self._for_nodes(failure, failure.stuck)
         elif workload is None and failure.subject.pods[0].spec.scheduling_gates:
@@ -98,12 +98,12 @@ class FixSearch:
             remedies += PodRemedies(pods).shrink(resource, pods[0].requests.get(resource, 0) - each_less)
         return remedies
 
-    def _for_nodes(self, failure: Result, stuck: Pod) -> Iterator[Remedies]:
+    def _for_nodes(self, failure: Trial, stuck: Pod) -> Iterator[Remedies]:
         trials, pods = self._trials, self._like(failure.subject, stuck.key)
         together = failure.together
         if not trials.cluster.nodes:
             return
-        with trials.crowded(together, stuck):
+        with trials.crowded(failure, stuck):
             groups = Obstacles(trials.cluster, trials.placer_for(stuck), stuck).groups[:_MOST_GROUPS]
         for group in groups:
             node = trials.cluster.table.states[group.rows[0]]
@@ -175,7 +175,7 @@ class FixSearch:
     def _like(self, subject: Subject, key: str) -> list[Pod]:
         """The pods that one patch suits. There are none if an object states what they ask for."""
         own = next((pod for pod in subject.pods if pod.key == key), None)
-        if own is None or (subject.workload is not None and subject.workload.terms.sets):
+        if own is None or (subject.workload is not None and subject.workload.spec.sets):
             return []
         return [pod for pod in subject.pods if pod.shape.same_as(own.shape)]
 
@@ -189,9 +189,9 @@ def _equal_share(free: np.ndarray, count: int) -> int:
     return fits
 
 
-def _stage(result: Result) -> int:
+def _stage(trial: Trial) -> int:
     """How far an attempt got: to its gates, to its queue or to the nodes."""
-    return 2 if result.stuck else 1 if result.verdict else 0
+    return 2 if trial.stuck else 1 if trial.result else 0
 
 
 def _texts(remedies: Remedies) -> tuple[str, ...]:

@@ -16,9 +16,9 @@ from roadstead.explain.history import History
 from roadstead.model.pod import WHOLE_GPU
 from roadstead.model.quantity import CPU, GPU, PODS
 from roadstead.queueing.entry import Place
-from roadstead.quota.amounts import in_whole_units
 from roadstead.quota.views import QueueView, QuotaView
 from roadstead.readings import Histogram
+from roadstead.workloads.amounts import in_whole_units
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict
 
@@ -52,16 +52,16 @@ def waiting_counts(engine: Engine) -> dict[str, int]:
 def claim_counts(engine: Engine) -> dict[str, int]:
     nodes = engine.cluster.claimed_nodes.values()
     counts = Counter(claim.kind for node in nodes for claim in node.claims.values())
-    counts[ClaimKind.BINDING] = len(engine.parts.bindings.unconfirmed)
+    counts[ClaimKind.BINDING] = len(engine.view.unconfirmed_binds)
     return {kind.value: counts[kind] for kind in ClaimKind}
 
 
 def attempt_figures(engine: Engine) -> tuple[dict[str, int], Waits]:
-    readings = {each.name: each.values for each in engine.parts.attempts.readings()}
+    readings = {each.name: each.values for each in engine.view.attempt_readings()}
     attempts: Counter[str] = Counter()
-    for (result, _), count in readings["scheduler_schedule_attempts_total"].items():
+    for (trial, _), count in readings["scheduler_schedule_attempts_total"].items():
         assert not isinstance(count, Histogram)
-        attempts[result] += int(count)
+        attempts[trial] += int(count)
     waits = Waits([], [], 0)
     for each in readings["scheduler_pod_scheduling_sli_duration_seconds"].values():
         assert isinstance(each, Histogram)
@@ -104,7 +104,7 @@ def eviction_of(engine: Engine, history: History, key: str) -> Evict | None:
     """None if the eviction was refused, or if the name is now another pod's."""
     if key not in engine.pods:
         return history.evictions.get(key)
-    record = engine.parts.ledger.records.get(key)
+    record = engine.view.ledger.records.get(key)
     return record.eviction if record else None
 
 
@@ -158,7 +158,7 @@ def _pod_row(engine: Engine, history: History, key: str) -> PodRow:
     place = None
     if state == "waiting" and (entry := engine.queue.entries.get(key)):
         place = PLACES[entry.place]
-    elif state == "waiting" and engine.parts.profiles.takes(pod) and not pod.terminating:
+    elif state == "waiting" and engine.view.takes(pod) and not pod.terminating:
         place = _INADMISSIBLE
     return PodRow(key, state, place, pod.node_name or None, pod.priority)
 

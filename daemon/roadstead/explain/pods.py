@@ -12,18 +12,18 @@ from roadstead.explain.history import History
 from roadstead.explain.listings import PLACES, eviction_of, state_of
 from roadstead.explain.obstacles import Obstacles
 from roadstead.explain.ranking import scores_of
-from roadstead.explain.trials import Result, Subject, Trials
+from roadstead.explain.trials import Subject, Trial, Trials
 from roadstead.explain.words import listed
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
 from roadstead.placement.slots import PluginError
 from roadstead.preemption.ledger import Standing
-from roadstead.queueing.entry import Entry, Place
-from roadstead.quota.amounts import demand_of, in_whole_units
+from roadstead.queueing.entry import Place, PodEntry
 from roadstead.quota.kueue.queues import ClusterQueue
-from roadstead.quota.workload import Workload
 from roadstead.wire.errors import quoted
 from roadstead.wire.times import time_at
+from roadstead.workloads.amounts import demand_of, in_whole_units
+from roadstead.workloads.model import Workload
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Resync, Synced
 
@@ -49,7 +49,7 @@ def explain_pod(
     answer = blank_explanation(engine, name, pod)
     answer.eviction = eviction_of(engine, history, name)
     answer.decisions = [each for each in history.decisions if _concerns(each, name, pod)][-_MOST_LISTED:]
-    wakes = engine.queue.wakes_of(name)
+    wakes = (engine.queue.wakes_of(workload.queue_key) if workload else ()) + engine.queue.wakes_of(name)
     answer.wakes = [answers.WakeUp(time_at(w.wall_ms), str(w.event), w.subject, w.replayed) for w in wakes]
     if pod is None and workload is None and not (answer.decisions or answer.eviction):
         raise NotFoundError(f"there is no pod or workload {quoted(name)}, nor a recent decision about one")
@@ -75,7 +75,7 @@ def explain_pod(
 
 
 def blank_explanation(engine: Engine, name: str, pod: Pod | None) -> Explanation:
-    answer = Explanation(name, "waiting", "", time_at(engine.parts.clock.wall_ms), engine.seq)
+    answer = Explanation(name, "waiting", "", time_at(engine.view.clock.wall_ms), engine.seq)
     if pod is not None:
         answer.priority = pod.priority
         answer.requests = {r: in_whole_units(r, n) for r, n in sorted(demand_of(pod).items()) if r != PODS}
@@ -95,27 +95,27 @@ def explain_waiting(trials: Trials, answer: Explanation, subject: Subject, node:
         _try(trials, answer, subject, node)
     except PluginError as error:
         answer.summary = f"Its attempts fail: {error}."
-    if engine.parts.relists.blocks_decisions:
+    if engine.view.blocks_decisions:
         answer.summary += " Nothing is decided until a relist has ended."
 
 
 def _try(trials: Trials, answer: Explanation, subject: Subject, node: str) -> None:
-    result = trials.attempt(subject)
+    trial = trials.attempt(subject)
     answer.workload = _workload_state(trials, subject.workload or trials.quota.of_pod(answer.name))
-    judged = result.stuck or (subject.pods[0] if subject.pods and subject.workload is None else None)
+    judged = trial.stuck or (subject.pods[0] if subject.pods and subject.workload is None else None)
     if judged is not None and trials.cluster.nodes:
-        with trials.crowded(result.together or [judged], judged):
+        with trials.crowded(trial, judged):
             obstacles = Obstacles(trials.cluster, trials.placer_for(judged), judged)
             answer.nodes = obstacles.survey(trials.cluster.nodes.get(node))
-    if result.placed:
-        answer.prospect = result.prospect(answer.name)
-    answer.summary = _waiting_summary(trials, answer, result)
+    if trial.placed:
+        answer.prospect = trial.prospect(answer.name)
+    answer.summary = _waiting_summary(trials, answer, trial)
     leaf, ahead = subject.workload and subject.workload.leaf, answer.workload and answer.workload.ahead
-    if isinstance(leaf, ClusterQueue) and leaf.is_strict and ahead:
+    if isinstance(leaf, ClusterQueue) and leaf.pending.is_strict and ahead:
         answer.summary += f" {leaf.name} is StrictFIFO, so whatever is ahead of it must be admitted first."
-    elif not result.placed:
+    elif not trial.placed:
         search = FixSearch(trials, subject, answer.name)
-        answer.fixes = search.run(result)
+        answer.fixes = search.run(trial)
         answer.complete = search.complete
 
 
@@ -133,28 +133,28 @@ def _why_not_tried(trials: Trials, subject: Subject) -> str:
     [pod] = subject.pods
     if pod.terminating:
         return "It is being deleted, so it will not be placed."
-    if not trials.engine.parts.profiles.takes(pod):
+    if not trials.engine.view.takes(pod):
         return f"It is left to the scheduler {quoted(pod.spec.scheduler_name)}."
     return ""
 
 
-def _waiting_summary(trials: Trials, answer: Explanation, result: Result) -> str:
+def _waiting_summary(trials: Trials, answer: Explanation, trial: Trial) -> str:
     if answer.prospect is None:
-        if result.verdict is None and result.stuck is not None:
+        if trial.result is None and trial.stuck is not None:
             return f"No node of {len(trials.cluster.nodes):,} can take it."
-        return f"It waits, as {result.message.removesuffix('.')}."
-    node, victims = answer.prospect.node, [each.pod for each in result.victims]
+        return f"It waits, as {trial.message.removesuffix('.')}."
+    node, victims = answer.prospect.node, [each.pod for each in trial.victims]
     if victims:
         return f"It fits {node} once it has preempted {listed(victims)}."
-    if result.waits:
+    if trial.waits:
         return f"It fits {node} once the pods that are leaving have gone."
-    if result.subject.pods and trials.engine.parts.attempts.extenders_for(result.subject.pods[0]):
+    if trial.subject.pods and trials.engine.view.extenders_for(trial.subject.pods[0]):
         return f"It fits {node}, unless the extenders refuse; explaining does not ask them."
     return f"It fits {node}, and waits only for its turn."
 
 
 def _bound_summary(engine: Engine, answer: Explanation) -> str:
-    if (unconfirmed := engine.parts.bindings.unconfirmed.get(answer.name)) is not None:
+    if (unconfirmed := engine.view.unconfirmed_binds.get(answer.name)) is not None:
         return f"It was given {answer.node} by decision {unconfirmed.bind.seq}, which is not confirmed yet."
     binds = [each for each in answer.decisions if isinstance(each, Bind) and each.node == answer.node]
     return f"It runs on {answer.node}" + (
@@ -164,13 +164,13 @@ def _bound_summary(engine: Engine, answer: Explanation) -> str:
 
 def _eviction_summary(engine: Engine, eviction: Evict) -> str:
     sake = f" for {eviction.beneficiary}" if eviction.beneficiary else ""
-    record, now = engine.parts.ledger.records.get(eviction.pod), "It has gone."
+    record, now = engine.view.ledger.records.get(eviction.pod), "It has gone."
     if record is not None:
         now = "It should have left by now." if record.standing is Standing.STUCK else "It is leaving."
     return f"It was evicted from {eviction.node}{sake}, under the rule {eviction.reason}. {now}"
 
 
-def _queue_place(engine: Engine, entry: Entry) -> answers.QueuePlace:
+def _queue_place(engine: Engine, entry: PodEntry) -> answers.QueuePlace:
     """A parked pod's position is the one that it would have if all were woken together."""
     place, entries = answers.QueuePlace(PLACES[entry.place], None, [], entry.attempts), engine.queue.entries
     if entry.place not in _UNRANKED and len(entries) <= _MOST_RANKED_PODS:
@@ -181,7 +181,7 @@ def _queue_place(engine: Engine, entry: Entry) -> answers.QueuePlace:
     return place
 
 
-def _order(entry: Entry) -> tuple[int, int, int, str]:
+def _order(entry: PodEntry) -> tuple[int, int, int, str]:
     return -entry.pod.priority, entry.queued_ms, entry.arrival, entry.pod.key
 
 

@@ -18,7 +18,7 @@ def scores_of(engine: Engine, key: str, when: Literal["bound", "now"], featured:
     if not cluster.nodes:
         return None
     pod = replace(placed, node_name="", devices=(), volumes=())
-    placer = engine.parts.profiles.placer_for(pod)
+    placer = engine.view.placer_for(pod)
     with cluster.plan():
         (cluster.release if key in cluster.claims else cluster.remove)(key)
         try:

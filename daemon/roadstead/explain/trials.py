@@ -18,11 +18,9 @@ from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
 from roadstead.model.topology import HOSTNAME
 from roadstead.placement.placer import Placer
-from roadstead.preemption.preemptor import REASON
-from roadstead.quota.planner import NO_NODES
-from roadstead.quota.trials import QuotaTrials
-from roadstead.quota.verdicts import Denial, Grant, Shortfall
-from roadstead.quota.workload import Workload
+from roadstead.workloads.denials import Cause, Denial, Shortfall
+from roadstead.workloads.model import Workload
+from roadstead.workloads.proposals import Proposal, Result
 from roadstead_schemas.nodes import Node
 
 
@@ -40,7 +38,7 @@ class Subject(NamedTuple):
 
 
 @dataclass(slots=True)
-class Result:
+class Trial:
     subject: Subject
     # The pods as they would be placed. It is empty if the attempt fails.
     placed: Sequence[Pod] = ()
@@ -50,13 +48,15 @@ class Result:
     message: str = ""
     # The pod that found no node, as it has to be placed.
     stuck: Pod | None = None
-    verdict: Grant | Denial | None = None
+    # For a workload.
+    result: Result | None = None
 
     @property
     def together(self) -> Sequence[Pod]:
         """The stuck pod, with those that must start when it does."""
-        if isinstance(self.verdict, Denial) and self.verdict.no_room:
-            return self.verdict.no_room.together
+        if isinstance(self.result, Denial) and self.result.no_room:
+            group = self.result.no_room.group
+            return [pod for _, pod in group.members[: group.needed]]
         return [self.stuck] if self.stuck else []
 
     def prospect(self, key: str) -> Prospect:
@@ -70,38 +70,37 @@ class Trials:
     def __init__(self, engine: Engine, has_time: Callable[[], bool] = lambda: True) -> None:
         self.engine, self.cluster = engine, engine.cluster
         self.has_time = has_time
-        self.quota = QuotaTrials(engine.quota, engine.pods, engine.parts.clock.wall_ms)
+        self.quota = engine.view.quota
         self.parser = PodParser(engine.cluster.objects)
 
     def placer_for(self, pod: Pod) -> Placer:
-        return self.engine.parts.profiles.placer_for(pod)
+        return self.engine.view.placer_for(pod)
 
     @contextmanager
     def unclaimed(self, *pods: Pod) -> Iterator[None]:
         """A plan in which the room that is held for these pods does not count against them."""
         with self.cluster.plan():
             for pod in pods:
-                for claim in self.cluster.claims_open_to(pod):
-                    self.cluster.release(claim.pod.key)
+                self.cluster.release_claims_of(pod)
             yield
 
     @contextmanager
-    def crowded(self, together: Sequence[Pod], stuck: Pod) -> Iterator[None]:
-        """A plan in which as many as fit of the pods that must start with this one are placed."""
-        with self.unclaimed(*together):
-            for pod in together if self.cluster.nodes else ():
-                if pod.key != stuck.key and isinstance(placed := self.placer_for(pod).place(pod), Pod):
-                    self.cluster.claim(Claim(ClaimKind.BINDING, placed))
+    def crowded(self, trial: Trial, stuck: Pod) -> Iterator[None]:
+        """A plan in which those that found nodes, of the pods that must start with this one, are on them."""
+        no_room = trial.result.no_room if isinstance(trial.result, Denial) else None
+        with self.unclaimed(stuck, *trial.together):
+            for placement in no_room.placements if no_room else ():
+                # A remedy may have added its node.
+                if placement.pod.node_name in self.cluster.nodes:
+                    self.cluster.claim(Claim(ClaimKind.BINDING, placement.pod))
             yield
 
-    def attempt(self, subject: Subject, remedies: Sequence[Remedy] = ()) -> Result:
+    def attempt(self, subject: Subject, remedies: Sequence[Remedy] = ()) -> Trial:
         with self.cluster.plan():
             subject = self._with_patches(subject, [each.change for each in remedies])
             for remedy in remedies:
                 self._make(remedy, subject)
-            if subject.workload is None:
-                return self._attempt_pod(subject)
-            return self._attempt_workload(subject, subject.workload)
+            return self._attempt(subject)
 
     def _with_patches(self, subject: Subject, changes: list[Change]) -> Subject:
         changes = [each for each in changes if (each.kind, each.action) == ("Pod", "patch")]
@@ -111,11 +110,11 @@ class Trials:
         for pod in subject.pods:
             patch = [step for each in changes if pod.key in each.names for step in each.patch]
             pods.append(self.parser.parse(pod.key, patched(pod.manifest, patch)) if patch else pod)
-        ticket = self.quota.ticket_for(pods[0])
-        if ticket is None or (subject.workload is None and self.quota.of_pod(pods[0].key)):
+        ref = self.quota.ref_for(pods[0])
+        if ref is None or (subject.workload is None and self.quota.of_pod(pods[0].key)):
             # It needs no admission, or has had it.
             return Subject(pods[:1])
-        return Subject(pods, self.quota.imagine(ticket, pods))
+        return Subject(pods, self.quota.imagine(ref, pods))
 
     def _make(self, remedy: Remedy, subject: Subject) -> None:
         change, cluster = remedy.change, self.cluster
@@ -136,42 +135,26 @@ class Trials:
                 cluster.put_node(name, parse_node(patched(old.manifest, change.patch)))
                 cluster.on_rollback(partial(cluster.put_node, name, old))
 
-    def _attempt_pod(self, subject: Subject) -> Result:
-        pod = self.quota.as_admitted(subject.pods[0])
-        if gates := pod.spec.scheduling_gates:
-            return Result(
-                subject, message=f"it has scheduling gates: {', '.join(each.name for each in gates)}"
-            )
-        if not self.cluster.nodes:
-            return Result(subject, message=NO_NODES)
-        placer = self.placer_for(pod)
-        held = [self.cluster.nodes.get(claim.pod.node_name) for claim in self.cluster.claims_open_to(pod)]
-        with self.unclaimed(pod):
-            for node in filter(None, held):
-                if isinstance(placed := placer.place_on(pod, node), Pod):
-                    return Result(subject, [placed])
-            outcome = placer.place(pod)
-        if isinstance(outcome, Pod):
-            return Result(subject, [outcome])
-        best = self.engine.parts.preemptor.plan(placer, pod, outcome).best
-        if best is None:
-            return Result(subject, message=outcome.message, stuck=pod)
-        victims = [_victim(each, REASON) for each in best.victims]
-        return Result(subject, [best.placed], victims, waits=True, stuck=pod)
-
-    def _attempt_workload(self, subject: Subject, workload: Workload) -> Result:
-        verdict = self.quota.verdict(workload)
-        if isinstance(verdict, Denial):
-            stuck = verdict.no_room.pod if verdict.no_room else None
-            return Result(subject, message=verdict.message, stuck=stuck, verdict=verdict)
-        victims = [
-            _victim(pod, reason)
-            for who, reason, _ in verdict.victims
-            for pod in ([who] if isinstance(who, Pod) else self.quota.pods_of(who))
-        ]
-        return Result(
-            subject, [spot.placed for spot in verdict.spots], victims, verdict.waits, verdict=verdict
-        )
+    def _attempt(self, subject: Subject) -> Trial:
+        pod = None if subject.workload else self.quota.as_admitted(subject.pods[0])
+        if pod is None:
+            assert subject.workload is not None
+            result = self.quota.attempt(subject.workload)
+        elif gates := pod.spec.scheduling_gates:
+            result = Denial(Cause.Gated, detail=", ".join(gate.name for gate in gates))
+        else:
+            result = self.engine.view.attempt(pod)
+        trial = Trial(subject, stuck=pod if result.rejection else None, result=None if pod else result)
+        if isinstance(result, Proposal):
+            trial.placed, trial.waits = [placement.pod for placement in result.placements], result.waits
+            trial.victims = [
+                _victim(victim, reason)
+                for who, reason, _ in result.victims
+                for victim in ([who] if isinstance(who, Pod) else self.quota.pods_of(who))
+            ]
+        else:
+            trial.message, trial.stuck = result.message, result.no_room.pod if result.no_room else trial.stuck
+        return trial
 
 
 def _victim(pod: Pod, reason: str) -> Victim:

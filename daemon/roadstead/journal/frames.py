@@ -58,9 +58,9 @@ def read_frames(path: Path, *, may_be_open: bool) -> Frames:
 
 
 def check_format(number: int, place: object) -> None:
-    if number != FORMAT:
+    if not 1 <= number <= FORMAT:
         raise DamagedJournalError(
-            f"{place}: has format {number}, and this release reads format {FORMAT}; use a newer release"
+            f"{place}: has format {number}, and this release reads up to format {FORMAT}; use a newer release"
         )
 
 

@@ -1,4 +1,4 @@
-"""What a journal holds, in format 1.
+"""What a journal holds, in format 2, which differs from format 1 only in the engine's snapshots.
 
 Every later release must read these, so a field may be added, with a default, but never changed.
 Events are stored as their structs, which have no place for a container's environment or command.
@@ -16,7 +16,7 @@ from roadstead.wire import Input
 from roadstead.wire.positions import Notice
 from roadstead_schemas import Decision, Rejected
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Step(Struct, frozen=True, omit_defaults=True, tag_field="step", tag=str.lower):

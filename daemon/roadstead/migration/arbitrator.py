@@ -1,6 +1,6 @@
 """Decides which of the waiting jobs start."""
 
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.eligibility import Eligibility
 from roadstead.migration.jobs import By, Job, Jobs, Phase, Reason
 from roadstead.migration.limits import Traffic
@@ -19,7 +19,7 @@ class Arbitrator:
 
     def __init__(
         self,
-        context: Context,
+        context: MigrationContext,
         jobs: Jobs,
         register: Register,
         runner: Runner,

@@ -1,21 +1,19 @@
 """Joins the parts of migration to one another and to the engine."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from roadstead.cluster.changes import Change, Topic
-from roadstead.cluster.clock import Clock, Deadline
+from roadstead.cluster.clock import Deadline
 from roadstead.cluster.controller import Controller
-from roadstead.cluster.outbox import Outbox
-from roadstead.cluster.state import Cluster
-from roadstead.cluster.succession import MOVED
+from roadstead.cluster.signals import Signal, VictimAvailable, VictimEvicted, VictimStays
 from roadstead.migration.arbitrator import Arbitrator
-from roadstead.migration.context import Context, Waiter
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.defragmentation.clearings import Clearing, Clearings
-from roadstead.migration.jobs import By, Job, Jobs, Phase
+from roadstead.migration.jobs import By, Job, Jobs, Phase, SavedJob
 from roadstead.migration.limits import Pacing
 from roadstead.migration.manifests import check_job
 from roadstead.migration.order import Order
@@ -28,11 +26,9 @@ from roadstead.migration.strategies.load import node_usage, pod_usage
 from roadstead.migration.view import JobView, view_of
 from roadstead.migration.workloads import Workloads
 from roadstead.model.pod import Pod
-from roadstead.placement.placer import Placer
-from roadstead.preemption.ledger import EvictionLedger
+from roadstead.preemption.ledger import MOVED
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.readings import Reading
-from roadstead.settings.migration import MigrationSettings
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict, Migration
 from roadstead_schemas.meta import Object
@@ -48,7 +44,7 @@ _STIRRING = (
 
 
 class _Saved(Struct, frozen=True, kw_only=True):
-    jobs: list[Job] = []
+    jobs: list[SavedJob] = []
     visits_ms: dict[str, int] = {}
     reservations: list[SavedReservation] = []
     clearings: dict[str, Clearing] = {}
@@ -64,35 +60,9 @@ class Migrations(Controller):
 
     name = "migrations"
 
-    def __init__(
-        self,
-        settings: MigrationSettings,
-        cluster: Cluster,
-        pods: Mapping[str, Pod],
-        queue: SchedulingQueue,
-        ledger: EvictionLedger,
-        outbox: Outbox,
-        clock: Clock,
-        *,
-        placer_for: Callable[[Pod], Placer],
-        is_ours: Callable[[Pod], bool],
-        wakers: Iterable[Callable[[str], None]],
-    ) -> None:
-        """`wakers` is read anew each time. Bad settings raise InvalidFieldError."""
-
-        def wake(key: str) -> None:
-            for waker in wakers if key else ():
-                waker(key)
-
-        # The workloads that lack only nodes, best first, each with the pods that must be placed together.
-        self.waiting_gangs: Callable[[], Iterable[Waiter]] = tuple
-        # A running pod as its replacement would have to be placed, or None if that might not get quota.
-        self.successor_of: Callable[[Pod], Pod | None] = lambda pod: pod
-        self._context = context = Context(
-            *(settings, cluster, pods, ledger, outbox, clock, placer_for, is_ours, wake),
-            waiting_gangs=lambda: self.waiting_gangs(),
-            successor_of=lambda pod: self.successor_of(pod),
-        )
+    def __init__(self, context: MigrationContext, queue: SchedulingQueue) -> None:
+        """Bad settings raise InvalidFieldError."""
+        self._context = context
         self._jobs = jobs = Jobs()
         self._workloads = workloads = Workloads(context, jobs)
         self._reservations = reservations = Reservations(context)
@@ -100,14 +70,13 @@ class Migrations(Controller):
         self._rests = rests = Rests(context)
         self._register = register = Register(context, jobs, reservations, pacing, rests)
         self._clearings = clearings = Clearings(context, jobs, register, reservations, rests)
-        order = Order(settings.order, outbox.warn)
+        order = Order(context.settings.order, context.outbox.warn)
         self._rounds = rounds = Rounds(context, queue, jobs, register, workloads, order, rests)
         self._runner = runner = Runner(
             context, jobs, register, reservations, workloads, pacing, clearings.is_wanted, rounds.cures
         )
         self._arbitrator = Arbitrator(context, jobs, register, runner, workloads, order)
         register.listeners += [clearings.decided, rounds.decided, self._decided]
-        ledger.unwanted.append(self._has_lost_its_purpose)
         # False while there is no strategy and has been no job, and then the hooks return at once.
         self._in_use = bool(rounds.timers)
         if self._in_use:
@@ -154,6 +123,13 @@ class Migrations(Controller):
             self._register.cluster_changed(change)
             self._reservations.cluster_changed(change)
 
+    def signalled(self, signal: Signal) -> None:
+        if self._in_use and isinstance(signal, VictimEvicted | VictimStays | VictimAvailable):
+            self._note_change()
+            if isinstance(signal, VictimStays):
+                self._register.victim_stays(signal.pod)
+                self._reservations.wake_beneficiaries(signal.pod.node_name)
+
     def deadline(self) -> Deadline | None:
         if not self._in_use:
             return None
@@ -195,7 +171,9 @@ class Migrations(Controller):
         if not self._in_use:
             return None
         return _Saved(
-            jobs=[self._jobs.all[name] for name in sorted(self._jobs.all)],
+            jobs=msgspec.convert(
+                [job for _, job in sorted(self._jobs.all.items())], list[SavedJob], from_attributes=True
+            ),
             visits_ms=self._jobs.visit_times(),
             reservations=self._reservations.save(),
             clearings=dict(self._clearings.by_beneficiary),
@@ -209,12 +187,14 @@ class Migrations(Controller):
     def load(self, saved: Any) -> None:
         state = msgspec.convert(saved, _Saved)
         self._in_use = True
-        for job in state.jobs:
+        for job in msgspec.convert(state.jobs, list[Job], from_attributes=True):
             self._jobs.put(job)
             self._register.requests.discard(job.name)
             if job.name in state.visits_ms:
                 self._jobs.visit_at(job, state.visits_ms[job.name])
-        self._reservations.load(state.reservations)
+        self._reservations.load(
+            state.reservations, {key: name for name, one in state.clearings.items() for key in one.pods}
+        )
         for name, clearing in state.clearings.items():
             self._clearings.put(name, clearing)
         self._pacing.next_token_ms = dict(state.next_token_ms)
@@ -238,7 +218,7 @@ class Migrations(Controller):
         if job is not None and job.phase is not Phase.RUNNING:
             self._arbitrator.has_news = True
 
-    def _has_lost_its_purpose(self, eviction: Evict) -> bool:
+    def disowns(self, eviction: Evict) -> bool:
         if eviction.reason != MOVED:
             return False
         return not any(job.evicted for job in self._jobs.find(By.POD, eviction.pod))

@@ -6,14 +6,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from roadstead.cluster.columns import EVERY_ROW, Mask
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.jobs import Job
-from roadstead.migration.reservations import reservation_key, stand_in
+from roadstead.migration.reservations import placeholder, reservation_key
 from roadstead.model.pod import Pod
 
 
 class Destinations:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: MigrationContext) -> None:
         self._cluster = context.cluster
         self._placer_for = context.placer_for
         self._successor_of = context.successor_of
@@ -34,7 +34,7 @@ class Destinations:
         return self._narrowed(pod, passed)
 
     def best(self, pod: Pod, allowed: Mask, preferred: str = "") -> Pod | None:
-        """The pod's stand-in on the preferred node if that will do, and otherwise on the best one."""
+        """The pod's placeholder on the preferred node if that will do, and otherwise on the best one."""
         allowed, placer = self._narrowed(pod, allowed.copy()), self._placer_for(pod)
         if not allowed.any() or (successor := self._successor_of(pod)) is None:
             return None
@@ -76,4 +76,4 @@ class Destinations:
     def _lifted(self, pod: Pod) -> Pod:
         if pod.key in self._cluster.placed:
             self._cluster.remove(pod.key)
-        return stand_in(pod, reservation_key(pod.key))
+        return placeholder(pod, reservation_key(pod.key))

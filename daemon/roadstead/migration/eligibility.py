@@ -1,10 +1,11 @@
 """The permanent filters: pods that are not to be moved at all."""
 
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.limits import Traffic, is_forced
 from roadstead.migration.order import eviction_cost
 from roadstead.model.pod import Pod
 from roadstead.model.selectors import matches, parse_selector
+from roadstead.preemption.companions import Companions
 from roadstead.wire.durations import parse_duration
 
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -14,7 +15,7 @@ _PROHIBITIVE_COST = 2**31 - 1
 
 
 class Eligibility:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: MigrationContext) -> None:
         self._context = context
         self._settings = context.settings
         self._selector = parse_selector(context.settings.label_selector, "migration.labelSelector")
@@ -31,7 +32,8 @@ class Eligibility:
             objection := _by_nature(pod) or self._by_settings(pod) or self._by_size(pod, traffic)
         ):
             return objection
-        if pod.node_name and len(self._context.ledger.companions([pod]) or ()) != 1:
+        companions = Companions(self._context.cluster, self._context.ledger)
+        if pod.node_name and len(companions.with_companions([pod]) or ()) != 1:
             return "cannot leave without the rest of its gang"
         return None
 

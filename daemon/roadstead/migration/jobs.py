@@ -38,13 +38,50 @@ class Reason(StrEnum):
     DRY_RUN = "DryRun"
 
 
-class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """Snapshots store this, so a field is never renamed or removed, and a new one has a default."""
+class Stage(StrEnum):
+    """What has become of the pod. The wire's phases do not tell these apart."""
+
+    WAITING = auto()
+    EVICTING = auto()
+    # It has left, and its replacement is awaited or followed.
+    REPLACING = auto()
+    # It went before it was evicted.
+    POD_LOST = "pod-lost"
+
+
+class SavedJob(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A Job as snapshots store it, so a field is never renamed or removed, and a new one has a default."""
 
     name: str
     pod: str
     uid: str | None = None
+    phase: str = "Pending"
+    stage: str = "waiting"
+    reason: str = ""
+    message: str = ""
+    strategy: str | None = None
+    beneficiary: str | None = None
+    evicts_directly: bool = False
+    source: str = ""
+    workload: str | None = None
+    node: str = ""
+    created_wall_ms: int = 0
+    ended_wall_ms: int = 0
+    expires_ms: int = 0
+    started_seq: int = 0
+    reports_readiness: bool = False
+    replacement: str = ""
+    strangers: tuple[str, ...] = ()
+    settles_ms: int = 0
+    withdrawn: bool = False
+
+
+class Job(Struct, frozen=True, kw_only=True, gc=False):
+    name: str
+    pod: str
+    uid: str | None = None
     phase: Phase = Phase.PENDING
+    stage: Stage = Stage.WAITING
     reason: str = ""
     message: str = ""
     # None for a job from a manifest.
@@ -63,16 +100,22 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     expires_ms: int = 0
     # Jobs that start earlier evict earlier.
     started_seq: int = 0
-    evicted: bool = False
     # Whether the pod had a Ready condition, and so its replacement can be expected to get one.
     reports_readiness: bool = False
-    pod_gone: bool = False
     replacement: str = ""
     # The controller's new pods that ask for something else, and when one of them may count after all.
     strangers: tuple[str, ...] = ()
     settles_ms: int = 0
     # Its manifest has been deleted.
     withdrawn: bool = False
+
+    @property
+    def evicted(self) -> bool:
+        return self.stage in (Stage.EVICTING, Stage.REPLACING)
+
+    @property
+    def pod_gone(self) -> bool:
+        return self.stage in (Stage.REPLACING, Stage.POD_LOST)
 
     @property
     def is_live(self) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.jobs import Job
 from roadstead.migration.workloads import Workloads
 from roadstead.model.pod import Pod
@@ -57,7 +57,7 @@ class Size(NamedTuple):
 class Traffic:
     """The moves that count against the limits, for the length of one round. It takes part in plans."""
 
-    def __init__(self, context: Context, workloads: Workloads, jobs: Iterable[Job]) -> None:
+    def __init__(self, context: MigrationContext, workloads: Workloads, jobs: Iterable[Job]) -> None:
         self._context = context
         self._workloads = workloads
         self._sizes: dict[str, Size] = {}
@@ -141,7 +141,7 @@ class Pacing:
 
     _OVERALL = ""
 
-    def __init__(self, context: Context, workloads: Workloads) -> None:
+    def __init__(self, context: MigrationContext, workloads: Workloads) -> None:
         self._settings = context.settings
         self._clock = context.clock
         self._workloads = workloads

@@ -7,15 +7,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from roadstead.cluster.changes import UNLISTED_CHANGED, Change, Topic
-from roadstead.cluster.succession import MOVED
 from roadstead.migration import manifests
-from roadstead.migration.context import Context
-from roadstead.migration.jobs import FINAL_PHASES, By, Job, Jobs, Phase, Reason
+from roadstead.migration.context import MigrationContext
+from roadstead.migration.jobs import FINAL_PHASES, By, Job, Jobs, Phase, Reason, Stage
 from roadstead.migration.limits import Pacing, reports_readiness
-from roadstead.migration.reservations import Reservations, reservation_key, stand_in
+from roadstead.migration.reservations import Reservations, placeholder, reservation_key
 from roadstead.migration.rests import Rests
 from roadstead.model.pod import Pod
-from roadstead.preemption.ledger import VICTIM_STAYS, Standing
+from roadstead.preemption.ledger import MOVED, Standing
 from roadstead.wire.times import unix_ms
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict, Migration
@@ -31,7 +30,7 @@ _MOST_STRANGERS = 8
 
 class Register:
     def __init__(
-        self, context: Context, jobs: Jobs, reservations: Reservations, pacing: Pacing, rests: Rests
+        self, context: MigrationContext, jobs: Jobs, reservations: Reservations, pacing: Pacing, rests: Rests
     ) -> None:
         self._context = context
         self._jobs = jobs
@@ -138,7 +137,11 @@ class Register:
                 job = self._drop_replacement(job)
             elif new is None and job.has_its_pod:
                 job = self._jobs.put(
-                    replace(job, pod_gone=True, settles_ms=self._context.after(_LIKENESS_SECONDS))
+                    replace(
+                        job,
+                        stage=Stage.REPLACING if job.evicted else Stage.POD_LOST,
+                        settles_ms=self._context.after(_LIKENESS_SECONDS),
+                    )
                 )
                 self._context.wake(job.replacement)
             self.visit_soon(job)
@@ -151,10 +154,15 @@ class Register:
         elif change.topic == UNLISTED_CHANGED:
             for name in self._context.cluster.objects.of(PodMigrationJob):
                 self.manifest_changed(name, deleted=False)
-        elif change.topic == VICTIM_STAYS and self._context.ledger.standing(change.new) is not Standing.STUCK:
-            for job in self._jobs.find(By.POD, change.new.key):
-                if job.evicted and not job.pod_gone and job.pod == change.new.key:
-                    self._undo_eviction(job)
+
+    def victim_stays(self, pod: Pod) -> None:
+        for job in (
+            self._jobs.find(By.POD, pod.key)
+            if self._context.ledger.standing(pod) is not Standing.STUCK
+            else ()
+        ):
+            if job.stage is Stage.EVICTING and job.pod == pod.key:
+                self._undo_eviction(job)
 
     def manifest_changed(self, name: str, *, deleted: bool) -> None:
         job = self._jobs.all.get(name)
@@ -182,7 +190,7 @@ class Register:
             job = replace(job, workload=pod.controller_key)
             if job.node:
                 key = reservation_key(job.pod)
-                self._reservations.hold(stand_in(pod, key, job.node, decision.devices or ()))
+                self._reservations.hold(placeholder(pod, key, job.node, decision.devices or ()))
         if was_pending and phase is Phase.RUNNING:
             job = replace(job, started_seq=decision.seq)
             if (manifest := self.manifest_of(job)) and not manifests.ttl_ms(manifest):
@@ -235,12 +243,14 @@ class Register:
         # However late the eviction, the replacement must have time to take its room.
         held_ms = self._context.after(grace_seconds + self._context.settings.hold_seconds)
         expires_ms = max(job.expires_ms, held_ms)
-        job = replace(job, evicted=True, expires_ms=expires_ms, reports_readiness=reports_readiness(pod))
+        job = replace(
+            job, stage=Stage.EVICTING, expires_ms=expires_ms, reports_readiness=reports_readiness(pod)
+        )
         self._jobs.visit_at(self._jobs.put(job), expires_ms)
 
     def _undo_eviction(self, job: Job) -> None:
         self._pacing.refund(job.workload)
-        self._drop_replacement(replace(job, evicted=False, strangers=()))
+        self._drop_replacement(replace(job, stage=Stage.WAITING, strangers=()))
 
     def _drop_replacement(self, job: Job) -> Job:
         """Room that it has taken is not held again, since it may have been preempted for another pod."""
@@ -252,7 +262,7 @@ class Register:
 
     def _set_replacement(self, job: Job, key: str) -> Job:
         job = self._jobs.put(replace(job, replacement=key))
-        self._reservations.bequeath(reservation_key(job.pod), key or None)
+        self._reservations.set_beneficiary(reservation_key(job.pod), key or None)
         if key:
             self._rests.after_move(key)
         self.visit_soon(job)

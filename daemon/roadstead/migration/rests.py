@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 
 _ROUNDS_AFTER_FAILURE = 3
 _MOST_LAPSES = 2
@@ -22,7 +22,7 @@ class Rests:
     So strategies that disagree cannot pass it back and forth.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: MigrationContext) -> None:
         self._context = context
         self.by_pod: dict[str, Rest] = {}
         self.stirs = 0

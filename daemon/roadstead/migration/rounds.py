@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from roadstead.cluster.clock import Deadline
 from roadstead.cluster.columns import Mask
 from roadstead.migration import defragmentation
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.defragmentation.planner import Planner
 from roadstead.migration.destinations import Destinations
 from roadstead.migration.jobs import Job, Jobs, Phase, Reason
@@ -56,7 +56,7 @@ class Rounds:
 
     def __init__(
         self,
-        context: Context,
+        context: MigrationContext,
         queue: SchedulingQueue,
         jobs: Jobs,
         register: Register,

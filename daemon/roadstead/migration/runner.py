@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from roadstead.cluster.columns import Mask
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.destinations import Destinations
 from roadstead.migration.eligibility import Eligibility
 from roadstead.migration.jobs import EVICTED, By, Job, Jobs, Phase, Reason
@@ -21,7 +21,7 @@ _RECHECK_MS = 3000
 class Runner:
     def __init__(
         self,
-        context: Context,
+        context: MigrationContext,
         jobs: Jobs,
         register: Register,
         reservations: Reservations,

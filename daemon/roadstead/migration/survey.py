@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from roadstead.cluster.columns import Mask
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.destinations import Destinations
 from roadstead.migration.eligibility import Eligibility
 from roadstead.migration.jobs import Job
@@ -17,7 +17,7 @@ from roadstead.preemption.ledger import Standing
 
 class Move(NamedTuple):
     pod: Pod
-    # The pod's stand-in, at its destination.
+    # The pod's placeholder, at its destination.
     room: Pod
     message: str
 
@@ -25,7 +25,7 @@ class Move(NamedTuple):
 class Survey:
     """It lives inside a plan. Each move that it accepts is made on trial, so later ones see it done."""
 
-    def __init__(self, context: Context, traffic: Traffic, order: Order, rests: Rests) -> None:
+    def __init__(self, context: MigrationContext, traffic: Traffic, order: Order, rests: Rests) -> None:
         self._context = context
         self.traffic = traffic
         self._order = order

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.jobs import By, Jobs
 from roadstead.migration.reservations import reservation_key
 from roadstead.model.pod import Pod
@@ -19,7 +19,7 @@ _REPLICATED: dict[str, type[ReplicaSet] | type[StatefulSet] | type[ReplicationCo
 class Workloads:
     """With no strategy, the index is built when first asked for, so that only those who move pods pay."""
 
-    def __init__(self, context: Context, jobs: Jobs) -> None:
+    def __init__(self, context: MigrationContext, jobs: Jobs) -> None:
         self._pods = context.pods
         self._cluster = context.cluster
         self._jobs = jobs
@@ -40,7 +40,7 @@ class Workloads:
         return len(pods | {job.pod for job in self._jobs.find(By.VACANCY, workload)})
 
     def placed(self, workload: str) -> list[Pod]:
-        """Its pods that stay, and the stand-ins that an open plan has put in the place of the others."""
+        """Its pods that stay, and the placeholders that an open plan has put in the place of the others."""
         keys = {*self.members(workload), *(job.pod for job in self._jobs.find(By.WORKLOAD, workload))}
         pods = (self._cluster.placed.get(each) for key in keys for each in (key, reservation_key(key)))
         return [pod for pod in pods if pod is not None and not pod.terminating]

@@ -19,8 +19,8 @@ _NODE, _NODE_AND_PODS = Reads.NODE, Reads.NODE_AND_PODS
 SlotT = TypeVar("SlotT", FilterSlot, ScorerSlot)
 
 
-class Opinion(NamedTuple):
-    """A say in one placement from outside the profile, such as the extenders'. Both are by node name."""
+class ExtenderResult(NamedTuple):
+    """What the extenders say of one pod. Both are by node name."""
 
     refusals: Mapping[str, str] = {}
     scores: Mapping[str, int] = {}
@@ -49,9 +49,9 @@ class Placer:
         self._expects_rejection = False
         self.reasons = self._cache.reasons
 
-    def place(self, pod: Pod, opinion: Opinion | None = None) -> Pod | Rejection:
+    def place(self, pod: Pod, result: ExtenderResult | None = None) -> Pod | Rejection:
         """The pod as it would be on the best node. There must be at least one node."""
-        checks = self.checks(pod, opinion)
+        checks = self.checks(pod, result)
         if isinstance(checks, Refusal):
             return Rejection.among(len(self._table.states)).blame_outright(*checks)
         ratings = self._ratings(pod)
@@ -60,10 +60,10 @@ class Placer:
             return rejection
         static, local, (uncached, relative) = _by_reach(checks, ratings)
         try:
-            if uncached or relative or opinion or self._needs_claimants(checks):
+            if uncached or relative or result or self._needs_claimants(checks):
                 ranked = self._cache.ranked(static, local)
                 feasible = self._table.everything.where(self._narrow(pod, checks, uncached, ranked))
-                row = self._best(feasible, ranked, relative, opinion)
+                row = self._best(feasible, ranked, relative, result)
             else:
                 row = self._cache.best(static, local)
         except TypeError:
@@ -74,16 +74,41 @@ class Placer:
             return self._diagnose(pod, checks)
         return _assigned(pod, self._table.states[row], checks, ratings)
 
-    def place_among(self, pod: Pod, allowed: Mask) -> Pod | None:
+    def diagnose(self, pod: Pod, result: ExtenderResult | None = None) -> Rejection:
+        """Why it does not fit each node that it does not."""
+        checks = self.checks(pod, result)
+        if isinstance(checks, Refusal):
+            return Rejection.among(len(self._table.states)).blame_outright(*checks)
+        rejection = self._diagnose(pod, checks)
+        rejection.curable = self.curable(rejection, result)
+        return rejection
+
+    def curable(self, rejection: Rejection, result: ExtenderResult | None, but: str | None = None) -> Mask:
+        """The nodes where victims might help, without those that the extenders refuse, `but` for one."""
+        if result is None:
+            return rejection.curable
+        nodes, curable = self._cluster.nodes, rejection.curable.copy()
+        curable[[nodes[name].row for name in result.refusals.keys() & nodes.keys() if name != but]] = False
+        return curable
+
+    def allowed(self, checks: Checks) -> Mask:
+        """The nodes that pass these."""
+        passed = np.ones(len(self._table.states), dtype=np.bool_)
+        for slot, state in checks:
+            for _, refused in self.reasons(slot, state):
+                passed &= ~refused
+        return passed
+
+    def place_among(self, pod: Pod, allowed: Mask, result: ExtenderResult | None = None) -> Pod | None:
         """The pod as it would be on the best of these nodes."""
-        checks = self.checks(pod)
+        checks = self.checks(pod, result)
         if isinstance(checks, Refusal):
             return None
         ratings = self._ratings(pod)
         static, local, (uncached, relative) = _by_reach(checks, ratings)
         ranked = self._cache.ranked(static, local)
         passed = self._narrow(pod, checks, uncached, np.where(allowed, ranked, REFUSED))
-        row = self._best(self._table.everything.where(passed), ranked, relative, None)
+        row = self._best(self._table.everything.where(passed), ranked, relative, result)
         return None if row is None else _assigned(pod, self._table.states[row], checks, ratings)
 
     def place_on(self, pod: Pod, node: Node) -> Pod | Refusal:
@@ -97,8 +122,8 @@ class Placer:
         checks = self.checks(pod)
         return checks if isinstance(checks, Refusal) else self._refusal(pod, node, checks)
 
-    def feasible(self, pod: Pod, opinion: Opinion | None = None) -> Nodes:
-        checks = self.checks(pod, opinion)
+    def feasible(self, pod: Pod, result: ExtenderResult | None = None) -> Nodes:
+        checks = self.checks(pod, result)
         if isinstance(checks, Refusal):
             return Nodes(self._table, np.empty(0, dtype=np.intp))
         _require_hashable(checks)
@@ -106,9 +131,9 @@ class Placer:
         ranked = self._cache.ranked(static, local)
         return self._table.everything.where(self._narrow(pod, checks, uncached, ranked))
 
-    def scores(self, pod: Pod, opinion: Opinion | None = None) -> dict[str, dict[str, int]]:
+    def scores(self, pod: Pod, result: ExtenderResult | None = None) -> dict[str, dict[str, int]]:
         """Each feasible node's weighted score from each plugin, without the cache of scores."""
-        feasible = self.feasible(pod, opinion)
+        feasible = self.feasible(pod, result)
         table: dict[str, dict[str, int]] = {node.name: {} for node in feasible}
         states = dict(self._ratings(pod))
         for slot in self.scorers if table else ():
@@ -118,12 +143,12 @@ class Placer:
                 scores = np.full(len(table), slot.plugin.skipped_score * slot.weight)
             for by_plugin, score in zip(table.values(), scores.tolist(), strict=True):
                 by_plugin[slot.name] = int(score)
-        if opinion is not None:
-            for name in table.keys() & opinion.scores.keys():
-                table[name][self.outside.name] = opinion.scores[name]
+        if result is not None:
+            for name in table.keys() & result.scores.keys():
+                table[name][self.outside.name] = result.scores[name]
         return dict(sorted(table.items()))
 
-    def checks(self, pod: Pod, opinion: Opinion | None = None) -> Checks | Refusal:
+    def checks(self, pod: Pod, result: ExtenderResult | None = None) -> Checks | Refusal:
         """The filters that concern the pod, in order, each with its state."""
         checks = []
         for slot, prepare in self._filtering[pod.shape.is_special]:
@@ -135,8 +160,8 @@ class Placer:
                 raise PluginError(slot.name, error) from error
             if state is not None:
                 checks.append((slot, state))
-        if opinion is not None and opinion.refusals:
-            checks.append((self.outside, opinion.refusals))
+        if result is not None and result.refusals:
+            checks.append((self.outside, result.refusals))
         return tuple(checks)
 
     def _ratings(self, pod: Pod) -> Ratings:
@@ -160,7 +185,9 @@ class Placer:
             passed[node.row] = False
         return passed
 
-    def _best(self, feasible: Nodes, ranked: Array, relative: Ratings, opinion: Opinion | None) -> int | None:
+    def _best(
+        self, feasible: Nodes, ranked: Array, relative: Ratings, result: ExtenderResult | None
+    ) -> int | None:
         total = ranked.copy() if isinstance(feasible.rows, slice) else ranked.take(feasible.rows)
         if not len(total):
             return None
@@ -173,8 +200,8 @@ class Placer:
                 leading = scores == scores.max()
             else:
                 leading &= scores == scores[leading].max()
-        if opinion is not None and opinion.scores:
-            total += [opinion.scores.get(node.name, 0) for node in feasible]
+        if result is not None and result.scores:
+            total += [result.scores.get(node.name, 0) for node in feasible]
         if leading is not None:
             total[~leading] = REFUSED
         best = int(total.argmax())

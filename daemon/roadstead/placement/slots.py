@@ -114,15 +114,15 @@ class ScorerSlot:
     def __init__(
         self, plugin: Scorer[Any], weight: int, front: bool, cuts: tuple[int, int, int] | None
     ) -> None:
-        self._checked = not is_built_in(type(plugin))
-        self.plugin = GuardedScorer(plugin) if self._checked else plugin
+        self.is_guarded = not is_built_in(type(plugin))
+        self.plugin = GuardedScorer(plugin) if self.is_guarded else plugin
         self.name, self.reads = plugin.name, plugin.reads
         self.weight, self.front, self.cuts = weight, front, cuts
         self.assigner = plugin if isinstance(plugin, Assigner) else None
         self.estimator = plugin if isinstance(plugin, Estimator) else None
         reshaped = front or cuts is not None or plugin.raw or plugin._overrides(Scorer, "normalize")
         # Whether a node's share of the sum is its own score times the weight, whatever the other nodes score.
-        self.is_absolute = not reshaped and not self._checked and plugin.reads is not Reads.CLUSTER
+        self.is_absolute = not reshaped and not self.is_guarded and plugin.reads is not Reads.CLUSTER
 
     def mapped(self, state: Any, nodes: Nodes) -> Array:
         try:
@@ -139,7 +139,7 @@ class ScorerSlot:
             scores = np.asarray(self.plugin.normalize(state, scores, feasible), dtype=np.float64)
         except Exception as error:
             raise PluginError(self.name, error) from error
-        if self._checked:
+        if self.is_guarded:
             self._check(scores, feasible)
         if self.cuts is not None:
             levels = np.searchsorted(self.cuts, scores, side="right")

@@ -1,35 +1,35 @@
 """The one record of which pods are on their way out, whichever policy sent them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from roadstead.cluster.changes import Change, Topic
-from roadstead.cluster.clock import Clock, Deadline
+from roadstead.cluster.clock import Deadline
+from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
-from roadstead.cluster.outbox import Outbox
-from roadstead.cluster.state import Cluster
+from roadstead.cluster.signals import VictimAvailable, VictimEvicted, VictimStays
 from roadstead.model.pod import Pod
 from roadstead.preemption.budgets import Budgets
-from roadstead.queueing.heap import KeyHeap
+from roadstead.queueing.timers import Timers
 from roadstead.readings import Reading
-from roadstead.settings.preemption import PreemptionSettings
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict, Synced
 from roadstead_schemas.events import Refused
 
-# The topics of the ledger's own changes, whose `new` is the pod and whose `old` is any Evict.
-VICTIM_EVICTED = "VictimEvicted"
-# It is stuck, or its eviction was refused, so whoever waits for it must plan again.
-VICTIM_STAYS = "VictimStays"
-# It is no longer protected, so whoever found no victims may now find some.
-VICTIM_AVAILABLE = "VictimAvailable"
+# The reason of a migration's Evict. Such a pod is expected back, so its workload stays admitted.
+MOVED = "Migrated"
+# How often victims may leave for a beneficiary that then does not start.
+MAX_VAIN_ROUNDS = 8
 
+# After so many evictions in one instant, the pods that are placed in it are protected for a moment. Victims
+# and their replacements then cannot take turns without end.
+_MAX_BURST, _BURST_PAUSE_MS = 256, 1000
 _STAMP = ("epoch", "seq", "at")
 
 
@@ -52,30 +52,79 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     eviction: Evict | None = None
 
 
+class Gang(Protocol):
+    # How many pods must stay, and how many are sure to go if any one does.
+    @property
+    def minimum(self) -> int: ...
+
+    weight: int
+
+    @property
+    def assignments(self) -> Collection[str]: ...
+
+
+class Owners(Protocol):
+    """What the ledger and the search for victims must know of workloads."""
+
+    def gang_of(self, pod: Pod) -> Gang | None: ...
+
+    def job_of(self, pod: Pod) -> str | None:
+        """The Job that is to be suspended when this pod is evicted."""
+
+    def waits(self, name: str) -> bool:
+        """Whether a workload of this name has yet to start."""
+
+    def take_reweighed(self) -> Iterable[Gang]:
+        """The gangs whose weight has changed since this was last asked."""
+
+
+class _Saved(Struct, frozen=True):
+    records: dict[str, Record]
+    vain_rounds: dict[str, tuple[int, int]] = {}
+    burst: tuple[int, int] = (0, 0)
+
+
 class EvictionLedger(Controller):
     name = "evictions"
     topics = frozenset({Topic.POD_ADDED, Topic.POD_TERMINATING, Topic.POD_DELETED})
 
-    def __init__(
-        self, settings: PreemptionSettings, cluster: Cluster, budgets: Budgets, outbox: Outbox, clock: Clock
-    ) -> None:
-        self._settings = settings
-        self._cluster = cluster
-        self._outbox = outbox
-        self._clock = clock
-        self.budgets = budgets
+    def __init__(self, context: Context, budgets: Budgets, owners: Owners) -> None:
+        self._settings = context.settings.preemption
+        self._cluster, self._pods = context.cluster, context.pods
+        self._outbox, self._clock = context.outbox, context.clock
+        self.budgets, self.owners = budgets, owners
         # For every placed pod that is not simply evictable.
         self.records: dict[str, Record] = {}
-        # Adds the pods that must go with some victims, such as the rest of a gang. None forbids them.
-        self.companions: Callable[[list[Pod]], list[Pod] | None] = lambda victims: victims
-        # The Job that should be suspended for a victim, if quota admitted it as part of one.
-        self.job_of: Callable[[Pod, str], str | None] = lambda victim, reason: None
-        # Each policy's test of whether one of its evictions has lost its purpose, and so is not repeated.
-        self.unwanted: list[Callable[[Evict], bool]] = []
+        # Each controller's `disowns`.
+        self.judges: list[Callable[[Evict], bool]] = []
         self._by_seq: dict[int, Evict] = {}
-        self._timers = KeyHeap()
+        self._timers = Timers(context.clock)
+        # By beneficiary: how often victims have left for it, and the last decision at that time.
+        self._vain_rounds: dict[str, tuple[int, int]] = {}
+        # The instant of the latest eviction, and how many it has had.
+        self._burst = (0, 0)
         self._issued: Counter[tuple[str]] = Counter()
         self._refusals = 0
+
+    def refresh(self) -> None:
+        """Have whatever was cached about victims redone where budgets or gangs have changed."""
+        self.budgets.refresh()
+        placed = self._cluster.placed
+        for gang in self.owners.take_reweighed():
+            for name in {placed[key].node_name for key in gang.assignments if key in placed}:
+                self._cluster.touch(name)
+
+    def is_spent(self, beneficiary: str) -> bool:
+        """Whether nobody more may be evicted for it, by any policy."""
+        return self._vain_rounds.get(beneficiary, (0, 0))[0] >= MAX_VAIN_ROUNDS
+
+    def forget(self, beneficiary: str) -> None:
+        """It has started, or is gone."""
+        self._vain_rounds.pop(beneficiary, None)
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if self._vain_rounds and old is not None and (new is None or new.node_name):
+            self.forget(old.key)
 
     def standing(self, pod: Pod) -> Standing:
         record = self.records.get(pod.key)
@@ -88,7 +137,8 @@ class EvictionLedger(Controller):
         """Issue an Evict for a placed pod, unless it is already on its way out. Never inside a plan."""
         if self.standing(pod) in (Standing.LEAVING, Standing.STUCK):
             return False
-        about = {"pod": pod.key, "uid": pod.uid, "node": pod.node_name, "job": self.job_of(pod, reason)}
+        job = None if reason == MOVED else self.owners.job_of(pod)
+        about = {"pod": pod.key, "uid": pod.uid, "node": pod.node_name, "job": job}
         self.adopt(
             self._outbox.issue(Evict, reason=reason, beneficiary=beneficiary, message=message, **about)
         )
@@ -105,7 +155,9 @@ class EvictionLedger(Controller):
             else:
                 self._record(pod, Record(Standing.LEAVING, self._given_up_ms(pod), decision))
                 self.budgets.charge(pod)
-                self._cluster.changes.append(Change(VICTIM_EVICTED, pod.node_name, decision, pod))
+                now_ms = self._clock.now_ms
+                self._burst = now_ms, self._burst[1] + 1 if self._burst[0] == now_ms else 1
+                self._cluster.changes.append(VictimEvicted(pod, decision))
 
     def repeat(self) -> None:
         self._drop_unwanted()
@@ -124,38 +176,41 @@ class EvictionLedger(Controller):
             self.budgets.refund(pod)
             retry_ms = self._clock.now_ms + round(self._settings.refusal_retry_seconds * 1000)
             self._record(pod, Record(Standing.PROTECTED, retry_ms))
-            self._cluster.changes.append(Change(VICTIM_STAYS, pod.node_name, eviction, pod))
+            self._cluster.changes.append(VictimStays(pod))
 
     def cluster_changed(self, change: Change) -> None:
         if change.topic is Topic.POD_DELETED:
             if change.old.key in self.records and change.old.key not in self._cluster.placed:
+                self._count_round(self.records[change.old.key].eviction)
                 self._record(change.old, None)
         else:
             pod: Pod = change.new
             if pod.metadata.deletion_timestamp is not None or self._settings.min_run_seconds:
                 self._notice(pod)
+            if self._burst[1] >= _MAX_BURST and self._burst[0] == self._clock.now_ms:
+                self._protect(pod, _BURST_PAUSE_MS)
 
     def deadline(self) -> Deadline | None:
-        first = self._timers.peek()
-        return Deadline(first[0]) if first else None
+        return self._timers.deadline()
 
     def act(self) -> None:
-        for key in list(self._timers.pop_due(self._clock.now_ms)):
+        for key in list(self._timers.pop_due()):
             pod, record = self._cluster.placed[key], self.records[key]
             if record.standing is Standing.PROTECTED:
                 self._record(pod, None)
-                self._cluster.changes.append(Change(VICTIM_AVAILABLE, pod.node_name, None, pod))
+                self._cluster.changes.append(VictimAvailable(pod))
                 continue
             self._record(pod, Record(Standing.STUCK, None, record.eviction))
-            self._cluster.changes.append(Change(VICTIM_STAYS, pod.node_name, record.eviction, pod))
+            self._cluster.changes.append(VictimStays(pod))
             if record.eviction is not None:
                 self._outbox.warn(f"pod {key} was evicted but has not left; its room is no longer counted on")
 
-    def save(self) -> dict[str, Record]:
-        return dict(self.records)
+    def save(self) -> _Saved:
+        return _Saved(dict(self.records), dict(self._vain_rounds), self._burst)
 
     def load(self, saved: Any) -> None:
-        records = msgspec.convert(saved, dict[str, Record])
+        state = msgspec.convert(saved, _Saved)
+        records, self._vain_rounds, self._burst = state.records, dict(state.vain_rounds), state.burst
         for key in (self.records.keys() | records.keys()) & self._cluster.placed.keys():
             self._record(self._cluster.placed[key], records.get(key))
 
@@ -174,21 +229,35 @@ class EvictionLedger(Controller):
         """A relist has shown these not to be under way, and a restarted executor skips them."""
         for eviction in sorted(self._by_seq.values(), key=lambda each: each.seq):
             pod = self._cluster.placed[eviction.pod]
-            if not pod.terminating and any(is_unwanted(eviction) for is_unwanted in self.unwanted):
+            if not pod.terminating and any(disowns(eviction) for disowns in self.judges):
                 self.budgets.refund(pod)
                 self._record(pod, None)
-                self._cluster.changes.append(Change(VICTIM_STAYS, pod.node_name, eviction, pod))
+                self._cluster.changes.append(VictimStays(pod))
 
     def _notice(self, pod: Pod) -> None:
         if pod.key not in self._cluster.placed or self.standing(pod) in (Standing.LEAVING, Standing.STUCK):
             return
         if pod.terminating:
             self._record(pod, Record(Standing.LEAVING, self._given_up_ms(pod)))
-            self._cluster.changes.append(Change(VICTIM_AVAILABLE, pod.node_name, None, pod))
-        elif pod.key not in self.records:
+            self._cluster.changes.append(VictimAvailable(pod))
+        else:
             ran_ms = 0 if pod.started_ms is None else max(self._clock.wall_ms - pod.started_ms, 0)
-            if (left_ms := round(self._settings.min_run_seconds * 1000) - ran_ms) > 0:
-                self._record(pod, Record(Standing.PROTECTED, self._clock.now_ms + left_ms))
+            self._protect(pod, round(self._settings.min_run_seconds * 1000) - ran_ms)
+
+    def _protect(self, pod: Pod, duration_ms: int) -> None:
+        if duration_ms > 0 and pod.key not in self.records and pod.key in self._cluster.placed:
+            self._record(pod, Record(Standing.PROTECTED, self._clock.now_ms + duration_ms))
+
+    def _count_round(self, eviction: Evict | None) -> None:
+        """Migration keeps its own count, since it spreads one plan's moves over time."""
+        if eviction is None or eviction.reason == MOVED or (name := eviction.beneficiary) is None:
+            return
+        rounds, counted_seq = self._vain_rounds.get(name, (0, 0))
+        waits = not self._pods[name].node_name if name in self._pods else self.owners.waits(name)
+        if waits and eviction.seq > counted_seq:
+            self._vain_rounds[name] = rounds + 1, self._outbox.seq
+            if rounds + 1 == MAX_VAIN_ROUNDS:
+                self._outbox.warn(f"victims have left {MAX_VAIN_ROUNDS} times for {name}; no more will")
 
     def _given_up_ms(self, pod: Pod) -> int:
         grace = min(max(pod.spec.termination_grace_period_seconds, 0), 10**9)
@@ -198,11 +267,11 @@ class EvictionLedger(Controller):
         old = self.records.pop(pod.key, None)
         if old is not None and old.eviction is not None:
             del self._by_seq[old.eviction.seq]
-        self._timers.discard(pod.key)
+        self._timers.set(
+            pod.key, Deadline(record.until_ms) if record and record.until_ms is not None else None
+        )
         self._cluster.touch(pod.node_name)
         if record is not None:
             self.records[pod.key] = record
             if record.eviction is not None:
                 self._by_seq[record.eviction.seq] = record.eviction
-            if record.until_ms is not None:
-                self._timers.push(pod.key, record.until_ms)

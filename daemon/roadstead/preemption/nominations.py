@@ -1,6 +1,6 @@
 """Room that is held for a waiting pod while its victims leave."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -10,18 +10,17 @@ from msgspec.structs import replace
 from roadstead.cluster.changes import NODE_CORDONED, NODE_TOPICS, Change, Topic
 from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Claim, ClaimKind
 from roadstead.cluster.clock import Deadline
+from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.devices import effective_use, lowest_free
-from roadstead.cluster.outbox import Outbox
-from roadstead.cluster.state import Cluster
+from roadstead.cluster.signals import ClaimDisturbed, Signal, VictimStays
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import GPU
-from roadstead.preemption.ledger import VICTIM_STAYS
 from roadstead.readings import Reading
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Nominate, VolumeChoice
 
-WAKING_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {Topic.POD_DELETED, Topic.POD_SHRUNK, VICTIM_STAYS}
+WAKING_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {Topic.POD_DELETED, Topic.POD_SHRUNK}
 # These help nobody, but may spoil room that is held.
 _SPOILING_TOPICS = frozenset({Topic.POD_ADDED, Topic.POD_LABELS, NODE_CORDONED})
 
@@ -47,16 +46,10 @@ class Nominations(Controller):
     name = "nominations"
     topics = _SPOILING_TOPICS | WAKING_TOPICS
 
-    def __init__(
-        self, cluster: Cluster, pods: Mapping[str, Pod], outbox: Outbox, is_ours: Callable[[Pod], bool]
-    ) -> None:
-        self._cluster = cluster
-        self._pods = pods
-        self._outbox = outbox
+    def __init__(self, context: Context, is_ours: Callable[[Pod], bool]) -> None:
+        self._cluster, self._pods, self._outbox = context.cluster, context.pods, context.outbox
         self._is_ours = is_ours
-        # Each is told the key of a pod that should try again.
-        self.wakers: list[Callable[[str], None]] = []
-        # The pending pods that were last said to be nominated. Quota adds those that it holds room for.
+        # The pending pods that were last said to be nominated.
         self.announced: set[str] = set()
         # Those of them that may have no claim left.
         self._lapsed: set[str] = set()
@@ -92,6 +85,10 @@ class Nominations(Controller):
     def adopt(self, decision: Decision) -> None:
         if not isinstance(decision, Nominate):
             return
+        if decision.node is not None and (claim := self._cluster.claims.get(decision.pod)) and claim.charge:
+            # The room goes with the pod's reserved quota, so its workload holds it.
+            self.announced.add(decision.pod)
+            return
         if decision.node is not None:
             self._hold(_Room(decision.pod, decision.node, decision.devices or (), decision.volumes or ()))
             return
@@ -122,8 +119,11 @@ class Nominations(Controller):
             is_our_bind = change.topic is Topic.POD_ADDED and change.new.key in self._cluster.claims
             self._wake_outranked(node.name, change.new.priority if is_our_bind else ABOVE_ALL_CLAIMS)
         else:
-            for key in sorted(filter(self.node_of, node.claims)):
-                self._wake(key)
+            self._wake_nominees(node.name)
+
+    def signalled(self, signal: Signal) -> None:
+        if isinstance(signal, VictimStays) and signal.pod.node_name in self._cluster.claimed_nodes:
+            self._wake_nominees(signal.pod.node_name)
 
     def deadline(self) -> Deadline | None:
         if self._lapsed:
@@ -191,6 +191,11 @@ class Nominations(Controller):
             if claim.level < priority and claim.kind is not ClaimKind.RESERVATION:
                 self._wake(key)
 
+    def _wake_nominees(self, node_name: str) -> None:
+        for key in sorted(filter(self.node_of, self._cluster.claimed_nodes[node_name].claims)):
+            self._wake(key)
+
     def _wake(self, key: str) -> None:
-        for waker in self.wakers:
-            waker(key)
+        self._cluster.changes.append(
+            ClaimDisturbed(key, claim.owner if (claim := self._cluster.claims.get(key)) else "")
+        )

@@ -5,6 +5,7 @@ resources are all that is short. Nodes are then tried for real, in a plan, cheap
 that is left could beat the best.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,10 +22,22 @@ from roadstead.placement.extensions import FollowsResources
 from roadstead.placement.placer import Placer, Refusal
 from roadstead.placement.plugins.resources_fit import ResourcesFit
 from roadstead.placement.slots import FilterSlot
-from roadstead.preemption.ledger import EvictionLedger
-from roadstead.preemption.lineups import Cost, Lineups, Spare, importance, lineup_of
+from roadstead.plugins import Reads
+from roadstead.preemption.candidates import (
+    PRIORITY_OFFSET,
+    CandidateColumns,
+    Cost,
+    Estimate,
+    Spare,
+    candidates_on,
+    importance,
+)
+from roadstead.preemption.companions import Companions
+from roadstead.preemption.ledger import EvictionLedger, Gang
 
-_MOST_LINEUPS = 8
+_MAX_COLUMNS = 8
+# The pods of other nodes that one search may take away on trial.
+_MAX_COMPANIONS = 20_000
 
 
 class Preemption(NamedTuple):
@@ -47,7 +60,8 @@ class VictimSearch:
     def __init__(self, cluster: Cluster, ledger: EvictionLedger) -> None:
         self._cluster = cluster
         self._ledger = ledger
-        self._lineups: Recent[Lineups] = Recent(lambda: _MOST_LINEUPS)
+        self._columns: Recent[CandidateColumns] = Recent(lambda: _MAX_COLUMNS)
+        self._companions_tried = 0
 
     def cheapest(self, placer: Placer, pod: Pod, curable: Mask, spare: Spare = None) -> Search:
         """Among the nodes that are marked. The pod's own claim must have been released."""
@@ -55,7 +69,7 @@ class VictimSearch:
         obstacles: dict[FilterSlot, None] = {}
         if isinstance(checks, Refusal) or not curable.any() or not self._cluster.has_pods_below(pod.priority):
             return Search(None, obstacles)
-        self._ledger.budgets.refresh()
+        self._ledger.refresh()
         demand: Demand = ((PODS, 0),)
         candidates = curable.copy()
         blockers: list[tuple[FilterSlot, Mask]] = []
@@ -65,9 +79,9 @@ class VictimSearch:
             else:
                 blockers += self._blockers(placer, slot, state, candidates, obstacles)
         resources, amounts = zip(*demand, strict=True)
-        estimate = self._lineups_for(pod.priority, resources, spare).estimate(amounts)
+        estimate = self._estimate(pod.priority, resources, amounts, spare)
         candidates &= estimate.possible
-        uncertain = estimate.unfit.copy()
+        uncertain = estimate.uncertain.copy()
         for _, refused in blockers:
             uncertain |= refused
         bounds = (
@@ -75,28 +89,37 @@ class VictimSearch:
         )
 
         best: tuple[Cost, str] | None = None
-        found = None
+        found, companions, self._companions_tried = None, Companions(self._cluster, self._ledger), 0
         for row in _ascending([*bounds, self._cluster.table.name_penalties()], candidates):
             node = self._cluster.table.states[row]
             if best is not None and best < (Cost(*bounds[:, row].tolist()), node.name):
                 break
             if not all(self._could_cure(slot, pod, node) for slot, refused in blockers if refused[row]):
                 continue
-            outcome = self.on_node(placer, pod, node, spare)
+            outcome = self._on_node(placer, pod, node, spare, companions)
             if isinstance(outcome, Refusal):
                 obstacles[outcome.slot] = None
             elif outcome is not None and (best is None or (outcome.cost, node.name) < best):
                 best, found = (outcome.cost, node.name), outcome
                 if outcome.cost == tuple(bounds[:, row].tolist()):
                     break
-        return Search(found, obstacles)
+        return Search(found and found._replace(victims=sorted(found.victims, key=importance)), obstacles)
 
-    def on_node(
-        self, placer: Placer, pod: Pod, node: NodeState, spare: Spare = None
+    def on_node(self, placer: Placer, pod: Pod, node: NodeState) -> Preemption | Refusal | None:
+        self._ledger.refresh()
+        self._companions_tried = 0
+        return self._on_node(placer, pod, node, None, Companions(self._cluster, self._ledger))
+
+    def _on_node(
+        self, placer: Placer, pod: Pod, node: NodeState, spare: Spare, companions: Companions
     ) -> Preemption | Refusal | None:
         """Remove every pod of lower priority, then put back each that the pod can do without removing."""
-        self._ledger.budgets.refresh()
-        leaving, candidates, guarded = lineup_of(node, pod.priority, self._ledger, spare)
+        leaving, candidates, guarded = candidates_on(node, pod.priority, self._ledger, spare)
+        guards = set(candidates[:guarded])
+        gangs = {lower: gang for lower in candidates if (gang := self._ledger.owners.gang_of(lower))}
+        staying = {gang: companions.staying(gang) for gang in gangs.values()}
+        if fixed := {gang for gang, rest in staying.items() if rest.slack < 1 and rest.forbids(pod.priority)}:
+            candidates = [lower for lower in candidates if gangs.get(lower) not in fixed]
         if not leaving and not candidates:
             return None
         with self._cluster.plan():
@@ -105,23 +128,41 @@ class VictimSearch:
             if refusal := placer.refusal(pod, node):
                 return refusal
             needed = [lower for lower in candidates if not self._reprieve(lower, placer, pod, node)]
+            lost = Counter(gangs[lower] for lower in needed if lower in gangs) if gangs else Counter()
+            broken = [gang for gang, count in lost.items() if count > staying[gang].slack]
+            hit = [lower for lower in candidates if gangs.get(lower) in broken] if broken else []
+            if broken:
+                # A broken gang goes whole, and the room that it leaves may spare others.
+                for lower in hit:
+                    if lower.key in self._cluster.placed:
+                        self._cluster.remove(lower.key)
+                others = (lower for lower in needed if lower not in hit)
+                needed = [lower for lower in others if not self._reprieve(lower, placer, pod, node)]
             placed = placer.place_on(pod, node)
-        victims = self._ledger.companions(needed) if needed else needed
-        if isinstance(placed, Refusal) or victims is None or any(v.priority >= pod.priority for v in victims):
+        if isinstance(placed, Refusal) or any(staying[gang].forbids(pod.priority) for gang in broken):
             return None
-        guarded = len(set(needed).intersection(candidates[:guarded]))
-        if len(victims) > len(needed):
-            if self._misses_a_companion(placer, pod, node, leaving + victims):
-                return None
-            guarded = max(guarded, sum(self._ledger.budgets.exhausted_by(victims)))
-        return Preemption(placed, sorted(victims, key=importance), leaving, Cost.of(victims, guarded))
+        cost = Cost.of(needed, len(guards.intersection(needed)))
+        for gang in broken:
+            cost = cost.plus(
+                _cost_of(gang, staying[gang].cost, [lower for lower in hit if gangs[lower] is gang])
+            )
+            needed += staying[gang].pods
+        if broken and self._misses_a_companion(placer, pod, node, leaving + needed):
+            return None
+        return Preemption(placed, needed, leaving, cost)
 
     def _misses_a_companion(self, placer: Placer, pod: Pod, node: NodeState, gone: list[Pod]) -> bool:
         """The rest of a victim's gang may be what met the pod's affinity or spread."""
+        checks = placer.checks(pod)
+        if isinstance(checks, Refusal) or all(slot.reads is not Reads.CLUSTER for slot, _ in checks):
+            return False
+        if self._companions_tried > _MAX_COMPANIONS:
+            return True
+        self._companions_tried += len(gone)
         with self._cluster.plan():
-            for each in gone:
-                if each.key in self._cluster.placed:
-                    self._cluster.remove(each.key)
+            for other in gone:
+                if other.key in self._cluster.placed:
+                    self._cluster.remove(other.key)
             return placer.refusal(pod, node) is not None
 
     def _reprieve(self, lower: Pod, placer: Placer, pod: Pod, node: NodeState) -> bool:
@@ -157,11 +198,23 @@ class VictimSearch:
         lower = (other for other in node.pods.values() if other.priority < pod.priority)
         return any(slot.hint(pod, Change(Topic.POD_DELETED, node.name, other, None)) for other in lower)
 
-    def _lineups_for(self, priority: int, resources: tuple[str, ...], spare: Spare) -> Lineups:
-        # Any priority up to the next that is placed or claimed sees the same lineups.
-        higher = [each for each in self._cluster.placed_priorities if each >= priority]
-        key = (min([*higher, self._cluster.level_against(priority)]), resources, spare)
-        return self._lineups.get(key) or self._lineups.put(key, Lineups(self._cluster, self._ledger, *key))
+    def _estimate(
+        self, priority: int, resources: tuple[str, ...], amounts: tuple[int, ...], spare: Spare
+    ) -> Estimate:
+        key = resources, spare
+        columns = self._columns.get(key) or self._columns.put(
+            key, CandidateColumns(self._cluster, self._ledger, *key)
+        )
+        # Any priority up to the next that is placed or claimed sees the same candidates.
+        higher = [placed for placed in self._cluster.placed_priorities if placed >= priority]
+        return columns.estimate(min([*higher, self._cluster.level_against(priority)]), amounts)
+
+
+def _cost_of(gang: Gang, whole: Cost, hit: list[Pod]) -> Cost:
+    """Members that have yet to get their nodes are lost too, so a gang costs at least its weight."""
+    local, least = Cost.of(hit, 0), gang.weight * (hit[0].priority + PRIORITY_OFFSET)
+    counts = max(whole.priority_sum, least), max(whole.victims, gang.weight)
+    return Cost(whole.guarded, whole.top_priority, *counts, local.earliness)
 
 
 def _ascending(keys: list[Array], among: Mask) -> Iterator[int]:

@@ -1,14 +1,16 @@
-"""A pending pod's record in the queue."""
+"""The queue's record of a pending pod or workload."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import Any
 
 from msgspec import Struct
 
 from roadstead.model.pod import Pod
-from roadstead.queueing.hints import Rejector
+from roadstead.queueing.hints import Blocker, Rejector
 
-_MOST_WAKES = 8
+_MAX_WAKES = 8
 
 
 class Place(StrEnum):
@@ -19,10 +21,12 @@ class Place(StrEnum):
     GATED = "gated"
     IN_FLIGHT = "in-flight"
     ASSUMED = "assumed"
+    # A workload that waits for the outcome of an earlier one which asks for the same.
+    BEHIND = "behind"
 
 
 class Verdict(StrEnum):
-    """How an attempt ended. It takes effect when the pod's flight does."""
+    """How an attempt ended. It takes effect when the entry's flight does."""
 
     UNDECIDED = auto()
     BOUND = auto()
@@ -32,31 +36,18 @@ class Verdict(StrEnum):
 
 
 class Wake(Struct, frozen=True, gc=False):
-    """An event that got a rejected pod another attempt. It is kept only to be shown."""
+    """An event that got a rejected entry another attempt. It is kept only to be shown."""
 
     wall_ms: int
     event: str
     subject: str = ""
-    # It came while the pod was in flight.
+    # It came while the entry was in flight.
     replayed: bool = False
-
-
-class SavedEntry(Struct, frozen=True, array_like=True, gc=False):
-    key: str
-    place: Place
-    arrival: int
-    queued_ms: int
-    first_active_ms: int | None
-    attempts: int
-    rejections: int
-    errors: int
-    rejectors: tuple[str, ...]
-    reported: tuple[str, ...] | None
 
 
 @dataclass(slots=True, eq=False)
 class Entry:
-    pod: Pod
+    key: str
     arrival: int
     queued_ms: int
     place: Place = Place.GATED
@@ -66,31 +57,50 @@ class Entry:
     # In a row.
     errors: int = 0
     verdict: Verdict = Verdict.UNDECIDED
-    rejectors: tuple[Rejector, ...] = ()
-    # The kinds of reason in the last Unschedulable that was sent.
-    reported: tuple[str, ...] | None = None
     # The latest, oldest first. Snapshots leave them out.
     wakes: tuple[Wake, ...] = ()
 
+    @property
+    def blockers(self) -> Iterable[Blocker]:
+        """Who refused its last attempt, each with what it is to be asked about."""
+        raise NotImplementedError
+
     def note(self, wake: Wake) -> None:
-        self.wakes = (*self.wakes[1 - _MOST_WAKES :], wake)
+        self.wakes = (*self.wakes[1 - _MAX_WAKES :], wake)
 
-    def saved(self) -> SavedEntry:
-        rejectors = tuple(rejector.id for rejector in self.rejectors)
-        counters = (self.attempts, self.rejections, self.errors)
-        times = (self.queued_ms, self.first_active_ms)
-        return SavedEntry(self.pod.key, self.place, self.arrival, *times, *counters, rejectors, self.reported)
 
-    @classmethod
-    def restored(cls, pod: Pod, saved: SavedEntry, rejectors: tuple[Rejector, ...]) -> "Entry":
-        return cls(
-            pod,
-            saved.arrival,
-            saved.queued_ms,
-            first_active_ms=saved.first_active_ms,
-            attempts=saved.attempts,
-            rejections=saved.rejections,
-            errors=saved.errors,
-            rejectors=rejectors,
-            reported=saved.reported,
-        )
+@dataclass(slots=True, eq=False, kw_only=True)
+class PodEntry(Entry):
+    pod: Pod
+    rejectors: tuple[Rejector, ...] = ()
+    # The kinds of reason in the last Unschedulable that was sent.
+    reported: tuple[str, ...] | None = None
+
+    @property
+    def blockers(self) -> Iterable[Blocker]:
+        return [(rejector, self.pod) for rejector in self.rejectors]
+
+
+class Request(Struct, frozen=True, gc=False):
+    """What the queue must know of a workload. Any change to it earns the workload another attempt."""
+
+    order: tuple[Any, ...]
+    # Equal for workloads that would get the same verdict.
+    likeness: Hashable
+    # It is held back until it is put again without this.
+    gated: bool = False
+    # If not, it gets an attempt of its own whatever its likeness, so that it is told why it waits.
+    was_refused: bool = False
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class WorkloadEntry(Entry):
+    workload: Any
+    request: Request
+    refused_by: tuple[Blocker, ...] = ()
+    # Whether its last refusal holds for every workload of its likeness.
+    is_typical: bool = False
+
+    @property
+    def blockers(self) -> Iterable[Blocker]:
+        return self.refused_by

@@ -1,30 +1,39 @@
-"""What the queue needs of whoever rejected a pod.
+"""What the queue needs of whoever rejected a pod or a workload.
 
 A parked pod has, for every node, a rejector that still refuses it there. Each rejector must
 therefore speak up whenever it stops refusing the pod on any node. A needless wake costs one attempt.
+
+A rejector is asked about a *subject*: the pod itself or, for a workload, a sample of each kind of member,
+the room that they need together, or the quota that they lack.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Final, Protocol
+from typing import Any, Final, Protocol
 
 from roadstead.cluster.changes import Change
+from roadstead.cluster.signals import Event
 from roadstead.model.pod import Pod
 
 Cues = Collection[Hashable] | None
 ANY_CUE: Final = None
 
 
+class Subject(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
 class Waiters(Protocol):
-    """The parked pods of one rejector, indexed so that a change costs nothing for those it cannot help."""
+    """One rejector's parked subjects, indexed so that an event costs nothing for those it cannot help."""
 
-    def add(self, pod: Pod) -> None: ...
+    def add(self, subject: Any, /) -> None: ...
 
-    def remove(self, key: str) -> None: ...
+    def remove(self, key: str, /) -> None: ...
 
-    def helped_by(self, change: Change) -> Iterable[str]:
-        """The keys of the pods for which the rejector's `hint` is true."""
+    def helped_by(self, event: Any, /) -> Iterable[str]:
+        """The keys of the subjects for which the rejector's `hint` is true."""
 
 
 class Rejector(Protocol):
@@ -32,14 +41,28 @@ class Rejector(Protocol):
     id: str
     name: str
     profile: str
-    # None subscribes to everything.
+    # None subscribes to every change, but to no signal.
     topics: frozenset[str] | None
     waiters: Waiters
 
-    def hint(self, pod: Pod, change: Change) -> bool: ...
+    def hint(self, subject: Any, event: Any, /) -> bool: ...
 
-    def hint_on_update(self, old: Pod, new: Pod) -> bool:
+    def hint_on_update(self, old: Any, new: Any, /) -> bool:
         """Whether the pod's own update may help it."""
+
+
+class Polled:
+    """A rejector whose hint judges the present state, so that its latest event stands for all before it.
+
+    Its waiters name nobody. Its owner wakes them one at a time, as their turns come.
+    """
+
+
+Blocker = tuple[Rejector, Subject]
+
+
+def hears(rejector: Rejector, event: Event) -> bool:
+    return type(event) is Change if rejector.topics is None else event.topic in rejector.topics
 
 
 def topics_of(rejectors: Iterable[Rejector]) -> frozenset[str] | None:
@@ -66,16 +89,16 @@ class Cued(ABC):
 class _Group:
     key: Hashable
     cues: frozenset[Hashable]
-    pods: dict[str, Pod] = field(default_factory=dict)
+    subjects: dict[str, Any] = field(default_factory=dict)
 
 
 class GroupedWaiters:
-    """Asks the hint once for each group of pods that are alike to the rejector and await the change's cue."""
+    """Asks the hint once for each group of subjects that are alike to the rejector and await the cue."""
 
     def __init__(
         self,
-        group_of: Callable[[Pod], Hashable],
-        hint: Callable[[Pod, Change], bool],
+        group_of: Callable[[Any], Hashable],
+        hint: Callable[[Any, Any], bool],
         cued: Cued | None = None,
     ) -> None:
         self._group_of = group_of
@@ -85,15 +108,15 @@ class GroupedWaiters:
         self._membership: dict[str, _Group] = {}
         self._by_cue: dict[Hashable, dict[_Group, None]] = {}
 
-    def add(self, pod: Pod) -> None:
-        key = self._group_of(pod)
-        group = self._membership[pod.key] = self._groups.get(key) or self._open(key, pod)
-        group.pods[pod.key] = pod
+    def add(self, subject: Any) -> None:
+        key = self._group_of(subject)
+        group = self._membership[subject.key] = self._groups.get(key) or self._open(key, subject)
+        group.subjects[subject.key] = subject
 
     def remove(self, key: str) -> None:
         group = self._membership.pop(key)
-        del group.pods[key]
-        if not group.pods:
+        del group.subjects[key]
+        if not group.subjects:
             del self._groups[group.key]
             for cue in group.cues:
                 del self._by_cue[cue][group]
@@ -112,8 +135,8 @@ class GroupedWaiters:
         return {group: None for cue in cues for group in self._by_cue.get(cue, ())}
 
     def _ask(self, groups: Iterable[_Group], change: Change) -> list[str]:
-        helped = (group.pods for group in groups if self._hint(next(iter(group.pods.values())), change))
-        return [key for pods in helped for key in pods]
+        helped = (group for group in groups if self._hint(next(iter(group.subjects.values())), change))
+        return [key for group in helped for key in group.subjects]
 
     def _open(self, key: Hashable, pod: Pod) -> _Group:
         cues = self._cued.cues_awaited(pod) if self._cued else ANY_CUE

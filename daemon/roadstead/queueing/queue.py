@@ -1,4 +1,4 @@
-"""The scheduling queue. Each pending pod is in exactly one place.
+"""The scheduling queue. Each pending pod and each pending workload is in exactly one place.
 
     gated -> active -> in flight -> assumed
                ^          |
@@ -6,32 +6,36 @@
                |          +-> error backoff                           |
                +------------- backoff <-------------------------------+
 
+The two kinds differ only in who orders them. Active pods share one heap. An active workload is in the
+PendingQueue of its quota queue, whose policy chooses the next; and, as in Kueue, a wake spares it backoff.
+
 It never waits and takes no lock: the daemon guards it, and waits for `poppable`.
 """
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
-from roadstead.cluster.changes import Change
 from roadstead.cluster.clock import Clock, Deadline
+from roadstead.cluster.signals import Event, Signal
 from roadstead.model.pod import Pod
-from roadstead.queueing.entry import Entry, Place, SavedEntry, Verdict, Wake
-from roadstead.queueing.flights import Flights
+from roadstead.queueing.entry import Entry, Place, PodEntry, Request, Verdict, Wake, WorkloadEntry
 from roadstead.queueing.heap import KeyHeap
-from roadstead.queueing.hints import Rejector, topics_of
-from roadstead.queueing.parking import Parking
+from roadstead.queueing.hints import Rejector, hears, topics_of
+from roadstead.queueing.in_flight import Activated, InFlight, OwnUpdate
+from roadstead.queueing.pending import PendingQueue
+from roadstead.queueing.saved import SavedEntry
+from roadstead.queueing.timers import backoff_ms
+from roadstead.queueing.unschedulable import Unschedulable
 from roadstead.settings import QueueSettings
 from roadstead_schemas.meta import Object
 
 _FLUSH_INTERVAL_MS = 30_000
-_MOST_DEPARTED = 10_000
-# Two kinds of missed event that are meant for one pod alone, which is in their `new`.
-_OWN_UPDATE, _FORCED = "UnschedulablePodUpdate", "ForceActivate"
+_MAX_DEPARTED = 10_000
+# So many rejections with no news from outside, within a second, can only be a loop.
+_MAX_IDLE_REJECTIONS = 32
 _FAILURE, _OVERFLOW = "ScheduleAttemptFailure", "InFlightEventsOverflow"
-
-
-class QueueClosedError(Exception):
-    pass
+_WAITING = (Place.UNSCHEDULABLE, Place.BACKOFF, Place.ERROR_BACKOFF, Place.BEHIND)
 
 
 class SchedulingQueue:
@@ -40,21 +44,26 @@ class SchedulingQueue:
         self._clock = clock
         self._rejectors = {rejector.id: rejector for rejector in rejectors}
         self._topics = topics_of(self._rejectors.values())
-        self.entries: dict[str, Entry] = {}
-        self.flights = Flights(settings.max_in_flight_events)
-        self.parking = Parking()
+        self.entries: dict[str, PodEntry] = {}
+        self._workloads: dict[str, tuple[WorkloadEntry, PendingQueue]] = {}
+        # The pending queues whose turn may have come, until the engine has served them.
+        self.ready: dict[PendingQueue, None] = {}
+        self.in_flight = InFlight(settings.max_in_flight_events)
+        self.unschedulable = Unschedulable()
         self._active, self._backoff, self._error_backoff = KeyHeap(), KeyHeap(), KeyHeap()
-        self._holders: dict[Place, KeyHeap | Parking] = {
+        self._holders: dict[Place, KeyHeap | Unschedulable] = {
             Place.ACTIVE: self._active,
             Place.BACKOFF: self._backoff,
             Place.ERROR_BACKOFF: self._error_backoff,
-            Place.UNSCHEDULABLE: self.parking,
+            Place.UNSCHEDULABLE: self.unschedulable,
         }
         self._gated: set[str] = set()
-        self._closed = False
+        self._workload_places: Counter[Place] = Counter()
         self.arrivals = self.cycle_count = 0
         self.incoming: Counter[tuple[Place, str]] = Counter()
-        # The wakes of the pods that have left, for those that had any.
+        # How often each entry has been rejected since the last event from outside, or the last second.
+        self.idle_rejections: dict[Entry, int] = {}
+        # The wakes of the entries that have left, for those that had any.
         self._departed: OrderedDict[str, tuple[Wake, ...]] = OrderedDict()
         # Told of each pod as soon as it counts on its chosen node. It must change nothing.
         self.on_assumed: Callable[[str], None] | None = None
@@ -63,48 +72,58 @@ class SchedulingQueue:
 
     def __len__(self) -> int:
         """The pods that wait, which leaves out those in flight or assumed."""
-        return sum(map(len, self._holders.values())) + len(self._gated)
+        return sum(count for place, count in self.counts().items() if place != Place.IN_FLIGHT)
 
     def __contains__(self, key: str) -> bool:
         return self.place_of(key) not in (None, Place.IN_FLIGHT, Place.ASSUMED)
 
+    def find(self, key: str) -> Entry | None:
+        return self.entries.get(key) or self._workloads.get(key, (None,))[0]
+
     def place_of(self, key: str) -> Place | None:
-        entry = self.entries.get(key)
+        entry = self.find(key)
         return entry.place if entry else None
 
     def wakes_of(self, key: str) -> tuple[Wake, ...]:
-        entry = self.entries.get(key)
+        entry = self.find(key)
         return entry.wakes if entry else self._departed.get(key, ())
 
     def keys(self, place: str) -> list[str]:
-        """In the order of popping, where there is one. Backoff includes error backoff."""
+        """Of pods, in the order of popping where there is one. Backoff includes error backoff."""
+        keys: Iterable[str] = sorted(key for key, entry in self.entries.items() if entry.place == place)
         if place == Place.BACKOFF:
-            return [*self._backoff, *self._error_backoff]
-        if Place(place) in self._holders:
-            return list(self._holders[Place(place)])
-        return sorted(key for key, entry in self.entries.items() if entry.place == place)
+            keys = [*self._backoff, *self._error_backoff]
+        elif Place(place) in self._holders:
+            keys = self._holders[Place(place)]
+        return [key for key in keys if key in self.entries]
 
     def counts(self) -> dict[str, int]:
+        """Of pods. Only those in flight include the workloads."""
+        others = self._workload_places
         return {
             Place.ACTIVE.value: len(self._active),
-            Place.BACKOFF.value: len(self._backoff) + len(self._error_backoff),
-            Place.UNSCHEDULABLE.value: len(self.parking),
+            Place.BACKOFF.value: len(self._backoff) + len(self._error_backoff) - others[Place.ERROR_BACKOFF],
+            Place.UNSCHEDULABLE.value: len(self.unschedulable) - others[Place.UNSCHEDULABLE],
             Place.GATED.value: len(self._gated),
-            Place.IN_FLIGHT.value: len(self.flights),
+            Place.IN_FLIGHT.value: len(self.in_flight),
         }
 
     @property
     def stored_events(self) -> int:
-        return self.flights.stored_events
+        return self.in_flight.stored_events
 
     @property
     def poppable(self) -> bool:
         return bool(self._active or self._backoff)
 
-    def head(self) -> Entry | None:
+    def head(self) -> PodEntry | None:
         """What `pop` would give."""
         first = self._active.peek() or self._backoff.peek()
         return self.entries[first[-1]] if first else None
+
+    def holds(self, entry: Entry) -> bool:
+        """False once the entry has left, even if its name is in use again."""
+        return self.entries.get(entry.key) is entry or self.find(entry.key) is entry
 
     # Pods coming, changing and going
 
@@ -112,25 +131,25 @@ class SchedulingQueue:
         entry = self.entries.get(pod.key)
         if entry is None:
             self.arrivals += 1
-            entry = self.entries[pod.key] = Entry(pod, self.arrivals, self._clock.now_ms)
-            self._enter(entry, Place.ACTIVE, "UnschedulablePodAdd")
+            entry = self.entries[pod.key] = PodEntry(pod.key, self.arrivals, self._clock.now_ms, pod=pod)
+            self._enter_pod(entry, Place.ACTIVE, "UnschedulablePodAdd")
             return
         old, entry.pod = entry.pod, pod
         if entry.place is Place.ASSUMED or old.looks_like(pod):
             return
         if entry.place is Place.IN_FLIGHT:
-            self.flights.record(Change(_OWN_UPDATE, "", (old, pod), entry))
+            self.in_flight.record(OwnUpdate(entry, old, pod))
         elif entry.place is Place.GATED:
             if not pod.spec.scheduling_gates:
                 self._move(entry, Place.ACTIVE, "UnschedulablePodUpdatePodSchedulingGatesEliminated")
         elif entry.place is not Place.UNSCHEDULABLE:
             self._move(entry, entry.place, None)
-        elif pod.spec.scheduling_gates or _update_helps(entry, old, pod):
-            self._wake(entry, Wake(self._clock.wall_ms, _OWN_UPDATE))
+        elif pod.spec.scheduling_gates or _helps(entry, OwnUpdate(entry, old, pod)):
+            self.wake(entry, Wake(self._clock.wall_ms, OwnUpdate.topic))
         else:
-            self.parking.reindex(entry)
+            self.unschedulable.reindex(entry)
 
-    def remove(self, key: str) -> Entry | None:
+    def remove(self, key: str) -> PodEntry | None:
         """A running attempt carries on, and notices at its end."""
         entry = self.entries.pop(key, None)
         if entry is not None:
@@ -139,26 +158,66 @@ class SchedulingQueue:
                 self._keep_wakes(key, entry.wakes)
         return entry
 
-    def holds(self, entry: Entry) -> bool:
-        """False once the entry's pod is gone or bound, even if its name is in use again."""
-        return self.entries.get(entry.pod.key) is entry
+    # Workloads coming, changing and going
+
+    def put_workload(self, key: str, workload: Any, pending: PendingQueue, request: Request) -> None:
+        """An update in flight is a missed event, unless it comes of the entry's own commit."""
+        if key not in self._workloads:
+            entry = WorkloadEntry(key, 0, self._clock.now_ms, workload=workload, request=request)
+            self._workloads[key] = entry, pending
+            self._workload_places[entry.place] += 1
+        else:
+            entry = self._workloads[key][0]
+            self._leave(entry)
+            self._withdraw(entry, pending)
+            entry.request = request
+        pending.add(entry)
+        if entry.place is not Place.IN_FLIGHT:
+            self._line_up(entry, pending)
+        elif entry.verdict is not Verdict.UNDECIDED:
+            self.in_flight.record(Activated(entry))
+
+    def requeue_workloads(self) -> None:
+        """As if each had just been put, in the order of its queue. Nothing may be in flight."""
+        for entry, pending in self._workloads.values():
+            self._leave(entry)
+            entry.errors = 0
+            pending.forget_lanes()
+        self.ready.clear()
+        for entry, pending in sorted(self._workloads.values(), key=lambda both: both[0].request.order):
+            self._line_up(entry, pending)
+
+    def remove_workload(self, key: str) -> None:
+        if key in self._workloads:
+            entry, pending = self._workloads[key]
+            self._leave(entry)
+            self._withdraw(entry, pending)
+            self._workload_places[entry.place] -= 1
+            del self._workloads[key]
+            if entry.wakes or self._departed:
+                self._keep_wakes(key, entry.wakes)
 
     # Attempts
 
-    def pop(self) -> Entry | None:
+    def pop(self) -> PodEntry | None:
         """The head of active or else, without waiting for its delay, of backoff."""
         if not self._active and self._backoff:
             self._move(self.entries[self._backoff.pop()], Place.ACTIVE, "PopFromBackoffQ")
         if not self._active:
-            if self._closed:
-                raise QueueClosedError
             return None
         entry = self.entries[self._active.pop()]
         entry.place, entry.verdict = Place.IN_FLIGHT, Verdict.UNDECIDED
         entry.attempts += 1
         self.cycle_count += 1
-        self.flights.begin(entry)
+        self.in_flight.begin(entry)
         return entry
+
+    def pop_workload(self, entry: WorkloadEntry) -> None:
+        """The active workload that its policy has chosen."""
+        self._move(entry, Place.IN_FLIGHT, None)
+        entry.verdict = Verdict.UNDECIDED
+        entry.attempts += 1
+        self.in_flight.begin(entry)
 
     def done(self, entry: Entry) -> None:
         """End the flight as its verdict says, after replaying what it missed. Harmless when repeated."""
@@ -171,16 +230,16 @@ class SchedulingQueue:
                 case Verdict.ERROR:
                     self._fail(entry)
                 case Verdict.SKIPPED:
-                    del self.entries[entry.pod.key]
+                    del self.entries[entry.key]
                 case Verdict.UNDECIDED:
                     self._enter(entry, Place.ACTIVE, None)
-        self.flights.done(entry)
+        self.in_flight.done(entry)
 
-    def close(self) -> None:
-        """Stop the timers and end all flights. What is poppable is still handed out."""
-        self._closed = True
-        for entry in self.flights.current():
-            assert isinstance(entry, Entry)
+    def finish(self, entries: list[Entry]) -> None:
+        """End these flights together."""
+        rejected = [entry for entry in entries if entry.verdict is Verdict.REJECTED]
+        self.in_flight.sift([e for e in rejected if e.place is Place.IN_FLIGHT and self.holds(e)])
+        for entry in entries:
             self.done(entry)
 
     def assume(self, key: str) -> None:
@@ -205,110 +264,111 @@ class SchedulingQueue:
         elif failed:
             self._fail(entry)
         else:
-            self._enter(entry, Place.ACTIVE, _FORCED)
+            self._enter(entry, Place.ACTIVE, Activated.topic)
 
     # Waking
 
-    def offer(self, change: Change) -> None:
-        """Wake the parked pods that the change may help, and keep it for those in flight."""
-        if self._topics is None or change.topic in self._topics:
-            if self.parking.rejectors and (helped := self.parking.helped_by(change)):
-                wake = Wake(self._clock.wall_ms, change.topic, _subject_of(change))
-                for key in helped:
-                    self._wake(self.entries[key], wake)
-            self.flights.record(change)
+    def offer(self, event: Event) -> None:
+        """Wake the parked entries that the event may help, and keep it for those in flight."""
+        if self._workloads or (event.topic in self._topics if self._topics is not None else True):
+            if self.unschedulable.rejectors and (helped := self.unschedulable.helped_by(event)):
+                wake = Wake(self._clock.wall_ms, event.topic, _subject_of(event))
+                for entry in helped:
+                    self.wake(entry, wake)
+            self.in_flight.record(event)
+
+    def wake(self, entry: Entry, wake: Wake) -> None:
+        entry.note(wake)
+        self._move(entry, self._place_when_woken(entry), wake.event)
 
     def activate(self, key: str) -> None:
         """Straight to active, past hints and delays but not past gates."""
-        entry = self.entries.get(key)
+        entry = self.find(key)
         if entry is not None and entry.place is Place.IN_FLIGHT:
-            self.flights.record(Change(_FORCED, "", None, entry))
-        elif entry is not None and entry.place in (Place.UNSCHEDULABLE, Place.BACKOFF, Place.ERROR_BACKOFF):
-            entry.note(Wake(self._clock.wall_ms, _FORCED))
-            self._move(entry, Place.ACTIVE, _FORCED)
+            self.in_flight.record(Activated(entry))
+        elif entry is not None and entry.place in _WAITING:
+            entry.note(Wake(self._clock.wall_ms, Activated.topic))
+            self._move(entry, Place.ACTIVE, Activated.topic)
 
     def run_timers(self) -> None:
-        if self._closed:
-            return
         now = self._clock.now_ms
         for heap in (self._backoff, self._error_backoff):
             for key in heap.pop_due(now):
-                self._enter(self.entries[key], Place.ACTIVE, "BackoffComplete")
-        while (oldest := self.parking.oldest()) and (due := self._flush_due_ms(oldest)) and due <= now:
-            self._wake(oldest, Wake(self._clock.wall_ms, "UnschedulableTimeout"))
+                self._enter(self.entries.get(key) or self._workloads[key][0], Place.ACTIVE, "BackoffComplete")
+        while (oldest := self.unschedulable.oldest()) and (due := self._flush_due_ms(oldest)) and due <= now:
+            self.wake(oldest, Wake(self._clock.wall_ms, "UnschedulableTimeout"))
 
     def deadlines(self) -> Iterator[Deadline]:
-        if self._closed:
-            return
         if first := self._backoff.peek():
             yield Deadline(first[0])
         if first := self._error_backoff.peek():
             yield Deadline(first[0], periodic=True)
-        if (oldest := self.parking.oldest()) and (due := self._flush_due_ms(oldest)):
+        if (oldest := self.unschedulable.oldest()) and (due := self._flush_due_ms(oldest)):
             yield Deadline(due, periodic=True)
 
-    # Snapshots, taken with nothing in flight
+    # Snapshots, taken with nothing in flight. They hold no workload, since each is queued afresh.
 
     def save(self) -> list[SavedEntry]:
-        return [entry.saved() for entry in self.entries.values()]
+        return [SavedEntry.of(entry) for entry in self.entries.values()]
 
     def load(self, saved_entries: Iterable[SavedEntry], pods: Mapping[str, Pod], arrivals: int) -> None:
         """Give the pods that have been put again the places and counters that they had."""
         self.arrivals = arrivals
         self.incoming.clear()
-        for saved in sorted(saved_entries, key=lambda each: each.queued_ms):
+        for saved in sorted(saved_entries, key=lambda saved: saved.queued_ms):
             # A changed configuration may no longer take the pod, or have its rejectors.
-            if self.remove(saved.key) is None:
-                continue
-            rejectors = tuple(self._rejectors[each] for each in saved.rejectors if each in self._rejectors)
-            entry = self.entries[saved.key] = Entry.restored(pods[saved.key], saved, rejectors)
-            self._enter(entry, saved.place, None)
+            if self.remove(saved.key) is not None:
+                entry = self.entries[saved.key] = saved.restore(pods[saved.key], self._rejectors)
+                self._enter(entry, Place(saved.place), None)
 
     def _reject(self, entry: Entry) -> None:
+        rejections = self.idle_rejections[entry] = self.idle_rejections.get(entry, 0) + 1
+        if rejections > _MAX_IDLE_REJECTIONS:
+            self._fail(entry)
+            return
         entry.rejections += 1
         entry.errors = 0
         entry.queued_ms = self._clock.now_ms
-        helpful = entry.pod.spec.scheduling_gates or self._missed_help(entry)
-        self._enter(entry, self._place_when_woken(entry) if helpful else Place.UNSCHEDULABLE, _FAILURE)
+        is_gated = isinstance(entry, PodEntry) and entry.pod.spec.scheduling_gates
+        helped = is_gated or self._missed_help(entry)
+        self._enter(entry, self._place_when_woken(entry) if helped else Place.UNSCHEDULABLE, _FAILURE)
 
     def _missed_help(self, entry: Entry) -> bool:
         """The replay: each event since the pop goes through the hints of this attempt's rejectors."""
-        missed = self.flights.missed_by(entry)
+        missed = self.in_flight.missed_by(entry)
         if missed is None:
             entry.note(Wake(self._clock.wall_ms, _OVERFLOW, replayed=True))
             return True
-        for change in missed:
-            if _helps(entry, change):
-                entry.note(Wake(self._clock.wall_ms, change.topic, _subject_of(change), replayed=True))
+        for event in missed:
+            if _helps(entry, event):
+                entry.note(Wake(self._clock.wall_ms, event.topic, _subject_of(event), replayed=True))
                 return True
         return False
 
     def _fail(self, entry: Entry) -> None:
         entry.errors += 1
-        entry.rejectors = ()
+        if isinstance(entry, PodEntry):
+            entry.rejectors = ()
         entry.queued_ms = self._clock.now_ms
         self._enter(entry, Place.ERROR_BACKOFF, _FAILURE)
-
-    def _wake(self, entry: Entry, wake: Wake) -> None:
-        entry.note(wake)
-        self._move(entry, self._place_when_woken(entry), wake.event)
 
     def _keep_wakes(self, key: str, wakes: tuple[Wake, ...]) -> None:
         self._departed.pop(key, None)
         if wakes:
             self._departed[key] = wakes
-            if len(self._departed) > _MOST_DEPARTED:
+            if len(self._departed) > _MAX_DEPARTED:
                 self._departed.popitem(last=False)
 
     def _place_when_woken(self, entry: Entry) -> Place:
-        over = not self._settings.max_backoff_seconds or self._backoff_due_ms(entry) <= self._clock.now_ms
-        return Place.ACTIVE if over else Place.BACKOFF
+        if isinstance(entry, WorkloadEntry) or not self._settings.max_backoff_seconds:
+            return Place.ACTIVE
+        return Place.ACTIVE if self._backoff_due_ms(entry) <= self._clock.now_ms else Place.BACKOFF
 
     def _backoff_due_ms(self, entry: Entry) -> int:
         """The first whole second that is strictly later than the second in which the delay ends."""
-        doublings = min((entry.errors or entry.rejections) - 1, 62)
-        delay = min(self._settings.initial_backoff_seconds * 2**doublings, self._settings.max_backoff_seconds)
-        return ((entry.queued_ms + round(delay * 1000)) // 1000 + 1) * 1000
+        settings, doublings = self._settings, (entry.errors or entry.rejections) - 1
+        delay_ms = backoff_ms(settings.initial_backoff_seconds, doublings, settings.max_backoff_seconds)
+        return ((entry.queued_ms + delay_ms) // 1000 + 1) * 1000
 
     def _flush_due_ms(self, entry: Entry) -> int | None:
         if not self._settings.flush_after_seconds:
@@ -322,11 +382,19 @@ class SchedulingQueue:
 
     def _leave(self, entry: Entry) -> None:
         if entry.place is Place.GATED:
-            self._gated.discard(entry.pod.key)
+            self._gated.discard(entry.key)
+        elif entry.place is Place.ACTIVE and type(entry) is WorkloadEntry:
+            self._workloads[entry.key][1].active.discard(entry.key)
         elif entry.place in self._holders:
-            self._holders[entry.place].discard(entry.pod.key)
+            self._holders[entry.place].discard(entry.key)
 
     def _enter(self, entry: Entry, place: Place, event: str | None) -> None:
+        if isinstance(entry, PodEntry):
+            self._enter_pod(entry, place, event)
+        elif isinstance(entry, WorkloadEntry):
+            self._enter_workload(entry, place)
+
+    def _enter_pod(self, entry: PodEntry, place: Place, event: str | None) -> None:
         pod = entry.pod
         if pod.shape.spec.scheduling_gates and place is not Place.ASSUMED:
             place = Place.GATED
@@ -336,7 +404,7 @@ class SchedulingQueue:
             if entry.first_active_ms is None:
                 entry.first_active_ms = self._clock.now_ms
         elif place is Place.UNSCHEDULABLE:
-            self.parking.add(entry)
+            self.unschedulable.add(entry)
         elif place is not Place.ASSUMED:
             heap = self._backoff if place is Place.BACKOFF else self._error_backoff
             heap.push(pod.key, self._backoff_due_ms(entry), -pod.priority, entry.queued_ms, entry.arrival)
@@ -344,22 +412,53 @@ class SchedulingQueue:
         if event is not None:
             self.incoming[place, event] += 1
 
+    def _enter_workload(self, entry: WorkloadEntry, place: Place) -> None:
+        pending = self._workloads[entry.key][1]
+        if entry.request.gated:
+            place = Place.GATED
+        elif place is Place.UNSCHEDULABLE and entry.is_typical:
+            place = Place.BEHIND if pending.join_lane(entry) else place
+        elif place is Place.UNSCHEDULABLE or place is Place.ERROR_BACKOFF:
+            self._leave_lane(entry, pending)
+        self._workload_places[entry.place] -= 1
+        self._workload_places[place] += 1
+        entry.place = place
+        if place is Place.ACTIVE:
+            pending.active.push(entry.key, *entry.request.order)
+            self.ready[pending] = None
+        elif place is Place.UNSCHEDULABLE:
+            self.unschedulable.add(entry)
+        elif place is Place.ERROR_BACKOFF:
+            self._error_backoff.push(entry.key, self._backoff_due_ms(entry), 0, entry.queued_ms, 0)
 
-def _helps(entry: Entry, change: Change) -> bool:
-    if change.topic in (_OWN_UPDATE, _FORCED):
-        return change.new is entry and (change.topic == _FORCED or _update_helps(entry, *change.old))
-    return any(
-        (rejector.topics is None or change.topic in rejector.topics) and rejector.hint(entry.pod, change)
-        for rejector in entry.rejectors
-    )
+    def _line_up(self, entry: WorkloadEntry, pending: PendingQueue) -> None:
+        is_behind = entry.request.was_refused and not entry.request.gated and pending.join_lane(entry)
+        self._enter_workload(entry, Place.BEHIND if is_behind else Place.ACTIVE)
+
+    def _withdraw(self, entry: WorkloadEntry, pending: PendingQueue) -> None:
+        self._leave_lane(entry, pending)
+        if pending.is_strict and pending.first() is entry:
+            self.ready[pending] = None
+        pending.remove(entry)
+
+    def _leave_lane(self, entry: WorkloadEntry, pending: PendingQueue) -> None:
+        if (successor := pending.leave_lane(entry)) is not None:
+            self._enter_workload(successor, Place.ACTIVE)
 
 
-def _subject_of(change: Change) -> str:
-    subject = change.new or change.old
+def _helps(entry: Entry, event: Event) -> bool:
+    if isinstance(event, Activated):
+        return event.entry is entry
+    if isinstance(event, OwnUpdate):
+        rejectors = (rejector for rejector, _ in entry.blockers)
+        return event.entry is entry and any(one.hint_on_update(event.old, event.new) for one in rejectors)
+    return any(hears(rejector, event) and rejector.hint(one, event) for rejector, one in entry.blockers)
+
+
+def _subject_of(event: Event) -> str:
+    if isinstance(event, Signal):
+        return event.subject
+    subject = event.new or event.old
     if isinstance(subject, Pod):
-        return f"{subject.key} on {change.node_name}"
-    return subject.metadata.name if isinstance(subject, Object) else change.node_name
-
-
-def _update_helps(entry: Entry, old: Pod, new: Pod) -> bool:
-    return any(rejector.hint_on_update(old, new) for rejector in entry.rejectors)
+        return f"{subject.key} on {event.node_name}"
+    return subject.metadata.name if isinstance(subject, Object) else event.node_name

@@ -1,70 +1,57 @@
-"""Quota's place in the engine: it wires the parts of this package together and passes events on to them."""
+"""Workloads' place in the engine: it wires their parts together, and passes events on to them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import msgspec
 
 from roadstead.cluster.changes import NODE_TOPICS, UNLISTED_CHANGED, Change, Topic
-from roadstead.cluster.clock import Clock, Deadline
+from roadstead.cluster.claims import ClaimKind
+from roadstead.cluster.clock import Deadline
+from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
-from roadstead.cluster.outbox import Outbox
-from roadstead.cluster.state import Cluster
-from roadstead.cluster.succession import HANDED_ON, HEIR_CHANGED, MOVED
+from roadstead.cluster.signals import (
+    BindUndone,
+    ClaimDisturbed,
+    Moved,
+    PodSignal,
+    Signal,
+    VictimEvicted,
+    VictimStays,
+)
 from roadstead.model.pod import Pod
-from roadstead.placement.placer import Placer
-from roadstead.preemption.ledger import VICTIM_AVAILABLE, VICTIM_EVICTED, VICTIM_STAYS, EvictionLedger
-from roadstead.preemption.preemptor import Preemptor
-from roadstead.queueing.entry import Entry, Verdict
+from roadstead.placement.group import GroupPlacer
+from roadstead.preemption.companions import Companions
+from roadstead.preemption.ledger import MOVED, EvictionLedger, Standing
+from roadstead.preemption.priority import Preemptor, VictimHints
+from roadstead.queueing.entry import PodEntry, Verdict
 from roadstead.queueing.queue import SchedulingQueue
-from roadstead.quota.agenda import Agenda
-from roadstead.quota.books import Books
-from roadstead.quota.desk import Binder, Desk
-from roadstead.quota.false_starts import deserves_moves
-from roadstead.quota.gangs import FreeGangs, source_of
+from roadstead.quota import snapshot
+from roadstead.quota.hints import ROOM_TOPICS, Blockers, QuotaHints
 from roadstead.quota.kueue.policy import KueuePolicy
-from roadstead.quota.launch import Launch, is_launching, launch_of
-from roadstead.quota.metrics import Tallies
-from roadstead.quota.pending import Wait
+from roadstead.quota.metrics import QuotaMetrics
 from roadstead.quota.planner import Planner
-from roadstead.quota.policy import Policy, Surroundings
-from roadstead.quota.readmission import would_readmit
-from roadstead.quota.records import Records
-from roadstead.quota.reviews import Reviews
-from roadstead.quota.roster import Roster
-from roadstead.quota.saving import Archive, Saved
-from roadstead.quota.seating import Seating
-from roadstead.quota.shift import Shift
-from roadstead.quota.verdicts import Denial
-from roadstead.quota.views import QueueView, WorkloadView, queue_views, workload_view
-from roadstead.quota.workload import JOB, Ticket
+from roadstead.quota.policy import Policy
+from roadstead.quota.unqueued import UnqueuedGangs
+from roadstead.quota.views import QueueView, queue_views
 from roadstead.quota.yunikorn.policy import YuniKornPolicy
 from roadstead.readings import Reading
-from roadstead.settings import Settings
+from roadstead.workloads.amounts import has_flavors_for
+from roadstead.workloads.cache import QuotaCache
+from roadstead.workloads.denials import Denial, Short
+from roadstead.workloads.effects import Effects
+from roadstead.workloads.kinds.pod_group import source_of
+from roadstead.workloads.model import Workload, Workloads
+from roadstead.workloads.start import Start, start_of
+from roadstead.workloads.status import Starting, Step, WorkloadRef
+from roadstead.workloads.store import WorkloadStore
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Evict, Inadmissible, Nominate
 from roadstead_schemas.meta import Object
 
-_LEDGER_TOPICS = frozenset({VICTIM_EVICTED, VICTIM_STAYS, VICTIM_AVAILABLE})
-_ROOM_TOPICS = NODE_TOPICS | {Topic.POD_DELETED, Topic.POD_SHRUNK, VICTIM_STAYS, VICTIM_AVAILABLE}
-_RESERVATION_TOPICS = frozenset({HANDED_ON, HEIR_CHANGED, Topic.POD_DELETED})
 _GROUP_KINDS = ("PodGroup", "Workload")
-
-
-class Scheduler(Binder, Protocol):
-    """What quota needs of the engine."""
-
-    def takes(self, pod: Pod) -> bool: ...
-
-    def placer_for(self, pod: Pod) -> Placer: ...
-
-
-def policies_in(surroundings: Surroundings) -> Iterator[Policy]:
-    """The first that gives a pod a ticket owns it."""
-    if not surroundings.settings.quota.is_external:
-        yield KueuePolicy(surroundings)
-    yield YuniKornPolicy(surroundings)
-    yield FreeGangs(surroundings)
+# Defragmentation asks no extender, so it allows for one mishap and no more.
+_MAX_FALSE_STARTS_FOR_MOVES = 1
 
 
 class Quota(Controller):
@@ -72,283 +59,355 @@ class Quota(Controller):
 
     def __init__(
         self,
-        settings: Settings,
-        cluster: Cluster,
-        pods: Mapping[str, Pod],
+        context: Context,
+        workloads: Workloads,
         queue: SchedulingQueue,
-        scheduler: Scheduler,
+        placer: GroupPlacer,
+        takes: Callable[[Pod], bool],
         ledger: EvictionLedger,
         preemptor: Preemptor,
-        outbox: Outbox,
-        clock: Clock,
-        *,
-        explain: bool,
+        victim_hints: VictimHints,
     ) -> None:
-        self._settings, self._cluster, self._pods, self._queue = settings, cluster, pods, queue
-        self._takes, self._clock = scheduler.takes, clock
-        surroundings = Surroundings(settings, cluster.objects, pods, clock, scheduler.takes, outbox.warn)
-        self._policies = policies = {policy.name: policy for policy in policies_in(surroundings)}
-        self._books = books = Books(cluster)
-        self._seating = seating = Seating(cluster, queue, books, policies, clock)
-        self._bequests = seating.bequests
-        self._agenda = agenda = Agenda(settings.quota, books, seating, clock)
-        self._roster = roster = Roster(cluster, queue, books, policies, seating, agenda, clock)
-        self._planner = Planner(
-            cluster,
-            books,
-            roster,
-            ledger,
-            preemptor,
-            scheduler.placer_for,
-            scheduler.needs_extenders,
-            explain=explain,
-        )
-        self._records = records = Records(settings.quota, cluster, policies, roster, seating, clock)
-        self._tallies = Tallies(clock)
-        nominations = preemptor.nominations
-        self._desk = Desk(
-            self._planner, roster, agenda, records, ledger, nominations, scheduler, outbox, self._tallies
-        )
-        self._reviews = Reviews(cluster, queue, roster, seating, agenda, records, self._desk, ledger, clock)
-        self._archive = Archive(cluster, books, roster, seating)
-        self._kinds = frozenset(_GROUP_KINDS).union(*(policy.kinds for policy in policies.values()))
+        self._context, self._cluster = context, context.cluster
+        self._queue, self._takes, self._ledger = queue, takes, ledger
+        # The first that gives a pod a ref owns it.
+        policies: list[Policy] = [] if context.settings.quota.is_external else [KueuePolicy(context, takes)]
+        policies += [YuniKornPolicy(context, takes), UnqueuedGangs(context)]
+        self.policies = {policy.name: policy for policy in policies}
+        self.workloads, self.cache = workloads, QuotaCache(context.cluster, workloads)
+        self.store = store = WorkloadStore(context, workloads, queue, self.cache, ledger, self.policies)
+        self._lifecycle, self._assignments = store.lifecycle, store.assignments
+        self.effects = Effects(context.cluster, store)
+        self.planner = Planner(context, store, ledger, preemptor, placer)
+        self.hints = QuotaHints(self.planner, self.policies)
+        self.blockers = Blockers(self.planner, self.hints, victim_hints)
+        self.metrics = QuotaMetrics(context.clock)
+        self._kinds = frozenset(_GROUP_KINDS).union(*(policy.kinds for policy in policies))
         # The trees are rebuilt once for a burst of changes, just before they are next needed.
-        self._stale = False
-        books.open(tree for policy in policies.values() for tree in policy.configure())
+        self.is_stale = False
+        self.cache.open(tree for policy in policies for tree in policy.configure())
+        self._inquiries: dict[str, list[Pod]] = {}
         # Set while a snapshot's objects come back, with the workloads that they declare.
         self._restoring: dict[str, Policy] | None = None
-        self._loaded = Saved()
-        ledger.companions = self._reviews.companions
-        ledger.job_of = self._job_of
-        ledger.unwanted.append(self._has_lost_its_purpose)
-        nominations.wakers.append(self._wake)
+        self._loaded = snapshot.Saved()
 
     # Pods and objects
 
     def put(self, pod: Pod) -> bool:
-        """Returns whether the pod is part of a workload. If so, quota alone puts it in the queue."""
-        return self._restoring is None and self._roster.put(pod, self._takes)
+        """Returns whether the pod is part of a workload. If so, only its admission puts it in the queue."""
+        return self._restoring is None and self.store.put(pod, self._takes)
 
     def remove(self, pod: Pod, phase: str) -> None:
-        for policy in self._policies.values():
+        for policy in self.policies.values():
             policy.forget(pod)
-        self._roster.remove(pod.key, phase)
-
-    def bind_undone(self, placed: Pod, failed: bool) -> None:
-        if (workload := self._roster.of_pod.get(placed.key)) is not None:
-            self._reviews.bind_undone(workload, placed, failed=failed)
+        self.store.remove(pod.key, phase)
 
     def check(self, manifest: Object) -> None:
-        for policy in self._policies.values():
+        for policy in self.policies.values():
             policy.check(manifest)
 
     def cluster_changed(self, change: Change) -> None:
-        self._stale |= change.topic == UNLISTED_CHANGED
+        self.is_stale |= change.topic == UNLISTED_CHANGED
         if change.topic in self._kinds:
             self._object_changed(change)
-        if not self._roster.workloads and not self._bequests.by_claim:
-            return
-        if change.topic in _RESERVATION_TOPICS:
-            self._reviews.follow_reservation(change)
-        elif change.topic in _LEDGER_TOPICS:
-            if (workload := self._roster.of_pod.get(change.new.key)) is not None:
-                self._reviews.standing_changed(workload, change)
-        elif change.topic is Topic.NODE_DELETED:
-            self._reviews.node_deleted(change.node_name)
-        elif change.topic is Topic.NODE_ADDED and (node := self._cluster.nodes.get(change.node_name)):
-            # Its labels tell the flavors of the pods that were found running on it.
-            self._stale |= not self._roster.of_pod.keys().isdisjoint(node.pods)
-        self._books.flush_all(Wait.NODE_ROOM if change.topic in _ROOM_TOPICS else Wait.ANY_CHANGE)
+        elif self.workloads.by_key and change.topic in ROOM_TOPICS:
+            self.hints.room_revision += 1
+            if change.topic in NODE_TOPICS:
+                self._node_changed(change)
+
+    def signalled(self, signal: Signal) -> None:
+        if isinstance(signal, ClaimDisturbed):
+            self._claim_disturbed(signal)
+        elif isinstance(signal, PodSignal) and self.workloads.by_key:
+            self.hints.room_revision += signal.topic in ROOM_TOPICS
+            for claim in self.cache.claims.values() if isinstance(signal, VictimStays) else ():
+                if (owner := self.workloads.by_key.get(claim.owner)) is not None:
+                    self._queue.activate(owner.queue_key)
+            if (workload := self.workloads.of_pod.get(signal.pod.key)) is not None:
+                self._member_signalled(workload, signal)
+                self.store.follow_up(workload)
 
     # Cycles
 
-    def retry_all(self) -> None:
-        self._books.retry_all()
-
     @property
     def has_work(self) -> bool:
-        return bool(self._books.awake)
+        return bool(self._queue.ready or self.cache.awake)
 
     def deadline(self) -> Deadline | None:
-        if self._stale:
-            return Deadline(self._clock.now_ms)
-        return self._agenda.deadline()
+        return Deadline(0) if self.is_stale else None
 
     def act(self) -> None:
-        self.refresh()
-        for key in self._agenda.pop_due():
-            if (workload := self._roster.workloads.get(key)) is not None:
-                self._reviews.review(workload)
-
-    def open_shift(self) -> Shift:
-        return Shift(self._books, self._desk, self._settings.queue.batch_size)
-
-    def attempted(self, entry: Entry) -> None:
-        workload = self._roster.of_pod.get(entry.pod.key)
-        if (
-            workload is not None
-            and entry.verdict in (Verdict.REJECTED, Verdict.ERROR)
-            and self._queue.holds(entry)
-        ):
-            self._reviews.attempted(workload, entry)
-
-    def take_inquiries(self) -> dict[str, list[Pod]]:
-        """By workload, the pods that the extenders must accept before anybody is evicted for them."""
-        inquiries, self._desk.inquiries = self._desk.inquiries, {}
-        return inquiries
-
-    def answered(self, key: str, vetoes: dict[str, dict[str, str]]) -> None:
-        if (workload := self._roster.workloads.get(key)) is not None:
-            self._records.take_answers(workload, vetoes)
+        """Rebuild the trees, if the objects that they come from have changed."""
+        if self.is_stale:
+            self.is_stale = False
+            self.cache.open(tree for policy in self.policies.values() for tree in policy.configure())
+            for workload in list(self.workloads.by_key.values()):
+                self.store.restate(workload)
 
     def repeat(self) -> None:
-        self.refresh()
-        for workload in list(self._roster.workloads.values()):
-            self._reviews.repeat(workload)
+        self.act()
 
     def adopt(self, decision: Decision) -> None:
         # Whatever was decided, the trees had been rebuilt first.
-        self.refresh()
-        if isinstance(decision, Admit | Inadmissible):
-            self._records.adopt(decision)
-        elif isinstance(decision, Nominate) and (workload := self._roster.of_pod.get(decision.pod)):
-            self._records.nominate(workload, decision)
+        self.act()
+        if isinstance(decision, Admit | Inadmissible | Nominate):
+            self.effects.adopt(decision)
+
+    def disowns(self, eviction: Evict) -> bool:
+        """A gang that has begun to go goes on, but a lone pod stays if nobody waits for its quota."""
+        workload = self.workloads.of_pod.get(eviction.pod)
+        if workload is None or workload.leaf is None or not workload.is_lone:
+            return False
+        return eviction.reason in self.policies[workload.policy].reasons and not workload.leaf.tree.reserving
+
+    def member_failed(self, entry: PodEntry) -> None:
+        """The pod has failed to get a node, though it may have its assignment."""
+        if (workload := self.workloads.of_pod.get(entry.key)) is None or not self._queue.holds(entry):
+            return
+        self._lifecycle.disturb(workload)
+        if entry.verdict is Verdict.REJECTED:
+            self._assignments.drop_hold(entry.key)
+            # A new pod of a Job may only be waiting for something that is made with it, such as a volume.
+            if isinstance(workload.status.state, Starting) and not (
+                workload.spec.sets or self._may_yet_start(workload)
+            ):
+                self._lifecycle.find_hopeless(workload)
+        self.store.follow_up(workload)
+
+    # Extenders
+
+    def await_extenders(self, workload: Workload) -> None:
+        if workload.status.refusals is None:
+            self._inquiries[workload.key] = self.planner.asks(workload)[-1].pods
+        self._lifecycle.await_extenders(workload)
+        self.store.follow_up(workload)
+
+    def take_inquiries(self) -> dict[str, list[Pod]]:
+        """By workload, the pods that the extenders must accept before anybody is evicted for them."""
+        inquiries, self._inquiries = self._inquiries, {}
+        return inquiries
+
+    def answered(self, key: str, refusals: dict[str, dict[str, str]]) -> None:
+        if (workload := self.workloads.by_key.get(key)) is not None:
+            self._lifecycle.take_answers(workload, refusals)
+            self.store.follow_up(workload)
+
+    def starting_gang(self, pod_key: str) -> str | None:
+        """The key of the pod's workload, if that is admitted and has not started as a whole."""
+        workload = self.workloads.of_pod.get(pod_key)
+        return workload.key if workload and isinstance(workload.status.state, Starting) else None
+
+    def start_of(self, gang: str) -> Start | None:
+        workload = self.workloads.by_key.get(gang)
+        return start_of(workload, self._cluster.placed) if workload else None
 
     # Snapshots
 
-    def save(self) -> Saved | None:
-        saved = self._archive.save()
-        return saved if saved.workloads or saved.bequests or saved.awake or saved.waits_for else None
+    def requeue(self) -> None:
+        """Every waiting workload gets another attempt, so that no snapshot has to hold what would wake it."""
+        self.cache.awake.clear()
+        self._queue.requeue_workloads()
+
+    def save(self) -> snapshot.Saved | None:
+        return snapshot.save(self._context, self.store) if self.store.arrivals else None
 
     def begin_restore(self) -> None:
         self._restoring = {}
 
     def load(self, saved: Any) -> None:
-        self._loaded = msgspec.convert(saved, Saved)
+        self._loaded = msgspec.convert(saved, snapshot.Saved)
 
-    def end_restore(self, spread_changes: Callable[[], None]) -> None:
+    def end_restore(self) -> None:
         """Once every object and every other part is back."""
-        saved, self._loaded = self._loaded, Saved()
+        saved, self._loaded = self._loaded, snapshot.Saved()
         declared, self._restoring = self._restoring or {}, None
-        self.refresh()
-        self._archive.load_workloads(saved, self._pods, self._policies)
+        self.act()
+        snapshot.load(saved, self._context, self.store)
         for key, policy in declared.items():
             self._declare(policy, key)
-        for pod in self._pods.values():
+        for pod in self._context.pods.values():
             self._reroute(pod)
-        spread_changes()
-        self._archive.load_places(saved)
 
     # Questions that change nothing
 
-    @property
-    def insides(self) -> tuple[Roster, Planner, Mapping[str, Policy], bool]:
-        """For `trials`. The last says whether the trees are behind the objects, until the next cycle."""
-        return self._roster, self._planner, self._policies, self._stale
-
-    def launching_gang(self, pod_key: str) -> str | None:
-        """The key of the pod's workload, if that is admitted and has not started as a whole."""
-        workload = self._roster.of_pod.get(pod_key)
-        return workload.key if workload and is_launching(workload) else None
-
-    def launch_of(self, gang: str) -> Launch | None:
-        workload = self._roster.workloads.get(gang)
-        return launch_of(workload, self._cluster.placed) if workload and is_launching(workload) else None
-
     def queues(self) -> list[QueueView]:
-        return list(queue_views(self._books, self._bequests))
-
-    def describe(self, name: str) -> WorkloadView | None:
-        """The workload of the pod with this `namespace/name`, or else the workload that has that name."""
-        named = (each for each in self._roster.workloads.values() if each.terms.name == name)
-        workload = self._roster.of_pod.get(name) or next(named, None)
-        return workload_view(workload, self._roster.policy_of(workload), self._planner) if workload else None
+        return list(queue_views(self.cache))
 
     def waiting_pods(self) -> list[str]:
         """The pending pods that wait for admission, and so are not in the scheduling queue."""
-        return [key for workload in self._roster.workloads.values() for key in workload.waiting]
+        return [key for workload in self.workloads.by_key.values() for key in workload.waiting]
 
-    def short_of_nodes(self) -> Iterator[tuple[str, list[Pod]]]:
-        """Each workload that lacks only nodes, best first, with its pods as they would be placed."""
-        lacking = (each for each in self._roster.workloads.values() if each.history.told.startswith("nodes"))
-        for workload in sorted(filter(deserves_moves, lacking), key=lambda each: each.rank):
-            if workload.leaf is not None and workload.key in workload.leaf.pending:
-                verdict = self._roster.policy_of(workload).verdict_on(workload, self._planner)
-                if isinstance(verdict, Denial) and verdict.no_room is not None:
-                    yield workload.terms.name, list(verdict.no_room.together)
+    def short_of_nodes(self, name: str | None = None) -> Iterator[tuple[str, list[Pod]]]:
+        """Each workload that lacks only nodes, or the one so named, with its pods as they would be placed."""
+        named = (
+            self.workloads.by_key.values()
+            if name is None
+            else filter(None, [self.workloads.by_name.get(name)])
+        )
+        told = (one for one in named if one.status.reported and one.status.reported.short == Short.NODES)
+        for workload in sorted(told, key=lambda one: one.rank):
+            is_queued = workload.leaf is not None and workload.key in workload.leaf.tree.pending
+            if is_queued and workload.status.false_starts <= _MAX_FALSE_STARTS_FOR_MOVES:
+                result = self.policies[workload.policy].attempt(workload, self.planner)
+                if isinstance(result, Denial) and (no_room := result.no_room) is not None:
+                    yield (
+                        workload.spec.name,
+                        [pod for _, pod in no_room.group.members[: no_room.group.needed]],
+                    )
 
     def successor_of(self, pod: Pod) -> Pod | None:
         """A running pod as its replacement would be placed, or None if that might not be admitted."""
-        workload = self._roster.of_pod.get(pod.key)
-        if workload is None or (seat := workload.seats.get(pod.key)) is None:
+        workload = self.workloads.of_pod.get(pod.key)
+        if workload is None or not workload.policy or (own := workload.assignments.get(pod.key)) is None:
             return pod
-        if workload.history.ticket.policy and not would_readmit(workload, pod, seat):
+        leaf = workload.leaf
+        if (
+            leaf is None
+            or workload.spec.obstacle
+            or not (leaf.is_active and leaf.selects(workload.namespace))
+        ):
             return None
-        return self._roster.policy_of(workload).constrain(pod, seat.flavors)
+        if (own.inferred and not has_flavors_for(pod, own.flavors)) or any(
+            leaf.available(pair) < 0 for pair in own.usage
+        ):
+            return None
+        return self.policies[workload.policy].constrain(pod, own.flavors)
 
     def missing_references(self) -> Iterator[str]:
-        for workload in self._roster.workloads.values():
-            yield from workload.terms.missing
+        for workload in self.workloads.by_key.values():
+            yield from workload.spec.missing
 
     def readings(self) -> Iterable[Reading]:
-        return self._tallies.readings(self.queues(), self._roster.workloads.values())
+        return self.metrics.readings(self.queues(), self.workloads.by_key.values())
 
     def _object_changed(self, change: Change) -> None:
-        roster = self._roster
         if change.topic in _GROUP_KINDS and (source := source_of(change)):
-            for key in sorted(roster.by_source.get(source, ())):
-                roster.restate(roster.workloads[key])
-        for policy in self._policies.values():
+            for key in sorted(self.store.by_source.get(source, ())):
+                self.store.restate(self.workloads.by_key[key])
+        for policy in self.policies.values():
             if change.topic not in policy.kinds:
                 continue
             impact = policy.impact_of(change)
-            self._stale |= impact.reconfigure
+            self.is_stale |= impact.reconfigure
             if self._restoring is not None:
                 self._restoring |= dict.fromkeys(impact.workloads, policy)
                 continue
             for key in impact.workloads:
                 self._declare(policy, key)
             for key in impact.pods:
-                self._reroute(self._pods[key])
-            if impact.flush:
-                self._books.retry_all()
+                self._reroute(self._context.pods[key])
+            for workload in list(self.workloads.by_key.values()) if impact.namespace else ():
+                if workload.namespace == impact.namespace:
+                    self.store.follow_up(workload)
+                    self._queue.activate(workload.queue_key)
 
     def _declare(self, policy: Policy, key: str) -> None:
-        roster = self._roster
-        roster.restate(roster.workloads.get(key) or roster.create(Ticket(key, policy.name)))
+        workload = self.workloads.by_key.get(key) or self.store.create(WorkloadRef(key, policy.name))
+        self.store.restate(workload)
+        self._follow_kueues_eviction(workload)
 
     def _reroute(self, pod: Pod) -> None:
         if not self.put(pod) and not pod.node_name and self._takes(pod):
             self._queue.put(pod)
 
-    def refresh(self) -> None:
-        """Rebuild the trees, if the objects that they come from have changed."""
-        if not self._stale:
+    def _node_changed(self, change: Change) -> None:
+        if (node := self._cluster.find(change.node_name)) is None:
             return
-        self._stale = False
-        workloads = list(self._roster.workloads.values())
-        self._books.open(tree for policy in self._policies.values() for tree in policy.configure())
-        self._bequests.recharge()
-        for workload in workloads:
-            self._roster.restate(workload)
+        if change.topic is Topic.NODE_ADDED:
+            # Its labels tell the flavors of the pods that were found running on it.
+            self.is_stale |= not self.workloads.of_pod.keys().isdisjoint(node.pods)
+        for key, claim in sorted(node.claims.items()):
+            if claim.kind is ClaimKind.HOLD and key in node.claims:
+                workload = self.workloads.by_key[claim.owner]
+                self._queue.activate(workload.queue_key)
+                if change.topic is Topic.NODE_DELETED:
+                    self._assignments.lose_room(workload, claim)
+                    self._lifecycle.disturb(workload)
+                    self.store.follow_up(workload)
 
-    def _wake(self, key: str) -> None:
-        workload = self._roster.of_pod.get(key)
-        if workload is not None and key in workload.waiting and workload.leaf is not None:
-            self._books.flush(workload.leaf.tree, Wait.NODE_ROOM)
-
-    def _job_of(self, pod: Pod, reason: str) -> str | None:
-        workload = None if reason == MOVED else self._roster.of_pod.get(pod.key)
-        return (
-            workload.terms.name
-            if workload and workload.terms.kind == JOB and workload.terms.declared
-            else None
+    def _claim_disturbed(self, signal: ClaimDisturbed) -> None:
+        key, workloads = signal.key, self.workloads
+        workload = (
+            workloads.of_pod.get(key)
+            or workloads.by_key.get(signal.owner)
+            or workloads.by_name.get(signal.owner)
         )
+        if workload is None:
+            return
+        if key in workload.assignments:
+            self._assignments.discharge(self.cache.by_beneficiary.get(key))
+        else:
+            self._queue.activate(workload.queue_key)
+        self.store.follow_up(workload)
 
-    def _has_lost_its_purpose(self, eviction: Evict) -> bool:
-        """A gang that has begun to go goes on, but a lone pod stays if nobody waits for its quota."""
-        workload = self._roster.of_pod.get(eviction.pod)
-        if workload is None or workload.leaf is None or not workload.is_lone:
-            return False
-        tree = workload.leaf.tree
-        return eviction.reason in tree.policy.reasons and not tree.reserving
+    def _member_signalled(self, workload: Workload, signal: PodSignal) -> None:
+        pod = signal.pod
+        if isinstance(signal, BindUndone):
+            self._bind_undone(workload, pod, failed=signal.failed)
+        elif isinstance(signal, Moved):
+            self._assignments.leave_quota(workload, pod.key, signal.claim)
+        elif pod.key in workload.assignments:
+            self._eviction_changed(workload, signal)
+
+    def _bind_undone(self, workload: Workload, placed: Pod, *, failed: bool) -> None:
+        if placed.key in self._cluster.placed:
+            return
+        self._lifecycle.disturb(workload)
+        if placed.key not in workload.assignments:
+            self._assignments.wait(workload, workload.members[placed.key])
+        elif workload.is_evicting or workload.assignments[placed.key].inferred:
+            self._assignments.take(workload, placed.key)
+        elif (
+            failed
+            and max(len(workload.running), 1) < workload.spec.size
+            and placed.node_name in self._cluster.nodes
+        ):
+            self._assignments.hold(workload, placed)
+
+    def _eviction_changed(self, workload: Workload, signal: PodSignal) -> None:
+        """The ledger has news of one of its pods, which any policy may have evicted."""
+        pod, standing = signal.pod, self._ledger.standing(signal.pod)
+        if isinstance(signal, VictimStays) and standing is not Standing.STUCK:
+            self._assignments.discharge(self.cache.by_source.get(pod.key))
+        if standing is Standing.STUCK:
+            self._assignments.take(workload, pod.key)
+        elif standing is Standing.LEAVING and not workload.is_evicting:
+            reason = signal.eviction.reason if isinstance(signal, VictimEvicted) else ""
+            if workload.is_lone or (reason not in ("", MOVED) and self._falls_apart(workload)):
+                self.effects.mark_evicted(workload, reason or "Deleted", Step.REVOKE)
+            self._follow_kueues_eviction(workload)
+        elif (
+            standing is not Standing.LEAVING
+            and workload.is_evicting
+            and workload.is_lone
+            and not workload.spec.drain
+        ):
+            self._lifecycle.cancel_eviction(workload)
+            self._assignments.relist(workload)
+        elif standing is Standing.EVICTABLE:
+            self._lifecycle.resume_eviction(workload)
+        if workload.leaf is not None:
+            self.cache.note_change(workload.leaf.tree)
+
+    def _follow_kueues_eviction(self, workload: Workload) -> None:
+        """Once all its pods are stopping, their quota is counted on, and none is kept for replacements."""
+        is_kueues = (
+            workload.spec.was_evicted
+            and workload.assignments
+            and not (workload.admit_seq or workload.is_evicting)
+        )
+        if is_kueues and all(map(self._ledger.is_leaving, self.planner.pods_of(workload))):
+            self.effects.mark_evicted(workload, "Evicted", Step.AWAIT_PODS)
+            self.store.follow_up(workload)
+
+    def _falls_apart(self, workload: Workload) -> bool:
+        return Companions(self._cluster, self._ledger).staying(workload).slack < 0
+
+    def _may_yet_start(self, workload: Workload) -> bool:
+        """Whether enough members have a node, have room held, or have yet to be refused one."""
+        cluster, entries = self._cluster, self._queue.entries
+        homeless = (
+            key for key in workload.assignments if key not in cluster.placed and key not in cluster.claims
+        )
+        refused = sum(key in entries and entries[key].reported is not None for key in homeless)
+        return len(workload.assignments) - refused >= workload.spec.size

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from roadstead.cluster.clock import Clock
-from roadstead.quota.amounts import in_whole_units
 from roadstead.quota.views import QueueView
-from roadstead.quota.workload import Workload
 from roadstead.readings import Histogram, Reading
+from roadstead.workloads.amounts import in_whole_units
+from roadstead.workloads.model import Workload
 
 _QUEUE = ("cluster_queue",)
 _PAIR = ("cohort", "cluster_queue", "flavor", "resource")
 
 
-class Tallies:
+class QuotaMetrics:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._admissions: Counter[tuple[str]] = Counter()
@@ -21,13 +21,13 @@ class Tallies:
         self._waits: dict[tuple[str], Histogram] = {}
 
     def count_admission(self, workload: Workload) -> None:
-        if workload.seats:
+        if workload.assignments:
             return
-        queue = (workload.terms.queue,)
+        queue = (workload.spec.queue,)
         self._admissions[queue] += 1
         if queue not in self._waits:
             self._waits[queue] = Histogram.exponential(1, 2.5, 14)
-        self._waits[queue].observe((self._clock.now_ms - workload.history.since_ms) / 1000)
+        self._waits[queue].observe((self._clock.now_ms - workload.status.since_ms) / 1000)
 
     def count_eviction(self, workload: Workload, reason: str) -> None:
         self._evictions[workload.leaf.name if workload.leaf else "", reason] += 1
@@ -39,9 +39,9 @@ class Tallies:
         text = "The time from a workload's arrival to its admission."
         yield Reading("kueue_admission_wait_time_seconds", "histogram", text, _QUEUE, self._waits)
         unqueued = sum(
-            bool(each.waiting or each.terms.sets) and not each.seats
+            bool(each.waiting or each.spec.sets) and not each.assignments
             for each in workloads
-            if each.leaf is None or each.key not in each.leaf.pending
+            if each.leaf is None or each.key not in each.leaf.tree.pending
         )
         text = "Workloads that cannot queue yet, for want of members or of a queue."
         yield Reading("roadstead_unqueued_workloads", "gauge", text, (), {(): unqueued})

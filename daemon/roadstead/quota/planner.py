@@ -1,297 +1,253 @@
-"""The questions that a policy asks while it looks for a verdict. Asking changes nothing."""
+"""The questions that a policy asks during an attempt. Asking changes nothing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 
-from msgspec.structs import replace
-
-from roadstead.cluster.state import Cluster
+from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
-from roadstead.placement.placer import Placer
-from roadstead.placement.rejection import Rejection
+from roadstead.placement.group import Group, GroupPlacer, NoRoom, Placement
+from roadstead.placement.placer import ExtenderResult, Refusal
+from roadstead.placement.room import NO_VICTIMS
 from roadstead.plugins import Reads
 from roadstead.preemption.ledger import EvictionLedger, Standing
-from roadstead.preemption.preemptor import REASON, Preemptor
-from roadstead.quota.amounts import has_flavors_for, is_within, total
-from roadstead.quota.books import Books, Tree
-from roadstead.quota.false_starts import VetoedPlacer, vetted
-from roadstead.quota.packing import Load, Packer
-from roadstead.quota.pending import Wait
-from roadstead.quota.roster import Roster
-from roadstead.quota.verdicts import Ask, Assignment, Denial, Grant, NoRoom, Spot, Verdict, Victim
-from roadstead.quota.workload import Bequest, Member, Workload
+from roadstead.preemption.priority import REASON, ByPriority, Preemptor, why_preempted
+from roadstead.workloads.amounts import has_flavors_for, is_within, total
+from roadstead.workloads.denials import Awaits, Cause, Denial, Need
+from roadstead.workloads.model import Member, Workload
+from roadstead.workloads.proposals import Ask, Proposal, Result, SetFlavors, Victim
+from roadstead.workloads.store import WorkloadStore
+from roadstead.workloads.tree import Tree
 
-NO_NODES = "no nodes available to schedule pods"
+_MAX_REASONS = 16
 
 
 class Planner:
     def __init__(
         self,
-        cluster: Cluster,
-        books: Books,
-        roster: Roster,
+        context: Context,
+        store: WorkloadStore,
         ledger: EvictionLedger,
         preemptor: Preemptor,
-        placer_for: Callable[[Pod], Placer],
-        needs_extenders: Callable[[Pod], bool],
-        *,
-        explain: bool,
+        placer: GroupPlacer,
     ) -> None:
-        self.cluster = cluster
-        self.books = books
-        self._roster, self._bequests = roster, roster.bequests
-        self._ledger = ledger
+        self._context, self.cluster = context, context.cluster
+        self._sources, self.cache, self.workloads = store.sources, store.cache, store.workloads
+        self.ledger = ledger
         self._preemptor = preemptor
-        self._placer_for = placer_for
-        self._needs_extenders = needs_extenders
-        self._packer = Packer(cluster, self.placer_for, explain=explain)
+        self.placer = placer
 
     # What it asks for
 
     def asks(self, workload: Workload) -> list[Ask]:
         """The least that it can start with comes last, after all that it could use."""
-        wanted, terms = workload.wanted, workload.terms
-        if terms.sets and not workload.seats:
+        wanted, spec = workload.wanted, workload.spec
+        if spec.sets and not workload.assignments:
             return [Ask(workload, _declared_sets(workload), wanted)]
-        waiting = _needed_first(list(workload.waiting.values()), terms.role_sizes)
+        waiting = _needed_first(list(workload.waiting.values()), spec.set_sizes)
         if workload.heirs and workload.is_whole:
             waiting.sort(key=lambda member: member.pod.key not in workload.heirs)
-        least = Ask(workload, _by_role(waiting[:wanted]), wanted)
-        if terms.most is None and len(waiting) > wanted and not (workload.seats or workload.reserved):
-            return [Ask(workload, _by_role(waiting), len(waiting)), least]
+        least = Ask(workload, _by_pod_set(waiting[:wanted]), wanted)
+        if spec.most is None and len(waiting) > wanted and not (workload.assignments or workload.reserved):
+            return [Ask(workload, _by_pod_set(waiting), len(waiting)), least]
         return [least]
 
     @contextmanager
     def trial(self, workload: Workload) -> Iterator[None]:
-        """A plan in which the workload's own reservation and bequests do not count against it."""
+        """A plan in which the quota that claims hold for the workload does not count against it."""
         with self.cluster.plan():
-            self.lift_reservation(workload)
-            for leaf, usage in self._bequests.charges(self._bequests_of(workload)) if workload.heirs else ():
-                self.books.try_charge(leaf, usage, -1)
+            if workload.holds_quota:
+                inherited = self.cache.inherited_by(workload).values()
+                self._discharge([*workload.reserved, *(claim.pod.key for claim in inherited)])
             yield
-
-    def lift_reservation(self, workload: Workload) -> None:
-        if workload.reserved and workload.leaf is not None:
-            self.books.try_charge(workload.leaf, workload.reserved_usage, -1)
 
     # Nodes
 
-    def place(self, ask: Ask, flavors: Assignment, *, only_held: bool = False) -> list[Spot] | NoRoom:
-        return self._packer.pack(self._load(ask, flavors), only_held=only_held)
+    def group(self, ask: Ask, flavors: SetFlavors) -> Group:
+        workload = ask.workload
+        constrain = self._sources[workload.policy].constrain
+        members = [(name, constrain(pod, flavors[name])) for name, pods in ask.sets.items() for pod in pods]
+        results = {
+            key: ExtenderResult(refusals) for key, refusals in (workload.status.refusals or {}).items()
+        }
+        return Group(members, ask.needed, {} if workload.assignments else workload.spec.set_sizes, results)
+
+    def place(self, ask: Ask, flavors: SetFlavors, *, only_held: bool = False) -> list[Placement] | NoRoom:
+        return self.placer.place(self.group(ask, flavors), only_held=only_held)
+
+    def preempts_below(self, pods: Sequence[Pod]) -> int:
+        """The priority under which these may evict pods outside quota."""
+        return (
+            min(pod.priority for pod in pods) if all(map(self._preemptor.may_preempt, pods)) else NO_VICTIMS
+        )
 
     def may_preempt_by_priority(self, ask: Ask) -> bool:
-        pods = ask.pods
-        outranks = self.cluster.has_pods_below(min(pod.priority for pod in pods))
-        return outranks and all(map(self._preemptor.may_preempt, pods))
+        return ask.workload.spec.may_preempt and self.cluster.has_pods_below(self.preempts_below(ask.pods))
 
-    def place_by_priority(self, ask: Ask, flavors: Assignment) -> Grant | None:
+    def place_by_priority(self, ask: Ask, flavors: SetFlavors) -> Proposal | None:
         """Make room as a pod with no queue would. Queued workloads leave each other to their policy."""
         if not self.may_preempt_by_priority(ask):
             return None
-        lowest = min(pod.priority for pod in ask.pods)
-        victims: list[Victim] = []
-        evictor = partial(self._evict_for, ask.workload, lowest, victims)
-        spots = self._packer.pack(self._load(ask, flavors), evictor=evictor)
-        return None if isinstance(spots, NoRoom) else Grant(flavors, spots, victims, waits=True)
+        workload, below = ask.workload, self.preempts_below(ask.pods)
+        spare = self._is_queued if workload.policy else None
+        make_room = ByPriority(self._context, self._preemptor.search, below, workload.members, spare)
+        with self.cluster.plan():
+            if (placements := self.placer.place_with_victims(self.group(ask, flavors), make_room)) is None:
+                return None
+            victims = [
+                Victim(pod, REASON, why_preempted(workload.spec.name, below, pod))
+                for pod in make_room.victims
+            ]
+        return Proposal(placements, flavors, victims, waits=True)
 
-    def depends_on_other_nodes(self, ask: Ask) -> bool:
+    def depends_on_other_nodes(self, group: Group) -> bool:
         """Whether what runs on one node can keep any of these pods off another."""
-        for pod in {pod.shape: pod for pod in ask.pods}.values():
-            checks = self._placer_for(pod).checks(pod)
-            if any(isinstance(check, tuple) and check[0].reads is Reads.CLUSTER for check in checks):
-                return True
-        return False
+        checks = (self.placer.placer_for(pod).checks(pod) for pod, _ in group.samples())
+        return any(
+            slot.reads is Reads.CLUSTER
+            for some in checks
+            if not isinstance(some, Refusal)
+            for slot, _ in some
+        )
 
-    def no_room(self, ask: Ask, failure: NoRoom) -> Denial:
-        why = failure.rejection.message if failure.rejection else NO_NODES
+    def no_room(self, ask: Ask, unplaced: Sequence[NoRoom]) -> Denial:
+        rejection = unplaced[0].rejection
+        why = rejection.message if rejection else Cause.NoNodes.template
         if ask.needed > 1:
-            why = f"only {failure.placed} of the {ask.needed} pods that must start together fit: {why}"
-        rejectors = failure.rejection.rejectors if failure.rejection else ()
-        particular = any(slot.reads is Reads.CLUSTER for slot in rejectors)
-        wait = Wait.ANY_CHANGE if particular else Wait.NODE_ROOM
-        return Denial("nodes", f"nodes are short: {why}", wait, failure, alone=particular)
+            fitting = len(unplaced[0].placements)
+            why = f"only {fitting} of the {ask.needed} pods that must start together fit: {why}"
+        reasons = sorted(rejection.reasons)[:_MAX_REASONS] if rejection else ()
+        return Denial(Cause.NoRoom, tuple(reasons), why, unplaced=unplaced)
 
     # Victims
 
-    @property
-    def ledger(self) -> EvictionLedger:
-        return self._ledger
-
-    @property
-    def roster(self) -> Roster:
-        return self._roster
-
-    def placer_for(self, pod: Pod) -> Placer:
-        workload = self._roster.of_pod.get(pod.key) or self._roster.workloads.get(pod.key.partition("#")[0])
-        vetoes, placer = workload.history.vetoes if workload else None, self._placer_for(pod)
-        return VetoedPlacer(placer, vetoes[pod.key]) if vetoes and pod.key in vetoes else placer
-
     def pods_of(self, workload: Workload) -> list[Pod]:
         placed = self.cluster.placed
-        return [placed[key] for key in workload.seats if key in placed]
+        return [placed[key] for key in workload.assignments if key in placed]
 
     def is_evictable(self, workload: Workload) -> bool:
-        records = self._ledger.records
-        if workload.history.evicted:
+        records = self.ledger.records
+        if workload.is_evicting:
             return False
         return not records or all(
-            records[key].standing is Standing.LEAVING for key in workload.seats if key in records
+            records[key].standing is Standing.LEAVING for key in workload.assignments if key in records
         )
+
+    def reserving(self, tree: Tree) -> list[Workload]:
+        return [self.workloads.by_key[key] for key in sorted(tree.reserving)]
 
     def leavers(self, tree: Tree) -> list[Workload]:
         """Those whose quota will come free with no further decision."""
-        evicted = (tree.evicted[key] for key in sorted(tree.evicted))
-        return [each for each in evicted if all(map(self.frees_quota, self.pods_of(each)))]
+        evicting = (self.workloads.by_key[key] for key in sorted(tree.evicting))
+        return [workload for workload in evicting if all(map(self.frees_quota, self.pods_of(workload)))]
 
     def frees_quota(self, pod: Pod) -> bool:
         """A moved pod leaves, but its quota goes to its replacement."""
-        return self._ledger.is_leaving(pod) and pod.key not in self._bequests.by_donor
+        return self.ledger.is_leaving(pod) and pod.key not in self.cache.by_source
 
-    # Verdicts that every policy shares
+    # Results that every policy shares
 
-    def vet(self, workload: Workload, verdict: Verdict) -> Verdict:
-        """What comes of a policy's verdict, given how the workload's earlier admissions ended."""
-        return vetted(workload, verdict, self._needs_extenders)
-
-    def honour_reservation(self, ask: Ask) -> Grant | None:
+    def honour_reservation(self, ask: Ask) -> Proposal | None:
         """Inside `trial`. A reservation that still holds good is kept, and costs no new victims."""
         workload, leaf = ask.workload, ask.workload.leaf
         if leaf is None or workload.reserved.keys() != {pod.key for pod in ask.pods}:
             return None
-        flavors = {seat.role: seat.flavors for seat in workload.reserved.values()}
+        flavors = {
+            claim.charge.pod_set: claim.charge.flavors for claim in workload.reserved.values() if claim.charge
+        }
         if flavors.keys() != ask.sets.keys():
             return None
-        usage = ask.usage(flavors)
-        if leaf.has_room(usage) and not isinstance(spots := self.place(ask, flavors), NoRoom):
-            return Grant(flavors, spots)
+        usage, group = ask.usage(flavors), self.group(ask, flavors)
+        if leaf.has_room(usage) and not isinstance(placements := self.placer.place(group), NoRoom):
+            return Proposal(placements, flavors)
         with self.cluster.plan():
-            for other in self._lift_others(workload, leaf.tree):
-                self.release_claims(other.reserved)
+            self.release_claims(self._reserved_by_others(workload, leaf.tree))
             for waits in (False, True):
                 if waits:
                     self._remove_leavers(leaf.tree)
-                spots = self.place(ask, flavors, only_held=True) if leaf.has_room(usage) else []
-                if spots and not isinstance(spots, NoRoom):
-                    return Grant(flavors, spots, waits=waits)
+                if leaf.has_room(usage) and not isinstance(
+                    placements := self.placer.place(group, only_held=True), NoRoom
+                ):
+                    return Proposal(placements, flavors, waits=waits)
         return None
 
-    def honour_bequests(self, ask: Ask) -> Verdict | None:
+    def honour_inheritance(self, ask: Ask) -> Result | None:
         """Inside `trial`. A replacement keeps its predecessor's flavors, and evicts nobody for that quota."""
         workload, leaf = ask.workload, ask.workload.leaf
-        heirs = self._bequests.heirs_in(workload)
-        if leaf is None or not all(pod.key in heirs for pod in ask.pods):
-            return None
-        bequests = [heirs[pod.key] for pod in ask.pods]
-        flavors = {role: heirs[pods[0].key].flavors for role, pods in ask.sets.items()}
-        if any(self._bequests.leaf_of(each) is not leaf for each in bequests) or not all(
-            has_flavors_for(pod, flavors[role]) for role, pods in ask.sets.items() for pod in pods
+        charges = {
+            key: claim.charge for key, claim in self.cache.inherited_by(workload).items() if claim.charge
+        }
+        if leaf is None or not all(
+            pod.key in charges and self.cache.leaf_of(charges[pod.key]) is leaf for pod in ask.pods
         ):
             return None
-        usage, donors = ask.usage(flavors), [each.donor for each in bequests if each.donor]
+        flavors = {name: charges[pods[0].key].flavors for name, pods in ask.sets.items()}
+        if not all(has_flavors_for(pod, flavors[name]) for name, pods in ask.sets.items() for pod in pods):
+            return None
+        left = [charges[pod.key] for pod in ask.pods]
+        usage, sources = ask.usage(flavors), [charge.source for charge in left if charge.source]
         with self.cluster.plan():
-            if not donors and is_within(usage, total(each.usage for each in bequests)):
-                self._lift_others(workload, leaf.tree)
+            if not sources and is_within(usage, total(charge.usage for charge in left)):
+                self._discharge(self._reserved_by_others(workload, leaf.tree))
             if leaf.has_room(usage):
-                spots = self.place(ask, flavors)
-                return None if isinstance(spots, NoRoom) else Grant(flavors, spots)
+                placements = self.place(ask, flavors)
+                return None if isinstance(placements, NoRoom) else Proposal(placements, flavors)
         return (
-            Denial("quota", f"it gets the quota of {donors[0]}, which has yet to leave") if donors else None
+            Denial(Cause.AwaitsMovedPod, (sources[0],), needs=[Need(Awaits.QUOTA, {})]) if sources else None
         )
 
-    def on_nodes_alone(self, workload: Workload) -> Verdict:
-        """For a workload with no quota to meet: as many of its pods as fit, if that is enough."""
-        asks = self.asks(workload)
-        most, least = asks[0]._replace(needed=asks[-1].needed), asks[-1]
-        flavors: Assignment = {role: {} for role in most.sets}
-        if workload.reserved and (kept := self.honour_reservation(least)):
-            return kept
-        spots = self.place(most, flavors)
-        if not isinstance(spots, NoRoom):
-            return Grant(flavors, spots)
-        return self.place_by_priority(least, flavors) or self.no_room(least, spots)
-
-    def release_claims(self, holders: Mapping[str, object]) -> None:
-        for key in holders:
+    def release_claims(self, keys: Iterable[str]) -> None:
+        for key in keys:
             if key in self.cluster.claims and key not in self.cluster.placed:
                 self.cluster.release(key)
 
-    def _lift_others(self, workload: Workload, tree: Tree) -> list[Workload]:
-        """Reservations are charged on top of their victims, which must not hold up quota that is its own."""
-        others = [each for each in tree.reserving.values() if each is not workload]
-        for other in others:
-            self.lift_reservation(other)
-        return others
+    def _discharge(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            if key in self.cluster.claims:
+                self.cluster.recharge(key, None)
 
-    def _bequests_of(self, workload: Workload) -> Iterable[Bequest]:
-        return self._bequests.heirs_in(workload).values()
+    def _reserved_by_others(self, workload: Workload, tree: Tree) -> list[str]:
+        """Reservations are charged on top of their victims, which must not hold up quota that is its own."""
+        return [key for other in self.reserving(tree) if other is not workload for key in other.reserved]
 
     def _remove_leavers(self, tree: Tree) -> None:
         for leaver in self.leavers(tree):
             assert leaver.leaf is not None
-            self.books.try_charge(leaver.leaf, leaver.usage, -1)
+            self.cache.charge(leaver.leaf, leaver.usage, -1)
         # One that keeps a pod off its node by anti-affinity may be anywhere.
-        for key, record in self._ledger.records.items():
+        for key, record in self.ledger.records.items():
             if record.standing is Standing.LEAVING and key in self.cluster.placed:
                 self.cluster.remove(key)
 
-    def _load(self, ask: Ask, flavors: Assignment) -> Load:
-        constrain, workload = self._roster.policy_of(ask.workload).constrain, ask.workload
-        items = [(role, constrain(pod, flavors[role])) for role, pods in ask.sets.items() for pod in pods]
-        return Load(items, ask.needed, {} if workload.seats else workload.terms.role_sizes)
-
-    def _evict_for(
-        self, workload: Workload, lowest: int, victims: list[Victim], placer: Placer, pod: Pod, why: Rejection
-    ) -> Pod | None:
-        spare = self._is_queued if workload.history.ticket.policy else None
-        best = self._preemptor.search.cheapest(placer, pod, why.curable, spare).best
-        if best is None or any(
-            each.priority >= lowest or each.key in workload.members for each in best.victims
-        ):
-            return None
-        for gone in (*best.victims, *best.leaving):
-            if gone.key in self.cluster.placed:
-                self.cluster.remove(gone.key)
-        name = workload.terms.name
-        for victim in best.victims:
-            message = f"preempted for {name}, whose priority of {lowest} is above its {victim.priority}"
-            victims.append(Victim(victim, REASON, message))
-        return best.placed
-
     def _is_queued(self, pod: Pod) -> bool:
-        workload = self._roster.of_pod.get(pod.key)
-        return workload is not None and bool(workload.history.ticket.policy)
-
-
-def stand_in(template: Pod, key: str) -> Pod:
-    return replace(template, key=key)
+        workload = self.workloads.of_pod.get(pod.key)
+        return workload is not None and bool(workload.policy)
 
 
 def _declared_sets(workload: Workload) -> dict[str, list[Pod]]:
-    """The pods that exist, and stand-ins for the rest."""
-    present = _by_role(list(workload.waiting.values()))
-    sets = {}
-    for name, template, size in workload.terms.sets:
-        pods = present.get(name, [])[:size]
-        absent = (workload.stand_in_key(f"{name}-{index}") for index in range(size - len(pods)))
-        if size:
-            sets[name] = pods + [stand_in(template, key) for key in absent]
+    """The pods that exist, and placeholders for the rest."""
+    present, sets = _by_pod_set(list(workload.waiting.values())), {}
+    for pod_set in workload.spec.sets:
+        if pod_set.size:
+            pods = present.get(pod_set.name, [])[: pod_set.size]
+            sets[pod_set.name] = pods + [
+                workload.placeholder(pod_set, n) for n in range(pod_set.size - len(pods))
+            ]
     return sets
 
 
-def _needed_first(members: list[Member], role_sizes: Mapping[str, int]) -> list[Member]:
+def _needed_first(members: list[Member], set_sizes: Mapping[str, int]) -> list[Member]:
     seen: Counter[str] = Counter()
 
     def is_spare(member: Member) -> bool:
-        seen[member.role] += 1
-        return seen[member.role] > role_sizes.get(member.role, 0)
+        seen[member.pod_set] += 1
+        return seen[member.pod_set] > set_sizes.get(member.pod_set, 0)
 
-    return sorted(members, key=is_spare) if role_sizes else members
+    return sorted(members, key=is_spare) if set_sizes else members
 
 
-def _by_role(members: list[Member]) -> dict[str, list[Pod]]:
+def _by_pod_set(members: list[Member]) -> dict[str, list[Pod]]:
     sets: dict[str, list[Pod]] = {}
     for member in members:
-        sets.setdefault(member.role, []).append(member.pod)
+        sets.setdefault(member.pod_set, []).append(member.pod)
     return sets

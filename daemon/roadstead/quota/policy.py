@@ -1,35 +1,43 @@
-"""What differs from one kind of quota tree to another. All else in this package is shared."""
+"""What differs from one kind of quota tree to another: its arithmetic, its order and its victims."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Mapping
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 from roadstead.cluster.changes import Change
-from roadstead.cluster.clock import Clock
-from roadstead.model.objects import Objects
-from roadstead.model.pod import Pod
-from roadstead.quota.amounts import Flavors
-from roadstead.quota.books import Leaf, Tree
-from roadstead.quota.verdicts import Verdict
-from roadstead.quota.workload import Rank, Terms, Ticket, Workload
-from roadstead.settings import Settings
+from roadstead.quota.planner import Planner
+from roadstead.workloads.amounts import Pair
+from roadstead.workloads.denials import Awaits
+from roadstead.workloads.model import Rank, Workload
+from roadstead.workloads.proposals import Result
+from roadstead.workloads.source import WorkloadSource
+from roadstead.workloads.tree import Leaf, Tree
 from roadstead_schemas.meta import Object
 
-if TYPE_CHECKING:
-    from roadstead.quota.desk import Desk
-    from roadstead.quota.planner import Planner
-
 Service = Generator[Rank, None, None]
+FoundT = TypeVar("FoundT")
 
 
-class Surroundings(NamedTuple):
-    settings: Settings
-    objects: Objects
-    pods: Mapping[str, Pod]
-    clock: Clock
-    # Whether a pending pod is this scheduler's to place.
-    takes: Callable[[Pod], bool]
-    warn: Callable[[str], None]
+class Turns(Protocol):
+    """A cycle, as a policy serves its tree in it."""
+
+    @property
+    def blocks_admission(self) -> bool: ...
+
+    def head(self, leaf: Leaf) -> Workload | None:
+        """The workload that is next to be tried."""
+
+    def take(self, leaf: Leaf) -> None:
+        """Attempt the head, if there still is one, and commit the result."""
+
+    def assess(self, workload: Workload, find: Callable[[], FoundT]) -> FoundT:
+        """Part of an attempt that is made ahead of its turn, so that a bug there is laid to this workload."""
+
+    def attempt(self, workload: Workload, find: Callable[[], Result]) -> Result:
+        """It changes nothing."""
+
+    def commit(self, workload: Workload, result: Result) -> None:
+        """For a head. Unless it is admitted, it is in flight until the cycle finishes."""
 
 
 class Impact(NamedTuple):
@@ -37,23 +45,22 @@ class Impact(NamedTuple):
 
     # `configure` is called before anything more is decided.
     reconfigure: bool = False
-    flush: bool = False
-    # The workloads whose terms, and the pods whose tickets, may have changed.
+    # One whose labels have changed.
+    namespace: str = ""
+    # The workloads whose specs, and the pods whose refs, may have changed.
     workloads: Iterable[str] = ()
     pods: Iterable[str] = ()
 
 
-class Policy(ABC):
+class Policy(WorkloadSource):
     """It keeps nothing that cannot be derived from the objects, so it needs no snapshot."""
 
-    # Tickets and snapshots hold it, so it never changes.
-    name: ClassVar[str]
     # The kinds of object that `impact_of` is asked about.
     kinds: ClassVar[frozenset[str]] = frozenset()
     # The reasons that it gives for preempting.
     reasons: ClassVar[frozenset[str]] = frozenset()
 
-    def check(self, manifest: Object) -> None:  # noqa: B027
+    def check(self, manifest: Object) -> None:
         """Raise InvalidFieldError to reject an object before it is stored."""
 
     def impact_of(self, change: Change) -> Impact:
@@ -64,42 +71,19 @@ class Policy(ABC):
         """New and empty trees, from the objects as they now are."""
 
     @abstractmethod
-    def ticket_for(self, pod: Pod, gang: Ticket | None) -> Ticket | None:
-        """The pod's ticket, if this policy owns it. `gang` is the one that it would have with no queue.
+    def attempt(self, workload: Workload, planner: Planner) -> Result:
+        """It changes nothing."""
 
-        Every version of every pod comes here, so saying no must be cheap.
-        """
-
-    def forget(self, pod: Pod) -> None:  # noqa: B027
-        """The pod, which need not be this policy's, is gone."""
-
-    @abstractmethod
-    def terms_of(self, workload: Workload) -> Terms: ...
+    def reach(
+        self, leaf: Leaf, priority: int, awaits: Awaits, pairs: Sequence[Pair], planner: Planner
+    ) -> list[float] | None:
+        """At least as much of each pair as an attempt could now get in this way. None is nothing at all."""
+        return [leaf.available(pair) for pair in pairs] if awaits is Awaits.QUOTA else None
 
     @abstractmethod
-    def role_of(self, pod: Pod, ticket: Ticket, terms: Terms) -> str:
-        """The pod's pod set. All its pods get the same flavors, and may take each other's seats."""
+    def serve(self, tree: Tree, turns: Turns, planner: Planner) -> Service:
+        """Give the tree's heads their turns, in the policy's order, until it runs dry.
 
-    def workload_key(self, kind: str, name: str) -> str:
-        """The key of the workload that a decision names."""
-        return f"{kind}:{name}"
-
-    def flavors_found(self, leaf: Leaf, pod: Pod, node_labels: Mapping[str, str]) -> Flavors:
-        """What to charge for a pod that runs without having been admitted."""
-        return {}
-
-    def constrain(self, pod: Pod, flavors: Flavors) -> Pod:
-        """The pod as it has to be placed."""
-        return pod
-
-    @abstractmethod
-    def verdict_on(self, workload: Workload, planner: "Planner") -> Verdict:
-        """What an attempt would find now. It changes nothing, so explanations use it too."""
-
-    @abstractmethod
-    def serve(self, tree: Tree, desk: "Desk") -> Service:
-        """Give the tree's waiting workloads their verdicts, in the policy's order, until it runs dry.
-
-        Before each verdict it yields that workload's rank, with no plan open, and is resumed when
+        Before each turn it yields that workload's rank, with no plan open, and is resumed when
         nothing of a better rank waits elsewhere. It may be closed there instead.
         """

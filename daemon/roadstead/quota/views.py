@@ -1,22 +1,23 @@
 """Read-only pictures of the queues and of one workload. Amounts are as in `amounts`."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from math import inf
 from typing import Any
 
 from msgspec import Struct
 
 from roadstead.model.pod import Pod
-from roadstead.quota.agenda import obstacle_of
-from roadstead.quota.amounts import Pair, Usage, total
-from roadstead.quota.bequests import Bequests
-from roadstead.quota.books import Books, Leaf
-from roadstead.quota.planner import Planner
-from roadstead.quota.policy import Policy
-from roadstead.quota.tree import Queue
-from roadstead.quota.verdicts import Denial, Shortfall
-from roadstead.quota.workload import Workload
+from roadstead.queueing.entry import Place
+from roadstead.workloads.amounts import Pair, Usage, add_to, total
+from roadstead.workloads.cache import QuotaCache
+from roadstead.workloads.denials import Denial, Shortfall
+from roadstead.workloads.lifecycle import obstacle_of
+from roadstead.workloads.model import Workload
+from roadstead.workloads.proposals import Result
+from roadstead.workloads.tree import Leaf, Queue
 
+_STATES = {Place.ACTIVE: "pending", Place.IN_FLIGHT: "in-flight"}
 _MOST_LISTED = 20
 
 
@@ -83,79 +84,92 @@ class WorkloadView(Struct, frozen=True):
     victims: list[str] = []
 
 
-def queue_views(books: Books, bequests: Bequests) -> Iterator[QueueView]:
+def queue_views(cache: QuotaCache) -> Iterator[QueueView]:
     """Parents come before their children. The queue of gangs that name none has the empty name."""
-    reserved: dict[Queue | None, list[Usage]] = {}
-    for leaf, usage in bequests.charges(bequests.by_claim.values()):
-        reserved.setdefault(leaf, []).append(usage)
-    for tree in books.trees:
-        for workload in tree.reserving.values():
-            reserved.setdefault(workload.leaf, []).append(workload.reserved_usage)
+    reserved: dict[Queue | None, Usage] = {}
+    for claim in cache.claims.values():
+        if claim.charge is not None and not claim.charge.source:
+            add_to(reserved.setdefault(cache.leaf_of(claim.charge), {}), claim.charge.usage)
+    for tree in cache.trees.values():
+        tried = {leaf: _active_in(leaf) for leaf in tree.leaves}
         for queue in tree.root.walk():
-            leaves = [each for each in queue.walk() if isinstance(each, Leaf)]
-            ahead = total(usage for leaf in leaves for usage in reserved.get(leaf, ()))
-            charged = total(leaf.usage for leaf in leaves)
+            leaves = [below for below in queue.walk() if isinstance(below, Leaf)]
+            ahead, charged = (
+                total(reserved.get(leaf, {}) for leaf in leaves),
+                total(leaf.usage for leaf in leaves),
+            )
             pairs = sorted({*queue.guaranteed, *queue.ceiling, *(pair for pair, n in charged.items() if n)})
             yield QueueView(
                 queue.name,
-                tree.policy.name,
+                tree.policy,
                 queue.parent.name if queue.parent else None,
                 len(queue.path) - 1,
                 isinstance(queue, Leaf),
-                any(leaf.pending.active for leaf in leaves),
-                sum(leaf.pending.active_count for leaf in leaves),
-                sum(leaf.pending.parked_count for leaf in leaves),
+                any(leaf.is_active for leaf in leaves),
+                sum(tried[leaf] for leaf in leaves),
+                sum(len(leaf.pending) - tried[leaf] for leaf in leaves),
                 sum(len(leaf.admitted) for leaf in leaves),
                 [_quota_view(queue, pair, charged.get(pair, 0), ahead.get(pair, 0)) for pair in pairs],
             )
 
 
-def workload_view(workload: Workload, policy: Policy, planner: Planner) -> WorkloadView:
-    leaf, terms = workload.leaf, workload.terms
-    seats = workload.seats or workload.reserved
+def workload_view(
+    workload: Workload, attempt: Callable[[Workload], Result], *, is_imagined: bool
+) -> WorkloadView:
+    leaf, spec = workload.leaf, workload.spec
+    holders = workload.assignments.values() or filter(
+        None, (claim.charge for claim in workload.reserved.values())
+    )
     fields: dict[str, Any] = {
-        "kind": terms.kind,
-        "name": terms.name,
-        "queue": (leaf.name if leaf else terms.queue) or None,
+        "kind": spec.kind,
+        "name": spec.name,
+        "queue": (leaf.name if leaf else spec.queue) or None,
         "priority": workload.priority,
         "state": _state_of(workload),
-        "size": terms.size,
+        "size": spec.size,
         "pods": list(workload.members),
-        "flavors": {seat.role: dict(seat.flavors) for seat in seats.values()},
+        "flavors": {holder.pod_set: dict(holder.flavors) for holder in holders},
     }
-    obstacle = obstacle_of(workload) or terms.notice
-    if obstacle is not None and (workload.waiting or not workload.seats):
+    obstacle = obstacle_of(workload) or spec.notice
+    if obstacle is not None and (workload.waiting or not workload.assignments):
         fields |= {"short": obstacle.short, "message": obstacle.message}
-    if leaf is not None and workload.key in leaf.pending:
-        order = leaf.pending.snapshot()
-        place = order.index(workload.key)
+    if leaf is not None and workload.key in leaf.tree.pending:
+        order = [entry.workload.key for entry in leaf.pending.in_order()]
+        place = order.index(workload.key) if workload.key in order else len(order)
         ahead = order[max(place - _MOST_LISTED, 0) : place]
         fields |= {"position": place + 1, "ahead": [key.partition(":")[2] for key in ahead]}
-        if obstacle is None:
-            fields |= prospects(workload, leaf, policy, planner)
+    if leaf is not None and obstacle is None and (is_imagined or "position" in fields):
+        fields |= _prospects(leaf, attempt(workload))
     return WorkloadView(**fields)
 
 
-def prospects(workload: Workload, leaf: Leaf, policy: Policy, planner: Planner) -> dict[str, object]:
-    verdict = planner.vet(workload, policy.verdict_on(workload, planner))
-    if isinstance(verdict, Denial):
-        shortfalls = [_short_view(leaf, each) for each in verdict.shortfalls]
-        return {"short": verdict.short, "message": verdict.message, "shortfalls": shortfalls}
-    if not verdict.waits:
+def _prospects(leaf: Leaf, result: Result) -> dict[str, object]:
+    if isinstance(result, Denial):
+        shortfalls = [_short_view(leaf, shortfall) for shortfall in result.shortfalls]
+        return {"short": result.short, "message": result.message, "shortfalls": shortfalls}
+    if not result.waits:
         return {"message": "it fits, and waits only for its turn"}
-    victims = [who.key if isinstance(who, Pod) else who.terms.name for who, *_ in verdict.victims]
+    victims = [who.key if isinstance(who, Pod) else who.spec.name for who, *_ in result.victims]
     return {"short": "victims", "message": "it fits once its victims have left", "victims": victims}
 
 
 def _short_view(leaf: Leaf, shortfall: Shortfall) -> ShortView:
     holders = [
-        Holder(workload.terms.kind, workload.terms.name, each.name, workload.priority, amount)
+        Holder(workload.spec.kind, workload.spec.name, each.name, workload.priority, amount)
         for each in leaf.tree.leaves
         for *_, workload in each.admitted
         if (amount := workload.usage.get(shortfall.pair))
     ]
     holders.sort(key=lambda holder: (-holder.amount, holder.workload))
     return ShortView(*shortfall.pair, shortfall.wanted, shortfall.missing, holders[:_MOST_LISTED])
+
+
+def _active_in(leaf: Leaf) -> int:
+    """As in Kueue, a refused workload stays active in a strict queue."""
+    places = Counter(entry.place for entry in leaf.pending.entries.values())
+    if leaf.pending.is_strict and leaf.is_active:
+        return places.total() - places[Place.GATED]
+    return places[Place.ACTIVE] + places[Place.IN_FLIGHT]
 
 
 def _quota_view(queue: Queue, pair: Pair, charged: int, reserved: int) -> QuotaView:
@@ -165,12 +179,9 @@ def _quota_view(queue: Queue, pair: Pair, charged: int, reserved: int) -> QuotaV
 
 
 def _state_of(workload: Workload) -> str:
-    if workload.seats:
-        return "evicting" if workload.history.evicted else "admitted"
+    if workload.assignments:
+        return "evicting" if workload.is_evicting else "admitted"
     if workload.reserved:
         return "reserving"
-    if workload.leaf is None or workload.key not in (pending := workload.leaf.pending):
-        return "unqueued"
-    if pending.is_in_flight(workload.key):
-        return "in-flight"
-    return "inadmissible" if pending.waits_for(workload.key) else "pending"
+    entry = workload.leaf.pending.entries.get(workload.queue_key) if workload.leaf else None
+    return "unqueued" if entry is None else _STATES.get(entry.place, "inadmissible")

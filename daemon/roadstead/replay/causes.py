@@ -76,7 +76,7 @@ class Causes(Observer):
             self._object_changed(type(manifest), key_of(manifest))
         for pod in engine.pods.values():
             self._pod_changed(None, pod)
-        engine.parts.lifecycle.watchers.append(self._pod_changed)
+        engine.view.watch_pods(self._pod_changed)
 
     def applied(self, event: Input) -> None:
         if isinstance(event, Added | Modified | Deleted) and not isinstance(event.object, pods.Pod):
@@ -102,7 +102,7 @@ class Causes(Observer):
 
     def time_passes(self, duration_ms: int) -> None:
         # Nothing was decided during a relist, so all of it happens at its end.
-        if not self._engine.parts.relists.blocks_decisions:
+        if not self._engine.view.blocks_decisions:
             self._stamp()
         self._now_ms += duration_ms
 
@@ -135,7 +135,7 @@ class Causes(Observer):
                 self._pod_left(life)
         elif life := self._lives.get(new.key):
             self._pod_updated(life, new)
-        elif new.key not in self._victims and (new.node_name or self._engine.parts.profiles.takes(new)):
+        elif new.key not in self._victims and (new.node_name or self._engine.view.takes(new)):
             self._lives[new.key] = self._life_resumed_by(new) or self._new_life(new)
 
     def _new_life(self, pod: Pod) -> _Life:

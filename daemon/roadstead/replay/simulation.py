@@ -67,7 +67,7 @@ class Simulation:
         outcome = self.engine.decide(cycle)
         decisions, questions = outcome.decisions, outcome.questions
         while questions:
-            outcomes = list(map(self.engine.answer, ask_all(questions, self.engine.parts.outbox.warn)))
+            outcomes = list(map(self.engine.answer, ask_all(questions, self.engine.view.warn)))
             decisions += [decision for each in outcomes for decision in each.decisions]
             questions = [question for each in outcomes for question in each.questions]
         if decisions:

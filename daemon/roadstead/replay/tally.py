@@ -62,7 +62,7 @@ class Tally(Observer):
             for pod in node.pods.values():
                 self.count(pod, node, 1)
         engine.cluster.indexes.append(self)
-        engine.parts.lifecycle.watchers.append(self._pod_changed)
+        engine.view.watch_pods(self._pod_changed)
 
     def count(self, pod: Pod, node: NodeState, sign: int) -> None:
         """As an index of the cluster, the tally keeps its totals without ever walking the nodes."""
@@ -111,7 +111,7 @@ class Tally(Observer):
         self.time_passes(0)
         engine = self.engine
         for key in sorted(engine.pods.keys() - engine.cluster.placed.keys()):
-            if engine.parts.profiles.takes(pod := engine.pods[key]):
+            if engine.view.takes(pod := engine.pods[key]):
                 self.waiting.setdefault(self._reasons.get(key) or _untried(pod), []).append(key)
 
     def wait_ms(self, percentile: int) -> int:

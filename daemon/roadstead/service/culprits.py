@@ -8,7 +8,7 @@ from roadstead.engine import Engine, Snapshot
 from roadstead.engine.rejected_pods import SET_ASIDE
 from roadstead.service.state import State, origin_of
 from roadstead.settings import Settings
-from roadstead.wire import Input, Skipped, Unreadable
+from roadstead.wire import Input, Skipped, Unreadable, key_of
 from roadstead.wire.positions import Notice
 from roadstead_schemas import AnyObject, Rejected
 from roadstead_schemas.events import Added, Modified
@@ -36,41 +36,48 @@ def _identity_of(manifest: AnyObject) -> AnyObject:
 
 
 def gate_culprits(state: State, snapshot: Snapshot) -> list[Rejected]:
-    """Hold back each pod whose attempt breaks the engine, until its next update takes the gate away."""
+    """Hold back each pod or Job whose attempt breaks the engine, until its next update undoes that."""
     rejections = []
-    for key, origin in _culprits(state.settings, snapshot).items():
-        pod = state.engine.pods[key].manifest
-        gated = replace(
-            pod,
-            metadata=replace(pod.metadata, resource_version=None),
-            spec=replace(pod.spec, scheduling_gates=(SET_ASIDE,)),
-        )
-        source = state.engine.source_of("Pod", key)
-        state.take(None, None, [(1, Modified(object=gated, source=source))])
+    for manifest, origin in _culprits(state.settings, snapshot):
+        source = state.engine.source_of(type(manifest).__name__, key_of(manifest))
+        state.take(None, None, [(1, Modified(object=_set_aside(manifest), source=source))])
         cause = f"set aside, because trying to place it trips a bug in the engine: {origin}"
-        rejections.append(Rejected(path="", cause=cause, event=Added(object=pod, source=source)))
+        rejections.append(Rejected(path="", cause=cause, event=Added(object=manifest, source=source)))
     return rejections
 
 
-def _culprits(settings: Settings, snapshot: Snapshot) -> dict[str, str]:
-    """Tries the pods one at a time, on an engine that is then thrown away."""
+def _set_aside(manifest: AnyObject) -> AnyObject:
+    metadata = replace(manifest.metadata, resource_version=None)
+    if isinstance(manifest, Pod):
+        return replace(
+            manifest, metadata=metadata, spec=replace(manifest.spec, scheduling_gates=(SET_ASIDE,))
+        )
+    return replace(
+        manifest, metadata=replace(metadata, annotations=metadata.annotations | {SET_ASIDE.name: ""})
+    )
+
+
+def _culprits(settings: Settings, snapshot: Snapshot) -> list[tuple[AnyObject, str]]:
+    """Tries the pods and workloads one at a time, on an engine that is then thrown away."""
     engine = Engine.restore(replace(settings, queue=replace(settings.queue, batch_size=1)), snapshot)
     engine.start("trial", resync=False)
-    culprits: dict[str, str] = {}
-    for _ in range(2 * len(engine.queue) + 2):
-        cycle, in_flight = None, []
+    culprits: list[tuple[AnyObject, str]] = []
+    for _ in range(2 * len(snapshot.objects) + 2):
+        cycle = None
         try:
             if (cycle := engine.begin()) is None:
                 break
-            in_flight = engine.queue.keys("in-flight")
             engine.decide(cycle)
             engine.finish(cycle)
         except Exception as error:
-            # Another bug may be only the first one's after-effect, and no pod is to blame if none was tried.
-            origin = origin_of(error)
-            if cycle is None or not in_flight or origin != next(iter(culprits.values()), origin):
+            # Another bug may be only the first one's after-effect, and nobody is to blame if none was tried.
+            origin, blamed = origin_of(error), engine.view.in_attempt()
+            if cycle is None or not blamed or (culprits and origin != culprits[0][1]):
                 break
-            culprits |= {key: origin for key in in_flight if key in engine.pods}
+            culprits += [(manifest, origin) for manifest in blamed]
             with suppress(Exception):
+                for manifest in blamed:
+                    engine.apply(Modified(object=_set_aside(manifest)))
                 engine.finish(cycle)
+                engine.quota.requeue()
     return culprits

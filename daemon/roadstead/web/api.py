@@ -77,7 +77,7 @@ class Api:
             case "queues":
                 return listings.queue_page(engine, start, limit)
             case "migrations":
-                return listings.page_of(engine.parts.migrations.jobs()[::-1], start, limit)
+                return listings.page_of(engine.view.migration_jobs()[::-1], start, limit)
         return listings.decision_page(history, start, limit, _number(query, "since", 0))
 
     def _status(self) -> Status:
@@ -85,8 +85,8 @@ class Api:
         attempts, waits = listings.attempt_figures(engine)
         return Status(
             version=__version__,
-            at=time_at(engine.parts.clock.wall_ms),
-            epoch=engine.parts.outbox.epoch,
+            at=time_at(engine.view.clock.wall_ms),
+            epoch=engine.view.epoch,
             seq=engine.seq,
             role=daemon.role,
             unready=daemon.unready_reason(),

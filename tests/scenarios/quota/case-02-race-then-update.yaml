@@ -1,4 +1,4 @@
-about: A flush during an attempt sends the workload back to the heap. Only a change of substance unparks it.
+about: Quota freed during an attempt counts if it is enough. Only a change of substance unparks a workload.
 steps:
   - add:
       Node n: {cpu: 100}
@@ -23,13 +23,7 @@ steps:
     expect:
       decisions: [Inadmissible w]
       metrics:
-        kueue_pending_workloads{status=active}: 1
-        kueue_pending_workloads{status=inadmissible}: 0
-  - begin: second
-    decide: second
-    finish: second
-    expect:
-      metrics:
+        kueue_pending_workloads{status=active}: 0
         kueue_pending_workloads{status=inadmissible}: 1
   - update: {Workload w: {labels: {edited: "yes"}}}
     expect:
@@ -40,3 +34,12 @@ steps:
       metrics:
         kueue_pending_workloads{status=active}: 1
         kueue_pending_workloads{status=inadmissible}: 0
+  - begin: second
+    decide: second
+    delete: Pod big
+    finish: second
+    expect:
+      metrics:
+        kueue_pending_workloads{status=active}: 1
+    then:
+      decisions: [Admit w]

@@ -66,7 +66,7 @@ steps:
       decisions: [Inadmissible b1: {message: "*root.org has 1 left of its max of 3"}]
   - delete: Pod a1
     then:
-      decisions: [Bind b1, Inadmissible a3: {message: "*root.org has 0 left*"}]
+      decisions: [Bind b1]
 ---
 about: The first of the three spellings names the queue, and all else falls to root.default.
 ignore: [Bind]

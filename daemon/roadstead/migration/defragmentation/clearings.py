@@ -3,10 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.jobs import By, Job, Jobs, Phase
 from roadstead.migration.register import Register
-from roadstead.migration.reservations import Reservations, hold_key, stand_in
+from roadstead.migration.reservations import Reservations, hold_key, placeholder
 from roadstead.migration.rests import Rests
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
@@ -26,7 +26,12 @@ class Clearings:
     """A clearing stands or falls whole: if one move cannot be made, those not yet made are called off."""
 
     def __init__(
-        self, context: Context, jobs: Jobs, register: Register, reservations: Reservations, rests: Rests
+        self,
+        context: MigrationContext,
+        jobs: Jobs,
+        register: Register,
+        reservations: Reservations,
+        rests: Rests,
     ) -> None:
         self._context = context
         self._jobs = jobs
@@ -102,14 +107,15 @@ class Clearings:
         for held in holds:
             if pod := gang.get(held.pod) or self._context.pods.get(held.pod):
                 self._dissolve(self._by_pod.get(pod.key, ""))
-                self._reservations.hold(stand_in(pod, hold_key(pod.key), held.node, held.devices), pod.key)
+                self._reservations.hold(
+                    placeholder(pod, hold_key(pod.key), held.node, held.devices), pod.key, name
+                )
                 keys.append(pod.key)
         self.put(name, Clearing(tuple(keys), is_gang=bool(gang)))
 
     def _gang(self, name: str) -> dict[str, Pod]:
         """Its pods as they would be placed, if it is a workload that lacks only nodes."""
-        pods = next((pods for each, pods in self._context.waiting_gangs() if each == name), ())
-        return {pod.key: pod for pod in pods}
+        return {pod.key: pod for _, pods in self._context.waiting_gangs(name) for pod in pods}
 
     def _takes_its_place(self, pod: Pod) -> bool:
         cluster = self._context.cluster

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from roadstead.migration.context import Context, Waiter
+from roadstead.migration.context import MigrationContext, Waiter
 from roadstead.migration.defragmentation.search import Search, Solution
 from roadstead.migration.jobs import By, Jobs
 from roadstead.migration.rests import Rests
@@ -19,7 +19,7 @@ _SEARCHES_PER_ROUND = 8
 class Planner:
     def __init__(
         self,
-        context: Context,
+        context: MigrationContext,
         settings: DefragmentationSettings,
         queue: SchedulingQueue,
         jobs: Jobs,
@@ -79,7 +79,7 @@ class Planner:
         alone: list[Waiter] = [
             (entry.pod.key, [entry.pod]) for entry in sorted(rejected, key=lambda entry: entry.arrival)
         ]
-        gangs = [each for each in self._context.waiting_gangs() if each[1]]
+        gangs = [each for each in self._context.waiting_gangs(None) if each[1]]
         for name, pods in sorted(gangs + alone, key=lambda each: -each[1][0].priority):
             if any(self._rests.is_past_help(pod.key) for pod in pods):
                 continue

@@ -8,7 +8,7 @@ import numpy as np
 
 from roadstead.cluster.columns import Array, Mask
 from roadstead.cluster.node_state import NodeState, amount_of
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.survey import Survey
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY
@@ -24,7 +24,7 @@ _ALTERNATIVES = 2
 class Solution(NamedTuple):
     # The waiting pods, where they would be.
     placed: list[Pod]
-    # Each pod that moves, with its stand-in at its destination.
+    # Each pod that moves, with its placeholder at its destination.
     moves: list[tuple[Pod, Pod]]
 
 
@@ -36,7 +36,7 @@ class Search:
     """
 
     def __init__(
-        self, context: Context, settings: DefragmentationSettings, survey: Survey, open_nodes: Mask
+        self, context: MigrationContext, settings: DefragmentationSettings, survey: Survey, open_nodes: Mask
     ) -> None:
         self._cluster = context.cluster
         self._nodes = context.cluster.table.everything

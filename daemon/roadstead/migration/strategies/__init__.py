@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.jobs import Jobs
 from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.strategies.load import LowNodeLoad
@@ -14,9 +14,9 @@ from roadstead.migration.strategies.utilization import HighNodeUtilization, LowN
 from roadstead.migration.workloads import Workloads
 
 
-def configured_strategies(context: Context, jobs: Jobs, workloads: Workloads) -> list[Strategy[Any]]:
+def configured_strategies(context: MigrationContext, jobs: Jobs, workloads: Workloads) -> list[Strategy[Any]]:
     chosen = context.settings.strategies
-    known: list[tuple[Any, Callable[[Context, Any], Strategy[Any]]]] = [
+    known: list[tuple[Any, Callable[[MigrationContext, Any], Strategy[Any]]]] = [
         (chosen.drain, Drain),
         (chosen.node_taints, NodeTaints),
         (chosen.node_affinity, NodeAffinity),

@@ -7,7 +7,7 @@ import numpy as np
 
 from roadstead.cluster.columns import Mask
 from roadstead.cluster.node_state import NodeState
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.destinations import Destinations
 from roadstead.migration.survey import Survey
 from roadstead.model.pod import Pod
@@ -22,7 +22,7 @@ class Strategy(ABC, Generic[SettingsT]):
     # An urgent strategy mends a broken rule, and may move a pod that has only just been moved.
     urgent: ClassVar[bool] = False
 
-    def __init__(self, context: Context, settings: SettingsT) -> None:
+    def __init__(self, context: MigrationContext, settings: SettingsT) -> None:
         self.context = context
         self.cluster = context.cluster
         self.nodes = context.cluster.table.everything

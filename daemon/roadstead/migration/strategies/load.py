@@ -9,7 +9,7 @@ import numpy as np
 
 from roadstead.cluster.columns import Array, Mask
 from roadstead.cluster.node_state import NodeState
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.jobs import Jobs
 from roadstead.migration.order import PROD, priority_band
 from roadstead.migration.strategies.base import Strategy
@@ -46,7 +46,7 @@ class _Scheme(NamedTuple):
 class LowNodeLoad(Strategy[LoadSettings]):
     name = "lowNodeLoad"
 
-    def __init__(self, context: Context, settings: LoadSettings, jobs: Jobs) -> None:
+    def __init__(self, context: MigrationContext, settings: LoadSettings, jobs: Jobs) -> None:
         super().__init__(context, settings)
         self._jobs = jobs
         path = "migration.strategies.lowNodeLoad"

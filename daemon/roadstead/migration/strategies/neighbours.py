@@ -8,7 +8,7 @@ from roadstead.cluster.census import Census
 from roadstead.cluster.columns import EVERY_ROW, Array, Mask
 from roadstead.cluster.domains import UNLABELLED
 from roadstead.cluster.node_state import NodeState
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.survey import Survey
 from roadstead.migration.workloads import Workloads
@@ -22,7 +22,7 @@ class AntiAffinity(Strategy[StrategySettings]):
     name = "podAntiAffinity"
     urgent = True
 
-    def __init__(self, context: Context, settings: StrategySettings) -> None:
+    def __init__(self, context: MigrationContext, settings: StrategySettings) -> None:
         super().__init__(context, settings)
         self._census = Census.of(context.cluster)
 
@@ -58,7 +58,7 @@ class Duplicates(Strategy[DuplicateSettings]):
 
     name = "duplicates"
 
-    def __init__(self, context: Context, settings: DuplicateSettings, workloads: Workloads) -> None:
+    def __init__(self, context: MigrationContext, settings: DuplicateSettings, workloads: Workloads) -> None:
         super().__init__(context, settings)
         self._workloads = workloads
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from roadstead.cluster.census import Census
 from roadstead.cluster.columns import EVERY_ROW, Mask
-from roadstead.migration.context import Context
+from roadstead.migration.context import MigrationContext
 from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.survey import Survey
 from roadstead.model.pod import Pod
@@ -22,7 +22,7 @@ class TopologySpread(Strategy[SpreadSettings]):
 
     name = "topologySpread"
 
-    def __init__(self, context: Context, settings: SpreadSettings) -> None:
+    def __init__(self, context: MigrationContext, settings: SpreadSettings) -> None:
         super().__init__(context, settings)
         self._census = Census.of(context.cluster)
         own_only = SpreadArgs(defaulting_type="List")

@@ -64,6 +64,18 @@ class RequiredPods(Filter[Relations], Cued):
                 return reason
         return None
 
+    def shared_keys(self, pods: list[Pod]) -> tuple[str, ...]:
+        """The keys in which these pods must all share a domain, as they are each other's only partners."""
+        census, own = self._census, [self._census.terms_of(pod) for pod in pods]
+        partner = own[0].partner
+        if partner is None or any(terms.wanted != own[0].wanted for terms in own):
+            return ()
+        if not all(partner.matches(pod, self.cluster.objects) for pod in pods):
+            return ()
+        if any(census.matching(partner, term.topology).values.any() for term in own[0].wanted):
+            return ()
+        return tuple(sorted({term.topology.key for term in own[0].wanted}))
+
     def hint(self, pod: Pod, change: Change) -> bool:
         own = self._census.terms_of(pod)
         if change.topic in _POD_TOPICS:

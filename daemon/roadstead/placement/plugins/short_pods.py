@@ -4,15 +4,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from operator import le
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from roadstead.model.quantity import EVERY_NODE_HAS, PODS
-from roadstead.plugins import Array, Change, Pod
-
-if TYPE_CHECKING:
-    from roadstead.placement.plugins.resources_fit import ResourcesFit
+from roadstead.model.shape import Demand
+from roadstead.plugins import Array, Change, Cluster, Node, Pod
 
 _REMEMBERED_REACHES = 8
 _MAX_UNLISTED = 32
@@ -23,8 +21,16 @@ Resources = tuple[str, ...]
 Amounts = tuple[int, ...]
 
 
+class _Fit(Protocol):
+    cluster: Cluster
+
+    def demand_of(self, pod: Pod) -> Demand: ...
+    def stance_of(self, pod: Pod) -> Stance: ...
+    def reach(self, node: Node, resources: Sequence[str], stance: Stance) -> list[int]: ...
+
+
 class ShortPods:
-    def __init__(self, plugin: "ResourcesFit") -> None:
+    def __init__(self, plugin: _Fit) -> None:
         self._plugin = plugin
         self._by_stance: dict[Resources, dict[Stance, _Demands]] = {}
         # The same pods again, so that a node which is too full for all of them is looked at only once.

@@ -1,26 +1,30 @@
 """One attempt on one workload: flavors, nodes and victims, in a single plan."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from roadstead.quota.amounts import Pair, Usage
+from msgspec.structs import replace
+
+from roadstead.cluster.claims import Claim
+from roadstead.placement.group import Group, NoRoom
 from roadstead.quota.kueue.candidates import RECLAMATION, WITHIN_QUEUE, Candidates
 from roadstead.quota.kueue.checks import TRY_NEXT
-from roadstead.quota.kueue.classic import ClassicSearch
-from roadstead.quota.kueue.fairness import FairSearch
-from roadstead.quota.kueue.flavors import Choice, Excluded, FlavorScan, Grade, Rating
+from roadstead.quota.kueue.classic import ClassicRules
+from roadstead.quota.kueue.fairness import FairRules
+from roadstead.quota.kueue.flavors import MAX_CHOICES, Choice, Excluded, FlavorScan, Grade, Rating
 from roadstead.quota.kueue.queues import ClusterQueue
 from roadstead.quota.planner import Planner
 from roadstead.quota.selection import Selection
-from roadstead.quota.verdicts import Ask, Assignment, Denial, Grant, NoRoom, Verdict, Victim
-from roadstead.quota.workload import Workload
 from roadstead.settings.quota import FairSharingSettings
 from roadstead.wire.errors import quoted
+from roadstead.workloads.amounts import Pair, Usage
+from roadstead.workloads.denials import Awaits, Cause, Denial, Need
+from roadstead.workloads.model import Workload
+from roadstead.workloads.proposals import Ask, Proposal, Result, Victim
 from roadstead_schemas import kueue
 
-_MOST_CHOICES = 64
-_MOST_CAUSES = 8
+_MAX_CAUSES = 8
 
 
 class Attempt:
@@ -37,124 +41,154 @@ class Attempt:
         self.workload, self.leaf = workload, workload.leaf
         self._planner = planner
         self._fair = fair
-        self._preempts = self.leaf.preempts and not workload.is_whole
+        self._preempts = self.leaf.preempts and workload.spec.may_preempt and not workload.is_whole
         self._asks = planner.asks(workload)
         self._scan = FlavorScan(self.leaf, flavors, self._simulate, fair=fair is not None)
 
-    def barred(self) -> Denial | None:
-        leaf, namespace = self.leaf, self.workload.namespace
-        if leaf.pending.admits(namespace):
-            return None
-        why = f"does not select namespace {quoted(namespace)}"
-        if leaf.spec.namespace_selector is None:
-            why = "has no namespaceSelector, so it selects no namespace; {} would select all"
-        return Denial("queue", f"ClusterQueue {quoted(leaf.name)} {why}")
-
     def assess(self) -> Choice:
         """By quota alone, for the least that it can start with."""
+        if not self.leaf.selects(self.workload.namespace):
+            return Choice(Rating(Grade.NO_FIT), {}, {})
+        if not self.workload.holds_quota:
+            return self._scan.choose(self._asks[-1])
         with self._planner.trial(self.workload):
             return self._scan.choose(self._asks[-1])
 
-    def verdict(self, assessed: Choice | None = None) -> Verdict:
+    def result(self, assessed: Choice | None = None) -> Result:
         """An assessment that is still true saves making another."""
+        if not self.leaf.selects(namespace := self.workload.namespace):
+            cause = (
+                Cause.NoNamespaceSelector
+                if self.leaf.spec.namespace_selector is None
+                else Cause.NamespaceNotSelected
+            )
+            return Denial(cause, (self.leaf.name, namespace))
         *larger, least = self._asks
         with self._planner.trial(self.workload):
-            if self._keeps_its_flavors() and (kept := self._planner.honour_reservation(least)):
+            if self._knows(self.workload.reserved.values()) and (
+                kept := self._planner.honour_reservation(least)
+            ):
                 return kept
-            if self._inherits_its_flavors() and (inherited := self._planner.honour_bequests(least)):
-                return inherited
+            inherited = self._planner.cache.inherited_by(self.workload).values()
+            if self._knows(inherited) and (kept_on := self._planner.honour_inheritance(least)):
+                return kept_on
             for ask in larger:
                 choice = self._scan.choose(ask)
                 fits = choice.rating.grade is Grade.FIT
-                if fits and not isinstance(spots := self._planner.place(ask, choice.flavors), NoRoom):
-                    return Grant(choice.flavors, spots)
+                if fits and not isinstance(placements := self._planner.place(ask, choice.flavors), NoRoom):
+                    return Proposal(placements, choice.flavors)
             return self._explore(least, assessed or self._scan.choose(least))
 
-    def _keeps_its_flavors(self) -> bool:
-        seats = self.workload.reserved.values()
-        return bool(seats) and all(pair in self.leaf.guaranteed for seat in seats for pair in seat.usage)
+    def leavers(self) -> list[Workload]:
+        return self._planner.leavers(self.leaf.tree) if self._preempts else []
 
-    def _inherits_its_flavors(self) -> bool:
-        if not self.workload.heirs:
-            return False
-        bequests = self._planner.roster.bequests.heirs_in(self.workload).values()
-        return all(pair in self.leaf.guaranteed for each in bequests for pair in each.usage)
+    def _knows(self, claims: Collection[Claim]) -> bool:
+        """Whether there are any, and the queue still has the flavors that they hold."""
+        return bool(claims) and all(
+            claim.charge and claim.charge.usage.keys() <= self.leaf.guaranteed.keys() for claim in claims
+        )
 
-    def _explore(self, ask: Ask, first: Choice) -> Verdict:
-        """A flavor that has quota but no nodes is struck out for that pod set, and the scan is made again."""
+    def _explore(self, ask: Ask, first: Choice) -> Result:
+        """A flavor that lacks nodes or victims is struck out for that pod set, and the scan is made again."""
         trials: deque[Excluded] = deque([frozenset()])
         seen = set(trials)
         cramped: list[Choice] = []
-        no_room: NoRoom | None = None
+        unplaced: list[NoRoom] = []
         patient = self.leaf.spec.flavor_fungibility.when_can_preempt == TRY_NEXT
         while trials:
             excluded = trials.popleft()
             choice = self._scan.choose(ask, excluded) if excluded else first
             outcome = self._try(ask, choice, patient=patient)
-            if isinstance(outcome, Grant):
+            if isinstance(outcome, Proposal):
                 return outcome
-            if outcome is None:
-                continue
-            no_room = no_room or outcome
-            if patient and choice.rating.grade is Grade.FIT:
-                cramped.append(choice)
-            for resource, flavor in choice.flavors[outcome.role].items():
-                more = excluded | {(outcome.role, flavor)}
-                if (
-                    more not in seen
-                    and len(seen) < _MOST_CHOICES
-                    and len(self.leaf.group_of[resource].flavors) > 1
-                ):
+            if outcome is not None:
+                unplaced.append(outcome)
+                cramped += [choice] * (patient and choice.rating.grade is Grade.FIT)
+            for useless in self._to_blame(choice, outcome):
+                if (more := excluded | {useless}) not in seen and len(seen) < MAX_CHOICES:
                     seen.add(more)
                     trials.append(more)
         for choice in cramped:
-            if isinstance(outcome := self._preempt(ask, choice), Grant):
+            if isinstance(outcome := self._preempt(ask, choice), Proposal):
                 return outcome
         return self._denial(
-            ask, first.rating, no_room, has_quota=first.rating.grade is Grade.FIT or bool(cramped)
+            ask, first.rating, unplaced, has_quota=first.rating.grade is Grade.FIT or bool(cramped)
         )
 
-    def _try(self, ask: Ask, choice: Choice, *, patient: bool) -> Grant | NoRoom | None:
-        if choice.rating.grade <= Grade.NO_CANDIDATES:
+    def _to_blame(self, choice: Choice, no_room: NoRoom | None) -> Iterator[tuple[str, str]]:
+        """Pod sets, each with a flavor that has an alternative."""
+        if no_room is None and not (self._preempts and choice.rating.grade > Grade.NO_FIT):
+            return
+        short = self._short_pairs(choice.usage)
+        for pod_set, flavors in choice.flavors.items():
+            for resource, flavor in flavors.items():
+                is_at_fault = pod_set == no_room.pod_set if no_room else (flavor, resource) in short
+                if is_at_fault and len(self.leaf.group_of[resource].flavors) > 1:
+                    yield pod_set, flavor
+
+    def _try(self, ask: Ask, choice: Choice, *, patient: bool) -> Proposal | NoRoom | None:
+        grade = choice.rating.grade
+        # A victim that is taken for one resource may free another, for which there is none to take.
+        if grade is Grade.NO_FIT or (
+            grade is Grade.NO_CANDIDATES and len(self._short_pairs(choice.usage)) < 2
+        ):
             return None
-        if choice.rating.grade < Grade.FIT:
+        if grade < Grade.FIT:
             return self._preempt(ask, choice)
-        spots = self._planner.place(ask, choice.flavors)
-        if not isinstance(spots, NoRoom):
-            return Grant(choice.flavors, spots)
+        if not isinstance(placements := self._planner.place(ask, choice.flavors), NoRoom):
+            return Proposal(placements, choice.flavors)
         outcome = None if patient else self._preempt(ask, choice)
-        return outcome if isinstance(outcome, Grant) else spots
+        return outcome if isinstance(outcome, Proposal) else placements
 
-    def _denial(self, ask: Ask, rating: Rating, no_room: NoRoom | None, *, has_quota: bool) -> Denial:
-        nodes = self._planner.no_room(ask, no_room) if no_room else None
+    def _short_pairs(self, usage: Usage) -> list[Pair]:
+        return [pair for pair, amount in usage.items() if amount > self.leaf.available(pair)]
+
+    def _denial(self, ask: Ask, rating: Rating, unplaced: list[NoRoom], *, has_quota: bool) -> Denial:
+        needs = list(self._needs(ask, lacks_nodes=bool(unplaced)))
+        nodes = self._planner.no_room(ask, unplaced) if unplaced else None
         if nodes is not None and has_quota:
-            return nodes
-        message = f"quota is short: {'; '.join(rating.causes[:_MOST_CAUSES])}"
-        if nodes is None:
-            return Denial("quota", message, shortfalls=rating.shortfalls)
-        message += f"; preempting would not help, as {nodes.message}"
-        return Denial("quota", message, nodes.wait, alone=nodes.alone, shortfalls=rating.shortfalls)
+            return nodes._replace(needs=needs)
+        causes = rating.causes[:_MAX_CAUSES]
+        about, detail = (self.leaf.name, *(name for name, _ in causes)), "; ".join(text for _, text in causes)
+        if nodes is not None:
+            about, detail = about + nodes.about, f"{detail}; preempting would not help, as {nodes.message}"
+        return Denial(
+            Cause.InsufficientQuota, about, detail, rating.shortfalls, unplaced=unplaced, needs=needs
+        )
 
-    def _preempt(self, ask: Ask, choice: Choice) -> Grant | NoRoom | None:
+    def _needs(self, ask: Ask, *, lacks_nodes: bool) -> Iterator[Need]:
+        outranks = lacks_nodes and self._planner.may_preempt_by_priority(ask)
+        for usage in self._scan.options(ask):
+            lacks_only_nodes = lacks_nodes and usage and self.leaf.has_room(usage)
+            if not lacks_only_nodes or (outranks and self._borrows(usage)):
+                yield Need(Awaits.QUOTA, usage)
+            if lacks_nodes and self._preempts:
+                yield Need(Awaits.VICTIMS, usage)
+
+    def _borrows(self, usage: Usage) -> bool:
+        return any(self.leaf.borrow_level(pair, amount) for pair, amount in usage.items())
+
+    def _preempt(self, ask: Ask, choice: Choice) -> Proposal | NoRoom | None:
         """By the queue's policies or else, for room on nodes, by priority among pods outside quota."""
         no_room = None
         if self._preempts:
-            with self._search(choice.usage, (ask, choice.flavors)) as (selection, victims):
-                if victims is not None:
-                    return Grant(choice.flavors, selection.spots, self._victims(victims), waits=True)
-                no_room = selection.no_room
-            if no_room is None:
-                return None
+            group = self._planner.group(ask, choice.flavors)
+            for by_node in (False, True):
+                with self._search(choice.usage, group, by_node=by_node) as (selection, victims):
+                    if victims is not None:
+                        return Proposal(
+                            selection.placements, choice.flavors, self._victims(victims), waits=True
+                        )
+                if (no_room := no_room or selection.no_room) is None:
+                    return None
         if self.workload.is_whole or not self._planner.may_preempt_by_priority(ask):
             return no_room
         with self._search(choice.usage, None) as (selection, victims):
             # A borrower could be reclaimed by a workload that its own victim outranks, and so on for ever.
-            if victims is not None and not any(
-                self.leaf.borrow_level(*item) for item in choice.usage.items()
-            ):
+            if victims is not None and not self._borrows(choice.usage):
                 selection.clear_nodes()
-                if grant := self._planner.place_by_priority(ask, choice.flavors):
-                    return grant._replace(victims=[*self._victims(victims), *grant.victims])
+                if proposal := self._planner.place_by_priority(ask, choice.flavors):
+                    return replace(proposal, victims=[*self._victims(victims), *proposal.victims])
         return no_room
 
     def _simulate(self, pair: Pair, amount: int) -> Rating:
@@ -167,26 +201,34 @@ class Attempt:
 
     @contextmanager
     def _search(
-        self, usage: Usage, nodes: tuple[Ask, Assignment] | None
+        self, usage: Usage, group: Group | None, *, by_node: bool = False
     ) -> Iterator[tuple[Selection, dict[Workload, str] | None]]:
-        """Victims are chosen as though those already evicted had left."""
-        with Selection(self._planner, lambda: search.fits_quota(), nodes) as selection:
-            for leaver in self._planner.leavers(self.leaf.tree) if self._preempts else ():
+        """Victims are chosen as though those already evicted had left.
+
+        Kueue's order takes no account of nodes, so where it frees none, a second search goes `by_node`.
+        """
+        with self._planner.cluster.plan():
+            selection = Selection(self._planner, group)
+            for leaver in self.leavers():
                 selection.take(leaver)
-            candidates = Candidates(self._planner, self.workload, self.leaf, usage)
-            search: ClassicSearch | FairSearch = (
-                FairSearch(candidates, self._fair.preemption_strategies)
+            candidates = Candidates(self._planner, self.workload, usage, for_nodes=by_node)
+            everyone = candidates.everyone() if by_node else []
+            rules = (
+                FairRules(candidates, self._fair.preemption_strategies)
                 if self._fair
-                else ClassicSearch(candidates)
+                else ClassicRules(candidates)
             )
-            yield selection, search.run(selection)
+            if self._preempts:
+                yield selection, selection.find_victims(rules, everyone) if everyone or not by_node else None
+            else:
+                yield selection, {} if self.leaf.has_room(usage) else None
 
     def _victims(self, reasons: Mapping[Workload, str]) -> list[Victim]:
         return [Victim(victim, reason, self._why(victim, reason)) for victim, reason in reasons.items()]
 
     def _why(self, victim: Workload, reason: str) -> str:
         workload, ours = self.workload, quoted(self.leaf.name)
-        start = f"preempted for {workload.terms.name} (priority {workload.priority})"
+        start = f"preempted for {workload.spec.name} (priority {workload.priority})"
         if reason == WITHIN_QUEUE:
             return f"{start}, which comes before its priority of {victim.priority} in ClusterQueue {ours}"
         theirs = quoted(victim.leaf.name if victim.leaf else "")

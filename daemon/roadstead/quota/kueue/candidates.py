@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from heapq import merge
+from math import inf
 from typing import Any
 
-from roadstead.quota.amounts import Usage
-from roadstead.quota.books import Leaf
 from roadstead.quota.kueue.queues import ClusterQueue
 from roadstead.quota.planner import Planner
 from roadstead.quota.selection import footprint
-from roadstead.quota.tree import Queue
-from roadstead.quota.workload import Workload
+from roadstead.workloads.amounts import Usage
+from roadstead.workloads.model import Workload
+from roadstead.workloads.tree import Leaf, Queue
 
 WITHIN_QUEUE, RECLAMATION = "InClusterQueue", "InCohortReclamation"
 WHILE_BORROWING, FAIR_SHARING = "InCohortReclaimWhileBorrowing", "InCohortFairSharing"
@@ -19,32 +19,39 @@ WHILE_BORROWING, FAIR_SHARING = "InCohortReclaimWhileBorrowing", "InCohortFairSh
 class Candidates:
     """Every list is drawn lazily, so a search costs as much as it takes, however much is running."""
 
-    def __init__(self, planner: Planner, workload: Workload, leaf: ClusterQueue, usage: Usage) -> None:
+    def __init__(
+        self, planner: Planner, workload: Workload, usage: Usage, *, for_nodes: bool = False
+    ) -> None:
+        """`for_nodes`, a workload is worth taking whatever it uses, and a queue may borrow in any pair."""
+        assert isinstance(workload.leaf, ClusterQueue)
         self._planner = planner
         self.workload = workload
-        self.leaf = leaf
+        self.leaf = leaf = workload.leaf
         self.usage = usage
         # When only nodes are short, every pair counts.
         self.short = [pair for pair, amount in usage.items() if amount > leaf.available(pair)] or list(usage)
+        self.contested = list(usage) if for_nodes else self.short
+
+    def everyone(self) -> list[Workload]:
+        """Whatever they use."""
+        short, self.short = self.short, []
+        found = [*self.of(self.others(), inf), *self.own()]
+        self.short = short
+        return found
 
     def own(self) -> Iterator[Workload]:
         """A reservation goes before anything that runs, since giving it up costs nothing."""
-        policy, past = self.leaf.spec.preemption.within_cluster_queue, self.workload.history
+        policy, status = self.leaf.spec.preemption.within_cluster_queue, self.workload.status
         if policy == "Never":
             return
-        reserving = self.leaf.tree.reserving
-        for other in (reserving[key] for key in sorted(reserving)):
-            if (
-                other.leaf is self.leaf
-                and not other.seats
-                and other.priority < past.priority
-                and self._helps(other)
-            ):
+        for other in self._planner.reserving(self.leaf.tree):
+            is_lower = other.leaf is self.leaf and other.priority < status.priority
+            if is_lower and not other.assignments and self._helps(other):
                 yield other
-        for entry in self._listed(self.leaf, past.priority + (policy != "LowerPriority")):
+        for entry in self._listed(self.leaf, status.priority + (policy != "LowerPriority")):
             other = entry[-1]
-            newer = (other.history.queued_ms, other.history.arrival) > (past.queued_ms, past.arrival)
-            if other.priority < past.priority or newer:
+            newer = (other.status.queued_ms, other.status.arrival) > (status.queued_ms, status.arrival)
+            if other.priority < status.priority or newer:
                 yield other
 
     def others(self) -> list[tuple[Leaf, Queue]]:
@@ -69,7 +76,7 @@ class Candidates:
     def is_borrowing(self, queue: Queue) -> bool:
         # A plain loop, as each search asks this of every queue.
         usage, guaranteed = queue.usage, queue.guaranteed
-        for pair in self.short:  # noqa: SIM110
+        for pair in self.contested:  # noqa: SIM110
             if usage.get(pair, 0) > guaranteed.get(pair, 0):
                 return True
         return False
@@ -93,4 +100,4 @@ class Candidates:
                 yield entry
 
     def _helps(self, other: Workload) -> bool:
-        return any(map(footprint(other).get, self.short))
+        return not self.short or any(map(footprint(other).get, self.short))

@@ -43,8 +43,6 @@ def ignored_fields(manifest: Object) -> list[str]:
     match manifest:
         case kueue.ClusterQueue(spec=spec):
             fields = {
-                "admissionChecks": spec.admission_checks,
-                "admissionChecksStrategy": spec.admission_checks_strategy,
                 "admissionScope": spec.admission_scope,
                 "concurrentAdmissionPolicy": spec.concurrent_admission_policy,
             }
@@ -55,7 +53,6 @@ def ignored_fields(manifest: Object) -> list[str]:
         case kueue.Workload(spec=workload):
             fields = {
                 "maximumExecutionTimeSeconds": workload.maximum_execution_time_seconds,
-                "preemptionGates": workload.preemption_gates,
                 "podSets[].minCount": any(each.min_count for each in workload.pod_sets),
                 "podSets[].topologyRequest": any(each.topology_request for each in workload.pod_sets),
             }

@@ -1,16 +1,16 @@
 """Fair sharing, in exact fractions: the order of heads, and the victims."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from math import inf
 from typing import Any
 
-from roadstead.quota.amounts import Usage
 from roadstead.quota.kueue.candidates import FAIR_SHARING, RECLAMATION, WITHIN_QUEUE, Candidates
 from roadstead.quota.kueue.queues import Sharer
-from roadstead.quota.selection import Selection, footprint
-from roadstead.quota.tree import Queue
-from roadstead.quota.workload import Workload
+from roadstead.quota.selection import footprint
+from roadstead.workloads.amounts import Usage
+from roadstead.workloads.model import Workload
+from roadstead.workloads.tree import Queue
 
 # Whether it is infinite, then its value, which for an infinite one is unweighted.
 Share = tuple[bool, Fraction]
@@ -50,14 +50,15 @@ def fairest(queue: Queue, heads: Mapping[Queue, tuple[Usage, Any]]) -> Queue | N
     return winners[0][1] if winners else None
 
 
-class FairSearch:
+class FairRules:
     def __init__(self, candidates: Candidates, strategies: Sequence[str]) -> None:
         self._candidates = candidates
         self._leaf = leaf = candidates.leaf
         self._strategies = strategies
-        self._common: dict[Queue, Queue] = dict(candidates.others())
+        others = candidates.others()
+        self._common: dict[Queue, Queue] = dict(others)
         self._streams: dict[Queue, Iterator[Workload]] = {
-            other: candidates.of([(other, common)], inf) for other, common in candidates.others()
+            other: candidates.of([(other, common)], inf) for other, common in others
         }
         self._streams[leaf] = candidates.own()
         # The next candidate of each leaf that has one.
@@ -66,39 +67,46 @@ class FairSearch:
     def fits_quota(self) -> bool:
         return self._leaf.has_room(self._candidates.usage)
 
-    def run(self, selection: Selection) -> dict[Workload, str] | None:
-        """The victims with their reasons, left taken in the selection."""
-        reasons: dict[Workload, str] = {}
-        if not selection.take_until_it_fits(self._in_order(reasons)):
-            return None
-        selection.spare_the_unneeded(reasons)
-        victims = {each: reason for each, reason in reasons.items() if each in selection.taken}
-        # Sparing our own workloads has raised our share, perhaps so far that they would take it all back.
-        if self._is_within_nominal() or all(self._is_still_fair(each) for each in victims):
-            return victims
-        return None
+    def passes(self) -> Iterator[None]:
+        yield
 
-    def _in_order(self, reasons: dict[Workload, str]) -> Iterator[Workload]:
-        for each in self._streams:
-            self._draw(each)
-        rejected: dict[Queue, Workload] = {}
-        while (leaf := self._richest(self._leaf.path[-1])) is not None:
-            victim = self._next[leaf]
-            if leaf is self._leaf or self._is_within_nominal():
-                reasons[victim] = WITHIN_QUEUE if leaf is self._leaf else RECLAMATION
-                yield victim
-            elif self._passes(self._strategies[0], victim, taken=False):
-                reasons[victim] = FAIR_SHARING
-                yield victim
-            else:
-                rejected.setdefault(leaf, victim)
+    def in_order(self) -> Iterator[tuple[Workload, str]]:
+        for leaf in self._streams:
             self._draw(leaf)
+        rejected: dict[Queue, Workload] = {}
+        while (richest := self._richest(self._leaf.path[-1])) is not None:
+            victim = self._next[richest]
+            if reason := self._reason(victim, self._strategies[:1]):
+                yield victim, reason
+            else:
+                rejected.setdefault(richest, victim)
+            self._draw(richest)
         self._next = rejected if len(self._strategies) > 1 else {}
-        while (leaf := self._richest(self._leaf.path[-1])) is not None:
-            victim = self._next.pop(leaf)
+        while (richest := self._richest(self._leaf.path[-1])) is not None:
+            victim = self._next.pop(richest)
             if self._passes(self._strategies[1], victim, taken=False):
-                reasons[victim] = FAIR_SHARING
-                yield victim
+                yield victim, FAIR_SHARING
+
+    def reason_for(self, victim: Workload) -> str | None:
+        leaf = victim.leaf
+        if (
+            leaf is not None
+            and leaf is not self._leaf
+            and not self._candidates.owes(leaf, self._common[leaf])
+        ):
+            return None
+        return self._reason(victim, self._strategies)
+
+    def accepts(self, victims: Iterable[Workload]) -> bool:
+        """Sparing our own workloads has raised our share, perhaps so far that they would take it all back."""
+        return self._is_within_nominal() or all(map(self._is_still_fair, victims))
+
+    def _reason(self, victim: Workload, strategies: Sequence[str]) -> str | None:
+        if victim.leaf is self._leaf:
+            return WITHIN_QUEUE
+        if self._is_within_nominal():
+            return RECLAMATION
+        return FAIR_SHARING if any(self._passes(one, victim, taken=False) for one in strategies) else None
 
     def _draw(self, leaf: Queue) -> None:
         self._next.pop(leaf, None)
@@ -123,7 +131,7 @@ class FairSearch:
 
     def _is_within_nominal(self) -> bool:
         usage = self._candidates.usage
-        return all(self._leaf.excess(pair) + usage[pair] <= 0 for pair in self._candidates.short)
+        return all(self._leaf.excess(pair) + usage[pair] <= 0 for pair in self._candidates.contested)
 
     def _is_still_fair(self, victim: Workload) -> bool:
         return victim.leaf is self._leaf or any(

@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
+from itertools import product
+from math import prod
 from typing import NamedTuple
 
 from roadstead.model.pod import Pod
 from roadstead.model.selectors import holds
 from roadstead.model.taints import repels
-from roadstead.quota.amounts import Pair, Usage, demand_of, spelled
 from roadstead.quota.kueue.checks import TRY_NEXT
 from roadstead.quota.kueue.queues import ClusterQueue
-from roadstead.quota.verdicts import Ask, Shortfall
 from roadstead.wire.errors import quoted
+from roadstead.workloads.amounts import Pair, Usage, demand_of, spelled, total
+from roadstead.workloads.denials import Shortfall
+from roadstead.workloads.proposals import Ask
 from roadstead_schemas import kueue
 
-# Pod sets, each with a flavor that has been found to have no nodes for it.
+MAX_CHOICES = 64
+
+# Pod sets, each with a flavor that has been found to be of no use to it.
 Excluded = frozenset[tuple[str, str]]
 
 
@@ -30,8 +35,8 @@ class Rating(NamedTuple):
     grade: Grade
     borrow_level: int = 0
     shortfalls: tuple[Shortfall, ...] = ()
-    # Why it does not simply fit.
-    causes: tuple[str, ...] = ()
+    # Why it does not simply fit: the flavor or resource in question, and a sentence about it.
+    causes: tuple[tuple[str, str], ...] = ()
 
     def joined(self, other: "Rating") -> "Rating":
         return Rating(
@@ -71,18 +76,18 @@ class FlavorScan:
     def choose(self, ask: Ask, excluded: Excluded = frozenset()) -> Choice:
         rating, usage = _FITS, Usage()
         assignment: dict[str, dict[str, str]] = {}
-        for role, pods in ask.sets.items():
+        for pod_set, pods in ask.sets.items():
             demand = _demand(pods)
-            chosen = assignment[role] = {}
+            chosen = assignment[pod_set] = {}
             for resource in demand:
                 group = self._leaf.group_of.get(resource)
                 if resource in chosen or (group is None and resource == "pods"):
                     continue
                 if group is None:
                     cause = f"ClusterQueue {quoted(self._leaf.name)} has no quota for {quoted(resource)}"
-                    return Choice(Rating(Grade.NO_FIT, causes=(cause,)), assignment, usage)
+                    return Choice(Rating(Grade.NO_FIT, causes=((resource, cause),)), assignment, usage)
                 wanted = {name: demand[name] for name in group.covered_resources if name in demand}
-                names = [each.name for each in group.flavors if (role, each.name) not in excluded]
+                names = [each.name for each in group.flavors if (pod_set, each.name) not in excluded]
                 flavor, its_rating = self._scan(names, pods[0], wanted, usage)
                 rating = its_rating if rating is _FITS else rating.joined(its_rating)
                 if its_rating.grade is Grade.NO_FIT:
@@ -92,11 +97,30 @@ class FlavorScan:
                     usage[flavor, name] = usage.get((flavor, name), 0) + amount
         return Choice(rating, assignment, usage)
 
+    def options(self, ask: Ask) -> list[Usage]:
+        """What each possible choice would use, whether or not it fits. Too many give one that is empty."""
+        choices: list[list[Usage]] = []
+        for pods in ask.sets.values():
+            demand = _demand(pods)
+            if demand.keys() - self._leaf.group_of.keys() - {"pods"}:
+                return []
+            for group in self._leaf.groups:
+                if wanted := [name for name in group.covered_resources if name in demand]:
+                    names = (
+                        one.name
+                        for one in group.flavors
+                        if not _mismatch(pods[0], self._flavors[one.name].spec)
+                    )
+                    choices.append([{(flavor, name): demand[name] for name in wanted} for flavor in names])
+        return list(map(total, product(*choices))) if prod(map(len, choices)) <= MAX_CHOICES else [{}]
+
     def _scan(self, names: list[str], pod: Pod, wanted: dict[str, int], usage: Usage) -> tuple[str, Rating]:
         rated: list[tuple[str, Rating]] = []
         for name in names:
             if mismatch := _mismatch(pod, self._flavors[name].spec):
-                rated.append((name, Rating(Grade.NO_FIT, causes=(f"flavor {quoted(name)} {mismatch}",))))
+                rated.append(
+                    (name, Rating(Grade.NO_FIT, causes=((name, f"flavor {quoted(name)} {mismatch}"),)))
+                )
                 continue
             rating = _FITS
             for resource, amount in wanted.items():
@@ -127,13 +151,13 @@ class FlavorScan:
         )
         if amount > (capacity := int(leaf.capacity(pair))):
             cause += f", and never more than {spelled(resource, capacity)})"
-            return Rating(Grade.NO_FIT, 0, shortfalls, (cause,))
+            return Rating(Grade.NO_FIT, 0, shortfalls, ((f"{flavor}/{resource}", cause),))
         lender = leaf.lender(pair, amount)
         within_reach = amount <= leaf.guaranteed[pair] or (lender is not None and lender.parent is not None)
         rating = (
             self._simulate(pair, amount) if within_reach or self._preempts_to_borrow else Rating(Grade.NO_FIT)
         )
-        return Rating(rating.grade, rating.borrow_level, shortfalls, (f"{cause})",))
+        return Rating(rating.grade, rating.borrow_level, shortfalls, ((f"{flavor}/{resource}", f"{cause})"),))
 
     def _stops_at(self, rating: Rating) -> bool:
         if rating.grade <= Grade.NO_CANDIDATES:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from roadstead.cluster.changes import Change
 from roadstead.model.objects import Objects
 from roadstead.model.pod import Pod, controller_of
-from roadstead.quota.workload import JOB, POD
 from roadstead.wire import KINDS
+from roadstead.workloads.kinds.declared import QUEUE_NAME, is_finished
+from roadstead.workloads.model import JOB, POD
 from roadstead_schemas import kueue
 from roadstead_schemas.batch import Job
 from roadstead_schemas.meta import Object, OwnerReference
 
-QUEUE_NAME, PRIORITY_CLASS = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
+PRIORITY_CLASS = "kueue.x-k8s.io/priority-class"
 PREBUILT = "kueue.x-k8s.io/prebuilt-workload-name"
 OWNER_KINDS = ("Job", "ReplicaSet", "StatefulSet", "Deployment", "ReplicationController")
 
@@ -187,11 +188,6 @@ def workload_names(pod: Pod) -> Iterator[str]:
     for key in ("kueue.x-k8s.io/workload", PREBUILT, "kueue.x-k8s.io/pod-group-name"):
         if name := pod.annotations.get(key) or pod.labels.get(key):
             yield name
-
-
-def is_finished(manifest: kueue.Workload | Job) -> bool:
-    endings = ("Finished", "Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
-    return any(each.type in endings and each.status == "True" for each in manifest.status.conditions)
 
 
 def _made_for(manifest: kueue.Workload) -> str:

@@ -1,41 +1,36 @@
-"""Which pods Kueue's queues own, on what terms, and what a flavor asks of them."""
+"""Which pods Kueue's queues own, with what spec, and what a flavor asks of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from msgspec.structs import replace
 
 from roadstead.cluster.changes import Change
+from roadstead.cluster.context import Context
 from roadstead.model.defaults import DEFAULTING_KINDS, priority_class
 from roadstead.model.pod import Pod
 from roadstead.model.selectors import NodeRule, equal_to
 from roadstead.model.shape import Shape
-from roadstead.quota.amounts import Flavors, demand_of
-from roadstead.quota.books import Leaf, Tree
-from roadstead.quota.desk import Desk
-from roadstead.quota.gangs import gang_role, gang_terms, not_honoured, source_of
+from roadstead.placement.likeness import likeness_of
 from roadstead.quota.kueue import candidates, checks
 from roadstead.quota.kueue.attempt import Attempt
-from roadstead.quota.kueue.declared import Declared, apply_workload
-from roadstead.quota.kueue.owners import (
-    OWNER_KINDS,
-    PRIORITY_CLASS,
-    QUEUE_NAME,
-    Heritage,
-    Owners,
-    workload_names,
-)
+from roadstead.quota.kueue.owners import OWNER_KINDS, PRIORITY_CLASS, Heritage, Owners, workload_names
 from roadstead.quota.kueue.queues import ClusterQueue, build_roots
+from roadstead.quota.kueue.reach import Reaches
 from roadstead.quota.kueue.rounds import Round
-from roadstead.quota.kueue.shared_groups import Part, SharedGroups
+from roadstead.quota.kueue.shared_groups import SharedGroups
 from roadstead.quota.kueue.split_groups import SplitGroups
 from roadstead.quota.planner import Planner
-from roadstead.quota.policy import Impact, Policy, Service, Surroundings
-from roadstead.quota.roles import likeness_of
-from roadstead.quota.verdicts import Verdict
-from roadstead.quota.workload import ONLY_SET, POD, Obstacle, PodSet, Terms, Ticket, Workload
+from roadstead.quota.policy import Impact, Policy, Service, Turns
 from roadstead.wire import InvalidFieldError
-from roadstead.wire.errors import quoted
+from roadstead.workloads.amounts import Flavors, Pair, demand_of
+from roadstead.workloads.denials import Awaits, Cause, Denial
+from roadstead.workloads.kinds.declared import QUEUE_NAME, Declared, Part, apply_workload
+from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured, source_of
+from roadstead.workloads.model import ONLY_SET, POD, PodSet, Workload, WorkloadSpec
+from roadstead.workloads.proposals import Result
+from roadstead.workloads.status import WorkloadRef
+from roadstead.workloads.tree import Leaf, Tree
 from roadstead_schemas import kueue
 from roadstead_schemas.batch import Job
 from roadstead_schemas.gangs import KUBERNETES
@@ -57,21 +52,23 @@ _ORPHAN = Heritage()
 
 class KueuePolicy(Policy):
     name = "kueue"
+    api_group = kueue.KUEUE
     kinds = frozenset({*_CONFIGURING, *_DEFAULTING, *OWNER_KINDS, "Workload", "PodGroup", "Namespace"})
     reasons = frozenset(
         {candidates.WITHIN_QUEUE, candidates.RECLAMATION, candidates.WHILE_BORROWING, candidates.FAIR_SHARING}
     )
 
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._settings = surroundings.settings.quota
-        self._objects = surroundings.objects
-        self._takes, self._warn = surroundings.takes, surroundings.warn
-        self._owners = Owners(surroundings.objects, surroundings.pods)
-        self._declared = Declared(surroundings.objects)
-        self._split_groups = SplitGroups(surroundings.warn)
-        self._shared_groups = SharedGroups(surroundings.objects)
+    def __init__(self, context: Context, takes: Callable[[Pod], bool]) -> None:
+        self._settings = context.settings.quota
+        self._objects = objects = context.cluster.objects
+        self._takes, self._warn = takes, context.outbox.warn
+        self._owners = Owners(objects, context.pods)
+        self._declared = Declared(objects)
+        self._split_groups = SplitGroups(self._warn)
+        self._shared_groups = SharedGroups(objects)
         self._leaves: dict[str, ClusterQueue] = {}
-        self._flavors = surroundings.objects.of(kueue.ResourceFlavor)
+        self._reaches: dict[Tree, Reaches] = {}
+        self._flavors = objects.of(kueue.ResourceFlavor)
 
     # Objects
 
@@ -85,7 +82,11 @@ class KueuePolicy(Policy):
         if change.topic in OWNER_KINDS:
             return self._with_groups(*self._owners.owner_changed(change))
         if change.topic == "Namespace":
-            return Impact(flush=not (old and new and old.metadata.labels == new.metadata.labels))
+            return Impact(
+                namespace=""
+                if old and new and old.metadata.labels == new.metadata.labels
+                else (new or old).metadata.name
+            )
         if change.topic in _DEFAULTING:
             self._declared.parser.forget_defaults()
             return Impact(reconfigure=True)
@@ -101,14 +102,15 @@ class KueuePolicy(Policy):
         return Impact(reconfigure=not (old and new and _substance(old) == _substance(new)))
 
     def configure(self) -> list[Tree]:
-        trees = [Tree(self, root) for root in build_roots(self._objects)]
+        trees = [Tree(self.name, root) for root in build_roots(self._objects)]
         leaves = (leaf for tree in trees for leaf in tree.leaves if isinstance(leaf, ClusterQueue))
         self._leaves = {leaf.name: leaf for leaf in leaves}
+        self._reaches = {tree: Reaches(tree, fair=self._settings.fair_sharing is not None) for tree in trees}
         return trees
 
     # Pods
 
-    def ticket_for(self, pod: Pod, gang: Ticket | None) -> Ticket | None:
+    def ref_for(self, pod: Pod, gang: WorkloadRef | None) -> WorkloadRef | None:
         heritage = self._heritage(pod) if self._owners.matter else _ORPHAN
         queue = pod.labels.get(QUEUE_NAME) or heritage.queue
         if not queue and not heritage.identity:
@@ -118,24 +120,24 @@ class KueuePolicy(Policy):
             gang = gang or replace(group, priority=pod.priority)
             queue, named = _queue_and_class(self._owners.queued_job(heritage.identity))
         elif heritage.identity and (gang is None or gang.key != heritage.identity):
-            gang = Ticket(heritage.identity, priority=pod.priority, exact=True)
-        ticket = gang or Ticket(f"{POD}:{pod.key}", priority=pod.priority)
-        return replace(ticket, policy=self.name, queue=queue, priority_class=named)
+            gang = WorkloadRef(heritage.identity, priority=pod.priority, exact=True)
+        ref = gang or WorkloadRef(f"{POD}:{pod.key}", priority=pod.priority)
+        return replace(ref, policy=self.name, queue=queue, priority_class=named)
 
     def forget(self, pod: Pod) -> None:
         self._owners.forget(pod.key)
 
-    def role_of(self, pod: Pod, ticket: Ticket, terms: Terms) -> str:
-        if not terms.sets:
-            return gang_role(pod, ticket)
-        named = pod.labels.get(_POD_SET_LABEL) or gang_role(pod, ticket)
+    def pod_set_of(self, pod: Pod, ref: WorkloadRef, spec: WorkloadSpec) -> str:
+        if not spec.sets:
+            return gang_pod_set(pod, ref)
+        named = pod.labels.get(_POD_SET_LABEL) or gang_pod_set(pod, ref)
 
         def distance(each: PodSet) -> tuple[bool, ...]:
             template = each.template
             unlike = likeness_of(template) != likeness_of(pod), template.requests != pod.requests
             return each.name != named, not template.labels.items() <= pod.labels.items(), *unlike
 
-        return min(terms.sets, key=distance).name
+        return min(spec.sets, key=distance).name
 
     def flavors_found(self, leaf: Leaf, pod: Pod, node_labels: Mapping[str, str]) -> Flavors:
         """In each group, the first flavor that describes the pod's node, or else the first."""
@@ -164,40 +166,45 @@ class KueuePolicy(Policy):
     def workload_key(self, kind: str, name: str) -> str:
         return (self._owners.identity_of(name) if kind == "Workload" else None) or f"{kind}:{name}"
 
-    def terms_of(self, workload: Workload) -> Terms:
-        ticket = workload.history.ticket
-        queue, named = ticket.queue, ticket.priority_class
+    def spec_of(self, workload: Workload) -> WorkloadSpec:
+        ref = workload.status.ref
+        queue, named = ref.queue, ref.priority_class
         job = self._owners.queued_job(workload.key) if self._owners.matter else None
         manifest = self._owners.declaration(workload.key) if self._owners.matter else None
-        terms = self._own_terms(workload, job, manifest)
-        self._split_groups.note(workload, terms, is_known=workload.key in self._shared_groups.parts)
+        spec = self._own_spec(workload, job, manifest)
+        self._split_groups.note(workload, spec, is_known=workload.key in self._shared_groups.parts)
         if job is not None:
             queue, named = _queue_and_class(job)
         if self._shared_groups.group_of(workload.key) is not None:
-            terms.sets, terms.size, terms.most, terms.is_part = (), 0, 0, terms.declared
+            spec.sets, spec.size, spec.most, spec.is_part = (), 0, 0, spec.declared
         if manifest is not None:
             queue = queue or manifest.spec.queue_name
-            named = "" if manifest.spec.priority is not None else self._class_of(manifest, terms) or named
-            apply_workload(terms, manifest)
+            named = "" if manifest.spec.priority is not None else self._class_of(manifest, spec) or named
+            apply_workload(spec, manifest)
         if named:
             found = self._objects.get(kueue.WorkloadPriorityClass, named)
-            terms.priority = found.value if found else None
+            spec.priority = found.value if found else None
             if found is None:
-                _lacks(terms, "WorkloadPriorityClass", named)
-        self._find_queue(terms, workload, queue)
-        terms.must_get_ready = self._settings.wait_for_pods_ready is not None
-        return terms
+                _lacks(spec, "WorkloadPriorityClass", named)
+        self._find_queue(spec, workload, queue)
+        spec.must_get_ready = self._settings.wait_for_pods_ready is not None
+        return spec
 
-    def verdict_on(self, workload: Workload, planner: Planner) -> Verdict:
-        attempt = self._attempt(workload, planner)
-        return attempt.barred() or attempt.verdict()
+    def attempt(self, workload: Workload, planner: Planner) -> Result:
+        return self._attempt(workload, planner).result()
 
-    def serve(self, tree: Tree, desk: Desk) -> Service:
+    def reach(
+        self, leaf: Leaf, priority: int, awaits: Awaits, pairs: Sequence[Pair], planner: Planner
+    ) -> list[float] | None:
+        assert isinstance(leaf, ClusterQueue)
+        if not leaf.preempts:
+            return super().reach(leaf, priority, awaits, pairs, planner)
+        return self._reaches[leaf.tree].of(leaf, priority, awaits, pairs, planner)
+
+    def serve(self, tree: Tree, turns: Turns, planner: Planner) -> Service:
         fair = self._settings.fair_sharing is not None
-        while not desk.blocks_admission:
-            one = Round(tree, desk, lambda workload: self._attempt(workload, desk.planner), fair=fair)
-            yield from one.run()
-            if not one.progressed:
+        while not turns.blocks_admission:
+            if not (yield from Round(tree, turns, lambda one: self._attempt(one, planner), fair=fair).run()):
                 return
 
     def _with_groups(self, workloads: list[str], pods: list[str]) -> Impact:
@@ -215,7 +222,7 @@ class KueuePolicy(Policy):
         try:
             return None if job is None else self._declared.part_played_by(job)
         except InvalidFieldError:
-            # Its terms will say what is wrong.
+            # Its spec will say what is wrong.
             return None
 
     def _attempt(self, workload: Workload, planner: Planner) -> Attempt:
@@ -230,62 +237,63 @@ class KueuePolicy(Policy):
         own = f"{POD}:{pod.key}"
         return Heritage(own) if owners.declaration(own) else owners.heritage(pod)
 
-    def _own_terms(self, workload: Workload, job: Job | None, manifest: kueue.Workload | None) -> Terms:
+    def _own_spec(self, workload: Workload, job: Job | None, manifest: kueue.Workload | None) -> WorkloadSpec:
         """From the Job, or the Workload object, or else the pods."""
-        past = workload.history
+        status = workload.status
         made_for_pods = manifest and any(each.kind == POD for each in manifest.metadata.owner_references)
         problem = None
         try:
             if (source := job or (None if made_for_pods else manifest)) is not None:
-                terms = self._declared.terms(source, past)
-                if not all(self._takes(each.template) for each in terms.sets):
-                    terms.declared, terms.obstacle = False, Obstacle("", "its pods are another scheduler's")
-                return terms
+                spec = self._declared.spec(source, status)
+                if not all(self._takes(each.template) for each in spec.sets):
+                    spec.declared, spec.obstacle = False, Denial(Cause.OtherScheduler)
+                return spec
         except InvalidFieldError as error:
-            problem = Obstacle("members", str(error))
-        terms = gang_terms(workload, self._objects)
-        terms.obstacle = problem or terms.obstacle
-        if past.ticket.fast and workload.members and not terms.obstacle:
+            problem = Denial(Cause.InvalidGroup, (str(error),))
+        spec = gang_spec(workload, self._objects)
+        spec.obstacle = problem or spec.obstacle
+        if status.ref.fast and workload.members and not spec.obstacle:
             first = next(iter(workload.members.values()))
-            terms.sets = (PodSet(ONLY_SET, replace(first.pod, node_name="", devices=()), terms.size),)
-        return terms
+            spec.sets = (PodSet(ONLY_SET, replace(first.pod, node_name="", devices=()), spec.size),)
+        return spec
 
-    def _class_of(self, manifest: kueue.Workload, terms: Terms) -> str:
+    def _class_of(self, manifest: kueue.Workload, spec: WorkloadSpec) -> str:
         """The WorkloadPriorityClass that it names. A plain PriorityClass is applied at once."""
-        spec, reference = manifest.spec, manifest.spec.priority_class_ref
-        name = reference.name if reference else spec.priority_class_name
-        if not name or (reference.kind if reference else spec.priority_class_source).lower().endswith(
+        stated, reference = manifest.spec, manifest.spec.priority_class_ref
+        name = reference.name if reference else stated.priority_class_name
+        if not name or (reference.kind if reference else stated.priority_class_source).lower().endswith(
             "workloadpriorityclass"
         ):
             return name
         found = priority_class(self._objects, name)
-        terms.priority = found.value if found else None
+        spec.priority = found.value if found else None
         if found is None:
-            _lacks(terms, "PriorityClass", name)
+            _lacks(spec, "PriorityClass", name)
         return ""
 
-    def _find_queue(self, terms: Terms, workload: Workload, queue: str) -> None:
+    def _find_queue(self, spec: WorkloadSpec, workload: Workload, queue: str) -> None:
         key = f"{workload.namespace}/{queue}"
         local = self._objects.get(kueue.LocalQueue, key)
         if not queue:
-            terms.obstacle = terms.obstacle or Obstacle("queue", "it names no LocalQueue")
+            spec.obstacle = spec.obstacle or Denial(Cause.NoLocalQueue)
         elif local is None:
-            _lacks(terms, "LocalQueue", key)
+            _lacks(spec, "LocalQueue", key)
         else:
-            terms.queue = local.spec.cluster_queue
+            spec.queue = local.spec.cluster_queue
             if local.spec.stop_policy != "None":
-                message = f"LocalQueue {quoted(key)} is stopped ({local.spec.stop_policy})"
-                terms.obstacle = terms.obstacle or Obstacle("queue", message)
+                spec.obstacle = spec.obstacle or Denial(
+                    Cause.QueueStopped, ("LocalQueue", key, local.spec.stop_policy)
+                )
             if local.spec.stop_policy == "HoldAndDrain":
-                terms.drain = terms.drain or "LocalQueueStopped"
-        leaf = self._leaves.get(workload.history.admitted_to or terms.queue)
-        if leaf is None and terms.queue:
-            _lacks(terms, "ClusterQueue", terms.queue)
+                spec.drain = spec.drain or "LocalQueueStopped"
+        leaf = self._leaves.get((workload.admission and workload.admission.queue) or spec.queue)
+        if leaf is None and spec.queue:
+            _lacks(spec, "ClusterQueue", spec.queue)
         elif leaf is not None and leaf.flaw:
-            terms.notice = Obstacle("queue", leaf.flaw)
-            terms.missing += tuple(f"ResourceFlavor {name}" for name in leaf.missing_flavors)
+            spec.notice = leaf.flaw
+            spec.missing += tuple(f"ResourceFlavor {name}" for name in leaf.missing_flavors)
             if leaf.spec.stop_policy == "HoldAndDrain":
-                terms.drain = terms.drain or "ClusterQueueStopped"
+                spec.drain = spec.drain or "ClusterQueueStopped"
 
 
 @lru_cache(maxsize=4096)
@@ -309,9 +317,9 @@ def _queue_and_class(job: Job | None) -> tuple[str, str]:
     return labels.get(QUEUE_NAME, ""), labels.get(PRIORITY_CLASS, "")
 
 
-def _lacks(terms: Terms, kind: str, name: str) -> None:
-    terms.missing += (f"{kind} {name}",)
-    terms.obstacle = terms.obstacle or Obstacle("queue", f"{kind} {quoted(name)} not found")
+def _lacks(spec: WorkloadSpec, kind: str, name: str) -> None:
+    spec.missing += (f"{kind} {name}",)
+    spec.obstacle = spec.obstacle or Denial(Cause.NotFound, (kind, name))
 
 
 def _is_foreign(manifest: Object) -> bool:

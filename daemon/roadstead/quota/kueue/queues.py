@@ -1,6 +1,6 @@
 """Builds quota trees from ClusterQueues and Cohorts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 
@@ -8,11 +8,10 @@ from roadstead.model.objects import Objects
 from roadstead.model.pod_query import namespace_labels
 from roadstead.model.quantity import parse_thousandths
 from roadstead.model.selectors import matches, parse_selector
-from roadstead.quota.amounts import Pair, parse_quota
-from roadstead.quota.books import Leaf
-from roadstead.quota.pending import PendingQueue
-from roadstead.quota.tree import Queue
-from roadstead.wire.errors import quoted
+from roadstead.queueing.pending import PendingQueue
+from roadstead.workloads.amounts import Pair, parse_quota
+from roadstead.workloads.denials import Cause, Denial
+from roadstead.workloads.tree import Leaf, Queue
 from roadstead_schemas import kueue
 from roadstead_schemas.policy import Namespace
 
@@ -60,30 +59,42 @@ class Sharer(Queue):
 
 
 class ClusterQueue(Leaf, Sharer):
-    def __init__(
-        self, manifest: kueue.ClusterQueue, parent: Sharer | None, objects: Objects, flaw: str
-    ) -> None:
+    def __init__(self, manifest: kueue.ClusterQueue, parent: Sharer | None, objects: Objects) -> None:
         self.spec = spec = manifest.spec
-        super().__init__(manifest.metadata.name, parent, PendingQueue(admits=_namespace_test(spec, objects)))
+        super().__init__(
+            manifest.metadata.name, parent, PendingQueue(strict=spec.queueing_strategy == "StrictFIFO")
+        )
         self.describe(spec)
+        self._objects = objects
+        self._selector = parse_selector(spec.namespace_selector, "spec.namespaceSelector")
         self.group_of = {name: group for group in self.groups for name in group.covered_resources}
         names = (flavor.name for group in self.groups for flavor in group.flavors)
         self.missing_flavors = [name for name in names if objects.get(kueue.ResourceFlavor, name) is None]
-        if self.missing_flavors:
-            flaw = f"names ResourceFlavor {quoted(self.missing_flavors[0])}, which was not found"
-        for name, hold in sorted(objects.of(kueue.AdmissionHold).items()):
-            flaw = f"admits nothing while {hold.reason or name}"
-        if spec.stop_policy != "None":
-            flaw = f"is stopped ({spec.stop_policy})"
-        if manifest.metadata.deletion_timestamp is not None:
-            flaw = "is being deleted"
         # Why it is inactive, if it is.
-        self.flaw = flaw and f"ClusterQueue {quoted(self.name)} {flaw}"
-        self.pending.active = not flaw
+        self.flaw = self._flaw(manifest)
+        self.is_active = self.flaw is None
 
-    @property
-    def is_strict(self) -> bool:
-        return self.spec.queueing_strategy == "StrictFIFO"
+    def selects(self, namespace: str) -> bool:
+        """A namespace that nobody has announced has no label but its name."""
+        if not self._selector:
+            return self._selector is not None
+        return matches(self._selector, namespace_labels(namespace, self._objects.get(Namespace, namespace)))
+
+    def _flaw(self, manifest: kueue.ClusterQueue) -> Denial | None:
+        name, spec = self.name, self.spec
+        if manifest.metadata.deletion_timestamp is not None:
+            return Denial(Cause.QueueTerminating, (name,))
+        if spec.stop_policy != "None":
+            return Denial(Cause.QueueStopped, ("ClusterQueue", name, spec.stop_policy))
+        for held_as, hold in sorted(self._objects.of(kueue.AdmissionHold).items()):
+            return Denial(Cause.AdmissionHeld, (name, hold.reason or held_as))
+        if self.missing_flavors:
+            return Denial(Cause.FlavorNotFound, (name, self.missing_flavors[0]))
+        if self.parent is None and (spec.cohort_name or spec.cohort):
+            return Denial(Cause.CohortLoop, (name,), str(_DEEPEST))
+        if spec.admission_checks or spec.admission_checks_strategy:
+            return Denial(Cause.AdmissionChecks, (name,))
+        return None
 
     @property
     def reclaims(self) -> bool:
@@ -131,8 +142,7 @@ def build_roots(objects: Objects) -> list[Sharer]:
     for _, manifest in sorted(objects.of(kueue.ClusterQueue).items()):
         named = manifest.spec.cohort_name or manifest.spec.cohort
         chain = _ancestry(named, objects) if named else []
-        flaw = f"is in cohorts that form a loop, or are over {_DEEPEST} deep" if named and not chain else ""
-        leaf = ClusterQueue(manifest, cohort(named, chain[1:]) if chain else None, objects, flaw)
+        leaf = ClusterQueue(manifest, cohort(named, chain[1:]) if chain else None, objects)
         if not chain:
             roots.append(leaf)
     for root in roots:
@@ -154,15 +164,3 @@ def _quotas(groups: tuple[kueue.ResourceGroup, ...]) -> Iterator[tuple[Pair, kue
     for group in groups:
         for flavor in group.flavors:
             yield from (((flavor.name, quota.name), quota) for quota in flavor.resources)
-
-
-def _namespace_test(spec: kueue.ClusterQueueSpec, objects: Objects) -> Callable[[str], bool]:
-    selector = parse_selector(spec.namespace_selector, "spec.namespaceSelector")
-
-    def admits(name: str) -> bool:
-        """A namespace that nobody has announced has no label but its name."""
-        if not selector:
-            return selector is not None
-        return matches(selector, namespace_labels(name, objects.get(Namespace, name)))
-
-    return admits

@@ -1,80 +1,86 @@
 """Serves one cohort tree in rounds: a head from each queue, all judged on one view, then taken in turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from roadstead.quota.amounts import Usage
-from roadstead.quota.books import Tree
-from roadstead.quota.desk import Desk
 from roadstead.quota.kueue.attempt import Attempt
 from roadstead.quota.kueue.fairness import fairest
 from roadstead.quota.kueue.flavors import Choice, Grade
 from roadstead.quota.kueue.queues import ClusterQueue
-from roadstead.quota.pending import Wait
-from roadstead.quota.policy import Service
-from roadstead.quota.tree import Queue
-from roadstead.quota.verdicts import Denial, Grant
-from roadstead.quota.workload import Rank, Workload
+from roadstead.quota.policy import Turns
+from roadstead.quota.selection import footprint
+from roadstead.workloads.amounts import Usage
+from roadstead.workloads.denials import Awaits, Cause, Denial, Need
+from roadstead.workloads.model import Rank, Workload
+from roadstead.workloads.proposals import Proposal, Result
+from roadstead.workloads.tree import Queue, Tree
 
-_HELD = "quota is short: what is free is held for a workload that comes first in the cohort"
+_HELD = Denial(Cause.QuotaHeld, needs=[Need(Awaits.QUOTA, {})])
 
 
 class _Head(NamedTuple):
     attempt: Attempt
     choice: Choice
     order: tuple[Any, ...]
+    # False for the first of a strict queue that has been refused. It takes part only to hold quota.
+    is_due: bool
+    request: object
 
 
 class Round:
     def __init__(
-        self, tree: Tree, desk: Desk, attempt_on: Callable[[Workload], Attempt], *, fair: bool
+        self, tree: Tree, turns: Turns, attempt_on: Callable[[Workload], Attempt], *, fair: bool
     ) -> None:
         self._tree = tree
-        self._desk = desk
+        self._turns = turns
         self._attempt_on = attempt_on
         self._fair = fair
         self._heads: dict[Queue, _Head] = {}
         self._holds: list[tuple[Queue, Usage]] = []
-        self._outrun: list[Workload] = []
-        # Whether usage differs from what the heads were judged on, and whether the possible victims do.
-        self._changed = self._victims_changed = False
-        # Whether another round could end differently.
-        self.progressed = False
+        # The heads that would have fitted but for an earlier turn.
+        self._outrun: list[Attempt] = []
+        self._revision = tree.revision
+        self._has_committed = False
 
-    def run(self) -> Service:
-        try:
-            self._pop_heads()
-            ranks = sorted(
-                ((head.attempt.workload.rank, leaf.name, leaf) for leaf, head in self._heads.items()),
-                reverse=True,
-            )
-            while self._heads and not self._desk.blocks_admission:
-                # A head that goes first in the round lends its turn the best rank of those behind it.
-                while ranks[-1][2] not in self._heads:
-                    ranks.pop()
-                rank: Rank = ranks[-1][0]
-                yield rank
-                self._take_turn(self._heads.pop(self._next_leaf()))
-            for workload in () if self.progressed else self._outrun:
-                self._desk.tell(workload, Denial("quota", _HELD))
-        finally:
-            for queue, usage in self._holds:
-                queue.charge(usage, -1)
-            for head in self._heads.values():
-                self._desk.give_back(head.attempt.leaf, head.attempt.workload)
+    def run(self) -> Generator[Rank, None, bool]:
+        """Returns whether there was any head to try."""
+        self._gather_heads()
+        due = (
+            (head.attempt.workload.rank, leaf.name, leaf) for leaf, head in self._heads.items() if head.is_due
+        )
+        if not (ranks := sorted(due, reverse=True)):
+            return False
+        while ranks and not self._turns.blocks_admission:
+            # A head that goes first in the round lends its turn the best rank of those behind it.
+            yield ranks[-1][0]
+            self._take_turn(self._heads.pop(self._next_leaf()))
+            while ranks and ranks[-1][2] not in self._heads:
+                ranks.pop()
+        for attempt in () if self._has_committed or self._revision != self._tree.revision else self._outrun:
+            yield attempt.workload.rank
+            if self._turns.head(attempt.leaf) is attempt.workload:
+                self._turns.commit(attempt.workload, _HELD)
+        return True
 
-    def _pop_heads(self) -> None:
+    def _gather_heads(self) -> None:
+        due = {
+            leaf: workload
+            for leaf in self._tree.leaves
+            if leaf.pending and (workload := self._turns.head(leaf))
+        }
         heads = []
-        for leaf in self._tree.leaves:
-            if self._desk.head(leaf) is None or (workload := self._desk.pop(leaf)) is None:
-                continue
-            attempt, past = self._attempt_on(workload), workload.history
-            if denial := attempt.barred():
-                self._desk.conclude(workload, denial)
-                self.progressed = True
-                continue
-            order = (-past.priority, past.queued_ms, past.arrival)
-            heads.append(_Head(attempt, attempt.assess(), order))
+        for leaf in self._tree.leaves if due else ():
+            blocked = leaf.pending.first() if leaf.pending.is_strict and leaf.is_active else None
+            if (workload := due.get(leaf) or (blocked.workload if blocked else None)) is not None:
+                attempt, status = self._attempt_on(workload), workload.status
+                order = (-status.priority, status.queued_ms, status.arrival)
+                choice = self._turns.assess(workload, attempt.assess)
+                heads.append(
+                    _Head(
+                        attempt, choice, order, leaf in due, leaf.pending.entries[workload.queue_key].request
+                    )
+                )
         # One that waited for victims or replaces a moved pod goes first, as its quota is its own already.
         heads.sort(
             key=lambda head: (
@@ -93,48 +99,73 @@ class Round:
         return fairest(self._tree.root, usages) or first
 
     def _take_turn(self, head: _Head) -> None:
-        attempt, choice, desk = head.attempt, head.choice, self._desk
-        workload, leaf, grade = attempt.workload, attempt.leaf, choice.rating.grade
-        if not leaf.pending.is_unchanged(workload.key):
-            # An earlier turn has evicted it or taken its reservation.
-            desk.give_back(leaf, workload)
-            self.progressed = True
+        workload, leaf = head.attempt.workload, head.attempt.leaf
+        entry = leaf.pending.entries.get(workload.queue_key)
+        # An earlier turn may have evicted it, taken its reservation, or used up what it was woken for.
+        if (
+            entry is None
+            or entry.request is not head.request
+            or (head.is_due and self._turns.head(leaf) is not workload)
+        ):
             return
-        if self._changed and not workload.holds_quota and grade > Grade.NO_CANDIDATES:
-            choice = self._reassess(attempt, choice)
-            if choice.rating.grade <= (Grade.RECLAIM if grade is Grade.FIT else Grade.NO_CANDIDATES):
-                desk.give_back(leaf, workload, Wait.QUOTA)
-                self._outrun.append(workload)
-                return
-        was_reserved, held_quota = dict(workload.reserved), workload.holds_quota
-        stale = self._changed and (held_quota or self._victims_changed)
-        verdict = desk.attempt(workload, lambda _: attempt.verdict(None if stale else choice))
-        desk.conclude(workload, verdict, blocks=leaf.is_strict)
-        acted = isinstance(verdict, Grant) and (not verdict.waits or bool(verdict.victims))
-        acted |= workload.reserved != was_reserved
-        # Quota that was only held could not be reclaimed, but can be once it is in use.
-        self._victims_changed |= (
-            acted and isinstance(verdict, Grant) and (held_quota or bool(verdict.victims))
-        )
-        self._changed |= acted
-        self.progressed |= acted or not leaf.is_strict
-        if isinstance(verdict, Denial) and choice.rating.grade is Grade.NO_CANDIDATES:
-            self._hold(leaf, choice)
+        if not head.is_due:
+            self._hold(leaf, head.choice)
+        elif (choice := self._reassess(head)) is None or (
+            result := self._attempt(head.attempt, choice)
+        ) is None:
+            self._outrun.append(head.attempt)
+        else:
+            self._turns.commit(workload, result)
+            self._has_committed = True
+            if isinstance(result, Denial):
+                self._hold(leaf, choice)
 
-    def _reassess(self, attempt: Attempt, choice: Choice) -> Choice:
-        if choice.rating.grade is Grade.FIT and attempt.leaf.has_room(choice.usage):
+    def _reassess(self, head: _Head) -> Choice | None:
+        """None if it now fares worse, and so has to be ordered afresh in the next round."""
+        attempt, choice, before = head.attempt, head.choice, head.choice.rating.grade
+        if not self._holds and self._revision == self._tree.revision:
             return choice
-        return attempt.assess()
+        with self._held():
+            if before is not Grade.FIT or not attempt.leaf.has_room(choice.usage):
+                choice = self._turns.assess(attempt.workload, attempt.assess)
+        is_worse = (
+            choice.rating.grade <= (Grade.RECLAIM if before is Grade.FIT else Grade.NO_CANDIDATES) < before
+        )
+        return None if is_worse and not attempt.workload.holds_quota else choice
+
+    def _attempt(self, attempt: Attempt, choice: Choice) -> Result | None:
+        """None if it would take what is held."""
+        assessed = None if self._holds and choice.rating.grade is not Grade.FIT else choice
+        result = self._turns.attempt(attempt.workload, lambda: attempt.result(assessed))
+        is_bound_by_holds = self._holds and not attempt.workload.holds_quota
+        if is_bound_by_holds and isinstance(result, Proposal) and not self._respects_holds(attempt, result):
+            return None
+        return result
 
     def _hold(self, leaf: ClusterQueue, choice: Choice) -> None:
         """Keep later heads from borrowing what this one could never reclaim."""
-        if leaf.spec.preemption.reclaim_within_cohort == "Any" or not self._heads:
-            return
-        limits = leaf.ceiling if choice.rating.borrow_level else leaf.guaranteed
-        held = {
-            pair: max(0, min(amount, limits[pair] - leaf.usage.get(pair, 0))) if pair in limits else amount
-            for pair, amount in choice.usage.items()
-        }
-        leaf.charge(held)
-        self._holds.append((leaf, held))
-        self._changed = True
+        if choice.rating.grade is Grade.NO_CANDIDATES and leaf.spec.preemption.reclaim_within_cohort != "Any":
+            limits = leaf.ceiling if choice.rating.borrow_level else leaf.guaranteed
+            held = {
+                pair: max(0, min(amount, limits[pair] - leaf.usage.get(pair, 0)))
+                if pair in limits
+                else amount
+                for pair, amount in choice.usage.items()
+            }
+            self._holds.append((leaf, held))
+
+    @contextmanager
+    def _held(self) -> Iterator[ExitStack]:
+        with ExitStack() as stack:
+            for queue, usage in self._holds:
+                stack.enter_context(queue.charged(usage))
+            yield stack
+
+    def _respects_holds(self, attempt: Attempt, proposal: Proposal) -> bool:
+        """Victims are chosen without the holds, since nobody is evicted for a head that may evict nobody."""
+        gone = [who for who, *_ in proposal.victims if isinstance(who, Workload)]
+        with self._held() as stack:
+            for workload in [*gone, *attempt.leavers()] if proposal.waits else ():
+                assert workload.leaf is not None
+                stack.enter_context(workload.leaf.charged(footprint(workload), -1))
+            return attempt.leaf.has_room(proposal.usage)

@@ -3,18 +3,10 @@
 Such a Job is no gang by itself. It is let make its pods at once, and they queue as members of the group.
 """
 
-from typing import NamedTuple
-
 from roadstead.model.objects import Objects
-from roadstead.quota.gangs import stated_size
-from roadstead.quota.workload import Ticket
-
-
-class Part(NamedTuple):
-    """The group that a Job's template names, and how many pods the Job runs at once."""
-
-    ticket: Ticket
-    size: int
+from roadstead.workloads.kinds.declared import Part
+from roadstead.workloads.kinds.pod_group import stated_size
+from roadstead.workloads.status import WorkloadRef
 
 
 class SharedGroups:
@@ -27,9 +19,9 @@ class SharedGroups:
         self._jobs_by_source: dict[str, set[str]] = {}
         self._shared: set[str] = set()
 
-    def group_of(self, job: str) -> Ticket | None:
+    def group_of(self, job: str) -> WorkloadRef | None:
         part = self.parts.get(job)
-        return part.ticket if part is not None and part.ticket.key in self._shared else None
+        return part.ref if part is not None and part.ref.key in self._shared else None
 
     def job_changed(self, job: str, part: Part | None) -> list[str]:
         old = self.parts.get(job)
@@ -37,14 +29,14 @@ class SharedGroups:
             return []
         if old is not None:
             del self.parts[job]
-            self._index(job, old.ticket)
+            self._index(job, old.ref)
         if part is not None:
             self.parts[job] = part
-            self._index(job, part.ticket)
-        return [job, *self._judge({each.ticket.key for each in (old, part) if each is not None})]
+            self._index(job, part.ref)
+        return [job, *self._judge({each.ref.key for each in (old, part) if each is not None})]
 
     def source_changed(self, source: str) -> list[str]:
-        return self._judge({self.parts[job].ticket.key for job in self._jobs_by_source.get(source, ())})
+        return self._judge({self.parts[job].ref.key for job in self._jobs_by_source.get(source, ())})
 
     def _judge(self, groups: set[str]) -> list[str]:
         changed: list[str] = []
@@ -57,12 +49,12 @@ class SharedGroups:
 
     def _is_too_small(self, part: Part) -> bool:
         """A group whose size is not known yet makes its pods wait, as it does any others."""
-        size = stated_size(part.ticket, self._objects)
+        size = stated_size(part.ref, self._objects)
         return size is None or size > part.size
 
-    def _index(self, job: str, ticket: Ticket) -> None:
+    def _index(self, job: str, ref: WorkloadRef) -> None:
         """Puts the Job in, or takes it out."""
-        for index, key in ((self._jobs_in, ticket.key), (self._jobs_by_source, ticket.source)):
+        for index, key in ((self._jobs_in, ref.key), (self._jobs_by_source, ref.source)):
             jobs = index.setdefault(key, set())
             jobs ^= {job}
             if not jobs:

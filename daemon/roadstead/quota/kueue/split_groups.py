@@ -5,9 +5,9 @@ That is so if their templates do not name the group, or if Workload objects stan
 
 from collections.abc import Callable
 
-from roadstead.quota.gangs import gang_ticket
-from roadstead.quota.workload import JOB, Terms, Workload
 from roadstead.wire.errors import quoted
+from roadstead.workloads.kinds.pod_group import gang_ref
+from roadstead.workloads.model import JOB, Workload, WorkloadSpec
 
 
 class SplitGroups:
@@ -17,9 +17,9 @@ class SplitGroups:
         self._group_of: dict[str, str] = {}
         self._jobs_in: dict[str, set[str]] = {}
 
-    def note(self, workload: Workload, terms: Terms, *, is_known: bool) -> None:
+    def note(self, workload: Workload, spec: WorkloadSpec, *, is_known: bool) -> None:
         """`is_known` says that the Job's group is taken into account."""
-        job, group = workload.key, None if is_known else _group_named_by(workload, terms)
+        job, group = workload.key, None if is_known else _group_named_by(workload, spec)
         if group == self._group_of.get(job):
             return
         if (old := self._group_of.pop(job, None)) is not None:
@@ -40,11 +40,11 @@ class SplitGroups:
             )
 
 
-def _group_named_by(workload: Workload, terms: Terms) -> str | None:
+def _group_named_by(workload: Workload, spec: WorkloadSpec) -> str | None:
     """The template tells even while the Job waits with no pods. A webhook may mark only the pods."""
-    if terms.kind != JOB or not terms.declared:
+    if spec.kind != JOB or not spec.declared:
         return None
-    ticket = gang_ticket(terms.sets[0].template)
-    if ticket is None and workload.members:
-        ticket = gang_ticket(next(iter(workload.members.values())).pod)
-    return ticket.key if ticket else None
+    ref = gang_ref(spec.sets[0].template)
+    if ref is None and workload.members:
+        ref = gang_ref(next(iter(workload.members.values())).pod)
+    return ref.key if ref else None

@@ -1,20 +1,21 @@
-"""One workload's verdict: it fits, it fits once a guarantee is won back, or it waits."""
+"""One attempt on one workload: it fits, it fits once a guarantee is won back, or it waits."""
 
 from collections import Counter
 
-from roadstead.quota.amounts import Usage, demand_of, spelled
-from roadstead.quota.pending import Wait
+from roadstead.placement.group import Group, NoRoom, Placement
+from roadstead.quota.clearing import NodeClearing
 from roadstead.quota.planner import Planner
-from roadstead.quota.verdicts import Ask, Assignment, Denial, Grant, NoRoom, Shortfall, Verdict
-from roadstead.quota.workload import Workload
 from roadstead.quota.yunikorn.candidates import Candidates
 from roadstead.quota.yunikorn.marks import Originators
 from roadstead.quota.yunikorn.queues import LeafQueue
 from roadstead.quota.yunikorn.reach import Reach
-from roadstead.quota.yunikorn.search import Search
+from roadstead.workloads.amounts import Usage, demand_of, spelled
+from roadstead.workloads.denials import Awaits, Cause, Denial, Need, Shortfall
+from roadstead.workloads.model import Workload
+from roadstead.workloads.proposals import Ask, Proposal, Result, SetFlavors
 
 
-def verdict_on(workload: Workload, planner: Planner, originators: Originators) -> Verdict:
+def attempt(workload: Workload, planner: Planner, originators: Originators) -> Result:
     leaf = workload.leaf
     assert isinstance(leaf, LeafQueue)
     with planner.trial(workload):
@@ -22,55 +23,75 @@ def verdict_on(workload: Workload, planner: Planner, originators: Originators) -
         _trade_in_place(ask, leaf, planner)
         if workload.reserved and (kept := planner.honour_reservation(ask)):
             return kept
-        if workload.heirs and (inherited := planner.honour_bequests(ask)):
+        if workload.heirs and (inherited := planner.honour_inheritance(ask)):
             return inherited
         flavors = _charged_for(ask, leaf)
-        usage = ask.usage(flavors)
+        usage, group = ask.usage(flavors), planner.group(ask, flavors)
+        # What it would trade in makes any usage an overstatement.
+        needed = {} if workload.unfilled else usage
         if not leaf.has_room(usage):
-            denial = _over_max(leaf, usage)
-        elif isinstance(spots := planner.place(ask, flavors), NoRoom):
-            denial = planner.no_room(ask, spots)
+            denial = _over_max(leaf, usage)._replace(needs=[Need(Awaits.QUOTA, needed)])
+        elif isinstance(placements := planner.placer.place(group), NoRoom):
+            denial = planner.no_room(ask, [placements])
         else:
-            return Grant(flavors, spots)
-        if not workload.history.overdue or not any(queue.guaranteed for queue in leaf.path):
+            return Proposal(placements, flavors)
+        if not workload.is_overdue or not any(queue.guaranteed for queue in leaf.path):
             return denial
         reach = Reach(leaf, workload.priority, usage)
         candidates = Candidates(reach, usage, planner, originators)
         # Only an inherited guarantee can grow as victims go.
-        if leaf.guaranteed and not reach.covers(usage):
-            return denial
-        found = Search(ask, leaf, candidates, planner).spots(flavors, usage)
-        if found is not None and reach.covers(usage):
-            return Grant(flavors, found, candidates.victims(workload.terms.name), waits=True)
-        # Any pod that starts may take its queue over a guarantee, and so expose victims.
-        return denial._replace(wait=Wait.ANY_CHANGE)
+        if reach.covers(usage) or not leaf.guaranteed:
+            planner.release_claims(workload.reserved)
+            found = _with_victims(group, usage, leaf, candidates, planner)
+            if found is not None and reach.covers(usage):
+                return Proposal(found, flavors, candidates.victims(workload.spec.name), waits=True)
+        return denial._replace(needs=[*denial.needs, Need(Awaits.VICTIMS, needed)])
+
+
+def _with_victims(
+    group: Group, usage: Usage, leaf: LeafQueue, candidates: Candidates, planner: Planner
+) -> list[Placement] | None:
+    """Victims for the nodes first, and then any more that the limits of the queues call for."""
+    placer, make_room = planner.placer, NodeClearing(planner.cluster, candidates)
+    if isinstance(placer.place(group), NoRoom) and not (
+        candidates.exposed and placer.place_with_victims(group, make_room)
+    ):
+        return None
+    for candidate in () if leaf.has_room(usage) else candidates.everywhere():
+        short = [pair for pair, amount in usage.items() if amount > leaf.available(pair)]
+        if not short:
+            break
+        if not candidate.usage.keys().isdisjoint(short):
+            candidates.take(candidate)
+    placements = placer.place(group) if leaf.has_room(usage) else None
+    return None if isinstance(placements, NoRoom) else placements
 
 
 def _trade_in_place(ask: Ask, leaf: LeafQueue, planner: Planner) -> None:
     """A pod that is too large for its group's held place may count on it, as its admission ends that hold."""
     workload = ask.workload
-    if not (workload.terms.trades_seats and workload.vacancies):
+    if not (workload.spec.trades_assignments and workload.unfilled):
         return
-    # Only then is it certain which vacancy the admission makes spare.
-    sizes = Counter({each.name: each.size for each in workload.terms.sets})
-    if Counter(seat.role for seat in workload.seats.values()) == sizes:
-        for role in ask.sets.keys() & workload.vacancies.keys():
-            vacancy = next(reversed(workload.vacancies[role]))
-            planner.books.try_charge(leaf, workload.seats[vacancy].usage, -1)
-            planner.release_claims({vacancy: None})
+    # Only then is it certain which assignment the admission makes spare.
+    sizes = Counter({each.name: each.size for each in workload.spec.sets})
+    if Counter(assignment.pod_set for assignment in workload.assignments.values()) == sizes:
+        for pod_set in ask.sets.keys() & workload.unfilled.keys():
+            unfilled = next(reversed(workload.unfilled[pod_set]))
+            planner.cache.charge(leaf, workload.assignments[unfilled].usage, -1)
+            planner.release_claims([unfilled])
 
 
-def _charged_for(ask: Ask, leaf: LeafQueue) -> Assignment:
-    """A gang's seat may pass to a pod that asks for other resources than its first holder."""
+def _charged_for(ask: Ask, leaf: LeafQueue) -> SetFlavors:
+    """A gang's assignment may pass to a pod that asks for other resources than its first holder."""
     others = [] if ask.workload.is_lone else leaf.tree.limited_resources
     return {
-        role: dict.fromkeys(sorted({name for pod in pods for name in demand_of(pod)}.union(others)), "")
-        for role, pods in ask.sets.items()
+        pod_set: dict.fromkeys(sorted({name for pod in pods for name in demand_of(pod)}.union(others)), "")
+        for pod_set, pods in ask.sets.items()
     }
 
 
 def _over_max(leaf: LeafQueue, usage: Usage) -> Denial:
-    shortfalls, causes = [], []
+    shortfalls, causes, about = [], [], []
     for pair, wanted in sorted(usage.items()):
         if (room := leaf.available(pair)) < wanted:
             limited = (queue for queue in leaf.path if pair in queue.ceiling)
@@ -81,5 +102,6 @@ def _over_max(leaf: LeafQueue, usage: Usage) -> Denial:
             causes.append(
                 f"it needs {needs} of {pair[1]}, and {queue.name} has {left} left of its max of {most}"
             )
+            about.append(f"{queue.name}/{pair[1]}")
             shortfalls.append(Shortfall(pair, wanted, wanted - int(room)))
-    return Denial("quota", f"quota is short: {'; '.join(causes)}", shortfalls=shortfalls)
+    return Denial(Cause.InsufficientQuota, tuple(about), "; ".join(causes), shortfalls)

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
+from roadstead.preemption.companions import Companions
 from roadstead.preemption.ledger import Standing
-from roadstead.quota.amounts import Usage, spelled, total
+from roadstead.quota.clearing import VictimCost
 from roadstead.quota.planner import Planner
-from roadstead.quota.verdicts import Victim
-from roadstead.quota.workload import Workload
 from roadstead.quota.yunikorn.marks import Originators, has_opted_out, is_pinned
 from roadstead.quota.yunikorn.queues import LeafQueue
 from roadstead.quota.yunikorn.reach import Reach
 from roadstead.wire.times import unix_ms
+from roadstead.workloads.amounts import Usage, spelled, total
+from roadstead.workloads.model import Workload
+from roadstead.workloads.proposals import Victim
 
 REASON = "GuaranteeReclaimed"
 
@@ -38,7 +40,7 @@ class Candidates:
 
     def __init__(self, reach: Reach, usage: Usage, planner: Planner, originators: Originators) -> None:
         self._reach, self._planner, self._originators = reach, planner, originators
-        self._cluster, self._of_pod = planner.cluster, planner.roster.of_pod
+        self._cluster, self._of_pod = planner.cluster, planner.workloads.of_pod
         self._asked = sorted(usage)
         self._resources = usage.keys() - {_POD_COUNT}
         self._remove_leavers()
@@ -73,7 +75,7 @@ class Candidates:
         # Many small pods may make way for one large one.
         spent.pop(_POD_COUNT, None)
         with self._cluster.plan() as plan:
-            self._planner.books.try_charge(leaf, freed, -1)
+            self._planner.cache.charge(leaf, freed, -1)
             if not reach.covers(spent):
                 return False
             for each in group:
@@ -84,6 +86,12 @@ class Candidates:
             self._cluster.on_rollback(self._spent.pop)
             plan.commit()
         return True
+
+    def cost(self, start: int) -> VictimCost:
+        victims = [candidate for candidate, _ in self.taken[start:]]
+        return VictimCost(
+            any(v.opted_out for v in victims), any(v.is_originator for v in victims), len(victims)
+        )
 
     def victims(self, beneficiary: str) -> list[Victim]:
         owed = f"queue {self._reach.guarantor().name} is under its guarantee"
@@ -99,7 +107,7 @@ class Candidates:
     def _group_of(self, candidate: Candidate) -> list[Candidate]:
         if candidate.workload.is_lone:
             return [candidate]
-        pods = self._planner.ledger.companions([candidate.pod]) or []
+        pods = Companions(self._cluster, self._planner.ledger).with_companions([candidate.pod]) or []
         group = self.among(pods)
         return group if len(group) == len(pods) else []
 
@@ -107,15 +115,21 @@ class Candidates:
         workload = self._of_pod.get(pod.key)
         if workload is None or not isinstance(leaf := workload.leaf, LeafQueue) or leaf not in self.exposed:
             return None
-        seat, past = workload.seats.get(pod.key), workload.history
-        if seat is None or pod.priority > self.exposed[leaf] or self._resources.isdisjoint(seat.usage):
+        assignment, status = workload.assignments.get(pod.key), workload.status
+        if (
+            assignment is None
+            or pod.priority > self.exposed[leaf]
+            or self._resources.isdisjoint(assignment.usage)
+        ):
             return None
-        if past.evicted or pod.key in self._planner.ledger.records or is_pinned(pod):
+        if workload.is_evicting or pod.key in self._planner.ledger.records or is_pinned(pod):
             return None
         created = pod.metadata.creation_timestamp
-        born_ms = unix_ms(created) if created else pod.started_ms or past.queued_ms
+        born_ms = unix_ms(created) if created else pod.started_ms or status.queued_ms
         last_resorts = has_opted_out(pod, self._cluster.objects), pod in self._originators
-        return Candidate(*last_resorts, (-born_ms, -past.arrival), pod.key, pod, workload, leaf, seat.usage)
+        return Candidate(
+            *last_resorts, (-born_ms, -status.arrival), pod.key, pod, workload, leaf, assignment.usage
+        )
 
     def _remove_leavers(self) -> None:
         for key, record in self._planner.ledger.records.items():
@@ -124,5 +138,5 @@ class Candidates:
                     self._of_pod.get(key) if self._planner.frees_quota(self._cluster.placed[key]) else None
                 )
                 self._cluster.remove(key)
-                if workload is not None and workload.leaf is not None and key in workload.seats:
-                    self._planner.books.try_charge(workload.leaf, workload.seats[key].usage, -1)
+                if workload is not None and workload.leaf is not None and key in workload.assignments:
+                    self._planner.cache.charge(workload.leaf, workload.assignments[key].usage, -1)

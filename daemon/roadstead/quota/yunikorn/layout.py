@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from roadstead.quota.amounts import Usage
+from roadstead.workloads.amounts import Usage
 
 DEFAULT_DELAY_MS = 30_000
 

@@ -1,19 +1,15 @@
-"""Where the hierarchy comes from, which pods it owns, and on what terms."""
+"""Where the hierarchy comes from, which pods it owns, and with what spec."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from math import inf
 
 from msgspec.structs import replace
 
 from roadstead.cluster.changes import Change
+from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
-from roadstead.quota.amounts import Flavors, demand_of
-from roadstead.quota.books import Leaf, Tree
-from roadstead.quota.desk import Desk
-from roadstead.quota.gangs import gang_role, gang_terms
 from roadstead.quota.planner import Planner
-from roadstead.quota.policy import Impact, Policy, Service, Surroundings
-from roadstead.quota.verdicts import Verdict
-from roadstead.quota.workload import ONLY_SET, POD, Obstacle, Terms, Ticket, Workload
+from roadstead.quota.policy import Impact, Policy, Service, Turns
 from roadstead.quota.yunikorn import attempt, service
 from roadstead.quota.yunikorn.candidates import REASON
 from roadstead.quota.yunikorn.layout import Layout
@@ -23,11 +19,18 @@ from roadstead.quota.yunikorn.reading import read_layout
 from roadstead.quota.yunikorn.task_groups import (
     APPLICATION,
     GROUP_NAME,
-    application_terms,
-    application_ticket,
+    application_ref,
+    application_spec,
 )
 from roadstead.wire import InvalidFieldError
 from roadstead.wire.errors import quoted
+from roadstead.workloads.amounts import Flavors, Pair, demand_of
+from roadstead.workloads.denials import Awaits, Cause, Denial
+from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec
+from roadstead.workloads.model import ONLY_SET, POD, Workload, WorkloadSpec
+from roadstead.workloads.proposals import Result
+from roadstead.workloads.status import WorkloadRef
+from roadstead.workloads.tree import Leaf, Tree
 from roadstead_schemas.config_maps import QUEUES_KEY, ConfigMap
 from roadstead_schemas.meta import Object
 
@@ -39,11 +42,11 @@ class YuniKornPolicy(Policy):
     kinds = frozenset({"ConfigMap"})
     reasons = frozenset({REASON})
 
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._settings = surroundings.settings.yunikorn
-        self._preempts = surroundings.settings.preemption.enabled
-        self._objects, self._pods = surroundings.objects, surroundings.pods
-        self._takes, self._warn = surroundings.takes, surroundings.warn
+    def __init__(self, context: Context, takes: Callable[[Pod], bool]) -> None:
+        self._settings = context.settings.yunikorn
+        self._preempts = context.settings.preemption.enabled
+        self._objects, self._pods = context.cluster.objects, context.pods
+        self._takes, self._warn = takes, context.outbox.warn
         self._originators = Originators()
         self._tree: Hierarchy | None = None
         self._text: str | None = None
@@ -70,57 +73,70 @@ class YuniKornPolicy(Policy):
         return Impact(reconfigure=True, pods=sorted(self._pods) if old is None or new is None else ())
 
     def configure(self) -> list[Tree]:
-        self._tree = None if self._text is None else Hierarchy(self, _layout_of(self._text))
+        self._tree = None if self._text is None else Hierarchy(self.name, _layout_of(self._text))
         return [] if self._tree is None else [self._tree]
 
     # Pods
 
-    def ticket_for(self, pod: Pod, gang: Ticket | None) -> Ticket | None:
+    def ref_for(self, pod: Pod, gang: WorkloadRef | None) -> WorkloadRef | None:
         if self._text is None:
             return None
         self._originators.note(pod)
         queue = queue_named_by(pod)
         if not queue and (belongs_to_node(pod) or not self._takes(pod)):
             return None
-        ticket = application_ticket(pod) or gang or Ticket(f"{POD}:{pod.key}", priority=pod.priority)
-        return replace(ticket, policy=self.name, queue=queue)
+        ref = application_ref(pod) or gang or WorkloadRef(f"{POD}:{pod.key}", priority=pod.priority)
+        return replace(ref, policy=self.name, queue=queue)
 
     def forget(self, pod: Pod) -> None:
         self._originators.forget(pod.key)
 
-    def role_of(self, pod: Pod, ticket: Ticket, terms: Terms) -> str:
-        if terms.kind == APPLICATION:
+    def pod_set_of(self, pod: Pod, ref: WorkloadRef, spec: WorkloadSpec) -> str:
+        if spec.kind == APPLICATION:
             return pod.annotations.get(GROUP_NAME) or ONLY_SET
-        return gang_role(pod, ticket)
+        return gang_pod_set(pod, ref)
 
     def flavors_found(self, leaf: Leaf, pod: Pod, node_labels: Mapping[str, str]) -> Flavors:
         return dict.fromkeys(demand_of(pod), "")
 
     # Workloads
 
-    def terms_of(self, workload: Workload) -> Terms:
+    def spec_of(self, workload: Workload) -> WorkloadSpec:
         is_application = workload.key.startswith(f"{APPLICATION}:")
-        terms = application_terms(workload) if is_application else gang_terms(workload, self._objects)
-        tree, past = self._tree, workload.history
-        named = max((each.queue for each in workload.tickets), default=past.ticket.queue)
+        spec = application_spec(workload) if is_application else gang_spec(workload, self._objects)
+        tree, status = self._tree, workload.status
+        named = max((each.queue for each in workload.refs), default=status.ref.queue)
         if tree is None or (leaf := tree.leaf_for(named)) is None:
-            cause = f"there is no leaf queue {quoted(named)}" if named else "it names no queue"
-            terms.obstacle = terms.obstacle or Obstacle("queue", f"{cause}, and there is no root.default")
-            return terms
-        terms.queue = leaf.name
-        if past.admitted_to is not None and past.admitted_to not in tree.by_name:
-            terms.obstacle = terms.obstacle or Obstacle("queue", f"its queue {past.admitted_to} was removed")
+            missing = Denial(Cause.NoLeafQueue, (named,)) if named else Denial(Cause.NoDefaultQueue)
+            spec.obstacle = spec.obstacle or missing
+            return spec
+        spec.queue = leaf.name
+        if (
+            (admission := workload.admission)
+            and admission.queue is not None
+            and admission.queue not in tree.by_name
+        ):
+            spec.obstacle = spec.obstacle or Denial(Cause.QueueRemoved, (admission.queue,))
         first = next(iter(workload.members.values()), None)
         if self._preempts and tree.preempts and first is not None and _may_preempt(first.pod):
-            terms.patience_ms = leaf.properties.delay_ms
-        return terms
+            spec.patience_ms = leaf.properties.delay_ms
+        return spec
 
-    def verdict_on(self, workload: Workload, planner: Planner) -> Verdict:
-        return attempt.verdict_on(workload, planner, self._originators)
+    def attempt(self, workload: Workload, planner: Planner) -> Result:
+        return attempt.attempt(workload, planner, self._originators)
 
-    def serve(self, tree: Tree, desk: Desk) -> Service:
+    def reach(
+        self, leaf: Leaf, priority: int, awaits: Awaits, pairs: Sequence[Pair], planner: Planner
+    ) -> list[float] | None:
+        if awaits is not Awaits.VICTIMS:
+            return super().reach(leaf, priority, awaits, pairs, planner)
+        # Victims bring it no further than its guarantee, which pods that are leaving may yet enlarge.
+        bounds = {} if planner.ledger.records else leaf.guaranteed
+        return [-leaf.excess(pair) if pair in bounds else inf for pair in pairs]
+
+    def serve(self, tree: Tree, turns: Turns, planner: Planner) -> Service:
         assert isinstance(tree, Hierarchy)
-        return service.serve(tree, desk, lambda workload: self.verdict_on(workload, desk.planner))
+        return service.serve(tree, turns)
 
     def _heeds(self, manifest: ConfigMap) -> bool:
         """One that states no namespace has not come through an API server, and so not from a tenant."""

@@ -1,15 +1,13 @@
 """YuniKorn's queues, as nodes of the shared quota tree."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from typing import Any
 
-from roadstead.quota.amounts import demand_of
-from roadstead.quota.books import Leaf, Tree
-from roadstead.quota.pending import Item, PendingQueue
-from roadstead.quota.policy import Policy
-from roadstead.quota.tree import Queue
-from roadstead.quota.workload import Workload
+from roadstead.queueing.entry import WorkloadEntry
+from roadstead.queueing.pending import PendingQueue
 from roadstead.quota.yunikorn.layout import Layout, Properties, QueueLayout
+from roadstead.workloads.amounts import demand_of
+from roadstead.workloads.tree import Leaf, Queue, Tree
 
 
 class Branch(Queue):
@@ -31,12 +29,12 @@ class LeafQueue(Branch, Leaf):
     def __init__(self, name: str, parent: Queue | None) -> None:
         super().__init__(name, parent, _Backlog(self))
 
-    def enlist(self, workload: Workload) -> None:
-        super().enlist(workload)
+    def enlist(self, listing: tuple[Any, ...]) -> None:
+        super().enlist(listing)
         self.tree.occupied[self] = None
 
-    def delist(self, workload: Workload) -> None:
-        super().delist(workload)
+    def delist(self, listing: tuple[Any, ...]) -> None:
+        super().delist(listing)
         if not self.admitted:
             self.tree.occupied.pop(self, None)
 
@@ -44,7 +42,7 @@ class LeafQueue(Branch, Leaf):
 class Hierarchy(Tree):
     """It knows which leaves are in use, so that idle ones cost nothing. Those indexes have no order."""
 
-    def __init__(self, policy: Policy, layout: Layout) -> None:
+    def __init__(self, policy: str, layout: Layout) -> None:
         super().__init__(policy, _grow(layout.root, None))
         self.preempts = layout.preempts
         self.by_name = {leaf.name: leaf for leaf in self.leaves if isinstance(leaf, LeafQueue)}
@@ -56,19 +54,16 @@ class Hierarchy(Tree):
         self.uncounted: dict[tuple[LeafQueue, str], None] = {}
         self.counted: dict[tuple[LeafQueue, str], Counter[str]] = {}
 
-    def backlogged(self) -> Iterable[LeafQueue]:
-        return self.awaited
-
     def leaf_for(self, named: str) -> LeafQueue | None:
         path = named if named.startswith("root.") else f"root.{named}"
         return self.by_name.get(path) or self.by_name.get("root.default")
 
-    def count_demand(self, workloads: Mapping[str, Workload]) -> None:
+    def count_demand(self) -> None:
         for leaf, key in self.uncounted:
             before, after = self.counted.pop((leaf, key), Counter()), Counter[str]()
-            if key in leaf.pending:
+            if (entry := leaf.pending.entries.get(key)) is not None:
                 self.counted[leaf, key] = after
-                for member in workloads[key].waiting.values():
+                for member in entry.workload.waiting.values():
                     after.update(demand_of(member.pod))
             for queue in leaf.path:
                 queue.demand.update(after)
@@ -81,16 +76,13 @@ class _Backlog(PendingQueue):
         super().__init__()
         self._leaf = leaf
 
-    def put(self, item: Item) -> bool:
-        is_news, leaf = super().put(item), self._leaf
-        leaf.tree.awaited[leaf] = leaf.tree.uncounted[leaf, item.key] = None
-        return is_news
+    def add(self, entry: WorkloadEntry) -> None:
+        super().add(entry)
+        self._leaf.tree.awaited[self._leaf] = self._leaf.tree.uncounted[self._leaf, entry.key] = None
 
-    def remove(self, key: str) -> None:
-        if key not in self:
-            return
-        super().remove(key)
-        leaf, tree = self._leaf, self._leaf.tree
+    def remove(self, entry: WorkloadEntry) -> None:
+        super().remove(entry)
+        leaf, tree, key = self._leaf, self._leaf.tree, entry.key
         if (leaf, key) in tree.counted:
             tree.uncounted[leaf, key] = None
         else:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from math import inf
 
-from roadstead.quota.amounts import Pair, Usage
 from roadstead.quota.yunikorn.queues import Branch, LeafQueue
+from roadstead.workloads.amounts import Pair, Usage
 
 
 class Reach:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import lru_cache
 
 from roadstead.model.quantity import CPU
-from roadstead.quota.amounts import Usage, parse_quota, spelled, total
 from roadstead.quota.yunikorn.document import Field, read_document
 from roadstead.quota.yunikorn.layout import DEFAULT_DELAY_MS, Layout, Properties, QueueLayout
 from roadstead.wire.durations import parse_duration
 from roadstead.wire.errors import InvalidFieldError, quoted
+from roadstead.workloads.amounts import Usage, parse_quota, spelled, total
 
 _NAME = re.compile(r"[a-zA-Z0-9_:#/@-]{1,64}")
 _OFFSET = re.compile(r"[+-]?[0-9]{1,10}")

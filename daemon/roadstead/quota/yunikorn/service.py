@@ -1,37 +1,32 @@
 """The order of service. Siblings go by priority, then usage relative to guarantee, then pending demand."""
 
-from collections.abc import Callable
 from math import inf
 
 from roadstead.model.quantity import CPU, GPU, MEMORY
 from roadstead.queueing.heap import KeyHeap
-from roadstead.quota.desk import Desk
-from roadstead.quota.policy import Service
-from roadstead.quota.verdicts import Verdict
-from roadstead.quota.workload import Workload
+from roadstead.quota.policy import Service, Turns
 from roadstead.quota.yunikorn.queues import Branch, Hierarchy, LeafQueue
 
 _BY_WEIGHT = (GPU, CPU, MEMORY)
 
 
-def serve(tree: Hierarchy, desk: Desk, find: Callable[[Workload], Verdict]) -> Service:
-    turns = _Turns(tree, desk)
-    while (leaf := turns.first()) is not None:
-        if (workload := desk.head(leaf)) is not None:
+def serve(tree: Hierarchy, turns: Turns) -> Service:
+    order = _Order(tree, turns)
+    while (leaf := order.first()) is not None:
+        if (workload := turns.head(leaf)) is not None:
             yield workload.rank
-            if (workload := desk.pop(leaf)) is not None:
-                desk.conclude(workload, desk.attempt(workload, find))
-        turns.update(leaf)
+            turns.take(leaf)
+        order.update(leaf)
 
 
-class _Turns:
+class _Order:
     """For each parent, a heap of the children that have something to serve."""
 
-    def __init__(self, tree: Hierarchy, desk: Desk) -> None:
-        self._tree, self._desk = tree, desk
+    def __init__(self, tree: Hierarchy, turns: Turns) -> None:
+        self._tree, self._turns = tree, turns
         self._heaps: dict[str, KeyHeap] = {}
         for leaf in tree.awaited:
-            if leaf.pending.head() is not None:
+            if turns.head(leaf) is not None:
                 self.update(leaf)
 
     def first(self) -> LeafQueue | None:
@@ -41,8 +36,8 @@ class _Turns:
         return self._tree.by_name.get(name)
 
     def update(self, leaf: LeafQueue) -> None:
-        self._tree.count_demand(self._desk.planner.roster.workloads)
-        head = self._desk.head(leaf)
+        self._tree.count_demand()
+        head = self._turns.head(leaf)
         priority = None if head is None else head.priority
         for queue, parent in zip(leaf.path, leaf.path[1:], strict=False):
             if (siblings := self._heaps.get(parent.name)) is None:

@@ -9,12 +9,13 @@ import msgspec
 from roadstead.model.objects import Objects
 from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
-from roadstead.quota.gangs import MOST_MEMBERS
-from roadstead.quota.workload import Obstacle, PodSet, Terms, Ticket, Workload
 from roadstead.quota.yunikorn.marks import PREFIX, application_of
 from roadstead.wire import InvalidFieldError
 from roadstead.wire.coercion import coerce
-from roadstead.wire.errors import quoted
+from roadstead.workloads.denials import Cause, Denial
+from roadstead.workloads.kinds.pod_group import MAX_MEMBERS, disagreement
+from roadstead.workloads.model import PodSet, Workload, WorkloadSpec
+from roadstead.workloads.status import WorkloadRef
 from roadstead_schemas import pods
 from roadstead_schemas.meta import ObjectMeta, Part, Quantities
 
@@ -38,44 +39,43 @@ class _TaskGroup(Part, frozen=True):
     topology_spread_constraints: Any = None
 
 
-def application_ticket(pod: Pod) -> Ticket | None:
+def application_ref(pod: Pod) -> WorkloadRef | None:
     """Its `part` is the pod's declaration, if it has one: a line of parameters, and then the groups."""
     annotations = pod.annotations
     if not (annotations.get(GROUP_NAME) or annotations.get(_GROUPS)) or not (name := application_of(pod)):
         return None
     groups, parameters = annotations.get(_GROUPS), " ".join(annotations.get(_PARAMETERS, "").split())
     part = f"{parameters}\n{groups}" if groups else ""
-    return Ticket(f"{APPLICATION}:{pod.namespace}/{name}", priority=pod.priority, part=part)
+    return WorkloadRef(f"{APPLICATION}:{pod.namespace}/{name}", priority=pod.priority, part=part)
 
 
-def application_terms(workload: Workload) -> Terms:
+def application_spec(workload: Workload) -> WorkloadSpec:
     """With no declaration, or once its placeholders have timed out, its pods are admitted one by one."""
-    past, tickets = workload.history, workload.tickets or [workload.history.ticket]
-    priority = max(each.priority for each in tickets)
+    status, refs = workload.status, workload.refs or [workload.status.ref]
+    priority = max(each.priority for each in refs)
     name = workload.key.partition(":")[2]
-    terms = Terms(kind=APPLICATION, name=name, priority=priority, size=0, most=None)
-    parameters, _, groups = max(each.part for each in tickets).partition("\n")
-    if len(queues := sorted({each.queue for each in tickets} - {""})) > 1:
-        listed = ", ".join(map(quoted, queues[:3]))
-        terms.obstacle = Obstacle("members", f"the members disagree on its queue: {listed}")
-    if past.lapsed and "gangSchedulingStyle=Hard" in parameters.split():
-        terms.drain = TIMED_OUT
-        terms.obstacle = Obstacle("members", "its pods did not all come before its placeholders timed out")
-    if past.lapsed or not groups or not workload.members:
-        return terms
+    spec = WorkloadSpec(kind=APPLICATION, name=name, priority=priority, size=0, most=None)
+    parameters, _, groups = max(each.part for each in refs).partition("\n")
+    if len(queues := {each.queue for each in refs} - {""}) > 1:
+        spec.obstacle = disagreement("queue", queues)
+    if status.placeholders_expired and "gangSchedulingStyle=Hard" in parameters.split():
+        spec.drain = TIMED_OUT
+        spec.obstacle = Denial(Cause.PlaceholderTimeout)
+    if status.placeholders_expired or not groups or not workload.members:
+        return spec
     scheduler = next(iter(workload.members.values())).pod.spec.scheduler_name
     try:
         sets = _placeholders(groups, workload.namespace, priority, scheduler)
     except InvalidFieldError as error:
-        terms.obstacle = Obstacle("members", f"its annotation {_GROUPS} cannot be used: {error}")
-        return terms
-    terms.sets = tuple(s._replace(size=max(s.size - past.succeeded.get(s.name, 0), 0)) for s in sets)
-    terms.size = sum(each.size for each in terms.sets)
-    terms.sets = terms.sets if terms.size else ()
+        spec.obstacle = Denial(Cause.InvalidGroup, (f"its annotation {_GROUPS} cannot be used: {error}",))
+        return spec
+    spec.sets = tuple(s._replace(size=max(s.size - status.succeeded.get(s.name, 0), 0)) for s in sets)
+    spec.size = sum(each.size for each in spec.sets)
+    spec.sets = spec.sets if spec.size else ()
     timeout = _TIMEOUT.search(parameters)
-    terms.timeout_ms = 1000 * (int(timeout[1]) if timeout else _DEFAULT_TIMEOUT_SECONDS)
-    terms.holds_lapse = terms.trades_seats = True
-    return terms
+    spec.timeout_ms = 1000 * (int(timeout[1]) if timeout else _DEFAULT_TIMEOUT_SECONDS)
+    spec.placeholders_expire = spec.trades_assignments = True
+    return spec
 
 
 @lru_cache(maxsize=256)
@@ -86,8 +86,8 @@ def _placeholders(text: str, namespace: str, priority: int, scheduler: str) -> t
         if len({group.name for group in groups}) < len(groups):
             raise InvalidFieldError("name", "two groups have the same")
         sizes = [group.min_member for group in groups]
-        if min(sizes, default=0) < 0 or sum(sizes) > MOST_MEMBERS:
-            raise InvalidFieldError("minMember", f"none may be negative, nor their sum above {MOST_MEMBERS}")
+        if min(sizes, default=0) < 0 or sum(sizes) > MAX_MEMBERS:
+            raise InvalidFieldError("minMember", f"none may be negative, nor their sum above {MAX_MEMBERS}")
         return tuple(
             PodSet(group.name, _template(group, namespace, priority, scheduler), group.min_member)
             for group in groups

@@ -1,0 +1,146 @@
+"""One attempt on a pod or a workload. It changes nothing, so `explain` makes the very same."""
+
+from roadstead.cluster.context import Context
+from roadstead.engine.profiles import Profiles
+from roadstead.model.pod import Pod
+from roadstead.placement.group import Placement, Scores
+from roadstead.placement.placer import ExtenderResult, Placer
+from roadstead.placement.rejection import Rejection
+from roadstead.placement.slots import PluginError
+from roadstead.preemption.ledger import MAX_VAIN_ROUNDS, EvictionLedger
+from roadstead.preemption.nominations import Nominations
+from roadstead.preemption.priority import REASON, Preemptor, VictimHints, why_preempted
+from roadstead.queueing.hints import Rejector
+from roadstead.quota.controller import Quota
+from roadstead.settings import ExtenderSettings
+from roadstead.workloads.denials import Awaits, Cause, Denial, Need
+from roadstead.workloads.model import Workload
+from roadstead.workloads.proposals import Proposal, Result, Victim
+
+# Of admissions that needed victims, for a workload that has been rolled back before it started.
+_MAX_FALSE_PREEMPTIONS = 3
+
+
+class Attempts:
+    """A plugin's failure is a PluginError."""
+
+    def __init__(
+        self,
+        context: Context,
+        profiles: Profiles,
+        ledger: EvictionLedger,
+        nominations: Nominations,
+        preemptor: Preemptor,
+        victim_hints: VictimHints,
+        quota: Quota,
+        *,
+        explain: bool,
+    ) -> None:
+        self._cluster, self._extenders = context.cluster, context.settings.extenders
+        self._profiles = profiles
+        self._ledger, self._nominations, self._preemptor = ledger, nominations, preemptor
+        self._victim_hints = victim_hints
+        self._quota = quota
+        self._explain = explain
+
+    def attempt(self, subject: Pod | Workload, said: ExtenderResult | None = None) -> Result:
+        """`said` is the extenders' answer about a pod."""
+        if isinstance(subject, Workload):
+            return self.vet(
+                subject, self._quota.policies[subject.policy].attempt(subject, self._quota.planner)
+            )
+        if not self._cluster.nodes:
+            return Denial(Cause.NoNodes)
+        placer = self._profiles.placer_for(subject)
+        placed = self._place_in_held_room(placer, subject, said) if self._cluster.claim_levels else None
+        if isinstance(placed := placed or placer.place(subject, said), Pod):
+            return Proposal((Placement("", placed, self.scores(subject, said) if self._explain else None),))
+        return self._preempt(placer, subject, placed, said)
+
+    def vet(self, workload: Workload, result: Result) -> Result:
+        """Nobody may be evicted again and again for a workload that then does not start.
+
+        The first time, victims go on trust: an extender that keeps accounts of its own would refuse a node
+        that they have yet to leave. After a false start, the extenders must first accept the nodes.
+        """
+        status = workload.status
+        if isinstance(result, Denial):
+            return (
+                Denial(Cause.AwaitsExtenders)
+                if status.false_starts and status.refusals is not None
+                else result
+            )
+        if not result.victims:
+            return result
+        if self._ledger.is_spent(workload.spec.name):
+            return _out_of_tries(MAX_VAIN_ROUNDS)
+        if status.false_starts and status.preemptions >= _MAX_FALSE_PREEMPTIONS:
+            return _out_of_tries(_MAX_FALSE_PREEMPTIONS)
+        is_unasked = status.false_starts and status.refusals is None
+        if is_unasked and any(self.extenders_for(placement.pod) for placement in result.placements):
+            return Denial(Cause.AwaitsExtenders)
+        return result
+
+    def extenders_for(self, pod: Pod) -> tuple[ExtenderSettings, ...]:
+        return tuple(
+            extender
+            for extender in self._extenders
+            if not extender.managed_resources
+            or any(one.name in pod.requests for one in extender.managed_resources)
+        )
+
+    def nodes_to_ask_about(self, pod: Pod) -> list[str]:
+        """A pod that keeps evicting in vain goes on only where the extenders accept it beforehand."""
+        return sorted(self._cluster.nodes) if self._preemptor.is_slowed(pod) else self.feasible(pod)
+
+    def feasible(self, pod: Pod) -> list[str]:
+        if not self._cluster.nodes:
+            return []
+        with self._cluster.plan():
+            self._cluster.release_claims_of(pod)
+            return sorted(node.name for node in self._profiles.placer_for(pod).feasible(pod))
+
+    def scores(self, pod: Pod, said: ExtenderResult | None) -> Scores:
+        try:
+            with self._cluster.plan():
+                self._cluster.release_claims_of(pod)
+                return self._profiles.placer_for(pod).scores(pod, said)
+        except PluginError:
+            # With one feasible node the choice asked no scorer, and explaining must not change it.
+            return {}
+
+    def _place_in_held_room(
+        self, placer: Placer, pod: Pod, said: ExtenderResult | None
+    ) -> Pod | Rejection | None:
+        """A pod tries the room that is held for it first, and otherwise is not kept out by its own claim."""
+        cluster = self._cluster
+        for claim in cluster.claims_open_to(pod):
+            node = cluster.nodes.get(claim.pod.node_name)
+            if node is not None and not (said and node.name in said.refusals):
+                with cluster.plan():
+                    cluster.release(claim.pod.key)
+                    if isinstance(placed := placer.place_on(pod, node), Pod):
+                        return placed
+        if pod.key not in cluster.claims:
+            return None
+        with cluster.plan():
+            cluster.release_claims_of(pod)
+            return placer.place(pod, said)
+
+    def _preempt(self, placer: Placer, pod: Pod, rejection: Rejection, said: ExtenderResult | None) -> Result:
+        # An extender may refuse the nominated node only until the victims have left.
+        curable = placer.curable(rejection, said, but=self._nominations.node_of(pod.key))
+        best, obstacles = self._preemptor.plan(placer, pod, curable)
+        if best is None:
+            rejectors: list[Rejector] = (
+                [*obstacles, self._victim_hints] if self._preemptor.may_preempt(pod) else []
+            )
+            return Denial(Cause.NoRoom, rejection=rejection, rejectors=rejectors)
+        victims = [
+            Victim(victim, REASON, why_preempted(pod.key, pod.priority, victim)) for victim in best.victims
+        ]
+        return Proposal((Placement("", best.placed),), victims=victims, waits=True, rejection=rejection)
+
+
+def _out_of_tries(count: int) -> Denial:
+    return Denial(Cause.OutOfTries, detail=str(count), needs=[Need(Awaits.LEAVERS, {})])

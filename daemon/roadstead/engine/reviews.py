@@ -1,0 +1,116 @@
+"""The decisions about workloads that come of no attempt: stops, timeouts, rollbacks and repeats."""
+
+from itertools import islice
+
+from roadstead.cluster.clock import Deadline
+from roadstead.cluster.context import Context
+from roadstead.cluster.controller import Controller
+from roadstead.engine.commit import Commit
+from roadstead.preemption.ledger import Standing
+from roadstead.queueing.queue import SchedulingQueue
+from roadstead.quota.controller import Quota
+from roadstead.workloads import timeouts
+from roadstead.workloads.denials import Cause, Denial
+from roadstead.workloads.lifecycle import GIVEN_UP, NOT_READY, ROLLED_BACK, obstacle_of
+from roadstead.workloads.model import POD, Workload
+from roadstead.workloads.status import Evicting, Step
+
+_MAX_PER_CYCLE = 1024
+
+
+class Reviews(Controller):
+    name = "reviews"
+
+    def __init__(self, context: Context, queue: SchedulingQueue, quota: Quota, commit: Commit) -> None:
+        self._cluster, self._clock, self._settings = context.cluster, context.clock, context.settings.quota
+        self._queue, self._commit = queue, commit
+        self._planner, self._store, self._lifecycle = quota.planner, quota.store, quota.store.lifecycle
+
+    def deadline(self) -> Deadline | None:
+        return self._store.timers.deadline()
+
+    def act(self) -> None:
+        for key in list(islice(self._store.timers.pop_due(), _MAX_PER_CYCLE)):
+            if (workload := self._store.workloads.by_key.get(key)) is not None:
+                self._review(workload)
+
+    def repeat(self) -> None:
+        """A restarted executor has skipped what came before, and only a Job needs anything of it."""
+        for workload in list(self._store.workloads.by_key.values()):
+            spec, revocation = workload.spec, workload.status.revocation
+            if not (spec.is_job and spec.declared):
+                continue
+            if (workload.admit_seq or spec.is_part) and not workload.is_evicting and spec.suspended:
+                self._commit.repeat_admit(workload)
+            elif revocation is not None and not (spec.suspended or spec.is_part):
+                pods = [member.pod for member in workload.members.values()]
+                fields = {"reason": revocation.reason, "repeats": revocation.seq}
+                self._commit.issue_inadmissible(
+                    workload, pods, message="its admission was taken back", **fields
+                )
+
+    def _review(self, workload: Workload) -> None:
+        if self._is_due(timeouts.expiry_ms(workload, self._settings)):
+            self._store.drop(workload)
+            return
+        self._lifecycle.pass_time(workload)
+        if isinstance(state := workload.status.state, Evicting):
+            self._go_on_evicting(workload, state)
+        elif workload.assignments:
+            self._review_admission(workload)
+        if workload.status.owes_admit:
+            self._commit.repeat_admit(workload)
+        if news := timeouts.unreported(workload, obstacle_of(workload)):
+            self._commit.tell(workload, news)
+        if timeouts.unreported_surplus(workload):
+            for key in sorted(workload.waiting.keys() - workload.status.reported_surplus):
+                pod, denial = workload.waiting[key].pod, Denial(Cause.SurplusPod, (workload.spec.name,))
+                self._commit.deny(workload, [pod], denial, workload=key, kind=POD, uid=pod.uid)
+        self._store.follow_up(workload)
+
+    def _review_admission(self, workload: Workload) -> None:
+        spec, evict = workload.spec, self._commit.evict
+        if spec.drain:
+            cause = spec.obstacle or spec.notice
+            evict(workload, spec.drain, None, cause.message if cause else spec.drain)
+        elif self._is_due(timeouts.readiness_ms(workload, self._settings)):
+            reason = GIVEN_UP if self._lifecycle.exceeds_requeue_limit(workload) else NOT_READY
+            evict(
+                workload,
+                reason,
+                None,
+                f"only {len(workload.ready)} of its {spec.size} pod(s) got ready in time",
+            )
+        elif self._is_due(timeouts.rollback_ms(workload, self._settings)):
+            present = sum(map(self._has_room, workload.assignments))
+            if spec.placeholders_expire and workload.unfilled:
+                self._lifecycle.expire_placeholders(workload)
+                self._store.restate(workload)
+            elif present >= spec.size:
+                self._lifecycle.find_room(workload)
+            else:
+                evict(
+                    workload,
+                    ROLLED_BACK,
+                    None,
+                    f"only {present} of the {spec.size} pod(s) that it needs have a node",
+                )
+
+    def _go_on_evicting(self, workload: Workload, state: Evicting) -> None:
+        ledger, message = self._planner.ledger, f"{workload.spec.name} is evicted as a whole"
+        if state.step is Step.REVOKE:
+            self._commit.evict(workload, state.reason, None, message)
+        elif state.step is Step.EVICT_PODS:
+            for pod in self._planner.pods_of(workload):
+                if ledger.standing(pod) is Standing.EVICTABLE:
+                    ledger.evict(pod, state.reason, None, message)
+            self._lifecycle.advance_eviction(workload, Step.AWAIT_PODS)
+
+    def _has_room(self, key: str) -> bool:
+        """Room that is held for a pod whose Binds keep being refused does not count."""
+        entry = self._queue.entries.get(key)
+        is_failing = entry is not None and entry.errors > 0
+        return key in self._cluster.placed or (key in self._cluster.claims and not is_failing)
+
+    def _is_due(self, time_ms: int | None) -> bool:
+        return time_ms is not None and time_ms <= self._clock.now_ms

@@ -1,0 +1,1 @@
+"""Internal. What a journal stores of the engine."""

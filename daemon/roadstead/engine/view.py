@@ -1,0 +1,48 @@
+"""What those who only ask may see of the engine, besides its cluster, its queue and its pods."""
+
+from collections.abc import Callable
+
+from roadstead.engine.assembly import Assembly
+from roadstead.model.pod import Pod
+from roadstead.quota.trials import QuotaTrials
+from roadstead.workloads.model import Workload
+from roadstead_schemas import AnyObject, kueue
+from roadstead_schemas.batch import Job
+
+
+class View:
+    def __init__(self, parts: Assembly) -> None:
+        self._parts = parts
+        self.clock, self.ledger = parts.clock, parts.ledger
+        self.takes, self.placer_for = parts.profiles.takes, parts.profiles.placer_for
+        self.attempt, self.extenders_for = parts.attempts.attempt, parts.attempts.extenders_for
+        self.attempt_readings = parts.commit.readings
+        self.unconfirmed_binds = parts.bindings.unconfirmed
+        self.migration_jobs = parts.migrations.jobs
+        self.quota = QuotaTrials(parts.context, parts.quota, parts.attempts.attempt)
+        self.warn = parts.outbox.warn
+
+    @property
+    def epoch(self) -> str:
+        return self._parts.outbox.epoch
+
+    @property
+    def blocks_decisions(self) -> bool:
+        return self._parts.relists.blocks_decisions
+
+    def in_attempt(self) -> list[AnyObject]:
+        """The manifests behind an attempt that has not come to its end, because it raised."""
+        subject, objects = self._parts.subject, self._parts.cluster.objects
+        if not isinstance(subject, Workload):
+            return [self._parts.pods[subject.key].manifest] if subject else []
+        owner = (
+            objects.get(Job, subject.spec.name)
+            if subject.spec.is_job
+            else objects.get(kueue.Workload, subject.spec.name)
+        )
+        if subject.spec.sets and owner is not None:
+            return [owner]
+        return [self._parts.pods[key].manifest for key in subject.waiting]
+
+    def watch_pods(self, watcher: Callable[[Pod | None, Pod | None], None]) -> None:
+        self._parts.lifecycle.watchers.append(watcher)

@@ -1,0 +1,341 @@
+"""Finds nodes for several pods at once, with or without victims. It is the only code that does.
+
+Each pod goes where it would go alone, on top of those before it. If that leaves one out, the pods with the
+least choice go first and are packed tightly; and pods that must be together are started in each domain.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from roadstead.cluster.claims import Claim, ClaimKind
+from roadstead.cluster.columns import Mask
+from roadstead.cluster.node_state import NodeState
+from roadstead.cluster.state import Cluster
+from roadstead.model.pod import Pod
+from roadstead.model.quantity import CPU, GPU, MEMORY
+from roadstead.model.shape import HIGHEST_PRIORITY
+from roadstead.placement.likeness import likeness_of
+from roadstead.placement.placer import ExtenderResult, Placer
+from roadstead.placement.rejection import Rejection
+from roadstead.placement.room import NO_VICTIMS, Room
+
+# Of trying domains, in the units of `Cluster.effort`, and what each costs at least.
+_MAX_EFFORT, _DOMAIN_EFFORT = 20_000, 40
+
+# A pod, after the name of its pod set.
+Member = tuple[str, Pod]
+Scores = dict[str, dict[str, int]]
+
+
+class Group(NamedTuple):
+    members: Sequence[Member]
+    # How many of them must get a node, in all and of each pod set.
+    needed: int
+    set_sizes: Mapping[str, int] = {}
+    # What the extenders have said, by pod.
+    results: Mapping[str, ExtenderResult] = {}
+
+    def samples(self) -> list[tuple[Pod, int]]:
+        """One pod of each kind that the filters could tell apart, and how many there are of it."""
+        kinds: dict[object, list[Pod]] = {}
+        for _, pod in self.members:
+            is_unique = pod.key in self.results or pod.spec.volumes or pod.flaw
+            labels = tuple(pod.labels.items()) if _leans_on_others(pod) else ()
+            kinds.setdefault(pod.key if is_unique else (likeness_of(pod), labels), []).append(pod)
+        return [(pods[0], len(pods)) for pods in kinds.values()]
+
+
+class Placement(Struct, frozen=True, gc=False):
+    pod_set: str
+    # With its node, devices and volumes.
+    pod: Pod
+    scores: Scores | None = None
+
+
+class NoRoom(NamedTuple):
+    group: Group
+    # The first that found no node, and why. With no nodes at all there is no rejection.
+    pod_set: str
+    pod: Pod
+    rejection: Rejection | None
+    # Those that did find one, and the rejections of all the others by key.
+    placements: Sequence[Placement] = ()
+    rejections: Mapping[str, Rejection | None] = {}
+
+
+class MakeRoom(Protocol):
+    """One policy's way of taking victims. What it has taken must be forgotten when the plan is undone."""
+
+    # It takes only pods under this priority.
+    below: int
+
+    def clear(self, placer: Placer, pod: Pod, nodes: Mask) -> Pod | None:
+        """Remove the victims that cost least for one of these nodes, and give the pod as placed there."""
+
+    def cost(self) -> Any:
+        """Of all that it has taken. Less is better."""
+
+
+class _Way(NamedTuple):
+    members: Sequence[Member]
+    tight: bool = False
+    # Where the first pod must go. Affinity draws the others after it.
+    domain: Mask | None = None
+    only_held: bool = False
+    make_room: MakeRoom | None = None
+
+
+class GroupPlacer:
+    def __init__(self, cluster: Cluster, placer_for: Callable[[Pod], Placer], *, explain: bool) -> None:
+        self._cluster = cluster
+        self.placer_for = placer_for
+        self._explain = explain
+
+    def room_for(self, group: Group, below: int = NO_VICTIMS) -> Room:
+        return Room.of(((self.placer_for(pod), pod, n) for pod, n in group.samples()), group.needed, below)
+
+    def place(self, group: Group, *, only_held: bool = False) -> list[Placement] | NoRoom:
+        """It changes nothing. With `only_held`, each pod may go only where room is held for it."""
+        if not self._cluster.nodes:
+            return NoRoom(group, *group.members[0], None)
+        with self._cluster.plan():
+            self._respect_nominations(group)
+            members = self._ordered(group)
+            first = self._try(group, _Way(members, only_held=only_held))
+            if isinstance(first, NoRoom) and first.placements and not only_held:
+                for way in self._other_ways(group, members, None):
+                    if not isinstance(placements := self._try(group, way), NoRoom):
+                        return placements
+            return first
+
+    def place_with_victims(self, group: Group, make_room: MakeRoom) -> list[Placement] | None:
+        """Inside a plan, which is left without the victims and with room held for each pod."""
+        if not self._cluster.nodes or (
+            len(group.members) > 1 and not self.room_for(group, make_room.below).exists(self._cluster)
+        ):
+            return None
+        self._respect_nominations(group)
+        members = self._ordered(group)
+        best: tuple[Any, _Way] | None = None
+        for way in self._ways_with_victims(group, members, make_room):
+            if way.domain is None and best is None:
+                if not isinstance(placements := self._try(group, way, keep=True), NoRoom):
+                    return placements
+                continue
+            with self._cluster.plan():
+                if not isinstance(self._try(group, way, keep=True), NoRoom) and (
+                    best is None or make_room.cost() < best[0]
+                ):
+                    best = make_room.cost(), way
+        found = best and self._try(group, best[1], keep=True)
+        return found if isinstance(found, list) else None
+
+    def _respect_nominations(self, group: Group) -> None:
+        """Taking room that was freed for a lesser pod would waste its victims, who may be no match for us."""
+        cluster = self._cluster
+        if min(cluster.claim_levels, default=HIGHEST_PRIORITY) < max(
+            pod.priority for _, pod in group.members
+        ):
+            for node in list(cluster.claimed_nodes.values()):
+                for claim in [claim for claim in node.claims.values() if claim.kind is ClaimKind.NOMINATION]:
+                    cluster.claim(Claim(ClaimKind.HOLD, claim.pod))
+
+    def _ordered(self, group: Group) -> Sequence[Member]:
+        """Those that have room held go first, so that no other takes it."""
+        members, claims = group.members, self._cluster.claims
+        if 1 < len(members) <= group.needed:
+            members = sorted(members, key=_largest_first)
+        if group.results:
+            members = sorted(
+                members, key=lambda member: not self._held_node(group, member[1], claims.get(member[1].key))
+            )
+        return members
+
+    def _ways_with_victims(
+        self, group: Group, members: Sequence[Member], make_room: MakeRoom
+    ) -> Iterator[_Way]:
+        if len(members) == 1 or not _topology_keys(members):
+            yield _Way(members, make_room=make_room)
+        if len(members) > 1:
+            yield from self._other_ways(group, members, make_room)
+
+    def _other_ways(
+        self, group: Group, members: Sequence[Member], make_room: MakeRoom | None
+    ) -> Iterator[_Way]:
+        samples, keys = group.samples(), _topology_keys(members)
+        room = self.room_for(group, make_room.below if make_room else NO_VICTIMS)
+        if not (roomy := room.nodes(self._cluster)).any():
+            return
+        if len(samples) > 1:
+            choices = {
+                self._kind_of(group, pod): self._open_to(group, pod, make_room).sum() for pod, _ in samples
+            }
+            by_size = sorted(members, key=_largest_first, reverse=group.needed < len(members))
+            picky = sorted(by_size, key=lambda member: choices[self._kind_of(group, member[1])])
+            if make_room is None or not keys:
+                yield _Way(picky, tight=True, make_room=make_room)
+            members = picky if make_room else members
+        elif members[0][1].gpu_share and make_room is None:
+            yield _Way(members, tight=True)
+        if keys:
+            # A pod that leans on no other has to come first.
+            members = sorted(members, key=lambda member: bool(member[1].shape.affinity.required))
+            limit = self._cluster.effort + _MAX_EFFORT
+            for domain in self._domains(
+                members[0][1], keys, roomy & self._open_to(group, members[0][1], make_room)
+            ):
+                yield _Way(members, domain=domain, make_room=make_room)
+                if self._cluster.effort > (limit := limit - _DOMAIN_EFFORT):
+                    return
+
+    def _kind_of(self, group: Group, pod: Pod) -> str:
+        return pod.key if pod.key in group.results or pod.spec.volumes or pod.flaw else likeness_of(pod)
+
+    def _open_to(self, group: Group, pod: Pod, make_room: MakeRoom | None) -> Mask:
+        """The nodes that it fits or, with victims, might."""
+        with self._cluster.plan():
+            for _, member in group.members if self._cluster.claim_levels else ():
+                self._cluster.release_claims_of(member)
+            rejection = self.placer_for(pod).diagnose(pod, group.results.get(pod.key))
+        return rejection.curable if make_room else rejection.unblamed
+
+    def _domains(self, pod: Pod, keys: list[str], nodes: Mask) -> Iterator[Mask]:
+        """These nodes by domain, the roomiest first."""
+        table, rows = self._cluster.table, np.flatnonzero(nodes)
+        rows = rows[np.argsort(table.name_penalties()[rows])]
+        labels = np.array([table.label(key).read()[rows] for key in keys])
+        _, firsts, domains = np.unique(labels, axis=1, return_index=True, return_inverse=True)
+        free = table.everything.free(_main_resource(pod))[rows].astype(np.float64)
+        for domain in np.lexsort((firsts, -np.bincount(domains, free))).tolist():
+            mask = np.zeros_like(nodes)
+            mask[rows[domains == domain]] = True
+            yield mask
+
+    def _try(self, group: Group, way: _Way, *, keep: bool = False) -> list[Placement] | NoRoom:
+        cluster, placements = self._cluster, list[Placement]()
+        rejections: dict[str, Rejection | None] = {}
+        with cluster.plan() as plan:
+            lifted = (
+                (cluster.release_claims_of(pod) for _, pod in way.members) if cluster.claim_levels else ()
+            )
+            held = {claim.beneficiary or claim.pod.key: claim for claims in lifted for claim in claims[:1]}
+            left = self._pass(group, way, way.members, held, placements, rejections)
+            if placements and any(_leans_on_others(pod) for _, pod in left):
+                # What has been placed since may be what these were missing.
+                left = self._pass(group, way, left, held, placements, rejections)
+            counts = Counter(placement.pod_set for placement in placements) if group.set_sizes else Counter()
+            if len(placements) < group.needed or not counts >= +Counter(group.set_sizes):
+                pod_set, pod = (left or way.members)[0]
+                return NoRoom(group, pod_set, pod, rejections.get(pod.key), placements, rejections)
+            if way.make_room is not None and (undone := self._undone_by_victims(placements)):
+                return NoRoom(group, undone.pod_set, undone.pod, None)
+            if keep:
+                for placement in placements:
+                    cluster.claim(Claim(ClaimKind.HOLD, placement.pod))
+                plan.commit()
+        return placements
+
+    def _undone_by_victims(self, placements: list[Placement]) -> Placement | None:
+        """A pod may have leant on one that was then taken as a victim for a later pod."""
+        cluster = self._cluster
+        if len(placements) < 2 or not any(_leans_on_others(placement.pod) for placement in placements):
+            return None
+        for placement in placements:
+            cluster.release(placement.pod.key)
+        for placement in placements:
+            pod = replace(placement.pod, node_name="", devices=(), volumes=())
+            if self.placer_for(pod).refusal(pod, cluster.nodes[placement.pod.node_name]):
+                return placement
+            cluster.claim(Claim(ClaimKind.BINDING, placement.pod))
+        return None
+
+    def _pass(
+        self,
+        group: Group,
+        way: _Way,
+        members: Sequence[Member],
+        held: Mapping[str, Claim],
+        placements: list[Placement],
+        rejections: dict[str, Rejection | None],
+    ) -> list[Member]:
+        """Places what it can, and returns the rest."""
+        left: list[Member] = []
+        for pod_set, pod in members:
+            placer, result = self.placer_for(pod), group.results.get(pod.key)
+            placed: Pod | Rejection | None
+            if left and pod.key not in held and not group.results and _are_alike(left[-1][1], pod):
+                placed = rejections[left[-1][1].key]
+            else:
+                node = self._held_node(group, pod, held.get(pod.key))
+                placed = self._place(
+                    placer, pod, result, way if not placements else way._replace(domain=None), node
+                )
+            if isinstance(placed, Pod):
+                rejections.pop(pod.key, None)
+                placements.append(
+                    Placement(pod_set, placed, placer.scores(pod, result) if self._explain else None)
+                )
+                if len(way.members) > 1:
+                    self._cluster.claim(Claim(ClaimKind.BINDING, placed))
+            else:
+                rejections[pod.key] = placed
+                left.append((pod_set, pod))
+        return left
+
+    def _held_node(self, group: Group, pod: Pod, claim: Claim | None) -> NodeState | None:
+        if claim is None or claim.pod.node_name in group.results.get(pod.key, ExtenderResult()).refusals:
+            return None
+        return self._cluster.nodes.get(claim.pod.node_name)
+
+    def _place(
+        self, placer: Placer, pod: Pod, result: ExtenderResult | None, way: _Way, node: NodeState | None
+    ) -> Pod | Rejection | None:
+        if way.domain is not None:
+            placed = placer.place_among(pod, way.domain, result)
+            return placed or (way.make_room.clear(placer, pod, way.domain) if way.make_room else None)
+        if way.tight:
+            node = self._tightest(placer, pod, result)
+        if node is not None and isinstance(kept := placer.place_on(pod, node), Pod):
+            return kept
+        if way.only_held:
+            return None
+        outcome = placer.place(pod, result)
+        if way.make_room is not None and isinstance(outcome, Rejection):
+            return way.make_room.clear(placer, pod, placer.curable(outcome, result)) or outcome
+        return outcome
+
+    def _tightest(self, placer: Placer, pod: Pod, result: ExtenderResult | None) -> NodeState | None:
+        feasible, table = placer.feasible(pod, result), self._cluster.table
+        if not len(feasible):
+            return None
+        rows = np.arange(len(table.states))[feasible.rows]
+        order = np.lexsort((table.name_penalties()[rows], feasible.free(_main_resource(pod))))
+        return table.states[int(rows[order[0]])]
+
+
+def _topology_keys(members: Sequence[Member]) -> list[str]:
+    shapes = {pod.shape for _, pod in members}
+    return sorted({term.topology_key for shape in shapes for term in shape.affinity.required})
+
+
+def _leans_on_others(pod: Pod) -> bool:
+    return bool(pod.shape.affinity.required or pod.shape.spread)
+
+
+def _largest_first(member: Member) -> tuple[int, ...]:
+    pod = member[1]
+    return -pod.shape.gpus, -pod.gpu_share, -pod.requests.get(CPU, 0), -pod.requests.get(MEMORY, 0)
+
+
+def _main_resource(pod: Pod) -> str:
+    return next((name for name in (GPU, CPU) if name in pod.requests), MEMORY)
+
+
+def _are_alike(first: Pod, second: Pod) -> bool:
+    same = first.labels == second.labels and likeness_of(first) == likeness_of(second)
+    return same and first.shape.same_as(second.shape) and not (first.spec.volumes or first.flaw)

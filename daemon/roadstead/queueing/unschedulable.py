@@ -1,0 +1,63 @@
+"""The parked pods and workloads, indexed by who rejected them."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Iterator
+
+from roadstead.cluster.signals import Event
+from roadstead.queueing.entry import Entry
+from roadstead.queueing.hints import Rejector, Waiters, hears
+
+
+class Unschedulable:
+    def __init__(self) -> None:
+        # Entries park at the moment that their queue timestamp is reset, so this is oldest first.
+        self._entries: OrderedDict[str, Entry] = OrderedDict()
+        # By the keys under which rejectors know them.
+        self._by_subject: dict[str, Entry] = {}
+        self.rejectors: Counter[Rejector] = Counter()
+        # The waiters of those that subscribe to each topic, gathered when first needed.
+        self._listening: dict[str, list[Waiters]] = {}
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def oldest(self) -> Entry | None:
+        return next(iter(self._entries.values()), None)
+
+    def add(self, entry: Entry) -> None:
+        self._entries[entry.key] = entry
+        for rejector, subject in entry.blockers:
+            self._by_subject[subject.key] = entry
+            rejector.waiters.add(subject)
+            if rejector not in self.rejectors:
+                self._listening.clear()
+            self.rejectors[rejector] += 1
+
+    def discard(self, key: str) -> None:
+        for rejector, subject in self._entries.pop(key).blockers:
+            self._by_subject.pop(subject.key, None)
+            rejector.waiters.remove(subject.key)
+            self.rejectors[rejector] -= 1
+            if not self.rejectors[rejector]:
+                del self.rejectors[rejector]
+                self._listening.clear()
+
+    def reindex(self, entry: Entry) -> None:
+        for rejector, subject in entry.blockers:
+            rejector.waiters.remove(subject.key)
+            rejector.waiters.add(subject)
+
+    def helped_by(self, event: Event) -> list[Entry]:
+        """In the order of their keys."""
+        if (listening := self._listening.get(event.topic)) is None:
+            listening = self._listening[event.topic] = [
+                rejector.waiters for rejector in self.rejectors if hears(rejector, event)
+            ]
+        helped: set[str] = set()
+        for waiters in listening:
+            if keys := waiters.helped_by(event):
+                helped.update(keys)
+        return list(dict.fromkeys(self._by_subject[key] for key in sorted(helped))) if helped else []

@@ -1,0 +1,139 @@
+"""Why a pod or workload waits, as data. Messages are rendered from it, and never read back."""
+
+from collections.abc import Sequence
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
+
+from roadstead.placement.group import NoRoom
+from roadstead.placement.rejection import Rejection
+from roadstead.queueing.hints import Rejector
+from roadstead.wire.errors import quoted
+from roadstead.workloads.amounts import Pair, Usage
+
+
+class Short(StrEnum):
+    """What it lacks, as Inadmissible says."""
+
+    QUOTA = auto()
+    NODES = auto()
+    VICTIMS = auto()
+    MEMBERS = auto()
+    SEATS = auto()
+    START = auto()
+    QUEUE = auto()
+    NOTHING = ""
+
+
+class Cause(Enum):
+    """In each message, `q` has the names in quotes."""
+
+    InsufficientQuota = Short.QUOTA, "quota is short: {detail}"
+    QuotaHeld = (
+        Short.QUOTA,
+        "quota is short: what is free is held for a workload that comes first in the cohort",
+    )
+    Displaced = Short.QUOTA, "its reservation was given to a workload that comes first"
+    AwaitsMovedPod = Short.QUOTA, "it gets the quota of {0}, which has yet to leave"
+    NoRoom = Short.NODES, "nodes are short: {detail}"
+    AwaitsVictims = Short.VICTIMS, "quota and room are held for it, while {detail} leave"
+    TooFewPods = Short.MEMBERS, "only {detail} pods that it needs exist"
+    TooFewInTask = Short.MEMBERS, "only {detail} pods that task {q[0]} needs exist"
+    InvalidGroup = Short.MEMBERS, "{0}"
+    GroupNotFound = Short.MEMBERS, "{0} {q[1]} not found"
+    MembersDisagree = Short.MEMBERS, "the members disagree on its {0}: {1}"
+    PlaceholderTimeout = Short.MEMBERS, "its pods did not all come before its placeholders timed out"
+    SurplusPod = Short.SEATS, "its group, {0}, has all the pods that it may have"
+    AwaitsExtenders = (
+        Short.START,
+        "it could not start after its last admission, "
+        "so nobody is evicted for it until the extenders accept it",
+    )
+    OutOfTries = (
+        Short.START,
+        "it has preempted {detail} times and not started, so it now waits for free quota and room",
+    )
+    NotFound = Short.QUEUE, "{0} {q[1]} not found"
+    KindUnlisted = Short.QUEUE, "{0}"
+    NoLocalQueue = Short.QUEUE, "it names no LocalQueue"
+    NoLeafQueue = Short.QUEUE, "there is no leaf queue {q[0]}, and there is no root.default"
+    NoDefaultQueue = Short.QUEUE, "it names no queue, and there is no root.default"
+    QueueRemoved = Short.QUEUE, "its queue {0} was removed"
+    QueueStopped = Short.QUEUE, "{0} {q[1]} is stopped ({2})"
+    QueueTerminating = Short.QUEUE, "ClusterQueue {q[0]} is being deleted"
+    AdmissionHeld = Short.QUEUE, "ClusterQueue {q[0]} admits nothing while {1}"
+    CohortLoop = Short.QUEUE, "ClusterQueue {q[0]} is in cohorts that form a loop, or are over {detail} deep"
+    FlavorNotFound = Short.QUEUE, "ClusterQueue {q[0]} names ResourceFlavor {q[1]}, which was not found"
+    AdmissionChecks = (
+        Short.QUEUE,
+        "ClusterQueue {q[0]} has admission checks, which only Kueue runs; "
+        "remove them, or use --quota external",
+    )
+    NamespaceNotSelected = Short.QUEUE, "ClusterQueue {q[0]} does not select namespace {q[1]}"
+    NoNamespaceSelector = (
+        Short.QUEUE,
+        "ClusterQueue {q[0]} has no namespaceSelector, so it selects no namespace; {{}} would select all",
+    )
+    Deactivated = Short.QUEUE, "it is deactivated (spec.active is false)"
+    RequeuingLimit = Short.QUEUE, "it was deactivated, as its pods did not get ready in time too often"
+    SetAside = Short.QUEUE, "it trips a bug in the scheduler, and is set aside until it is next updated"
+    # Nobody is told of this one.
+    OtherScheduler = Short.NOTHING, "its pods are another scheduler's"
+    NoNodes = Short.NOTHING, "no nodes available to schedule pods"
+    Gated = Short.NOTHING, "it has scheduling gates: {detail}"
+    Failed = Short.NOTHING, "{detail}"
+
+    def __init__(self, short: Short, template: str) -> None:
+        self.short, self.template = short, template
+
+
+class Awaits(Enum):
+    """What could give a refused workload the quota of a Need."""
+
+    # Free quota, or victims.
+    QUOTA = auto()
+    # Victims, who would also make room on nodes.
+    VICTIMS = auto()
+    # Quota that is claimed counts as its own, and any room on nodes may help.
+    LEAVERS = auto()
+
+
+class Need(NamedTuple):
+    awaits: Awaits
+    usage: Usage
+
+
+class Shortfall(NamedTuple):
+    pair: Pair
+    wanted: int
+    missing: int
+
+
+class Denial(NamedTuple):
+    """It is reported again only when its cause, or the names that it is `about`, change."""
+
+    cause: Cause
+    about: tuple[str, ...] = ()
+    # The amounts, for people.
+    detail: str = ""
+    shortfalls: Sequence[Shortfall] = ()
+    # For a pod: why no node fits, and who besides its filters should be able to wake it.
+    rejection: Rejection | None = None
+    rejectors: Sequence[Rejector] = ()
+    # For a workload: each assignment of flavors that lacked nodes, and any one of the needs would help.
+    unplaced: Sequence[NoRoom] = ()
+    needs: Sequence[Need] = ()
+
+    @property
+    def short(self) -> Short:
+        return self.cause.short
+
+    @property
+    def no_room(self) -> NoRoom | None:
+        """If nodes are all that it lacks."""
+        return self.unplaced[0] if self.unplaced and self.short is Short.NODES else None
+
+    @property
+    def message(self) -> str:
+        if self.rejection is not None:
+            return self.rejection.message
+        return self.cause.template.format(*self.about, q=list(map(quoted, self.about)), detail=self.detail)

@@ -1,0 +1,1 @@
+"""Internal. What each kind of object says about its pods."""

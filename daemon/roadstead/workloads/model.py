@@ -1,0 +1,243 @@
+"""A workload is the unit of admission: a lone pod, a gang, or an object that declares pods to come.
+
+Each pod has a *ref*, which names its workload. A policy turns refs and objects into the workload's *spec*.
+Admission gives it an *assignment* of flavors for each pod, and that is what uses quota. An assignment is
+*unfilled* while its pod is yet to come, and a *placeholder* then holds the room.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from roadstead.cluster.claims import Claim
+from roadstead.model.pod import Pod
+from roadstead.workloads.amounts import Flavors, Usage, total
+from roadstead.workloads.denials import Denial
+from roadstead.workloads.status import Admission, Evicting, Running, Unadmitted, WorkloadRef, WorkloadStatus
+from roadstead.workloads.tree import Leaf
+
+POD, JOB = "Pod", "Job"
+ONLY_SET = "main"
+
+# The smallest goes first, among workloads and among the pods of the scheduling queue alike.
+Rank = tuple[int, int, float]
+
+
+class Member(Struct, frozen=True, gc=False):
+    pod: Pod
+    ref: WorkloadRef
+    pod_set: str
+
+
+class PodSet(NamedTuple):
+    name: str
+    template: Pod
+    size: int
+
+
+class WorkloadSpec(Struct, kw_only=True):
+    # As decisions name it.
+    kind: str
+    name: str
+    uid: str | None = None
+    # The leaf that it waits in and is charged to.
+    queue: str = ""
+    # None keeps the priority that it had.
+    priority: int | None = 0
+    # Unix time, if an object states it.
+    created_ms: int | None = None
+    # How many pods must have assignments, and how many may, leaving out those that have succeeded.
+    size: int = 1
+    most: int | None = 1
+    set_sizes: Mapping[str, int] = {}
+    # With these, it is admitted before its pods exist.
+    sets: tuple[PodSet, ...] = ()
+    # Whether an object keeps it in being while it has no pods.
+    declared: bool = False
+    # A Job that makes no pods until it is told to.
+    suspended: bool = False
+    # A Job whose pods queue as members of a larger group, so that it only has to be told to make them.
+    is_part: bool = False
+    # The flavors of each pod set, if it was admitted before we came, and whether it was then evicted.
+    granted: Mapping[str, Flavors] = {}
+    was_evicted: bool = False
+    # Unix time before which it is not tried.
+    requeue_at_ms: int | None = None
+    timeout_ms: int | None = None
+    # Whether the assignments that no pod has come for are given up at the timeout.
+    placeholders_expire: bool = False
+    # Whether an unfilled assignment is kept while a pod that is too large for it queues, and then traded in.
+    trades_assignments: bool = False
+    # How long its pods wait before it is overdue, which gives it a new attempt.
+    patience_ms: int | None = None
+    must_get_ready: bool = False
+    may_preempt: bool = True
+    # Why it is in no queue, or why its queue is not served.
+    obstacle: Denial | None = None
+    notice: Denial | None = None
+    # The objects that it refers to and that nobody has announced.
+    missing: tuple[str, ...] = ()
+    # The reason why it may not go on running.
+    drain: str = ""
+
+    @property
+    def is_job(self) -> bool:
+        return self.kind == JOB
+
+
+class PodAssignment(Struct, frozen=True, gc=False):
+    pod_set: str
+    flavors: Flavors
+    usage: Usage
+    # Its pod was found running, so the flavors are a guess that follows the configuration.
+    inferred: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Workload:
+    key: str
+    status: WorkloadStatus
+    spec: WorkloadSpec = field(default_factory=lambda: WorkloadSpec(kind="", name=""))
+    leaf: Leaf | None = None
+    # Its pods, oldest first, and then some subsets of them.
+    members: dict[str, Member] = field(default_factory=dict)
+    waiting: dict[str, Member] = field(default_factory=dict)
+    running: set[str] = field(default_factory=set)
+    ready: set[str] = field(default_factory=set)
+    refs: dict[WorkloadRef, int] = field(default_factory=dict)
+    # By pod set and likeness.
+    waiting_shapes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # By the key of the pod or placeholder, and the unfilled ones again by pod set.
+    assignments: dict[str, PodAssignment] = field(default_factory=dict)
+    unfilled: dict[str, dict[str, None]] = field(default_factory=dict)
+    # The claims that hold quota for it while its victims leave, in no order. Plans do not change this.
+    reserved: dict[str, Claim] = field(default_factory=dict)
+    # The waiting members that replace moved pods.
+    heirs: tuple[str, ...] = ()
+    # What its assignments use together.
+    usage: Usage = field(default_factory=dict)
+    # Its entry among its leaf's admitted workloads.
+    listing: tuple[Any, ...] | None = None
+    # How many pods are sure to go if any one of them is evicted.
+    weight: int = 1
+
+    @property
+    def queue_key(self) -> str:
+        """Its key in the scheduling queue. No pod's begins with a slash."""
+        return f"/{self.key}"
+
+    @property
+    def namespace(self) -> str:
+        return self.key.partition(":")[2].partition("/")[0]
+
+    @property
+    def priority(self) -> int:
+        return self.status.priority
+
+    @property
+    def policy(self) -> str:
+        return self.status.ref.policy
+
+    @property
+    def rank(self) -> Rank:
+        return -self.status.priority, self.status.since_ms, self.status.turn + 0.5
+
+    @property
+    def admission(self) -> Admission | None:
+        state = self.status.state
+        return None if isinstance(state, Unadmitted) else state.admission
+
+    @property
+    def admit_seq(self) -> int:
+        return admission.seq if (admission := self.admission) else 0
+
+    @property
+    def queue(self) -> str:
+        """The leaf that it was admitted to, or else the one that it names."""
+        admission = self.admission
+        return self.spec.queue if admission is None or admission.queue is None else admission.queue
+
+    @property
+    def is_evicting(self) -> bool:
+        return type(self.status.state) is Evicting
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.status.wait is not None and self.status.wait.overdue
+
+    @property
+    def is_lone(self) -> bool:
+        return self.spec.kind == POD
+
+    @property
+    def minimum(self) -> int:
+        return self.spec.size
+
+    @property
+    def holds_quota(self) -> bool:
+        """Whether quota is set aside for what it waits for, so that it goes before all that have none."""
+        return bool(self.reserved or self.heirs)
+
+    @property
+    def reserved_usage(self) -> Usage:
+        return total(claim.charge.usage for claim in self.reserved.values() if claim.charge)
+
+    @property
+    def bonus_usage(self) -> Usage:
+        """What the members above its minimum use. It could start again without them."""
+        if self.spec.most is not None:
+            return {}
+        return total(extra.usage for extra in islice(self.assignments.values(), max(self.spec.size, 1), None))
+
+    @property
+    def filled(self) -> int:
+        return len(self.assignments) - sum(map(len, self.unfilled.values()))
+
+    @property
+    def wanted(self) -> int:
+        """How many assignments it must get at once, next."""
+        spec, missing = self.spec, self.spec.size - len(self.assignments)
+        if spec.most is not None and len(self.assignments) >= spec.most:
+            return 0
+        if spec.sets and missing > 0:
+            return min(missing, len(self.waiting)) if self.assignments else missing
+        return max(missing, 1) if self.waiting else 0
+
+    @property
+    def is_whole(self) -> bool:
+        """It has its minimum, so any more pods are a bonus that nobody is evicted for."""
+        return len(self.assignments) >= max(self.spec.size, 1)
+
+    def placeholder(self, pod_set: PodSet, index: int) -> Pod:
+        return replace(pod_set.template, key=f"{self.key}#{pod_set.name}-{index}")
+
+
+class Workloads:
+    """All of them, by key, by name and by pod."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[str, Workload] = {}
+        self.by_name: dict[str, Workload] = {}
+        self.of_pod: dict[str, Workload] = {}
+        self.reweighed: dict[Workload, None] = {}
+
+    def gang_of(self, pod: Pod) -> Workload | None:
+        workload = self.of_pod.get(pod.key)
+        return None if workload is None or workload.is_lone else workload
+
+    def job_of(self, pod: Pod) -> str | None:
+        workload = self.of_pod.get(pod.key)
+        return workload.spec.name if workload and workload.spec.is_job and workload.spec.declared else None
+
+    def waits(self, name: str) -> bool:
+        workload = self.by_name.get(name)
+        return workload is not None and (type(workload.status.state) is not Running or bool(workload.waiting))
+
+    def take_reweighed(self) -> Iterable[Workload]:
+        reweighed, self.reweighed = self.reweighed, {}
+        return reweighed

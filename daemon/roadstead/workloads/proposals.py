@@ -1,0 +1,60 @@
+"""What an attempt asks for, and what it proposes. None of this changes anything yet."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from roadstead.model.pod import Pod
+from roadstead.placement.group import Placement
+from roadstead.placement.rejection import Rejection
+from roadstead.workloads.amounts import Flavors, Usage, total, usage_of
+from roadstead.workloads.denials import Denial
+from roadstead.workloads.model import Workload
+
+# By pod set.
+SetFlavors = Mapping[str, Flavors]
+
+
+class Ask(NamedTuple):
+    """Pods and placeholders by pod set, of which `needed` must find nodes."""
+
+    workload: Workload
+    sets: Mapping[str, Sequence[Pod]]
+    needed: int
+
+    @property
+    def pods(self) -> list[Pod]:
+        return [pod for pods in self.sets.values() for pod in pods]
+
+    def usage(self, flavors: SetFlavors) -> Usage:
+        return total(usage_of(pod, flavors[name]) for name, pods in self.sets.items() for pod in pods)
+
+
+class Victim(NamedTuple):
+    """A workload that goes whole, or one pod."""
+
+    who: Workload | Pod
+    reason: str
+    message: str
+
+
+class Proposal(Struct, frozen=True, gc=False):
+    """It fits both nodes and quota: now or, if it `waits`, once the victims and other leavers are gone."""
+
+    placements: Sequence[Placement]
+    flavors: SetFlavors | None = None
+    victims: Sequence[Victim] = ()
+    waits: bool = False
+    # Why a pod that waits does not fit now.
+    rejection: Rejection | None = None
+
+    def flavors_of(self, placement: Placement) -> Flavors:
+        return self.flavors[placement.pod_set] if self.flavors else {}
+
+    @property
+    def usage(self) -> Usage:
+        return total(usage_of(placement.pod, self.flavors_of(placement)) for placement in self.placements)
+
+
+Result = Proposal | Denial

@@ -1,0 +1,143 @@
+"""All of a workload that neither its pods nor any object can tell. Only `lifecycle` writes it."""
+
+from collections.abc import Mapping
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from roadstead.cluster.clock import Deadline
+
+
+class WorkloadRef(Struct, frozen=True, order=True, gc=False):
+    """What a pod says about its workload."""
+
+    # `Kind:namespace/name`.
+    key: str
+    # The policy that owns the workload, and the queue as the pod names it. Both are empty for no queue.
+    policy: str = ""
+    queue: str = ""
+    priority: int = 0
+    priority_class: str = ""
+    # The group's size, if the pod states it, and whether that is also its maximum.
+    count: int = 0
+    exact: bool = False
+    # The key of the object that states the size otherwise, and the name of the group within it.
+    source: str = ""
+    part: str = ""
+    # Admit the group on its first pod; never count a pod as done; never wait for a replacement.
+    fast: bool = False
+    serving: bool = False
+    final: bool = False
+    problem: str = ""
+
+
+class Unadmitted(StrEnum):
+    BLOCKED = auto()
+    PENDING = auto()
+    BACKOFF = auto()
+    PREEMPTING = auto()
+    INACTIVE = auto()
+    FINISHED = auto()
+
+
+class Admission(Struct, frozen=True, gc=False):
+    # Unix time.
+    at_ms: int
+    # Of its Admit. Pods that were found running have had none.
+    queue: str | None = None
+    seq: int = 0
+    # Since when too few of its pods run, unless all were since found to have room.
+    incomplete_since_ms: int | None = None
+    has_room: bool = False
+    unready_since_ms: int | None = None
+    was_ready: bool = False
+
+
+class Starting(Struct, frozen=True, gc=False):
+    admission: Admission
+    # How many more pods must be seen bound.
+    unbound: int
+
+
+class Running(Struct, frozen=True, gc=False):
+    admission: Admission
+
+
+class Step(StrEnum):
+    """What an eviction needs next."""
+
+    REVOKE = auto()
+    EVICT_PODS = auto()
+    AWAIT_PODS = auto()
+
+
+class Evicting(Struct, frozen=True, gc=False):
+    admission: Admission
+    reason: str
+    step: Step
+
+
+Admitted = Starting | Running | Evicting
+State = Unadmitted | Admitted
+
+
+class Reported(NamedTuple):
+    """Of its last Inadmissible."""
+
+    short: str
+    cause: str
+    about: tuple[str, ...]
+
+
+class Revocation(NamedTuple):
+    """The last decision that took an admission back."""
+
+    seq: int
+    reason: str
+
+
+class Wait(NamedTuple):
+    """Since when pods have waited, and whether that is longer than its patience."""
+
+    since_ms: int
+    overdue: bool = False
+
+
+class WorkloadStatus(Struct, frozen=True, kw_only=True, gc=False):
+    state: State = Unadmitted.BLOCKED
+    ref: WorkloadRef
+    uid: str | None = None
+    priority: int = 0
+    # Unix time, which orders its queue.
+    queued_ms: int = 0
+    arrival: int = 0
+    # When it came, by the clock and by the count of the scheduling queue.
+    since_ms: int = 0
+    turn: int = 0
+    # By pod set.
+    succeeded: Mapping[str, int] = {}
+    # What a Job's pods have been found to request beyond its template, on average.
+    padding: tuple[tuple[str, int], ...] = ()
+
+    reported: Reported | None = None
+    # The pods above its count that have had an Inadmissible of their own.
+    reported_surplus: tuple[str, ...] = ()
+    revocation: Revocation | None = None
+    # Its Job is suspended, and should not be.
+    owes_admit: bool = False
+    # The admission that Kueue gave it has been taken over.
+    took_grant: bool = False
+    placeholders_expired: bool = False
+
+    # When its backoff ends.
+    requeue: Deadline | None = None
+    empty_since_ms: int | None = None
+    wait: Wait | None = None
+    timeouts: int = 0
+    rollbacks: int = 0
+    # Since it last started: its rollbacks, and its admissions that came after a wait for victims.
+    false_starts: int = 0
+    preemptions: int = 0
+    # The extenders' refusals, by pod and then by node, between their answer and its next attempt.
+    refusals: Mapping[str, Mapping[str, str]] | None = None
