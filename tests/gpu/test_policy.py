@@ -100,7 +100,7 @@ def test_a_cluster_without_gpus_has_no_gpu_state_and_no_gpu_metrics():
     stepper = Stepper(node("a", cpu=1), node("b", cpu=1), pod("web", cpu=1), **GPU_POLICY)
     assert stepper.binds() == {"web": "a"}
     assert "gpus" not in stepper.engine.checkpoint().parts
-    assert [each.name for each in stepper.engine.readings() if "gpu" in each.name] == []
+    assert [each.name for each in stepper.engine.samples() if "gpu" in each.name] == []
 
 
 def test_the_summary_of_a_replay_gives_allocation_and_fragmentation():

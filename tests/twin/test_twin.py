@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from roadstead.cluster import census, cohorts, domains
+from roadstead.cluster import cohorts, domains, topology_counts
 from roadstead.placement.plugins.declared_features import NodeDeclaredFeatures
 from roadstead.placement.plugins.gpu_devices import GpuDevices
 from roadstead.placement.plugins.node_affinity import AddedNodes, RequiredNodes
@@ -117,11 +117,11 @@ def test_that_holds_with_missing_classes_and_unreadable_pods():
 
 
 def test_that_holds_when_the_caches_have_no_room(monkeypatch):
-    monkeypatch.setattr(cohorts, "_MOST_TALLIES", 2)
-    monkeypatch.setattr(cohorts, "_MOST_TALLIED_PODS", 6)
+    monkeypatch.setattr(cohorts, "_MAX_TALLIES", 2)
+    monkeypatch.setattr(cohorts, "_MAX_TALLIED_PODS", 6)
     monkeypatch.setattr(domains, "_MAX_RECENT_STEPS", 1)
-    for limit in ("_MOST_TOPOLOGIES", "_MOST_TERM_SETS", "_MOST_COUNTS", "_FEW_DOMAINS"):
-        monkeypatch.setattr(census, limit, 2)
+    for limit in ("_MAX_TOPOLOGIES", "_MAX_TERM_SETS", "_MAX_COUNTS", "_FEW_DOMAINS"):
+        monkeypatch.setattr(topology_counts, limit, 2)
 
     assert run_trials(range(200, 215), PRIORITIES)["Bind"] > 100
     assert run_trials(range(215, 223), PRIORITIES, EXTRAS)["Bind"] > 20

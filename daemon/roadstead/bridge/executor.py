@@ -34,7 +34,7 @@ from roadstead.bridge.recheck import Recheck
 from roadstead.bridge.recorder import Notice, Recorder
 from roadstead.bridge.redaction import Redactor
 from roadstead.bridge.volumes import bind_volumes
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.service.meters import single
 from roadstead_schemas import Decision
@@ -134,9 +134,9 @@ class Executor:
         await self.lanes.until_backlog_is_at_most(0)
         await self._recorder.until_written()
 
-    def readings(self) -> Iterator[Reading]:
+    def samples(self) -> Iterator[Sample]:
         meaning, labels = "Decisions carried out, failed or withdrawn.", ("type", "outcome")
-        yield Reading("roadstead_bridge_decisions_total", "counter", meaning, labels, self._outcomes)
+        yield Sample("roadstead_bridge_decisions_total", "counter", meaning, labels, self._outcomes)
         yield single("bridge_backlog", "gauge", "Decisions being carried out.", self.lanes.backlog)
         yield single("bridge_dropped_events_total", "counter", "Events not written.", self._recorder.dropped)
 

@@ -32,7 +32,7 @@ from roadstead.bus.recent import Recent
 from roadstead.bus.retrying import pauses
 from roadstead.client._bodies import bodies, decisions_in
 from roadstead.client._numbering import FORGOTTEN, Receipts, Sender
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.service.meters import single
 from roadstead.service.runtime import first_of
@@ -113,12 +113,12 @@ class LiveBridge:
         standby = None if self._active.is_set() else "waiting for another bridge to stop"
         return self._alarm or self._trouble or standby or self.mirror.unready_reason() or waiting
 
-    def readings(self) -> Iterator[Reading]:
+    def samples(self) -> Iterator[Sample]:
         yield single(
             "bridge_published_events_total", "counter", "Events that the broker took.", self._published
         )
         if self._executor:
-            yield from self._executor.readings()
+            yield from self._executor.samples()
 
     # Events
 

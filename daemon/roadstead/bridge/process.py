@@ -11,7 +11,7 @@ import anyio
 from roadstead.bridge.api import Api, open_api
 from roadstead.bridge.credentials import Credentials
 from roadstead.bridge.mirror import Mirror
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.service.meters import single
 from roadstead.service.routes import health_routes
@@ -26,7 +26,7 @@ class Bridge(Protocol):
 
     def unready_reason(self) -> str | None: ...
 
-    def readings(self) -> Iterator[Reading]: ...
+    def samples(self) -> Iterator[Sample]: ...
 
 
 def run_process(
@@ -55,13 +55,13 @@ def run_process(
 
 
 def _routes(bridge: Bridge, api: Api) -> Routes:
-    def readings() -> list[Reading]:
+    def samples() -> list[Sample]:
         meaning, labels = "Requests to the API server; code 0 is no answer.", ("method", "code")
         return [
             single("bridge_ready", "gauge", "1 while /readyz succeeds.", not bridge.unready_reason()),
             single("bridge_relists_total", "counter", "Relists begun.", bridge.mirror.relists),
-            Reading("roadstead_bridge_requests_total", "counter", meaning, labels, api.requests),
-            *bridge.readings(),
+            Sample("roadstead_bridge_requests_total", "counter", meaning, labels, api.requests),
+            *bridge.samples(),
         ]
 
-    return health_routes(bridge.unready_reason, readings)
+    return health_routes(bridge.unready_reason, samples)

@@ -19,7 +19,7 @@ from roadstead.engine import Engine
 from roadstead.engine.versions import version_number
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, key_of
@@ -132,9 +132,9 @@ class ShadowBridge:
     def unready_reason(self) -> str | None:
         return self.mirror.unready_reason()
 
-    def readings(self) -> Iterator[Reading]:
+    def samples(self) -> Iterator[Sample]:
         meaning, labels = "Other schedulers' bindings, by verdict.", ("scheduler", "verdict")
-        yield Reading("roadstead_shadow_bindings_total", "counter", meaning, labels, self._verdicts)
+        yield Sample("roadstead_shadow_bindings_total", "counter", meaning, labels, self._verdicts)
 
     async def _judge_settled(self) -> None:
         """Changes go in order of resource version, which is the order in which they were stored."""

@@ -11,20 +11,20 @@ class Mailbox:
     def __init__(self) -> None:
         self._deliveries: list[Delivery] = []
         self._failure: BusError | None = None
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
 
     def put(self, delivery: Delivery) -> None:
         self._deliveries.append(delivery)
-        self._stirred.set()
+        self._changed.set()
 
     def fail(self, failure: BusError) -> None:
         self._failure = failure
-        self._stirred.set()
+        self._changed.set()
 
     async def receive(self) -> list[Delivery]:
-        await self._stirred.wait()
+        await self._changed.wait()
         if self._failure:
             raise self._failure
-        self._stirred.clear()
+        self._changed.clear()
         deliveries, self._deliveries = self._deliveries, []
         return deliveries

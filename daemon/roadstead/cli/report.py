@@ -12,8 +12,8 @@ from typing import Any
 
 from roadstead.cli.options import fail
 from roadstead.cli.summaries import fates_of, figures_of
-from roadstead.replay.history import History, Peaks
-from roadstead.replay.tally import Tally
+from roadstead.replay.history import Peaks, RunHistory
+from roadstead.replay.tally import RunTotals
 from roadstead.web.page import asset
 
 Json = dict[str, Any]
@@ -24,7 +24,7 @@ _MAX_NAMES = 3
 _WAIT_BOUNDS_SECONDS = (0, 1, 10, 60, 600, 3600, 86400)
 
 
-def write_report(path: Path, inputs: Sequence[Path], runs: Sequence[tuple[str, Tally]]) -> None:
+def write_report(path: Path, inputs: Sequence[Path], runs: Sequence[tuple[str, RunTotals]]) -> None:
     """Takes one run, or a baseline and then the run, each with its title."""
     resources = sorted({resource for _, tally in runs for resource in tally.utilisation})
     report = {
@@ -49,8 +49,8 @@ def write_report(path: Path, inputs: Sequence[Path], runs: Sequence[tuple[str, T
         fail(f"{path}: {(error.strerror or str(error)).lower()}")
 
 
-def _describe(run: Tally, resources: list[str]) -> Json:
-    assert isinstance(run, History)
+def _describe(run: RunTotals, resources: list[str]) -> Json:
+    assert isinstance(run, RunHistory)
     waits = Counter(bisect_left(_WAIT_BOUNDS_SECONDS, wait_ms / 1000) for wait_ms in run.waits_ms)
     reasons = [(reason, len(pods), run.reason_ms[reason] / 1000) for reason, pods in run.reason_pods.items()]
     reasons.sort(key=lambda row: (-row[2], -row[1], row[0]))
@@ -77,7 +77,7 @@ def _points(peaks: Peaks, span_ms: int) -> list[tuple[float, float]]:
     return [*((step * peaks.step_ms / 1000, values[step]) for step in changes), (span_ms / 1000, peaks.last)]
 
 
-def _differing_fates(before: Tally, after: Tally) -> Json:
+def _differing_fates(before: RunTotals, after: RunTotals) -> Json:
     was, now = fates_of(before), fates_of(after)
     pods = sorted(pod for pod in was.keys() | now.keys() if was.get(pod) != now.get(pod))
     return _first([(pod, was.get(pod), now.get(pod)) for pod in pods], _MAX_ROWS)

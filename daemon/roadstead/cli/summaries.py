@@ -12,7 +12,7 @@ from roadstead.cluster.gpu_usage import survey
 from roadstead.explain.words import counted
 from roadstead.model.quantity import CPU
 from roadstead.replay.moments import spell_duration
-from roadstead.replay.tally import Level, Tally
+from roadstead.replay.tally import Level, RunTotals
 from roadstead_schemas.decisions import Bind
 
 _MAX_ROWS = 20
@@ -22,7 +22,7 @@ _MAX_DIFFS = 50
 _DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
-def print_summary(tally: Tally) -> None:
+def print_summary(tally: RunTotals) -> None:
     _print_table(
         ("Placed", "Node"), [(bind.pod, bind.node + _ranking(bind)) for bind in tally.binds.values()]
     )
@@ -51,7 +51,7 @@ def print_summary(tally: Tally) -> None:
         )
 
 
-def print_comparison(before: Tally, after: Tally, titles: tuple[str, str]) -> None:
+def print_comparison(before: RunTotals, after: RunTotals, titles: tuple[str, str]) -> None:
     resources = sorted(before.utilisation.keys() | after.utilisation.keys())
     left, right = figures_of(before, resources), figures_of(after, resources)
     pairs = [(name, left.get(name, "-"), right.get(name, "-")) for name in left | right]
@@ -75,7 +75,7 @@ def print_differences(diffs: dict[str, list[str]], path: Path, *, to_stderr: boo
     echo(f"Decisions differ for {len(diffs):,} of the pods and workloads{shown}. --update accepts them.")
 
 
-def figures_of(tally: Tally, resources: Iterable[str]) -> dict[str, str]:
+def figures_of(tally: RunTotals, resources: Iterable[str]) -> dict[str, str]:
     figures = {
         "Pods placed": f"{len(tally.binds):,}",
         "Pods left waiting": f"{_waiting(tally):,}",
@@ -95,7 +95,7 @@ def figures_of(tally: Tally, resources: Iterable[str]) -> dict[str, str]:
     return figures
 
 
-def fates_of(tally: Tally) -> dict[str, str]:
+def fates_of(tally: RunTotals) -> dict[str, str]:
     """Where each pod runs or last ran, unless it was evicted or still waits."""
     fates = {bind.pod: bind.node for bind in tally.binds.values()}
     fates |= {evict.pod: f"evicted from {evict.node}" for evict in tally.evictions.values()}
@@ -103,7 +103,7 @@ def fates_of(tally: Tally) -> dict[str, str]:
     return fates | {pod: "waiting" for pods in tally.waiting.values() for pod in pods}
 
 
-def _print_gpus(tally: Tally) -> None:
+def _print_gpus(tally: RunTotals) -> None:
     if (gpus := survey(tally.engine.cluster)) is None:
         return
     share = gpus.allocated / (gpus.allocated + gpus.untouched + gpus.partial)
@@ -116,7 +116,7 @@ def _print_gpus(tally: Tally) -> None:
     typer.echo()
 
 
-def _print_waiting(tally: Tally) -> None:
+def _print_waiting(tally: RunTotals) -> None:
     if not tally.waiting:
         return
     typer.secho("Waiting", bold=True)
@@ -146,7 +146,7 @@ def _ranking(bind: Bind) -> str:
     return f" (scores: {ranked})" if ranked else ""
 
 
-def _waiting(tally: Tally) -> int:
+def _waiting(tally: RunTotals) -> int:
     return sum(map(len, tally.waiting.values()))
 
 

@@ -7,7 +7,7 @@ from roadstead.cluster.changes import Change
 from roadstead.cluster.clock import Deadline
 from roadstead.cluster.signals import Signal
 from roadstead.model.pod import Pod
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict
 from roadstead_schemas.events import Refused
@@ -64,5 +64,5 @@ class Controller:
     def load(self, saved: Any) -> None:
         """The reverse, once all objects are back. `saved` is ready for `msgspec.convert`."""
 
-    def readings(self) -> Iterable[Reading]:
+    def samples(self) -> Iterable[Sample]:
         return ()

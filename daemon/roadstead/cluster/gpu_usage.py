@@ -16,7 +16,7 @@ from roadstead.cluster.table import Nodes, NodeTable
 from roadstead.model.limits import MAX_GPUS
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 
 # A node's GPUs are blamed on the first of these that keeps a pod from them.
 CAUSES = ("selector", "cpu", "memory", "size")
@@ -110,7 +110,7 @@ class GpuUsage(Controller):
         mix, known = self._mix, msgspec.convert(saved, _Saved)
         mix.weights, mix.batch, mix.arrivals = known.weights, list(known.batch), known.arrivals
 
-    def readings(self) -> Iterator[Reading]:
+    def samples(self) -> Iterator[Sample]:
         if (found := survey(self._cluster)) is None:
             return
         states = {
@@ -119,7 +119,7 @@ class GpuUsage(Controller):
             ("partial",): found.partial,
         }
         text = "GPUs allocated, untouched, and left over on devices that are partly in use."
-        yield Reading("roadstead_gpus", "gauge", text, ("state",), states)
+        yield Sample("roadstead_gpus", "gauge", text, ("state",), states)
         causes = {(cause,): gpus for cause, gpus in found.fragmented.items()}
         text = "Free GPUs that the average arriving GPU pod could not use."
-        yield Reading("roadstead_fragmented_gpus", "gauge", text, ("cause",), causes)
+        yield Sample("roadstead_fragmented_gpus", "gauge", text, ("cause",), causes)

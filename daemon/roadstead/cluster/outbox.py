@@ -8,7 +8,7 @@ from roadstead_schemas import Decision
 
 DecisionT = TypeVar("DecisionT", bound=Decision)
 
-_MOST_WARNINGS = 1000
+_MAX_WARNINGS = 1000
 
 
 class Outbox:
@@ -30,7 +30,7 @@ class Outbox:
         return decision  # type: ignore[no-any-return]
 
     def warn(self, message: str) -> None:
-        if len(self._warnings) < _MOST_WARNINGS:
+        if len(self._warnings) < _MAX_WARNINGS:
             self._warnings[message] = None
 
     def take_decisions(self) -> list[Decision]:

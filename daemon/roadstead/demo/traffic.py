@@ -12,7 +12,7 @@ from roadstead.replay.cluster import RUN_SECONDS
 
 _TICK_SECONDS = 0.25
 _WAVE_SECONDS = 45
-_MOST_WAITING = 200
+_MAX_WAITING = 200
 _TEAM_CPUS = {"research": 1200, "analytics": 800, "ci": 400}
 
 
@@ -24,7 +24,7 @@ async def keep_busy(stage: Stage) -> None:
     chance = random.Random(0)
     for tick in count():
         engine = stage.daemon.state.engine
-        if len(engine.pods) - len(engine.cluster.placed) < _MOST_WAITING:
+        if len(engine.pods) - len(engine.cluster.placed) < _MAX_WAITING:
             wave = 1 + 0.6 * math.sin(math.tau * tick * _TICK_SECONDS / _WAVE_SECONDS)
             await stage.send(_arrival(f"{tick}-{at}", chance) for at in range(round(10 * wave)))
         await stage.clear_away_finished_pods()

@@ -14,7 +14,7 @@ from roadstead.cluster.controller import Controller
 from roadstead.cluster.signals import BindUndone
 from roadstead.model.pod import Pod
 from roadstead.queueing.queue import SchedulingQueue
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind
 from roadstead_schemas.events import Refused
@@ -95,17 +95,17 @@ class Bindings(Controller):
             self.adopt(each.bind)
             self.unconfirmed[each.bind.pod] = each
 
-    def readings(self) -> Iterable[Reading]:
+    def samples(self) -> Iterable[Sample]:
         oldest = next(iter(self.unconfirmed.values()), None)
         age = (self._clock.now_ms - oldest.since_ms) / 1000 if oldest else 0
         count = len(self.unconfirmed)
-        yield Reading(
+        yield Sample(
             "roadstead_unconfirmed_binds", "gauge", "Binds not yet seen carried out.", (), {(): count}
         )
-        yield Reading(
+        yield Sample(
             "roadstead_oldest_unconfirmed_bind_seconds", "gauge", "The age of the oldest.", (), {(): age}
         )
-        yield Reading("roadstead_refused_binds_total", "counter", "Binds refused.", (), {(): self._refusals})
+        yield Sample("roadstead_refused_binds_total", "counter", "Binds refused.", (), {(): self._refusals})
 
     def _assume(self, placed: Pod, bind: Bind) -> None:
         earlier = self.unconfirmed.get(placed.key)

@@ -21,7 +21,7 @@ from roadstead.preemption.priority import Preemptor
 from roadstead.queueing.entry import PodEntry, Verdict, WorkloadEntry
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.workloads.amounts import usage_of
 from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.model import Workload
@@ -140,8 +140,8 @@ class Commit(Controller):
         if isinstance(decision, Unschedulable) and (entry := self._queue.entries.get(decision.pod)):
             entry.reported = _kinds_of_reason(decision.message, decision.reasons)
 
-    def readings(self) -> Iterable[Reading]:
-        return self._metrics.readings()
+    def samples(self) -> Iterable[Sample]:
+        return self._metrics.samples()
 
     # Pods
 

@@ -18,7 +18,7 @@ from roadstead.model.defaults import DEFAULTING_KINDS, check_defaults
 from roadstead.model.node import parse_node
 from roadstead.model.pod import FINISHED_PHASES
 from roadstead.model.topology import check_owner
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.wire import KINDS, InvalidFieldError, key_of
 from roadstead.wire.errors import quoted
 from roadstead.wire.kinds import qualified
@@ -166,16 +166,14 @@ class Intake(Controller):
             self._mark_unreadable(key, node_name)
         self._set_unlisted(self._relists.unlisted)
 
-    def readings(self) -> Iterable[Reading]:
+    def samples(self) -> Iterable[Sample]:
         skipped = {(kind,): count for kind, count in self._skipped.items()}
         stale, unreadable = {(): self._stale}, {(): len(self._unreadable)}
-        yield Reading(
+        yield Sample(
             "roadstead_skipped_events_total", "counter", "Events of unknown kinds.", ("kind",), skipped
         )
-        yield Reading(
-            "roadstead_stale_events_total", "counter", "Events older than what is known.", (), stale
-        )
-        yield Reading(
+        yield Sample("roadstead_stale_events_total", "counter", "Events older than what is known.", (), stale)
+        yield Sample(
             "roadstead_unreadable_pods", "gauge", "Bound pods that close their node.", (), unreadable
         )
 

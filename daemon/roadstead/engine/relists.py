@@ -10,7 +10,7 @@ from roadstead.cluster.clock import Clock, Deadline
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
 from roadstead.engine.producers import Producers, SavedProducers, Source, name_of
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.wire.positions import Position
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Resync, Synced
@@ -174,20 +174,20 @@ class Relists(Controller):
         self._unreported_gaps = dict.fromkeys(state.unreported_gaps)
         self.producers, self.unlisted = Producers(self._clock, state.producers), state.unlisted
 
-    def readings(self) -> Iterable[Reading]:
+    def samples(self) -> Iterable[Sample]:
         overdue, gaps = len(self._overdue()), len(self.producers.gaps())
-        yield Reading("roadstead_open_relists", "gauge", "Relists under way.", (), {(): len(self.open)})
-        yield Reading(
+        yield Sample("roadstead_open_relists", "gauge", "Relists under way.", (), {(): len(self.open)})
+        yield Sample(
             "roadstead_overdue_relists", "gauge", "Relists that have been idle for 60 s.", (), {(): overdue}
         )
-        yield Reading(
+        yield Sample(
             "roadstead_open_gaps", "gauge", "Sources that lost events and are not relisted.", (), {(): gaps}
         )
-        yield Reading(
+        yield Sample(
             "roadstead_gaps_total", "counter", "Times that events were found lost.", (), {(): self._gap_count}
         )
         meaning = "Kinds that their producer could not list."
-        yield Reading("roadstead_unlisted_kinds", "gauge", meaning, (), {(): len(self.unlisted)})
+        yield Sample("roadstead_unlisted_kinds", "gauge", meaning, (), {(): len(self.unlisted)})
 
     @property
     def _is_incomplete(self) -> bool:

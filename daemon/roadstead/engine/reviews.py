@@ -6,7 +6,7 @@ from roadstead.cluster.clock import Deadline
 from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
 from roadstead.engine.commit import Commit
-from roadstead.preemption.ledger import Standing
+from roadstead.preemption.ledger import EvictionState
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.workloads import timeouts
@@ -102,7 +102,7 @@ class Reviews(Controller):
             self._commit.evict(workload, state.reason, None, message)
         elif state.step is Step.EVICT_PODS:
             for pod in self._planner.pods_of(workload):
-                if ledger.standing(pod) is Standing.EVICTABLE:
+                if ledger.state(pod) is EvictionState.EVICTABLE:
                     ledger.evict(pod, state.reason, None, message)
             self._lifecycle.advance_eviction(workload, Step.AWAIT_PODS)
 

@@ -8,7 +8,7 @@ from roadstead.engine.admission import AdmissionCycle
 from roadstead.engine.assembly import Assembly
 from roadstead.engine.cycle import Answer, Cycle, Outcome, Question
 from roadstead.engine.extender_rounds import ExtenderRounds
-from roadstead.engine.metrics import queue_readings
+from roadstead.engine.metrics import queue_samples
 from roadstead.engine.references import missing_references
 from roadstead.engine.snapshot.current import FORMAT, Snapshot
 from roadstead.engine.snapshot.format1 import upgraded
@@ -17,7 +17,7 @@ from roadstead.model.pod import Pod
 from roadstead.placement.placer import ExtenderResult
 from roadstead.placement.slots import PluginError
 from roadstead.queueing.entry import Place, PodEntry, Verdict
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, Skipped, Unreadable, key_of
 from roadstead.wire.positions import Notice, Position, Reconnected
@@ -257,10 +257,10 @@ class Engine:
     def missing_references(self) -> list[str]:
         return missing_references(self.pods.values(), self.cluster, self.quota)
 
-    def readings(self) -> Iterator[Reading]:
-        yield from queue_readings(self.queue, self.cluster, len(self.parts.bindings.unconfirmed))
+    def samples(self) -> Iterator[Sample]:
+        yield from queue_samples(self.queue, self.cluster, len(self.parts.bindings.unconfirmed))
         for controller in self.parts.controllers:
-            yield from controller.readings()
+            yield from controller.samples()
 
     def _deadlines(self) -> list[Deadline]:
         deadlines = [deadline for controller in self.parts.timed if (deadline := controller.deadline())]

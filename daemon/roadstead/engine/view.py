@@ -16,7 +16,7 @@ class View:
         self.clock, self.ledger = parts.clock, parts.ledger
         self.takes, self.placer_for = parts.profiles.takes, parts.profiles.placer_for
         self.attempt, self.extenders_for = parts.attempts.attempt, parts.attempts.extenders_for
-        self.attempt_readings = parts.commit.readings
+        self.attempt_readings = parts.commit.samples
         self.unconfirmed_binds = parts.bindings.unconfirmed
         self.migration_jobs = parts.migrations.jobs
         self.quota = QuotaTrials(parts.context, parts.quota, parts.attempts.attempt)

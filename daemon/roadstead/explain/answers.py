@@ -99,7 +99,7 @@ class Prospect(_Answer):
     victims: list[Victim]
 
 
-class Change(_Answer):
+class ObjectChange(_Answer):
     text: str
     action: Literal["patch", "delete", "create", "configure"]
     kind: str
@@ -109,7 +109,7 @@ class Change(_Answer):
 
 
 class Fix(_Answer):
-    changes: list[Change]
+    changes: list[ObjectChange]
     node: str
     victims: list[Victim]
 

@@ -6,7 +6,7 @@ from itertools import count, islice
 import msgspec
 
 from roadstead.cluster.node_state import NodeState
-from roadstead.explain.answers import Change
+from roadstead.explain.answers import ObjectChange
 from roadstead.explain.patches import drop, put
 from roadstead.explain.trials import Remedy, Trials
 from roadstead.explain.words import counted, listed
@@ -22,7 +22,7 @@ from roadstead.workloads.tree import Leaf
 def uncordon(node: NodeState) -> Remedy:
     marks = [index for index, taint in enumerate(node.taints) if taint.key == CORDON.key]
     patch = [drop("spec", "unschedulable"), *(drop("spec", "taints", index) for index in reversed(marks))]
-    return Remedy(Change(f"uncordon {node.name}", "patch", "Node", [node.name], patch))
+    return Remedy(ObjectChange(f"uncordon {node.name}", "patch", "Node", [node.name], patch))
 
 
 def add_nodes(trials: Trials, like: NodeState, how_many: int) -> Remedy:
@@ -37,7 +37,9 @@ def add_nodes(trials: Trials, like: NodeState, how_many: int) -> Remedy:
     }
     text = f"add {counted(how_many, 'node')} like {like.name}"
     return Remedy(
-        Change(text, "create", "Node", list(islice(unused, how_many)), [], msgspec.to_builtins(template))
+        ObjectChange(
+            text, "create", "Node", list(islice(unused, how_many)), [], msgspec.to_builtins(template)
+        )
     )
 
 
@@ -57,7 +59,7 @@ def clear_room(trials: Trials, pod: Pod, node: NodeState) -> Iterator[Remedy]:
                 cluster.remove(each.key)
                 needed.append(each.key)
     if needed:
-        yield Remedy(Change(f"delete {listed(needed)} from {node.name}", "delete", "Pod", needed))
+        yield Remedy(ObjectChange(f"delete {listed(needed)} from {node.name}", "delete", "Pod", needed))
 
 
 def raise_quota(leaf: Leaf, shortfall: Shortfall) -> Remedy:
@@ -69,7 +71,7 @@ def raise_quota(leaf: Leaf, shortfall: Shortfall) -> Remedy:
         limited = (queue for queue in leaf.path if pair in queue.ceiling)
         names = [q.name for q in limited if q.ceiling[pair] - q.usage.get(pair, 0) < shortfall.wanted]
         text = f"raise the limit on {what} by {more} in {', '.join(names)}"
-        return Remedy(Change(text, "configure", "Queue", names), shortfall)
+        return Remedy(ObjectChange(text, "configure", "Queue", names), shortfall)
     patch = [
         put(
             spelled(resource, parse_quota(resource, quota.nominal_quota) + shortfall.missing),
@@ -81,7 +83,7 @@ def raise_quota(leaf: Leaf, shortfall: Shortfall) -> Remedy:
         if (each.name, quota.name) == shortfall.pair
     ]
     text = f"raise {leaf.name}'s quota of {what} by {spelled(resource, shortfall.missing)}"
-    return Remedy(Change(text, "patch", "ClusterQueue", [leaf.name], patch), shortfall)
+    return Remedy(ObjectChange(text, "patch", "ClusterQueue", [leaf.name], patch), shortfall)
 
 
 def _frees_its_room(trials: Trials, pod: Pod) -> bool:

@@ -24,7 +24,7 @@ from roadstead_schemas import pods as schemas
 from roadstead_schemas.gangs import PodGroup
 from roadstead_schemas.meta import Object
 
-MOST_PODS = 1000
+MAX_PODS = 1000
 _CONSULTED = (*DEFAULTING_KINDS, PodGroup)
 _OWNERS = (JOB, "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet")
 
@@ -34,8 +34,8 @@ def dry_run(
 ) -> DryRun:
     """Raises InvalidFieldError for an invalid manifest, for no pods and for too many."""
     listed = {key_of(each): each for each in manifests if isinstance(each, schemas.Pod)}
-    if not 0 < len(listed) <= MOST_PODS:
-        raise InvalidFieldError("", f"a dry run takes from 1 to {MOST_PODS:,} pods, not {len(listed):,}")
+    if not 0 < len(listed) <= MAX_PODS:
+        raise InvalidFieldError("", f"a dry run takes from 1 to {MAX_PODS:,} pods, not {len(listed):,}")
     trials, answer = Trials(engine, has_time), DryRun([], [])
     with engine.cluster.plan():
         for manifest in manifests:

@@ -22,10 +22,10 @@ from roadstead.placement.plugins.resources_fit import ResourcesFit
 from roadstead.workloads.denials import Denial, Shortfall
 from roadstead_schemas.policy import PriorityClass
 
-_MOST_FIXES = 6
-_MOST_GROUPS = 6
-_MOST_CLASSES = 8
-_MOST_NODES_CLEARED = 4
+_MAX_FIXES = 6
+_MAX_GROUPS = 6
+_MAX_CLASSES = 8
+_MAX_NODES_CLEARED = 4
 
 Remedies = list[Remedy]
 
@@ -46,7 +46,7 @@ class FixSearch:
             for texts, fix in found.items()
             if not any(other < texts and len(found[other].victims) <= len(fix.victims) for other in found)
         ]
-        return sorted(minimal, key=_size)[:_MOST_FIXES]
+        return sorted(minimal, key=_size)[:_MAX_FIXES]
 
     def _explore(self, made: Remedies, failure: Trial) -> None:
         for proposal in self._proposals(failure):
@@ -104,7 +104,7 @@ class FixSearch:
         if not trials.cluster.nodes:
             return
         with trials.crowded(failure, stuck):
-            groups = Obstacles(trials.cluster, trials.placer_for(stuck), stuck).groups[:_MOST_GROUPS]
+            groups = Obstacles(trials.cluster, trials.placer_for(stuck), stuck).groups[:_MAX_GROUPS]
         for group in groups:
             node = trials.cluster.table.states[group.rows[0]]
             rules = self._against_rules(group, node, pods)
@@ -145,7 +145,7 @@ class FixSearch:
     def _cleared(self, group: Group, stuck: Pod) -> Remedies:
         if not all(slot.is_curable(reason) for slot, reason in group.blockers):
             return []
-        nodes = [self._trials.cluster.table.states[row] for row in group.rows[:_MOST_NODES_CLEARED]]
+        nodes = [self._trials.cluster.table.states[row] for row in group.rows[:_MAX_NODES_CLEARED]]
         options = [each for node in nodes for each in clear_room(self._trials, stuck, node)]
         return sorted(options, key=lambda each: len(each.change.names))[:1]
 
@@ -170,7 +170,7 @@ class FixSearch:
             for name, each in classes
             if each.value > pod.priority and not name.startswith("system-")
         ]
-        return (each for *_, each in islice(sorted(higher), _MOST_CLASSES))
+        return (each for *_, each in islice(sorted(higher), _MAX_CLASSES))
 
     def _like(self, subject: Subject, key: str) -> list[Pod]:
         """The pods that one patch suits. There are none if an object states what they ask for."""

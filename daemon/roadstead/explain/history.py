@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict
 
-_MOST_KEPT = 10_000
+_MAX_KEPT = 10_000
 
 
 class History:
     def __init__(self) -> None:
-        self.decisions: deque[Decision] = deque(maxlen=_MOST_KEPT)
+        self.decisions: deque[Decision] = deque(maxlen=_MAX_KEPT)
         # By pod. Kept apart, since people ask about an eviction long after Binds have crowded it out.
         self.evictions: OrderedDict[str, Evict] = OrderedDict()
 
@@ -21,5 +21,5 @@ class History:
             if type(decision) is Evict:
                 self.evictions.pop(decision.pod, None)
                 self.evictions[decision.pod] = decision
-                if len(self.evictions) > _MOST_KEPT:
+                if len(self.evictions) > _MAX_KEPT:
                     self.evictions.popitem(last=False)

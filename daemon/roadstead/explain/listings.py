@@ -17,7 +17,7 @@ from roadstead.model.pod import WHOLE_GPU
 from roadstead.model.quantity import CPU, GPU, PODS
 from roadstead.queueing.entry import Place
 from roadstead.quota.views import QueueView, QuotaView
-from roadstead.readings import Histogram
+from roadstead.samples import Histogram
 from roadstead.workloads.amounts import in_whole_units
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict
@@ -34,8 +34,8 @@ PLACES = {
     Place.ASSUMED: "inFlight",
 }
 _INADMISSIBLE = "inadmissible"
-_MOST_SCANNED = 100_000
-_MOST_RESOURCES = 16
+_MAX_SCANNED = 100_000
+_MAX_RESOURCES = 16
 
 
 def page_of(items: Sequence[ItemT], start: int, limit: int) -> Page[ItemT]:
@@ -76,7 +76,7 @@ def resource_totals(engine: Engine) -> list[Total]:
         return []
     offered = table.codes("resources", lambda node: tuple(name for name, n in node.allocatable.items() if n))
     names = {name for code in np.unique(offered.read()).tolist() for name in offered.values[code] or ()}
-    listed = sorted(names - {PODS}, key=lambda each: ("/" in each and each != GPU, each))[:_MOST_RESOURCES]
+    listed = sorted(names - {PODS}, key=lambda each: ("/" in each and each != GPU, each))[:_MAX_RESOURCES]
     usage = {name: _usage(table.everything, name) for name in listed}
     return [Total(name, float(has.sum()), float(used.sum())) for name, (has, used) in usage.items()]
 
@@ -120,7 +120,7 @@ def pod_page(
     gone = [key for key in history.evictions if key not in engine.pods]
     rows: list[PodRow] = []
     search, end = search.lower(), start
-    for key in islice(chain(engine.pods, gone), start, start + _MOST_SCANNED):
+    for key in islice(chain(engine.pods, gone), start, start + _MAX_SCANNED):
         if search in key.lower() and (not state or state == state_of(engine, history, key)):
             if len(rows) == limit:
                 break

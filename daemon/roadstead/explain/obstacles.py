@@ -24,9 +24,9 @@ from roadstead.placement.plugins.taint_toleration import HardTaints
 from roadstead.placement.slots import FilterSlot, PluginError
 from roadstead.plugins import UnschedulableError
 
-_MOST_GROUPS = 20
-_MOST_EXAMPLES = 3
-_MOST_CLAIMED_NODES = 200
+_MAX_GROUPS = 20
+_MAX_EXAMPLES = 3
+_MAX_CLAIMED_NODES = 200
 
 
 class Group(NamedTuple):
@@ -48,7 +48,7 @@ class Obstacles:
                 self._blame(slot, reason, mask)
         # A filter that does not see claims is asked again with the claimants present.
         claimed = sorted(cluster.claimed_nodes.keys() & cluster.nodes.keys())
-        for node in (cluster.nodes[name] for name in claimed[:_MOST_CLAIMED_NODES]):
+        for node in (cluster.nodes[name] for name in claimed[:_MAX_CLAIMED_NODES]):
             if not self._refused[node.row] and (refusal := placer.refusal(pod, node)):
                 self._blame(*refusal, np.arange(len(self._refused)) == node.row)
         self.groups = self._grouped()
@@ -58,8 +58,8 @@ class Obstacles:
             answers.Blocker(slot.name, reason, int(mask.sum()))
             for reason, (slot, mask) in self._masks.items()
         ]
-        shown = self.groups[:_MOST_GROUPS]
-        shown += [each for each in self.groups[_MOST_GROUPS:] if featured and featured.row in each.rows]
+        shown = self.groups[:_MAX_GROUPS]
+        shown += [each for each in self.groups[_MAX_GROUPS:] if featured and featured.row in each.rows]
         return answers.NodeSurvey(
             total=len(self._refused),
             fitting=int((~self._refused).sum()),
@@ -102,9 +102,9 @@ class Obstacles:
         return sorted(groups, key=lambda group: (len(group.blockers), -len(group.rows)))
 
     def _described(self, group: Group, featured: NodeState | None) -> answers.NodeGroup:
-        nodes = [self._cluster.table.states[row] for row in group.rows[:_MOST_EXAMPLES]]
+        nodes = [self._cluster.table.states[row] for row in group.rows[:_MAX_EXAMPLES]]
         if featured is not None and featured.row in group.rows:
-            nodes = [featured, *(node for node in nodes if node is not featured)][:_MOST_EXAMPLES]
+            nodes = [featured, *(node for node in nodes if node is not featured)][:_MAX_EXAMPLES]
         slots = dict.fromkeys(slot for slot, _ in group.blockers)
         examples = [
             answers.Example(node.name, [line for slot in slots for line in _details(slot, self._pod, node)])

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from roadstead.cluster.node_state import NodeState
-from roadstead.explain.answers import Change
+from roadstead.explain.answers import ObjectChange
 from roadstead.explain.obstacles import gpu_room
 from roadstead.explain.patches import Step, drop, put
 from roadstead.explain.trials import Remedy
@@ -161,4 +161,4 @@ class PodRemedies:
     def _remedy(self, text: str, *patch: Step) -> Remedy:
         if len(self._names) > 1:
             text += f", in each of {len(self._names):,} pods"
-        return Remedy(Change(text, "patch", "Pod", self._names, list(patch)))
+        return Remedy(ObjectChange(text, "patch", "Pod", self._names, list(patch)))

@@ -17,7 +17,7 @@ from roadstead.explain.words import listed
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
 from roadstead.placement.slots import PluginError
-from roadstead.preemption.ledger import Standing
+from roadstead.preemption.ledger import EvictionState
 from roadstead.queueing.entry import Place, PodEntry
 from roadstead.quota.kueue.queues import ClusterQueue
 from roadstead.wire.errors import quoted
@@ -27,8 +27,8 @@ from roadstead.workloads.model import Workload
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Resync, Synced
 
-_MOST_LISTED = 20
-_MOST_RANKED_PODS = 100_000
+_MAX_LISTED = 20
+_MAX_RANKED_PODS = 100_000
 _UNRANKED = (Place.GATED, Place.IN_FLIGHT, Place.ASSUMED)
 
 
@@ -48,7 +48,7 @@ def explain_pod(
     workload = trials.quota.of_pod(name) if pod else trials.quota.named(name)
     answer = blank_explanation(engine, name, pod)
     answer.eviction = eviction_of(engine, history, name)
-    answer.decisions = [each for each in history.decisions if _concerns(each, name, pod)][-_MOST_LISTED:]
+    answer.decisions = [each for each in history.decisions if _concerns(each, name, pod)][-_MAX_LISTED:]
     wakes = (engine.queue.wakes_of(workload.queue_key) if workload else ()) + engine.queue.wakes_of(name)
     answer.wakes = [answers.WakeUp(time_at(w.wall_ms), str(w.event), w.subject, w.replayed) for w in wakes]
     if pod is None and workload is None and not (answer.decisions or answer.eviction):
@@ -166,18 +166,18 @@ def _eviction_summary(engine: Engine, eviction: Evict) -> str:
     sake = f" for {eviction.beneficiary}" if eviction.beneficiary else ""
     record, now = engine.view.ledger.records.get(eviction.pod), "It has gone."
     if record is not None:
-        now = "It should have left by now." if record.standing is Standing.STUCK else "It is leaving."
+        now = "It should have left by now." if record.state is EvictionState.STUCK else "It is leaving."
     return f"It was evicted from {eviction.node}{sake}, under the rule {eviction.reason}. {now}"
 
 
 def _queue_place(engine: Engine, entry: PodEntry) -> answers.QueuePlace:
     """A parked pod's position is the one that it would have if all were woken together."""
     place, entries = answers.QueuePlace(PLACES[entry.place], None, [], entry.attempts), engine.queue.entries
-    if entry.place not in _UNRANKED and len(entries) <= _MOST_RANKED_PODS:
+    if entry.place not in _UNRANKED and len(entries) <= _MAX_RANKED_PODS:
         own = _order(entry)
         ahead = [order for e in entries.values() if e.place not in _UNRANKED and (order := _order(e)) < own]
         place.position = len(ahead) + 1
-        place.ahead = [key for *_, key in reversed(heapq.nlargest(_MOST_LISTED, reversed(ahead)))]
+        place.ahead = [key for *_, key in reversed(heapq.nlargest(_MAX_LISTED, reversed(ahead)))]
     return place
 
 

@@ -9,7 +9,7 @@ from roadstead.engine import Engine
 from roadstead.explain.answers import NodeScore, Scores
 from roadstead.placement.slots import PluginError
 
-_MOST_RANKED = 5
+_MAX_RANKED = 5
 
 
 def scores_of(engine: Engine, key: str, when: Literal["bound", "now"], featured: str = "") -> Scores | None:
@@ -36,7 +36,7 @@ def scores_of(engine: Engine, key: str, when: Literal["bound", "now"], featured:
     nodes = [
         NodeScore(name, rank, total, name == placed.node_name, table[name])
         for rank, (name, total) in enumerate(ranked, 1)
-        if rank <= _MOST_RANKED or name in (placed.node_name, featured)
+        if rank <= _MAX_RANKED or name in (placed.node_name, featured)
     ]
     return Scores(when, len(table), nodes)
 

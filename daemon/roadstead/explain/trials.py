@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.engine import Engine
-from roadstead.explain.answers import Change, Prospect, Victim
+from roadstead.explain.answers import ObjectChange, Prospect, Victim
 from roadstead.explain.patches import patched
 from roadstead.model.node import parse_node
 from roadstead.model.parser import PodParser
@@ -25,7 +25,7 @@ from roadstead_schemas.nodes import Node
 
 
 class Remedy(NamedTuple):
-    change: Change
+    change: ObjectChange
     # For a change to quota, which is tried on the tree and not through its object.
     quota: Shortfall | None = None
 
@@ -102,7 +102,7 @@ class Trials:
                 self._make(remedy, subject)
             return self._attempt(subject)
 
-    def _with_patches(self, subject: Subject, changes: list[Change]) -> Subject:
+    def _with_patches(self, subject: Subject, changes: list[ObjectChange]) -> Subject:
         changes = [each for each in changes if (each.kind, each.action) == ("Pod", "patch")]
         if not changes:
             return subject

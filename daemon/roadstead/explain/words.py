@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from roadstead_schemas.meta import Requirement
 from roadstead_schemas.nodes import Taint
 
-_MOST_LISTED = 3
+_MAX_LISTED = 3
 
 
 def counted(count: int, noun: str) -> str:
@@ -13,8 +13,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str], total: int | None = None) -> str:
-    rest = (len(names) if total is None else total) - len(names[:_MOST_LISTED])
-    return ", ".join(names[:_MOST_LISTED]) + (f" and {rest:,} more" if rest else "")
+    rest = (len(names) if total is None else total) - len(names[:_MAX_LISTED])
+    return ", ".join(names[:_MAX_LISTED]) + (f" and {rest:,} more" if rest else "")
 
 
 def spell_taint(taint: Taint) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from roadstead.manifests.located import Located
 from roadstead.model.selectors import parse_node_rule
 from roadstead.model.taints import repels
-from roadstead.wire import Change, Input, InvalidFieldError
+from roadstead.wire import Input, InvalidFieldError, ObjectEvent
 from roadstead.wire.coercion import coerce
 from roadstead.wire.kinds import group_of
 from roadstead_schemas.meta import (
@@ -180,13 +180,13 @@ class Controller(Struct, frozen=True):
             for each in self.manifest.spec.volume_claim_templates
         ]
 
-    def replica_set(self) -> Change:
+    def replica_set(self) -> ObjectEvent:
         """A Deployment owns its pods through a ReplicaSet, whose selector spreads them."""
         metadata = replace(
             self.manifest.metadata, uid=None, resource_version=None, owner_references=(self._reference(),)
         )
         manifest = replace(self.manifest, kind="ReplicaSet", metadata=metadata, status=_Status())
-        return Change(self.envelope, msgspec.json.decode(msgspec.json.encode(manifest)), "object")
+        return ObjectEvent(self.envelope, msgspec.json.decode(msgspec.json.encode(manifest)), "object")
 
     @property
     def _template(self) -> PodTemplate:
@@ -209,7 +209,7 @@ class Controller(Struct, frozen=True):
         )
 
 
-def as_controller(change: Change, located: Located) -> Controller | None:
+def as_controller(change: ObjectEvent, located: Located) -> Controller | None:
     kind, api_version = change.document["kind"], str(change.document.get("apiVersion") or "")
     if kind not in CONTROLLER_KINDS or (api_version and group_of(api_version) != CONTROLLER_KINDS[kind]):
         return None

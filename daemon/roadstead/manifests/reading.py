@@ -20,7 +20,7 @@ from roadstead.manifests.located import Located, ManifestError
 from roadstead.manifests.opening import STANDARD_INPUT, Lines, Warn, joined, name_of, open_lines
 from roadstead.wire import (
     KINDS,
-    Change,
+    ObjectEvent,
     Skipped,
     Unreadable,
     decode_change,
@@ -162,8 +162,8 @@ class Reader:
             document = document._replace(text="")
         value, line, text = document
         for root, part in unpack(value):
-            change: Change | None = None
-            event = decode_change(change := self._named(part)) if isinstance(part, Change) else part
+            change: ObjectEvent | None = None
+            event = decode_change(change := self._named(part)) if isinstance(part, ObjectEvent) else part
             if isinstance(event, Unreadable):
                 cause = ": ".join(filter(None, (change.subject if change else "", event.path, event.cause)))
                 raise ManifestError(file, document.line_of(f"{root}.{event.path}"), cause)
@@ -175,7 +175,7 @@ class Reader:
                 self._skipped[event.kind] += 1
             yield located
 
-    def _named(self, change: Change) -> Change:
+    def _named(self, change: ObjectEvent) -> ObjectEvent:
         metadata = change.document.get("metadata")
         if not isinstance(metadata, dict) or metadata.get("name") or change.envelope["type"] != "ADDED":
             return change

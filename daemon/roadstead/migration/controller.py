@@ -12,14 +12,14 @@ from roadstead.cluster.controller import Controller
 from roadstead.cluster.signals import Signal, VictimAvailable, VictimEvicted, VictimStays
 from roadstead.migration.arbitrator import Arbitrator
 from roadstead.migration.context import MigrationContext
-from roadstead.migration.defragmentation.clearings import Clearing, Clearings
+from roadstead.migration.cooldowns import Cooldown, Cooldowns
+from roadstead.migration.defragmentation.plans import DefragPlan, DefragPlans
 from roadstead.migration.jobs import By, Job, Jobs, Phase, SavedJob
 from roadstead.migration.limits import Pacing
 from roadstead.migration.manifests import check_job
 from roadstead.migration.order import Order
 from roadstead.migration.register import Register
 from roadstead.migration.reservations import Reservations, SavedReservation
-from roadstead.migration.rests import Rest, Rests
 from roadstead.migration.rounds import Rounds, SavedRounds
 from roadstead.migration.runner import Runner
 from roadstead.migration.strategies.load import node_usage, pod_usage
@@ -28,13 +28,13 @@ from roadstead.migration.workloads import Workloads
 from roadstead.model.pod import Pod
 from roadstead.preemption.ledger import MOVED
 from roadstead.queueing.queue import SchedulingQueue
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict, Migration
 from roadstead_schemas.meta import Object
 from roadstead_schemas.migration import NodeMetrics, PodMetrics, PodMigrationJob
 
-_STIRRING = (
+_NEW_GENERATION = (
     Topic.NODE_ADDED,
     Topic.NODE_DELETED,
     Topic.NODE_ALLOCATABLE,
@@ -47,11 +47,11 @@ class _Saved(Struct, frozen=True, kw_only=True):
     jobs: list[SavedJob] = []
     visits_ms: dict[str, int] = {}
     reservations: list[SavedReservation] = []
-    clearings: dict[str, Clearing] = {}
+    plans: dict[str, DefragPlan] = {}
     next_token_ms: dict[str, int] = {}
     arbitration: tuple[bool, int] = (False, 0)
-    rests: dict[str, Rest] = {}
-    stirs: int = 0
+    cooldowns: dict[str, Cooldown] = {}
+    generation: int = 0
     rounds: SavedRounds = SavedRounds()
 
 
@@ -67,16 +67,16 @@ class Migrations(Controller):
         self._workloads = workloads = Workloads(context, jobs)
         self._reservations = reservations = Reservations(context)
         self._pacing = pacing = Pacing(context, workloads)
-        self._rests = rests = Rests(context)
-        self._register = register = Register(context, jobs, reservations, pacing, rests)
-        self._clearings = clearings = Clearings(context, jobs, register, reservations, rests)
+        self._cooldowns = cooldowns = Cooldowns(context)
+        self._register = register = Register(context, jobs, reservations, pacing, cooldowns)
+        self._plans = plans = DefragPlans(context, jobs, register, reservations, cooldowns)
         order = Order(context.settings.order, context.outbox.warn)
-        self._rounds = rounds = Rounds(context, queue, jobs, register, workloads, order, rests)
+        self._rounds = rounds = Rounds(context, queue, jobs, register, workloads, order, cooldowns)
         self._runner = runner = Runner(
-            context, jobs, register, reservations, workloads, pacing, clearings.is_wanted, rounds.cures
+            context, jobs, register, reservations, workloads, pacing, plans.is_wanted, rounds.cures
         )
         self._arbitrator = Arbitrator(context, jobs, register, runner, workloads, order)
-        register.listeners += [clearings.decided, rounds.decided, self._decided]
+        register.listeners += [plans.decided, rounds.decided, self._decided]
         # False while there is no strategy and has been no job, and then the hooks return at once.
         self._in_use = bool(rounds.timers)
         if self._in_use:
@@ -105,12 +105,12 @@ class Migrations(Controller):
         self._note_change()
         is_moving = bool(self._jobs.count(By.POD, pod.key))
         replaced = self._register.pod_changed(old, new) if self._jobs.live else None
-        self._clearings.pod_changed(pod.key, new)
+        self._plans.pod_changed(pod.key, new)
         if new is None:
-            self._rests.by_pod.pop(pod.key, None)
+            self._cooldowns.by_pod.pop(pod.key, None)
             self._rounds.rehearsed.pop(pod.key, None)
         if replaced is None and (old is None or new is None) and not is_moving:
-            self._rests.stirs += 1
+            self._cooldowns.generation += 1
 
     def cluster_changed(self, change: Change) -> None:
         if change.topic == PodMigrationJob.__name__:
@@ -119,14 +119,16 @@ class Migrations(Controller):
             self._register.manifest_changed(name, deleted=change.new is None)
         if self._in_use:
             self._note_change()
-            self._rests.stirs += change.topic in _STIRRING
+            self._cooldowns.generation += change.topic in _NEW_GENERATION
             self._register.cluster_changed(change)
             self._reservations.cluster_changed(change)
 
     def signalled(self, signal: Signal) -> None:
         if self._in_use and isinstance(signal, VictimEvicted | VictimStays | VictimAvailable):
             self._note_change()
-            if isinstance(signal, VictimStays):
+            if isinstance(signal, VictimEvicted) and signal.eviction.reason == MOVED:
+                self._plans.pod_evicted(signal.eviction.beneficiary or "")
+            elif isinstance(signal, VictimStays):
                 self._register.victim_stays(signal.pod)
                 self._reservations.wake_beneficiaries(signal.pod.node_name)
 
@@ -136,7 +138,7 @@ class Migrations(Controller):
         deadlines = [deadline for timer in self._rounds.timers.values() if (deadline := timer.deadline())]
         for heap, periodic in (
             (self._jobs.visits, False),
-            (self._clearings.lapses, False),
+            (self._plans.lapses, False),
             (self._jobs.removals, True),
         ):
             if first := heap.peek():
@@ -153,7 +155,7 @@ class Migrations(Controller):
     def act(self) -> None:
         for name in list(self._jobs.removals.pop_due(self._context.clock.now_ms)):
             self._register.forget(name)
-        self._clearings.drop_lapsed()
+        self._plans.drop_lapsed()
         self._register.take_requests()
         self._runner.visit_due()
         self._rounds.hold_those_due()
@@ -176,11 +178,11 @@ class Migrations(Controller):
             ),
             visits_ms=self._jobs.visit_times(),
             reservations=self._reservations.save(),
-            clearings=dict(self._clearings.by_beneficiary),
+            plans=dict(self._plans.by_beneficiary),
             next_token_ms=dict(self._pacing.next_token_ms),
             arbitration=(self._arbitrator.has_news, self._arbitrator.earliest_ms),
-            rests=dict(self._rests.by_pod),
-            stirs=self._rests.stirs,
+            cooldowns=dict(self._cooldowns.by_pod),
+            generation=self._cooldowns.generation,
             rounds=self._rounds.save(),
         )
 
@@ -193,22 +195,22 @@ class Migrations(Controller):
             if job.name in state.visits_ms:
                 self._jobs.visit_at(job, state.visits_ms[job.name])
         self._reservations.load(
-            state.reservations, {key: name for name, one in state.clearings.items() for key in one.pods}
+            state.reservations, {key: name for name, one in state.plans.items() for key in one.pods}
         )
-        for name, clearing in state.clearings.items():
-            self._clearings.put(name, clearing)
+        for name, defrag in state.plans.items():
+            self._plans.put(name, defrag)
         self._pacing.next_token_ms = dict(state.next_token_ms)
         self._arbitrator.has_news, self._arbitrator.earliest_ms = state.arbitration
-        self._rests.by_pod, self._rests.stirs = dict(state.rests), state.stirs
+        self._cooldowns.by_pod, self._cooldowns.generation = dict(state.cooldowns), state.generation
         self._rounds.load(state.rounds)
 
-    def readings(self) -> Iterable[Reading]:
+    def samples(self) -> Iterable[Sample]:
         live = {(phase.value,): self._jobs.count(By.STEP, phase) for phase in (Phase.PENDING, Phase.RUNNING)}
         ended, held = dict(self._register.ended), {(): len(self._reservations.held)}
         labels = ("strategy", "phase", "reason")
-        yield Reading("roadstead_migration_jobs", "gauge", "Live migration jobs.", ("phase",), live)
-        yield Reading("roadstead_migrations_total", "counter", "Migration jobs that ended.", labels, ended)
-        yield Reading("roadstead_reservations", "gauge", "Places held by migration.", (), held)
+        yield Sample("roadstead_migration_jobs", "gauge", "Live migration jobs.", ("phase",), live)
+        yield Sample("roadstead_migrations_total", "counter", "Migration jobs that ended.", labels, ended)
+        yield Sample("roadstead_reservations", "gauge", "Places held by migration.", (), held)
 
     def _note_change(self) -> None:
         self._arbitrator.has_news = True

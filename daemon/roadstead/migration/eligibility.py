@@ -86,7 +86,7 @@ class Eligibility:
         size = traffic.size_of(workload)
         if size.replicas <= 1:
             return "is its workload's only replica (skipCheckExpectedReplicas)"
-        if size.replicas in (size.most_migrating, size.most_unavailable):
+        if size.replicas in (size.max_migrating, size.max_unavailable):
             return "is of a workload whose limits would let every replica go (skipCheckExpectedReplicas)"
         return None
 

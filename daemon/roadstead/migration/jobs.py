@@ -137,7 +137,7 @@ class By(Enum):
     BENEFICIARY = auto()
     STEP = auto()
     # The workload, or else the pod's own key, under which a replacement is awaited.
-    VACANCY = auto()
+    AWAITED = auto()
 
 
 EVICTED = "Evicted"
@@ -203,7 +203,7 @@ def _entries(job: Job) -> Iterator[tuple[By, str]]:
     if job.replacement:
         yield By.POD, job.replacement
     elif job.evicted and not job.evicts_directly:
-        yield By.VACANCY, job.workload or job.pod
+        yield By.AWAITED, job.workload or job.pod
     if job.workload:
         yield By.WORKLOAD, job.workload
     if job.node:

@@ -42,8 +42,8 @@ def workload_limit(stated: int | str | None, replicas: int) -> int:
 
 class Size(NamedTuple):
     replicas: int
-    most_migrating: int
-    most_unavailable: int
+    max_migrating: int
+    max_unavailable: int
 
     @classmethod
     def of(cls, replicas: int, settings: MigrationSettings) -> "Size":
@@ -103,7 +103,7 @@ class Traffic:
             if 0 < limit <= self._counts[scope]:
                 return setting
         workload = pod.controller_key
-        if workload is not None and self.by_workload[workload] >= self.size_of(workload).most_migrating:
+        if workload is not None and self.by_workload[workload] >= self.size_of(workload).max_migrating:
             return "maxMigratingPerWorkload"
         return "maxUnavailablePerWorkload" if self.lacks_replicas(pod) else None
 
@@ -120,7 +120,7 @@ class Traffic:
             pods, members = self._context.pods, self._workloads.members(workload)
             self._unready[workload] = {key for key in members if not is_available(pods[key])}
         unready = len(self._unready[workload] - self.pods - {pod.key})
-        return unready + moving >= self.size_of(workload).most_unavailable
+        return unready + moving >= self.size_of(workload).max_unavailable
 
     def breaks_a_budget(self, pod: Pod) -> bool:
         """Whether it would, once the moves that are counted have evicted their pods."""
@@ -156,7 +156,7 @@ class Pacing:
         if settings.evictions_per_second:
             self.next_token_ms[self._OVERALL] = now_ms + math.ceil(1000 / settings.evictions_per_second)
         if workload is not None:
-            limit = Size.of(self._workloads.replicas(workload), settings).most_migrating
+            limit = Size.of(self._workloads.replicas(workload), settings).max_migrating
             self.next_token_ms[workload] = now_ms + math.ceil(settings.workload_pacing_seconds * 1000 / limit)
 
     def refund(self, workload: str | None) -> None:

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from roadstead.cluster.changes import UNLISTED_CHANGED, Change, Topic
 from roadstead.migration import manifests
 from roadstead.migration.context import MigrationContext
+from roadstead.migration.cooldowns import Cooldowns
 from roadstead.migration.jobs import FINAL_PHASES, By, Job, Jobs, Phase, Reason, Stage
 from roadstead.migration.limits import Pacing, reports_readiness
 from roadstead.migration.reservations import Reservations, placeholder, reservation_key
-from roadstead.migration.rests import Rests
 from roadstead.model.pod import Pod
-from roadstead.preemption.ledger import MOVED, Standing
+from roadstead.preemption.ledger import MOVED, EvictionState
 from roadstead.wire.times import unix_ms
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict, Migration
@@ -25,18 +25,23 @@ _LONGEST_WAIT_SECONDS = 1800
 _RECORD_SECONDS = 300
 # How long after a pod has gone its controller has to make one like it.
 _LIKENESS_SECONDS = 10
-_MOST_STRANGERS = 8
+_MAX_STRANGERS = 8
 
 
 class Register:
     def __init__(
-        self, context: MigrationContext, jobs: Jobs, reservations: Reservations, pacing: Pacing, rests: Rests
+        self,
+        context: MigrationContext,
+        jobs: Jobs,
+        reservations: Reservations,
+        pacing: Pacing,
+        cooldowns: Cooldowns,
     ) -> None:
         self._context = context
         self._jobs = jobs
         self._reservations = reservations
         self._pacing = pacing
-        self._rests = rests
+        self._cooldowns = cooldowns
         # The manifests that have no job yet.
         self.requests: set[str] = set()
         # Each is told of every Migration, with the job as it then is, unless it is a dry run.
@@ -158,7 +163,7 @@ class Register:
     def victim_stays(self, pod: Pod) -> None:
         for job in (
             self._jobs.find(By.POD, pod.key)
-            if self._context.ledger.standing(pod) is not Standing.STUCK
+            if self._context.ledger.state(pod) is not EvictionState.STUCK
             else ()
         ):
             if job.stage is Stage.EVICTING and job.pod == pod.key:
@@ -264,7 +269,7 @@ class Register:
         job = self._jobs.put(replace(job, replacement=key))
         self._reservations.set_beneficiary(reservation_key(job.pod), key or None)
         if key:
-            self._rests.after_move(key)
+            self._cooldowns.after_move(key)
         self.visit_soon(job)
         return job
 
@@ -279,13 +284,13 @@ class Register:
             claim = self._reservations.held.get(reservation_key(job.pod))
             return job.pod == pod.key or claim is None or _wants(claim.pod) == _wants(pod)
 
-        vacancies = list(filter(may_fill, self._jobs.find(By.VACANCY, pod.controller_key or pod.key)))
-        if alike := list(filter(is_alike, vacancies)):
+        unfilled = list(filter(may_fill, self._jobs.find(By.AWAITED, pod.controller_key or pod.key)))
+        if alike := list(filter(is_alike, unfilled)):
             first = min(alike, key=lambda job: (job.pod != pod.key, not job.node, job.started_seq))
             return self._set_replacement(first, pod.key)
-        for job in vacancies:
+        for job in unfilled:
             self.visit_soon(
-                self._jobs.put(replace(job, strangers=(*job.strangers, pod.key)[-_MOST_STRANGERS:]))
+                self._jobs.put(replace(job, strangers=(*job.strangers, pod.key)[-_MAX_STRANGERS:]))
             )
         return None
 

@@ -32,7 +32,7 @@ class SavedReservation(Struct, frozen=True):
     manifest: pods.Pod
     node: str
     devices: tuple[int, ...]
-    heir: str | None
+    beneficiary: str | None
     claimed: bool
 
 
@@ -107,10 +107,10 @@ class Reservations:
                 parser.parse(one.key, one.manifest, fill_defaults=False), one.key, one.node, one.devices
             )
             claim = self.held[one.key] = Claim(
-                ClaimKind.RESERVATION, pod, owners.get(one.heir or "", ""), one.heir
+                ClaimKind.RESERVATION, pod, owners.get(one.beneficiary or "", ""), one.beneficiary
             )
-            if one.heir is not None:
-                self._by_beneficiary[one.heir] = one.key
+            if one.beneficiary is not None:
+                self._by_beneficiary[one.beneficiary] = one.key
             if one.claimed:
                 self._cluster.claim(claim)
 

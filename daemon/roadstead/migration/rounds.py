@@ -9,13 +9,13 @@ from roadstead.cluster.clock import Deadline
 from roadstead.cluster.columns import Mask
 from roadstead.migration import defragmentation
 from roadstead.migration.context import MigrationContext
-from roadstead.migration.defragmentation.planner import Planner
+from roadstead.migration.cooldowns import Cooldowns
+from roadstead.migration.defragmentation.planner import DefragPlanner
 from roadstead.migration.destinations import Destinations
 from roadstead.migration.jobs import Job, Jobs, Phase, Reason
 from roadstead.migration.limits import Traffic
 from roadstead.migration.order import Order
 from roadstead.migration.register import Register
-from roadstead.migration.rests import Rests
 from roadstead.migration.strategies import configured_strategies
 from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.survey import Move, Survey
@@ -62,17 +62,17 @@ class Rounds:
         register: Register,
         workloads: Workloads,
         order: Order,
-        rests: Rests,
+        cooldowns: Cooldowns,
     ) -> None:
         self._context = context
         self._jobs = jobs
         self._register = register
         self._workloads = workloads
         self._order = order
-        self._rests = rests
+        self._cooldowns = cooldowns
         self._strategies = {each.name: each for each in configured_strategies(context, jobs, workloads)}
         settings = context.settings.strategies.defragmentation
-        self._planner = Planner(context, settings, queue, jobs, rests) if settings else None
+        self._planner = DefragPlanner(context, settings, queue, jobs, cooldowns) if settings else None
         self.timers = {self._BALANCING: Timer()} if self._strategies else {}
         if settings is not None:
             self.timers[defragmentation.NAME] = Timer()
@@ -107,7 +107,7 @@ class Rounds:
         elif not job.is_live:
             self.note_change()
             if job.strategy is not None and job.phase is not Phase.SUCCEEDED and not job.pod_gone:
-                self._rests.after_failure(job.pod)
+                self._cooldowns.after_failure(job.pod)
 
     def save(self) -> SavedRounds:
         return SavedRounds(
@@ -132,7 +132,7 @@ class Rounds:
             return
         traffic, proposed = self._traffic(), []
         with self._context.cluster.plan():
-            survey = Survey(self._context, traffic, self._order, self._rests)
+            survey = Survey(self._context, traffic, self._order, self._cooldowns)
             survey.foresee(self._jobs.live[name] for name in sorted(self._jobs.live))
             for strategy in self._strategies.values():
                 proposed.append((strategy, self._moves_of(strategy, survey)))
@@ -166,7 +166,7 @@ class Rounds:
         timer.next_ms = context.after(settings.interval_seconds)
         if not context.cluster.nodes:
             return
-        survey = Survey(context, self._traffic(), self._order, self._rests)
+        survey = Survey(context, self._traffic(), self._order, self._cooldowns)
         try:
             with context.cluster.plan():
                 plans = self._planner.plans(survey)

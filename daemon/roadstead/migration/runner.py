@@ -13,7 +13,7 @@ from roadstead.migration.reservations import Reservations, reservation_key
 from roadstead.migration.workloads import Workloads
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
-from roadstead.preemption.ledger import Standing
+from roadstead.preemption.ledger import EvictionState
 
 _RECHECK_MS = 3000
 
@@ -95,7 +95,7 @@ class Runner:
             self.end(job, Phase.SUCCEEDED, Reason.POD_SCHEDULED, f"the pod was scheduled to {pod.node_name}")
         elif not job.source:
             self._wait(job, "the pod to be scheduled", job.expires_ms)
-        elif self._context.ledger.standing(pod) in (Standing.LEAVING, Standing.STUCK):
+        elif self._context.ledger.state(pod) in (EvictionState.LEAVING, EvictionState.STUCK):
             self.end(job, Phase.FAILED, Reason.MISSING_POD, "the pod is leaving for another reason")
         elif job.evicts_directly or job.node in self._context.cluster.nodes or self._reserve(job, pod):
             self._try_to_evict(self._jobs.all[job.name], pod)
@@ -109,7 +109,7 @@ class Runner:
         traffic = Traffic(context, self._workloads, gone)
         if objection := self._eligibility.objection(pod, traffic, evicts_directly=job.evicts_directly):
             self.end(job, Phase.FAILED, Reason.FORBIDDEN, f"the pod {objection}")
-        elif context.ledger.standing(pod) is Standing.PROTECTED:
+        elif context.ledger.state(pod) is EvictionState.PROTECTED:
             self._wait(job, "the pod to be evictable")
         elif traffic.breaks_a_budget(pod):
             self._wait(job, "a disruption budget")

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from roadstead.cluster.columns import Mask
 from roadstead.migration.context import MigrationContext
+from roadstead.migration.cooldowns import Cooldowns
 from roadstead.migration.destinations import Destinations
 from roadstead.migration.eligibility import Eligibility
 from roadstead.migration.jobs import Job
 from roadstead.migration.limits import Traffic
 from roadstead.migration.order import Order, Rank
-from roadstead.migration.rests import Rests
 from roadstead.model.pod import Pod
-from roadstead.preemption.ledger import Standing
+from roadstead.preemption.ledger import EvictionState
 
 
 class Move(NamedTuple):
@@ -25,11 +25,13 @@ class Move(NamedTuple):
 class Survey:
     """It lives inside a plan. Each move that it accepts is made on trial, so later ones see it done."""
 
-    def __init__(self, context: MigrationContext, traffic: Traffic, order: Order, rests: Rests) -> None:
+    def __init__(
+        self, context: MigrationContext, traffic: Traffic, order: Order, cooldowns: Cooldowns
+    ) -> None:
         self._context = context
         self.traffic = traffic
         self._order = order
-        self._rests = rests
+        self._cooldowns = cooldowns
         self._eligibility = Eligibility(context)
         self.destinations = Destinations(context)
         # A node that pods are leaving is not among them: its room is not free until they have left.
@@ -50,9 +52,11 @@ class Survey:
         context, known = self._context, self._context.pods.get(pod.key)
         if known is None or not known.node_name or pod.key in self.traffic.pods:
             return False
-        if context.ledger.standing(pod) is not Standing.EVICTABLE:
+        if context.ledger.state(pod) is not EvictionState.EVICTABLE:
             return False
-        if self._rests.is_resting(pod.key, urgent=self.urgent) or self._eligibility.is_protected_for_now(pod):
+        if self._cooldowns.is_cooling_down(
+            pod.key, urgent=self.urgent
+        ) or self._eligibility.is_protected_for_now(pod):
             self.held_back = True
             return False
         return self._eligibility.objection(pod, self.traffic) is None

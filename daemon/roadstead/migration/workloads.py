@@ -37,7 +37,7 @@ class Workloads:
         if (stated := self._stated_replicas(workload)) is not None:
             return stated
         pods = {key for key in self.members(workload) if not self._pods[key].terminating}
-        return len(pods | {job.pod for job in self._jobs.find(By.VACANCY, workload)})
+        return len(pods | {job.pod for job in self._jobs.find(By.AWAITED, workload)})
 
     def placed(self, workload: str) -> list[Pod]:
         """Its pods that stay, and the placeholders that an open plan has put in the place of the others."""

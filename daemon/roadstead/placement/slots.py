@@ -12,7 +12,7 @@ from roadstead.placement.extensions import Assigner, Estimator, IndexesWaiters, 
 from roadstead.placement.guards import GuardedFilter, GuardedScorer
 from roadstead.plugins import Array, Change, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, UnschedulableError
 from roadstead.plugins._base import is_built_in
-from roadstead.queueing.hints import Cued, GroupedWaiters, Waiters
+from roadstead.queueing.hints import GroupedWaiters, HasHintKeys, Waiters
 from roadstead.wire.text import encodable
 
 # What the levels -1, 0, 1 and 2 are worth in the sum.
@@ -53,7 +53,7 @@ class FilterSlot:
         self.waiters: Waiters = (
             plugin.waiters()
             if isinstance(plugin, IndexesWaiters)
-            else GroupedWaiters(self._group, self.hint, plugin if isinstance(plugin, Cued) else None)
+            else GroupedWaiters(self._group, self.hint, plugin if isinstance(plugin, HasHintKeys) else None)
         )
 
     def reasons(self, state: Any, nodes: Nodes) -> list[tuple[str, Mask]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.preemption.candidates import PRIORITY_OFFSET, Cost
-from roadstead.preemption.ledger import EvictionLedger, Gang, Standing
+from roadstead.preemption.ledger import EvictionLedger, EvictionState, Gang
 
 
 class Staying(NamedTuple):
@@ -36,7 +36,9 @@ class Companions:
         if gang not in self._known:
             ledger = self._ledger
             placed = [self._placed[key] for key in gang.assignments if key in self._placed]
-            pods = [pod for pod in placed if ledger.standing(pod) not in (Standing.LEAVING, Standing.STUCK)]
+            pods = [
+                pod for pod in placed if ledger.state(pod) not in (EvictionState.LEAVING, EvictionState.STUCK)
+            ]
             cost = Cost.of(pods, sum(ledger.budgets.exhausted_by(pods)))
             is_protected = any(pod.key in ledger.records for pod in pods)
             self._known[gang] = Staying(pods, len(pods) - gang.minimum, is_protected, cost)

@@ -17,7 +17,7 @@ from roadstead.cluster.signals import VictimAvailable, VictimEvicted, VictimStay
 from roadstead.model.pod import Pod
 from roadstead.preemption.budgets import Budgets
 from roadstead.queueing.timers import Timers
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict, Synced
 from roadstead_schemas.events import Refused
@@ -33,7 +33,7 @@ _MAX_BURST, _BURST_PAUSE_MS = 256, 1000
 _STAMP = ("epoch", "seq", "at")
 
 
-class Standing(StrEnum):
+class EvictionState(StrEnum):
     """How a placed pod can be planned with."""
 
     EVICTABLE = "evictable"
@@ -46,8 +46,8 @@ class Standing(StrEnum):
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
-    standing: Standing
-    # When that standing ends by itself.
+    state: EvictionState
+    # When that state ends by itself.
     until_ms: int | None
     eviction: Evict | None = None
 
@@ -118,6 +118,12 @@ class EvictionLedger(Controller):
         """Whether nobody more may be evicted for it, by any policy."""
         return self._vain_rounds.get(beneficiary, (0, 0))[0] >= MAX_VAIN_ROUNDS
 
+    def count_round(self, beneficiary: str) -> None:
+        rounds = self._vain_rounds.get(beneficiary, (0, 0))[0] + 1
+        self._vain_rounds[beneficiary] = rounds, self._outbox.seq
+        if rounds == MAX_VAIN_ROUNDS:
+            self._outbox.warn(f"victims have left {rounds} times for {beneficiary}; no more will")
+
     def forget(self, beneficiary: str) -> None:
         """It has started, or is gone."""
         self._vain_rounds.pop(beneficiary, None)
@@ -126,16 +132,16 @@ class EvictionLedger(Controller):
         if self._vain_rounds and old is not None and (new is None or new.node_name):
             self.forget(old.key)
 
-    def standing(self, pod: Pod) -> Standing:
+    def state(self, pod: Pod) -> EvictionState:
         record = self.records.get(pod.key)
-        return record.standing if record else Standing.EVICTABLE
+        return record.state if record else EvictionState.EVICTABLE
 
     def is_leaving(self, pod: Pod) -> bool:
-        return self.standing(pod) is Standing.LEAVING
+        return self.state(pod) is EvictionState.LEAVING
 
     def evict(self, pod: Pod, reason: str, beneficiary: str | None, message: str) -> bool:
         """Issue an Evict for a placed pod, unless it is already on its way out. Never inside a plan."""
-        if self.standing(pod) in (Standing.LEAVING, Standing.STUCK):
+        if self.state(pod) in (EvictionState.LEAVING, EvictionState.STUCK):
             return False
         job = None if reason == MOVED else self.owners.job_of(pod)
         about = {"pod": pod.key, "uid": pod.uid, "node": pod.node_name, "job": job}
@@ -150,10 +156,10 @@ class EvictionLedger(Controller):
             self._drop_unwanted()
         elif isinstance(decision, Evict) and (pod := self._cluster.placed.get(decision.pod)):
             record = self.records.get(pod.key)
-            if record is not None and record.eviction is not None and record.standing is Standing.STUCK:
+            if record is not None and record.eviction is not None and record.state is EvictionState.STUCK:
                 self._record(pod, replace(record, eviction=decision))
             else:
-                self._record(pod, Record(Standing.LEAVING, self._given_up_ms(pod), decision))
+                self._record(pod, Record(EvictionState.LEAVING, self._given_up_ms(pod), decision))
                 self.budgets.charge(pod)
                 now_ms = self._clock.now_ms
                 self._burst = now_ms, self._burst[1] + 1 if self._burst[0] == now_ms else 1
@@ -175,13 +181,13 @@ class EvictionLedger(Controller):
             self._refusals += 1
             self.budgets.refund(pod)
             retry_ms = self._clock.now_ms + round(self._settings.refusal_retry_seconds * 1000)
-            self._record(pod, Record(Standing.PROTECTED, retry_ms))
+            self._record(pod, Record(EvictionState.PROTECTED, retry_ms))
             self._cluster.changes.append(VictimStays(pod))
 
     def cluster_changed(self, change: Change) -> None:
         if change.topic is Topic.POD_DELETED:
             if change.old.key in self.records and change.old.key not in self._cluster.placed:
-                self._count_round(self.records[change.old.key].eviction)
+                self._victim_left(self.records[change.old.key].eviction)
                 self._record(change.old, None)
         else:
             pod: Pod = change.new
@@ -196,11 +202,11 @@ class EvictionLedger(Controller):
     def act(self) -> None:
         for key in list(self._timers.pop_due()):
             pod, record = self._cluster.placed[key], self.records[key]
-            if record.standing is Standing.PROTECTED:
+            if record.state is EvictionState.PROTECTED:
                 self._record(pod, None)
                 self._cluster.changes.append(VictimAvailable(pod))
                 continue
-            self._record(pod, Record(Standing.STUCK, None, record.eviction))
+            self._record(pod, Record(EvictionState.STUCK, None, record.eviction))
             self._cluster.changes.append(VictimStays(pod))
             if record.eviction is not None:
                 self._outbox.warn(f"pod {key} was evicted but has not left; its room is no longer counted on")
@@ -214,16 +220,14 @@ class EvictionLedger(Controller):
         for key in (self.records.keys() | records.keys()) & self._cluster.placed.keys():
             self._record(self._cluster.placed[key], records.get(key))
 
-    def readings(self) -> Iterable[Reading]:
-        standings = Counter({(Standing.LEAVING.value,): 0, (Standing.STUCK.value,): 0})
-        standings.update((self.records[each.pod].standing.value,) for each in self._by_seq.values())
-        yield Reading("roadstead_evictions_total", "counter", "Evicts issued.", ("reason",), self._issued)
-        yield Reading(
+    def samples(self) -> Iterable[Sample]:
+        states = Counter({(EvictionState.LEAVING.value,): 0, (EvictionState.STUCK.value,): 0})
+        states.update((self.records[each.pod].state.value,) for each in self._by_seq.values())
+        yield Sample("roadstead_evictions_total", "counter", "Evicts issued.", ("reason",), self._issued)
+        yield Sample(
             "roadstead_refused_evictions_total", "counter", "Evicts refused.", (), {(): self._refusals}
         )
-        yield Reading(
-            "roadstead_open_evictions", "gauge", "Victims that have not left.", ("state",), standings
-        )
+        yield Sample("roadstead_open_evictions", "gauge", "Victims that have not left.", ("state",), states)
 
     def _drop_unwanted(self) -> None:
         """A relist has shown these not to be under way, and a restarted executor skips them."""
@@ -235,10 +239,13 @@ class EvictionLedger(Controller):
                 self._cluster.changes.append(VictimStays(pod))
 
     def _notice(self, pod: Pod) -> None:
-        if pod.key not in self._cluster.placed or self.standing(pod) in (Standing.LEAVING, Standing.STUCK):
+        if pod.key not in self._cluster.placed or self.state(pod) in (
+            EvictionState.LEAVING,
+            EvictionState.STUCK,
+        ):
             return
         if pod.terminating:
-            self._record(pod, Record(Standing.LEAVING, self._given_up_ms(pod)))
+            self._record(pod, Record(EvictionState.LEAVING, self._given_up_ms(pod)))
             self._cluster.changes.append(VictimAvailable(pod))
         else:
             ran_ms = 0 if pod.started_ms is None else max(self._clock.wall_ms - pod.started_ms, 0)
@@ -246,18 +253,15 @@ class EvictionLedger(Controller):
 
     def _protect(self, pod: Pod, duration_ms: int) -> None:
         if duration_ms > 0 and pod.key not in self.records and pod.key in self._cluster.placed:
-            self._record(pod, Record(Standing.PROTECTED, self._clock.now_ms + duration_ms))
+            self._record(pod, Record(EvictionState.PROTECTED, self._clock.now_ms + duration_ms))
 
-    def _count_round(self, eviction: Evict | None) -> None:
-        """Migration keeps its own count, since it spreads one plan's moves over time."""
+    def _victim_left(self, eviction: Evict | None) -> None:
+        """Victims that were chosen together are one round. Migration counts its own, by plans."""
         if eviction is None or eviction.reason == MOVED or (name := eviction.beneficiary) is None:
             return
-        rounds, counted_seq = self._vain_rounds.get(name, (0, 0))
         waits = not self._pods[name].node_name if name in self._pods else self.owners.waits(name)
-        if waits and eviction.seq > counted_seq:
-            self._vain_rounds[name] = rounds + 1, self._outbox.seq
-            if rounds + 1 == MAX_VAIN_ROUNDS:
-                self._outbox.warn(f"victims have left {MAX_VAIN_ROUNDS} times for {name}; no more will")
+        if waits and eviction.seq > self._vain_rounds.get(name, (0, 0))[1]:
+            self.count_round(name)
 
     def _given_up_ms(self, pod: Pod) -> int:
         grace = min(max(pod.spec.termination_grace_period_seconds, 0), 10**9)

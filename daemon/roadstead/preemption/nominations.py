@@ -16,7 +16,7 @@ from roadstead.cluster.devices import effective_use, lowest_free
 from roadstead.cluster.signals import ClaimDisturbed, Signal, VictimStays
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import GPU
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Nominate, VolumeChoice
 
@@ -149,9 +149,9 @@ class Nominations(Controller):
                 self.announced.add(each.pod)
                 self._lapsed.add(each.pod)
 
-    def readings(self) -> Iterable[Reading]:
+    def samples(self) -> Iterable[Sample]:
         count = {(): len(self._nominees())}
-        yield Reading("roadstead_nominated_pods", "gauge", "Pods that room is held for.", (), count)
+        yield Sample("roadstead_nominated_pods", "gauge", "Pods that room is held for.", (), count)
 
     def _nominees(self) -> list[Pod]:
         claims = (claim for node in self._cluster.claimed_nodes.values() for claim in node.claims.values())

@@ -20,7 +20,7 @@ from roadstead.preemption.nominations import Nominations
 from roadstead.preemption.search import Preemption, Search, VictimSearch
 from roadstead.queueing.hints import GroupedWaiters, Waiters
 from roadstead.queueing.timers import Timers, backoff_ms
-from roadstead.readings import Histogram, Reading
+from roadstead.samples import Histogram, Sample
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict
 
@@ -149,14 +149,12 @@ class Preemptor(Controller):
         for key in paused:
             self._pauses.set(key, rounds[key].pause)
 
-    def readings(self) -> Iterable[Reading]:
+    def samples(self) -> Iterable[Sample]:
         slowed = {(): sum(rounds.count >= _FREE_ROUNDS for rounds in self._rounds.values())}
         attempts = {(): self._attempts}
-        yield Reading("scheduler_preemption_attempts_total", "counter", "Attempts to preempt.", (), attempts)
-        yield Reading(
-            "scheduler_preemption_victims", "histogram", "Victims of each.", (), {(): self._victims}
-        )
-        yield Reading("roadstead_slowed_preemptors", "gauge", "Pods that evict without landing.", (), slowed)
+        yield Sample("scheduler_preemption_attempts_total", "counter", "Attempts to preempt.", (), attempts)
+        yield Sample("scheduler_preemption_victims", "histogram", "Victims of each.", (), {(): self._victims})
+        yield Sample("roadstead_slowed_preemptors", "gauge", "Pods that evict without landing.", (), slowed)
 
     def _count(self, key: str, seq: int) -> None:
         """The Evicts of one round have consecutive numbers."""

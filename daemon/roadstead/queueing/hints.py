@@ -16,8 +16,8 @@ from roadstead.cluster.changes import Change
 from roadstead.cluster.signals import Event
 from roadstead.model.pod import Pod
 
-Cues = Collection[Hashable] | None
-ANY_CUE: Final = None
+HintKeys = Collection[Hashable] | None
+ANY_KEY: Final = None
 
 
 class Subject(Protocol):
@@ -71,42 +71,42 @@ def topics_of(rejectors: Iterable[Rejector]) -> frozenset[str] | None:
     return None if None in subscriptions else frozenset().union(*filter(None, subscriptions))
 
 
-class Cued(ABC):
+class HasHintKeys(ABC):
     """A rejector that can tell, without asking its hint, which pods a change has nothing to do with.
 
-    A cue is any hashable value, such as a label. A change can help a pod only if they have one in common.
+    A hint key is any hashable value, such as a label. A change helps only pods that share one with it.
     """
 
     @abstractmethod
-    def cues_awaited(self, pod: Pod) -> Cues:
+    def keys_awaited(self, pod: Pod) -> HintKeys:
         """The same for all the pods of a hint group."""
 
     @abstractmethod
-    def cues_given(self, change: Change) -> Cues: ...
+    def keys_given(self, change: Change) -> HintKeys: ...
 
 
 @dataclass(slots=True, eq=False)
 class _Group:
     key: Hashable
-    cues: frozenset[Hashable]
+    hint_keys: frozenset[Hashable]
     subjects: dict[str, Any] = field(default_factory=dict)
 
 
 class GroupedWaiters:
-    """Asks the hint once for each group of subjects that are alike to the rejector and await the cue."""
+    """Asks the hint once for each group of subjects that are alike to the rejector and await the key."""
 
     def __init__(
         self,
         group_of: Callable[[Any], Hashable],
         hint: Callable[[Any, Any], bool],
-        cued: Cued | None = None,
+        keyed: HasHintKeys | None = None,
     ) -> None:
         self._group_of = group_of
         self._hint = hint
-        self._cued = cued
+        self._keyed = keyed
         self._groups: dict[Hashable, _Group] = {}
         self._membership: dict[str, _Group] = {}
-        self._by_cue: dict[Hashable, dict[_Group, None]] = {}
+        self._by_key: dict[Hashable, dict[_Group, None]] = {}
 
     def add(self, subject: Any) -> None:
         key = self._group_of(subject)
@@ -118,29 +118,29 @@ class GroupedWaiters:
         del group.subjects[key]
         if not group.subjects:
             del self._groups[group.key]
-            for cue in group.cues:
-                del self._by_cue[cue][group]
-                if not self._by_cue[cue]:
-                    del self._by_cue[cue]
+            for hint_key in group.hint_keys:
+                del self._by_key[hint_key][group]
+                if not self._by_key[hint_key]:
+                    del self._by_key[hint_key]
 
     def helped_by(self, change: Change) -> Iterable[str]:
-        cues = self._cued.cues_given(change) if self._cued else ANY_CUE
-        if cues is ANY_CUE:
+        hint_keys = self._keyed.keys_given(change) if self._keyed else ANY_KEY
+        if hint_keys is ANY_KEY:
             return self._ask(self._groups.values(), change)
-        if ANY_CUE not in self._by_cue and self._by_cue.keys().isdisjoint(cues):
+        if ANY_KEY not in self._by_key and self._by_key.keys().isdisjoint(hint_keys):
             return ()
-        return self._ask(self._awaiting([ANY_CUE, *cues]), change)
+        return self._ask(self._awaiting([ANY_KEY, *hint_keys]), change)
 
-    def _awaiting(self, cues: list[Hashable]) -> Iterable[_Group]:
-        return {group: None for cue in cues for group in self._by_cue.get(cue, ())}
+    def _awaiting(self, hint_keys: list[Hashable]) -> Iterable[_Group]:
+        return {group: None for hint_key in hint_keys for group in self._by_key.get(hint_key, ())}
 
     def _ask(self, groups: Iterable[_Group], change: Change) -> list[str]:
         helped = (group for group in groups if self._hint(next(iter(group.subjects.values())), change))
         return [key for group in helped for key in group.subjects]
 
     def _open(self, key: Hashable, pod: Pod) -> _Group:
-        cues = self._cued.cues_awaited(pod) if self._cued else ANY_CUE
-        group = self._groups[key] = _Group(key, frozenset((ANY_CUE,) if cues is ANY_CUE else cues))
-        for cue in group.cues:
-            self._by_cue.setdefault(cue, {})[group] = None
+        hint_keys = self._keyed.keys_awaited(pod) if self._keyed else ANY_KEY
+        group = self._groups[key] = _Group(key, frozenset((ANY_KEY,) if hint_keys is ANY_KEY else hint_keys))
+        for hint_key in group.hint_keys:
+            self._by_key.setdefault(hint_key, {})[group] = None
         return group

@@ -22,7 +22,7 @@ from roadstead.cluster.signals import (
 from roadstead.model.pod import Pod
 from roadstead.placement.group import GroupPlacer
 from roadstead.preemption.companions import Companions
-from roadstead.preemption.ledger import MOVED, EvictionLedger, Standing
+from roadstead.preemption.ledger import MOVED, EvictionLedger, EvictionState
 from roadstead.preemption.priority import Preemptor, VictimHints
 from roadstead.queueing.entry import PodEntry, Verdict
 from roadstead.queueing.queue import SchedulingQueue
@@ -35,7 +35,7 @@ from roadstead.quota.policy import Policy
 from roadstead.quota.unqueued import UnqueuedGangs
 from roadstead.quota.views import QueueView, queue_views
 from roadstead.quota.yunikorn.policy import YuniKornPolicy
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.workloads.amounts import has_flavors_for
 from roadstead.workloads.cache import QuotaCache
 from roadstead.workloads.denials import Denial, Short
@@ -277,8 +277,8 @@ class Quota(Controller):
         for workload in self.workloads.by_key.values():
             yield from workload.spec.missing
 
-    def readings(self) -> Iterable[Reading]:
-        return self.metrics.readings(self.queues(), self.workloads.by_key.values())
+    def samples(self) -> Iterable[Sample]:
+        return self.metrics.samples(self.queues(), self.workloads.by_key.values())
 
     def _object_changed(self, change: Change) -> None:
         if change.topic in _GROUP_KINDS and (source := source_of(change)):
@@ -366,25 +366,25 @@ class Quota(Controller):
 
     def _eviction_changed(self, workload: Workload, signal: PodSignal) -> None:
         """The ledger has news of one of its pods, which any policy may have evicted."""
-        pod, standing = signal.pod, self._ledger.standing(signal.pod)
-        if isinstance(signal, VictimStays) and standing is not Standing.STUCK:
+        pod, state = signal.pod, self._ledger.state(signal.pod)
+        if isinstance(signal, VictimStays) and state is not EvictionState.STUCK:
             self._assignments.discharge(self.cache.by_source.get(pod.key))
-        if standing is Standing.STUCK:
+        if state is EvictionState.STUCK:
             self._assignments.take(workload, pod.key)
-        elif standing is Standing.LEAVING and not workload.is_evicting:
+        elif state is EvictionState.LEAVING and not workload.is_evicting:
             reason = signal.eviction.reason if isinstance(signal, VictimEvicted) else ""
             if workload.is_lone or (reason not in ("", MOVED) and self._falls_apart(workload)):
                 self.effects.mark_evicted(workload, reason or "Deleted", Step.REVOKE)
             self._follow_kueues_eviction(workload)
         elif (
-            standing is not Standing.LEAVING
+            state is not EvictionState.LEAVING
             and workload.is_evicting
             and workload.is_lone
             and not workload.spec.drain
         ):
             self._lifecycle.cancel_eviction(workload)
             self._assignments.relist(workload)
-        elif standing is Standing.EVICTABLE:
+        elif state is EvictionState.EVICTABLE:
             self._lifecycle.resume_eviction(workload)
         if workload.leaf is not None:
             self.cache.note_change(workload.leaf.tree)

@@ -183,7 +183,7 @@ class Blockers:
             )
             found += self._for_room(group, NO_VICTIMS)
             needs = [] if found else [Need(Awaits.LEAVERS, result.usage)]
-        elif workload.heirs or (result.unplaced and not self._cluster.nodes):
+        elif workload.replacements or (result.unplaced and not self._cluster.nodes):
             needs = [_ANYTHING]
         else:
             needs = list(result.needs)

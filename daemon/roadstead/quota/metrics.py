@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from roadstead.cluster.clock import Clock
 from roadstead.quota.views import QueueView
-from roadstead.readings import Histogram, Reading
+from roadstead.samples import Histogram, Sample
 from roadstead.workloads.amounts import in_whole_units
 from roadstead.workloads.model import Workload
 
@@ -32,28 +32,28 @@ class QuotaMetrics:
     def count_eviction(self, workload: Workload, reason: str) -> None:
         self._evictions[workload.leaf.name if workload.leaf else "", reason] += 1
 
-    def readings(self, queues: list[QueueView], workloads: Iterable[Workload]) -> Iterator[Reading]:
-        yield Reading("kueue_admitted_workloads_total", "counter", "Admissions.", _QUEUE, self._admissions)
+    def samples(self, queues: list[QueueView], workloads: Iterable[Workload]) -> Iterator[Sample]:
+        yield Sample("kueue_admitted_workloads_total", "counter", "Admissions.", _QUEUE, self._admissions)
         text = "Admissions that quota took back."
-        yield Reading("kueue_evicted_workloads_total", "counter", text, (*_QUEUE, "reason"), self._evictions)
+        yield Sample("kueue_evicted_workloads_total", "counter", text, (*_QUEUE, "reason"), self._evictions)
         text = "The time from a workload's arrival to its admission."
-        yield Reading("kueue_admission_wait_time_seconds", "histogram", text, _QUEUE, self._waits)
+        yield Sample("kueue_admission_wait_time_seconds", "histogram", text, _QUEUE, self._waits)
         unqueued = sum(
             bool(each.waiting or each.spec.sets) and not each.assignments
             for each in workloads
             if each.leaf is None or each.key not in each.leaf.tree.pending
         )
         text = "Workloads that cannot queue yet, for want of members or of a queue."
-        yield Reading("roadstead_unqueued_workloads", "gauge", text, (), {(): unqueued})
+        yield Sample("roadstead_unqueued_workloads", "gauge", text, (), {(): unqueued})
         yield from _queue_readings([view for view in queues if view.is_leaf])
 
 
-def _queue_readings(leaves: list[QueueView]) -> Iterator[Reading]:
+def _queue_readings(leaves: list[QueueView]) -> Iterator[Sample]:
     pending = {(leaf.name, "active"): leaf.pending_active for leaf in leaves}
     pending |= {(leaf.name, "inadmissible"): leaf.pending_inadmissible for leaf in leaves}
-    yield Reading("kueue_pending_workloads", "gauge", "Workloads that wait.", (*_QUEUE, "status"), pending)
+    yield Sample("kueue_pending_workloads", "gauge", "Workloads that wait.", (*_QUEUE, "status"), pending)
     admitted = {(leaf.name,): leaf.admitted for leaf in leaves}
-    yield Reading("kueue_admitted_active_workloads", "gauge", "Workloads that hold quota.", _QUEUE, admitted)
+    yield Sample("kueue_admitted_active_workloads", "gauge", "Workloads that hold quota.", _QUEUE, admitted)
     for name, field, text in (
         ("kueue_cluster_queue_resource_usage", "used", "Quota in use."),
         ("kueue_cluster_queue_nominal_quota", "guaranteed", "Quota that is the queue's own."),
@@ -66,4 +66,4 @@ def _queue_readings(leaves: list[QueueView]) -> Iterator[Reading]:
             for leaf in leaves
             for row in leaf.quotas
         }
-        yield Reading(name, "gauge", text, _PAIR, values)
+        yield Sample(name, "gauge", text, _PAIR, values)

@@ -10,7 +10,7 @@ from roadstead.placement.group import Group, GroupPlacer, NoRoom, Placement
 from roadstead.placement.placer import ExtenderResult, Refusal
 from roadstead.placement.room import NO_VICTIMS
 from roadstead.plugins import Reads
-from roadstead.preemption.ledger import EvictionLedger, Standing
+from roadstead.preemption.ledger import EvictionLedger, EvictionState
 from roadstead.preemption.priority import REASON, ByPriority, Preemptor, why_preempted
 from roadstead.workloads.amounts import has_flavors_for, is_within, total
 from roadstead.workloads.denials import Awaits, Cause, Denial, Need
@@ -45,8 +45,8 @@ class Planner:
         if spec.sets and not workload.assignments:
             return [Ask(workload, _declared_sets(workload), wanted)]
         waiting = _needed_first(list(workload.waiting.values()), spec.set_sizes)
-        if workload.heirs and workload.is_whole:
-            waiting.sort(key=lambda member: member.pod.key not in workload.heirs)
+        if workload.replacements and workload.is_whole:
+            waiting.sort(key=lambda member: member.pod.key not in workload.replacements)
         least = Ask(workload, _by_pod_set(waiting[:wanted]), wanted)
         if spec.most is None and len(waiting) > wanted and not (workload.assignments or workload.reserved):
             return [Ask(workload, _by_pod_set(waiting), len(waiting)), least]
@@ -130,7 +130,7 @@ class Planner:
         if workload.is_evicting:
             return False
         return not records or all(
-            records[key].standing is Standing.LEAVING for key in workload.assignments if key in records
+            records[key].state is EvictionState.LEAVING for key in workload.assignments if key in records
         )
 
     def reserving(self, tree: Tree) -> list[Workload]:
@@ -216,7 +216,7 @@ class Planner:
             self.cache.charge(leaver.leaf, leaver.usage, -1)
         # One that keeps a pod off its node by anti-affinity may be anywhere.
         for key, record in self.ledger.records.items():
-            if record.standing is Standing.LEAVING and key in self.cluster.placed:
+            if record.state is EvictionState.LEAVING and key in self.cluster.placed:
                 self.cluster.remove(key)
 
     def _is_queued(self, pod: Pod) -> bool:

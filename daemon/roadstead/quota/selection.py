@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from roadstead.cluster.claims import Claim
 from roadstead.model.pod import Pod
 from roadstead.placement.group import Group, NoRoom, Placement
-from roadstead.quota.clearing import NodeClearing, VictimCost
+from roadstead.quota.node_victims import NodeVictims, VictimCost
 from roadstead.quota.planner import Planner
 from roadstead.workloads.amounts import Usage, total
 from roadstead.workloads.model import Workload
@@ -112,7 +112,7 @@ class Selection:
     def _clear_nodes_for_group(self, rules: Rules, workloads: Sequence[Workload]) -> bool:
         assert self._group is not None
         self.clear_nodes()
-        make_room = NodeClearing(self._cluster, _OnNodes(self, self._planner, rules, workloads))
+        make_room = NodeVictims(self._cluster, _OnNodes(self, self._planner, rules, workloads))
         return self._planner.placer.place_with_victims(self._group, make_room) is not None
 
     def _take_until_it_fits(self, rules: Rules) -> bool:

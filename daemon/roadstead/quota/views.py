@@ -18,7 +18,7 @@ from roadstead.workloads.proposals import Result
 from roadstead.workloads.tree import Leaf, Queue
 
 _STATES = {Place.ACTIVE: "pending", Place.IN_FLIGHT: "in-flight"}
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 class QuotaView(Struct, frozen=True):
@@ -136,7 +136,7 @@ def workload_view(
     if leaf is not None and workload.key in leaf.tree.pending:
         order = [entry.workload.key for entry in leaf.pending.in_order()]
         place = order.index(workload.key) if workload.key in order else len(order)
-        ahead = order[max(place - _MOST_LISTED, 0) : place]
+        ahead = order[max(place - _MAX_LISTED, 0) : place]
         fields |= {"position": place + 1, "ahead": [key.partition(":")[2] for key in ahead]}
     if leaf is not None and obstacle is None and (is_imagined or "position" in fields):
         fields |= _prospects(leaf, attempt(workload))
@@ -161,7 +161,7 @@ def _short_view(leaf: Leaf, shortfall: Shortfall) -> ShortView:
         if (amount := workload.usage.get(shortfall.pair))
     ]
     holders.sort(key=lambda holder: (-holder.amount, holder.workload))
-    return ShortView(*shortfall.pair, shortfall.wanted, shortfall.missing, holders[:_MOST_LISTED])
+    return ShortView(*shortfall.pair, shortfall.wanted, shortfall.missing, holders[:_MAX_LISTED])
 
 
 def _active_in(leaf: Leaf) -> int:

@@ -55,7 +55,7 @@ class SimulatedCluster:
         self._deleted_uids: set[str | None] = set()
         self._order = count()
         # The latest replacement of each pod that has had one.
-        self._heirs: dict[str, str] = {}
+        self._replacements: dict[str, str] = {}
 
     def observe(self, event: Input, now_ms: int) -> Input:
         """Takes note of an event from outside, which overrides whatever was simulated.
@@ -66,9 +66,11 @@ class SimulatedCluster:
         if not isinstance(event, Added | Modified | Deleted) or not isinstance(event.object, Pod):
             return event
         manifest = event.object
-        is_for_heir = type(event) is Deleted and OR_REPLACEMENT in manifest.metadata.annotations
-        if is_for_heir and (heir := self.pods.get(self._heirs.pop(key_of(manifest), ""))):
-            manifest = heir.manifest
+        is_for_replacement = type(event) is Deleted and OR_REPLACEMENT in manifest.metadata.annotations
+        if is_for_replacement and (
+            replacement := self.pods.get(self._replacements.pop(key_of(manifest), ""))
+        ):
+            manifest = replacement.manifest
             event = replace(event, object=manifest)
         pod = self._note(event, manifest, now_ms)
         return event if pod is None or pod.manifest is event.object else replace(event, object=pod.manifest)
@@ -199,7 +201,7 @@ class SimulatedCluster:
             annotations=old.annotations | ({RUNS: str(runs)} if RUNS in old.annotations else {}),
         )
         copy = as_pending(replace(pod.manifest, metadata=metadata))
-        self._heirs[f"{old.namespace or 'default'}/{ancestor}"] = key
+        self._replacements[f"{old.namespace or 'default'}/{ancestor}"] = key
         self.pods[key] = SimulatedPod(
             copy, pod.source, pod.run_ms, runs, ancestor=ancestor, generation=generation
         )

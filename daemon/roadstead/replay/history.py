@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from roadstead.engine import Engine
 from roadstead.model.pod import Pod
-from roadstead.replay.tally import Tally
+from roadstead.replay.tally import RunTotals
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind, Inadmissible, Unschedulable
 
@@ -32,7 +32,7 @@ class Peaks:
             self.values[step] = max(self.values[step], value)
 
 
-class History(Tally):
+class RunHistory(RunTotals):
     def __init__(self, engine: Engine) -> None:
         self.depth = Peaks()
         self.shares: dict[str, Peaks] = {}

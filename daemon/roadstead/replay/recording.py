@@ -13,7 +13,7 @@ from roadstead.manifests import Located
 from roadstead.replay.causes import Causes
 from roadstead.replay.moments import Moment, moment_ms
 from roadstead.replay.simulation import Observer
-from roadstead.replay.tally import Tally
+from roadstead.replay.tally import RunTotals
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, key_of
 from roadstead.wire.positions import Notice
@@ -31,7 +31,7 @@ class Recording:
     end_ms: int
     # The starting state, then the causes of all that followed.
     events: list[Located]
-    outcome: Tally
+    outcome: RunTotals
 
 
 def read_recording(
@@ -39,7 +39,7 @@ def read_recording(
     since: Moment | None,
     until: Moment | None,
     warn: Callable[[str], None],
-    tally_type: type[Tally] = Tally,
+    tally_type: type[RunTotals] = RunTotals,
 ) -> Recording:
     """A duration counts from the journal's start for `since`, and from `since` for `until`.
 

@@ -10,7 +10,7 @@ from roadstead.manifests.opening import Warn
 from roadstead.replay.moments import Moment, moment_ms
 from roadstead.replay.player import Timeline
 from roadstead.replay.simulation import DEFAULT_START_MS, Observer, Simulation
-from roadstead.replay.tally import Tally
+from roadstead.replay.tally import RunTotals
 from roadstead.settings import Settings
 
 _MAX_REFERENCES = 10
@@ -27,14 +27,16 @@ class Run:
     explain: bool = False
     # A recording's span, which the run covers whether or not events fill it.
     span_ms: tuple[int, int] | None = None
-    tally_type: type[Tally] = Tally
+    tally_type: type[RunTotals] = RunTotals
 
     def play(self, events: Iterable[Located], settings: Settings, warn: Warn, *observers: Observer) -> None:
         """Raises ManifestError for bad input, InvalidFieldError for bad settings, and SpanError."""
         timeline, simulation = self._prepare(events, settings, observers)
         self._complete(timeline, simulation, warn)
 
-    def tally(self, events: Iterable[Located], settings: Settings, warn: Warn, *observers: Observer) -> Tally:
+    def tally(
+        self, events: Iterable[Located], settings: Settings, warn: Warn, *observers: Observer
+    ) -> RunTotals:
         """As `play`, but also keeps count of the outcome, which takes a little longer."""
         timeline, simulation = self._prepare(events, settings, observers)
         simulation.observers.append(tally := self.tally_type(simulation.engine))

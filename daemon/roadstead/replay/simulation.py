@@ -50,7 +50,7 @@ class Simulation:
         self.withheld = withheld
         self._cycle_ms = cycle_ms
         # When the latest event or decision was.
-        self._stirred_ms = start_ms
+        self._changed_ms = start_ms
         # When each flight ends, and its cycle.
         self._flights: deque[tuple[int, int]] = deque()
         self.engine.start(EPOCH, resync=False)
@@ -58,7 +58,7 @@ class Simulation:
 
     def apply(self, event: Input) -> None:
         """Raises InvalidFieldError for an invalid object."""
-        self._stirred_ms = self.now_ms
+        self._changed_ms = self.now_ms
         self.engine.apply(self.cluster.observe(event, self.now_ms))
         for observer in self.observers:
             observer.applied(event)
@@ -71,7 +71,7 @@ class Simulation:
             decisions += [decision for each in outcomes for decision in each.decisions]
             questions = [question for each in outcomes for question in each.questions]
         if decisions:
-            self._stirred_ms = self.now_ms
+            self._changed_ms = self.now_ms
             for observer in self.observers:
                 observer.decided(decisions)
         return decisions
@@ -100,7 +100,7 @@ class Simulation:
 
     def take_reports(self) -> None:
         for event in self.cluster.due(self.now_ms):
-            self._stirred_ms = self.now_ms
+            self._changed_ms = self.now_ms
             self.engine.apply(event)
 
     def run_up_to(self, time_ms: int) -> None:
@@ -128,7 +128,7 @@ class Simulation:
     @property
     def _is_still(self) -> bool:
         """Periodic work has had its chance. Going through years more of it would only take time."""
-        return self.now_ms - self._stirred_ms >= _STILL_AFTER_MS
+        return self.now_ms - self._changed_ms >= _STILL_AFTER_MS
 
     def _next_due_ms(self, *, periodic: bool) -> int | None:
         times = [self._flights[0][0]] if self._flights else []

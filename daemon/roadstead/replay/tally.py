@@ -35,7 +35,7 @@ class Level:
         self._duration_ms += duration_ms
 
 
-class Tally(Observer):
+class RunTotals(Observer):
     """Watches an engine from its present state on. Call `close` at the end."""
 
     def __init__(self, engine: Engine) -> None:

@@ -29,13 +29,13 @@ from roadstead.journal.records import Checkpoint
 from roadstead.journal.store import MemoryStore, Store
 from roadstead.journal.stream import Stream, StreamMovedError
 from roadstead.journal.writer import Writer
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.service import logs
-from roadstead.service.culprits import gate_culprits
 from roadstead.service.hooks import Hooks
 from roadstead.service.limits import Limits
-from roadstead.service.loop import Surroundings, Term
+from roadstead.service.loop import Loop, Surroundings
 from roadstead.service.meters import Meters, single
+from roadstead.service.quarantine import quarantine
 from roadstead.service.recovery import Follower, recover
 from roadstead.service.runtime import first_of
 from roadstead.service.standby import Standby
@@ -71,7 +71,7 @@ class Daemon:
         self._meters = Meters(settings.profiles[0].scheduler_name)
         self._surroundings = Surroundings(self._meters, self._hooks, limits or Limits(), wall_clock)
         self._standby = Standby(settings, self._hooks.alive) if replicated else None
-        self._term: Term | None = None
+        self._term: Loop | None = None
         self._trouble: str | None = "recovering"
         self._has_connected = False
         self._fault_pauses = pauses(longest=_LONGEST_FAULT_PAUSE_SECONDS)
@@ -113,10 +113,10 @@ class Daemon:
             return self._trouble
         return self._term.blockage or self._state.engine.unready_reason()
 
-    def readings(self) -> Iterator[Reading]:
+    def samples(self) -> Iterator[Sample]:
         state = self.state
-        yield from state.engine.readings()
-        yield from self._meters.readings()
+        yield from state.engine.samples()
+        yield from self._meters.samples()
         yield single("leader", "gauge", "1 while this daemon is the one that decides.", bool(self._term))
         yield single("ready", "gauge", "1 while /readyz succeeds.", not self.unready_reason())
         yield single(
@@ -235,7 +235,7 @@ class Daemon:
         state.start(secrets.token_hex(6), resync=follower.is_empty)
         set_aside = follower.rejections
         if follower.fault and follower.fault.during == "cycle":
-            set_aside = set_aside + gate_culprits(state, checkpoint.engine)
+            set_aside = set_aside + quarantine(state, checkpoint.engine)
         if set_aside:
             logs.error(
                 "set events aside; see the rejected queue", count=len(set_aside), cause=set_aside[0].cause
@@ -250,7 +250,7 @@ class Daemon:
         logs.info(
             "scheduling", bus=link.address, seq=self._state.engine.seq, pods=len(self._state.engine.pods)
         )
-        self._term = Term(self._state, self._journal, link, events, self._surroundings)
+        self._term = Loop(self._state, self._journal, link, events, self._surroundings)
         try:
             await self._term.run(deliveries)
         except* EngineFaultError as errors:

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, Metri
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.utils import floatToGoString
 
-from roadstead.readings import Histogram, Reading
+from roadstead.samples import Histogram, Sample
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
@@ -21,22 +21,22 @@ class _Collected:
         return self.metrics
 
 
-def expose(readings: Iterable[Reading]) -> bytes:
-    return generate_latest(_Collected([*map(_family, readings), *PROCESS_COLLECTOR.collect()]))
+def expose(samples: Iterable[Sample]) -> bytes:
+    return generate_latest(_Collected([*map(_family, samples), *PROCESS_COLLECTOR.collect()]))
 
 
-def _family(reading: Reading) -> Metric:
-    if reading.kind == "histogram":
-        histograms = HistogramMetricFamily(reading.name, reading.help, labels=reading.labels)
-        for labels, histogram in reading.values.items():
+def _family(sample: Sample) -> Metric:
+    if sample.kind == "histogram":
+        histograms = HistogramMetricFamily(sample.name, sample.help, labels=sample.labels)
+        for labels, histogram in sample.values.items():
             assert isinstance(histogram, Histogram)
             bounds = [*map(floatToGoString, histogram.bounds), "+Inf"]
             buckets = list(zip(bounds, accumulate(histogram.counts), strict=True))
             histograms.add_metric(labels, buckets, histogram.total)
         return histograms
-    kind = GaugeMetricFamily if reading.kind == "gauge" else CounterMetricFamily
-    family = kind(reading.name, reading.help, labels=reading.labels)
-    for labels, value in reading.values.items():
+    kind = GaugeMetricFamily if sample.kind == "gauge" else CounterMetricFamily
+    family = kind(sample.name, sample.help, labels=sample.labels)
+    for labels, value in sample.values.items():
         assert not isinstance(value, Histogram)
         family.add_metric(labels, value)
     return family

@@ -68,7 +68,7 @@ class Surroundings:
     max_message_bytes: int = MAX_MESSAGE_BYTES
 
 
-class Term:
+class Loop:
     def __init__(
         self, state: State, journal: Writer, link: Link, events: Subscription, surroundings: Surroundings
     ) -> None:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from roadstead.readings import Histogram, Reading
+from roadstead.samples import Histogram, Sample
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind, Unschedulable
 
@@ -13,8 +13,8 @@ _RESULTS = {Bind: "scheduled", Unschedulable: "unschedulable"}
 
 def single(
     name: str, kind: Literal["gauge", "counter", "histogram"], meaning: str, value: float | Histogram
-) -> Reading:
-    return Reading(f"roadstead_{name}", kind, meaning, (), {(): value})
+) -> Sample:
+    return Sample(f"roadstead_{name}", kind, meaning, (), {(): value})
 
 
 def _durations() -> Histogram:
@@ -41,7 +41,7 @@ class Meters:
             if counts[kind]:
                 self._attempt_seconds[result, self._profile].observe(seconds / len(decisions), counts[kind])
 
-    def readings(self) -> Iterator[Reading]:
+    def samples(self) -> Iterator[Sample]:
         yield single("messages_total", "counter", "Messages whose events were applied.", self.messages)
         yield single(
             "duplicate_messages_total", "counter", "Messages dropped as duplicates.", self.duplicates
@@ -57,7 +57,7 @@ class Meters:
             "Time to make a batch of decisions durable and have it confirmed.",
             self.commit_seconds,
         )
-        yield Reading(
+        yield Sample(
             "scheduler_scheduling_attempt_duration_seconds",
             "histogram",
             "Time spent deciding, for each pod.",

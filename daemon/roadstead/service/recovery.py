@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from roadstead.journal import DamagedJournalError, JournalError, records
 from roadstead.journal.records import Checkpoint, Step
 from roadstead.journal.store import Source
-from roadstead.service.culprits import stand_in_for
+from roadstead.service.quarantine import substitute_for
 from roadstead.service.state import State, origin_of
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError
@@ -38,7 +38,7 @@ class Follower:
 
     state: State
     is_empty: bool
-    stand_ins: dict[_Place, Input] = field(default_factory=dict)
+    substitutes: dict[_Place, Input] = field(default_factory=dict)
     # With any of these, the state cannot be trusted.
     trips: list[_Trip] = field(default_factory=list)
     rejections: list[Rejected] = field(default_factory=list)
@@ -87,7 +87,7 @@ class Follower:
         self._messages += 1
         self.state.note(step)
         for index, recorded in enumerate(step.events):
-            event = self.stand_ins.get((self._messages, index), recorded) if self.stand_ins else recorded
+            event = self.substitutes.get((self._messages, index), recorded) if self.substitutes else recorded
             try:
                 self.state.engine.apply(event)
             except InvalidFieldError:
@@ -110,11 +110,11 @@ async def recover(settings: Settings, source: Source, on_progress: Callable[[], 
 
 
 async def _recover(settings: Settings, source: Source, on_progress: Callable[[], None]) -> Follower:
-    stand_ins: dict[_Place, Input] = {}
+    substitutes: dict[_Place, Input] = {}
     rejections: dict[_Place, Rejected] = {}
     while True:
         follower = Follower.at(settings, source.checkpoint())
-        follower.stand_ins = stand_ins
+        follower.substitutes = substitutes
         try:
             await follower.follow(source.steps(), on_progress)
         except Exception:
@@ -126,7 +126,7 @@ async def _recover(settings: Settings, source: Source, on_progress: Callable[[],
         # A later trip may be only the first one's after-effect, unless it is the same bug.
         for trip in follower.trips:
             if trip.origin == follower.trips[0].origin:
-                stand_ins[trip.position] = stand_in_for(trip.event)
+                substitutes[trip.position] = substitute_for(trip.event)
                 cause = f"set aside, because it trips a bug in the engine: {trip.origin}"
                 report = Rejected(path="", cause=cause, message_id=trip.message_id, event=trip.event)
                 rejections.setdefault(trip.position, report)

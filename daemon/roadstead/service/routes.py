@@ -5,13 +5,13 @@ from http import HTTPStatus
 
 from aiohttp.web import Request, Response
 
-from roadstead.readings import Reading
+from roadstead.samples import Sample
 from roadstead.service.exposition import CONTENT_TYPE, expose
 from roadstead.service.server import Routes
 
 
 def health_routes(
-    unready_reason: Callable[[], str | None], readings: Callable[[], Iterable[Reading]]
+    unready_reason: Callable[[], str | None], samples: Callable[[], Iterable[Sample]]
 ) -> Routes:
     async def healthz(_: Request) -> Response:
         return Response(text="ok\n")
@@ -22,6 +22,6 @@ def health_routes(
         return Response(text=f"{reason or 'ok'}\n", status=status)
 
     async def metrics(_: Request) -> Response:
-        return Response(body=expose(readings()), headers={"Content-Type": CONTENT_TYPE})
+        return Response(body=expose(samples()), headers={"Content-Type": CONTENT_TYPE})
 
     return {("GET", "/healthz"): healthz, ("GET", "/readyz"): readyz, ("GET", "/metrics"): metrics}

@@ -15,9 +15,9 @@ from roadstead.engine import Engine, Snapshot
 from roadstead.explain.listings import PLACES
 from roadstead.manifests import ManifestError, Reader
 from roadstead.queueing.entry import Place
-from roadstead.readings import Histogram
 from roadstead.replay.player import Timeline, apply
 from roadstead.replay.simulation import Observer, Simulation
+from roadstead.samples import Histogram
 from roadstead.settings import Settings
 from roadstead.testing._manifests import Json, merged
 from roadstead.wire import key_of
@@ -143,16 +143,16 @@ class Scenario:
 
     def metric(self, name: str, /, **labels: str) -> float:
         """The sum of the series with these labels. A histogram is read as `NAME_count` or `NAME_sum`."""
-        for reading in self._simulation.engine.readings():
-            endings = ("_count", "_sum") if reading.kind == "histogram" else ("",)
-            if name not in [reading.name + ending for ending in endings]:
+        for sample in self._simulation.engine.samples():
+            endings = ("_count", "_sum") if sample.kind == "histogram" else ("",)
+            if name not in [sample.name + ending for ending in endings]:
                 continue
-            if unknown := labels.keys() - set(reading.labels):
+            if unknown := labels.keys() - set(sample.labels):
                 raise ValueError(f"{name} has no label {min(unknown)!r}")
             return sum(
                 _number(value, name)
-                for series, value in reading.values.items()
-                if labels.items() <= dict(zip(reading.labels, series, strict=True)).items()
+                for series, value in sample.values.items()
+                if labels.items() <= dict(zip(sample.labels, series, strict=True)).items()
             )
         raise ValueError(f"there is no metric {name!r}")
 

@@ -1,8 +1,8 @@
 """Internal. Turns bytes and parsed documents into typed events."""
 
 from roadstead.wire.decoding import (
-    Change,
     Input,
+    ObjectEvent,
     Skipped,
     Unreadable,
     decode_body,
@@ -18,9 +18,9 @@ from roadstead.wire.kinds import KINDS, key_of
 
 __all__ = [
     "KINDS",
-    "Change",
     "Input",
     "InvalidFieldError",
+    "ObjectEvent",
     "Skipped",
     "Unreadable",
     "decode_body",

@@ -40,7 +40,7 @@ class Skipped(Struct, frozen=True, omit_defaults=True, tag_field="type", tag="SK
 Input = Event | Unreadable | Skipped
 
 
-class Change(NamedTuple):
+class ObjectEvent(NamedTuple):
     """An event about one object, parsed but not yet typed. `path` leads to the object in its document."""
 
     envelope: dict[str, Any]
@@ -119,10 +119,10 @@ def decode_exact(text: bytes) -> Event | None:
 
 def decode_value(value: Any) -> list[Input]:
     """The events in a parsed document: an event, a bare object, a `List`, or an array of those."""
-    return [decode_change(part) if isinstance(part, Change) else part for _, part in unpack(value)]
+    return [decode_change(part) if isinstance(part, ObjectEvent) else part for _, part in unpack(value)]
 
 
-def unpack(value: Any) -> Iterator[tuple[str, Change | Input]]:
+def unpack(value: Any) -> Iterator[tuple[str, ObjectEvent | Input]]:
     """The parts of a parsed document, each with the path that its own paths start from."""
     if isinstance(value, list):
         yield from ((f"[{index}]", part) for index, item in enumerate(value) for part in _parts_of(item))
@@ -130,7 +130,7 @@ def unpack(value: Any) -> Iterator[tuple[str, Change | Input]]:
         yield from (("", part) for part in _parts_of(value))
 
 
-def decode_change(change: Change) -> Input:
+def decode_change(change: ObjectEvent) -> Input:
     envelope, document, path = change
     kind = KINDS.get(document["kind"])
     name = metadata.get("name") if isinstance(metadata := document.get("metadata"), dict) else None
@@ -171,7 +171,7 @@ def _decode_loosely(text: bytes) -> list[Input]:
     return decode_value(value)
 
 
-def _parts_of(value: Any) -> Iterator[Change | Input]:
+def _parts_of(value: Any) -> Iterator[ObjectEvent | Input]:
     if not isinstance(value, dict):
         yield Unreadable("", "expected an event or a Kubernetes object")
     elif "kind" in value and "object" not in value:
@@ -206,12 +206,12 @@ def _signal(document: dict[str, Any]) -> Input:
     return event
 
 
-def _changes_in(envelope: dict[str, Any], document: Any, path: str) -> Iterator[Change | Unreadable]:
+def _changes_in(envelope: dict[str, Any], document: Any, path: str) -> Iterator[ObjectEvent | Unreadable]:
     items_path = f"{path}.items".lstrip(".")
     if not isinstance(document, dict) or not isinstance(kind := document.get("kind"), str) or not kind:
         yield Unreadable(path, "expected a Kubernetes object with a `kind`")
     elif not kind.endswith("List") or "items" not in document:
-        yield Change(envelope, document, path)
+        yield ObjectEvent(envelope, document, path)
     elif not isinstance(items := document["items"] or [], list):
         yield Unreadable(items_path, "expected a list")
     elif path.count("[") >= _DEEPEST_LIST:

@@ -118,7 +118,7 @@ class Workload:
     # The claims that hold quota for it while its victims leave, in no order. Plans do not change this.
     reserved: dict[str, Claim] = field(default_factory=dict)
     # The waiting members that replace moved pods.
-    heirs: tuple[str, ...] = ()
+    replacements: tuple[str, ...] = ()
     # What its assignments use together.
     usage: Usage = field(default_factory=dict)
     # Its entry among its leaf's admitted workloads.
@@ -181,7 +181,7 @@ class Workload:
     @property
     def holds_quota(self) -> bool:
         """Whether quota is set aside for what it waits for, so that it goes before all that have none."""
-        return bool(self.reserved or self.heirs)
+        return bool(self.reserved or self.replacements)
 
     @property
     def reserved_usage(self) -> Usage:

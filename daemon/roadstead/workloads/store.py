@@ -167,7 +167,7 @@ class WorkloadStore:
         if workload.waiting and _needs_no_admission(workload):
             for member in list(workload.waiting.values()):
                 self.assignments.assign(workload, member, {})
-        workload.heirs = tuple(self.cache.inherited_by(workload))
+        workload.replacements = tuple(self.cache.inherited_by(workload))
         self.rehome(workload)
         if _is_over(workload):
             self.drop(workload)

@@ -19,13 +19,13 @@ from roadstead.journal import JournalError, is_journal
 from roadstead.manifests import Located, ManifestError, read_events
 from roadstead.placement.catalog import policy_named
 from roadstead.replay.expectations import Json, as_saved, differences, load_expected
-from roadstead.replay.history import History
+from roadstead.replay.history import RunHistory
 from roadstead.replay.moments import Moment, parse_moment
 from roadstead.replay.rearranging import rearranged
 from roadstead.replay.recording import read_recording
 from roadstead.replay.run import Run, SpanError
 from roadstead.replay.saving import exportable, save_lines
-from roadstead.replay.tally import Tally
+from roadstead.replay.tally import RunTotals
 from roadstead.settings import Settings
 from roadstead.wire import InvalidFieldError
 from roadstead.wire.durations import parse_duration
@@ -83,7 +83,7 @@ class _Source:
     settings: Settings
     span_ms: tuple[int, int] | None = None
     # What really happened, for a journal.
-    recorded: Tally | None = None
+    recorded: RunTotals | None = None
 
 
 def replay(
@@ -107,7 +107,7 @@ def replay(
     """Run files of events, or a journal, through the scheduler in virtual time."""
     _check_flags(output, against, export, expect, update)
     _refuse_to_overwrite([*files, *filter(None, [config])], export, report, expect if update else None)
-    tally_type = _history_for(report, export) if report else Tally
+    tally_type = _history_for(report, export) if report else RunTotals
     start = parsed("--since", parse_moment, since) if since else None
     end = parsed("--until", parse_moment, until) if until else None
     cycle_ms = parsed("--cycle-time", parse_duration, cycle_time) // timedelta(milliseconds=1)
@@ -159,7 +159,7 @@ def _refuse_to_overwrite(inputs: list[Path], *outputs: Path | None) -> None:
             fail(f"{output} is one of the inputs, and would be overwritten")
 
 
-def _history_for(report: Path, export: Path | None) -> type[Tally]:
+def _history_for(report: Path, export: Path | None) -> type[RunTotals]:
     """Refuses now what would otherwise fail, or do harm, only after the run."""
     if export:
         fail("--export does not run the events, so it cannot be combined with --report")
@@ -167,7 +167,7 @@ def _history_for(report: Path, export: Path | None) -> type[Tally]:
         fail(f"--report {report}: name a file to write that ends in .html")
     if not report.parent.is_dir():
         fail(f"--report {report}: there is no folder {report.parent}")
-    return History
+    return RunHistory
 
 
 def _open(
@@ -177,7 +177,7 @@ def _open(
     quota: Quota,
     start: Moment | None,
     end: Moment | None,
-    tally_type: type[Tally],
+    tally_type: type[RunTotals],
 ) -> _Source:
     settings = with_quota(settings_from(config, policy), quota)
     if any(path.is_dir() and is_journal(path) for path in files):
@@ -220,7 +220,7 @@ def _other_settings(against: str) -> tuple[str, Settings]:
 
 def _baseline(
     run: Run, source: _Source, events: Iterable[Located], other: tuple[str, Settings] | None
-) -> tuple[str, Tally] | None:
+) -> tuple[str, RunTotals] | None:
     """What to compare the run with, if anything, and its title. The run has given the warnings already."""
     if other:
         title, settings = other
@@ -232,7 +232,7 @@ def _baseline(
     return None
 
 
-def _summarise(reporter: Reporter, tally: Tally | None, baseline: tuple[str, Tally] | None) -> None:
+def _summarise(reporter: Reporter, tally: RunTotals | None, baseline: tuple[str, RunTotals] | None) -> None:
     if tally is None:
         reporter.close()
         return
@@ -242,7 +242,7 @@ def _summarise(reporter: Reporter, tally: Tally | None, baseline: tuple[str, Tal
 
 
 def _write_report(
-    path: Path | None, files: list[Path], tally: Tally | None, baseline: tuple[str, Tally] | None
+    path: Path | None, files: list[Path], tally: RunTotals | None, baseline: tuple[str, RunTotals] | None
 ) -> None:
     if path and tally:
         write_report(path, files, [*([baseline] if baseline else []), ("This run", tally)])

@@ -16,6 +16,7 @@ _RENAMED = {
     "lapsed": "placeholders_expired",
     "vetoes": "refusals",
 }
+_RENAMED_IN_MIGRATION = {"clearings": "plans", "rests": "cooldowns", "stirs": "generation"}
 
 
 def upgraded(snapshot: Snapshot) -> Snapshot:
@@ -41,7 +42,9 @@ def _migrations(saved: Json) -> Json:
         job | {"stage": stages[job.get("evicted", False), job.get("pod_gone", False)]}
         for job in saved.get("jobs", [])
     ]
-    return saved | {"jobs": jobs}
+    reservations = [one | {"beneficiary": one["heir"]} for one in saved.get("reservations", [])]
+    renamed = {new: saved[old] for old, new in _RENAMED_IN_MIGRATION.items() if old in saved}
+    return saved | renamed | {"jobs": jobs, "reservations": reservations}
 
 
 def _quota(saved: Json) -> Json:

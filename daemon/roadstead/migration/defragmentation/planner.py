@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from roadstead.migration.context import MigrationContext, Waiter
-from roadstead.migration.defragmentation.search import Search, Solution
+from roadstead.migration.cooldowns import Cooldowns
+from roadstead.migration.defragmentation.search import MoveSearch, Solution
 from roadstead.migration.jobs import By, Jobs
-from roadstead.migration.rests import Rests
 from roadstead.migration.survey import Survey
 from roadstead.model.pod import Pod
-from roadstead.preemption.ledger import Standing
+from roadstead.preemption.ledger import EvictionState
 from roadstead.queueing.entry import Place
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.settings.migration import DefragmentationSettings
@@ -16,20 +16,20 @@ from roadstead.settings.migration import DefragmentationSettings
 _SEARCHES_PER_ROUND = 8
 
 
-class Planner:
+class DefragPlanner:
     def __init__(
         self,
         context: MigrationContext,
         settings: DefragmentationSettings,
         queue: SchedulingQueue,
         jobs: Jobs,
-        rests: Rests,
+        cooldowns: Cooldowns,
     ) -> None:
         self._context = context
         self._settings = settings
         self._queue = queue
         self._jobs = jobs
-        self._rests = rests
+        self._cooldowns = cooldowns
         # Those that earlier rounds found nothing for, while others have yet to have their turn.
         self.passed_over: set[str] = set()
 
@@ -40,7 +40,7 @@ class Planner:
         waiters = [each for each in self._waiters(survey) if each[0] not in self.passed_over]
         open_nodes = survey.destinations.uncordoned()
         for key, record in list(self._context.ledger.records.items()) if waiters else ():
-            if record.standing is Standing.LEAVING and (
+            if record.state is EvictionState.LEAVING and (
                 node := cluster.nodes.get(cluster.placed[key].node_name)
             ):
                 # Its room needs no move to come free, but is no use to a pod that moves now.
@@ -53,7 +53,7 @@ class Planner:
             self.passed_over.add(name)
             if any(_alike(pods, others) for others in hopeless):
                 continue
-            solution = Search(self._context, self._settings, survey, open_nodes).solve(pods)
+            solution = MoveSearch(self._context, self._settings, survey, open_nodes).solve(pods)
             if solution is None:
                 hopeless.append(pods)
                 continue
@@ -81,9 +81,11 @@ class Planner:
         ]
         gangs = [each for each in self._context.waiting_gangs(None) if each[1]]
         for name, pods in sorted(gangs + alone, key=lambda each: -each[1][0].priority):
-            if any(self._rests.is_past_help(pod.key) for pod in pods):
+            if self._context.ledger.is_spent(name) or any(
+                self._cooldowns.is_past_help(pod.key) for pod in pods
+            ):
                 continue
-            if any(self._rests.is_resting(pod.key, urgent=True) for pod in pods):
+            if any(self._cooldowns.is_cooling_down(pod.key, urgent=True) for pod in pods):
                 survey.held_back = True
             elif not self._jobs.count(By.BENEFICIARY, name) and not any(
                 pod.terminating or pod.key in cluster.placed or cluster.claims_open_to(pod) for pod in pods

@@ -28,7 +28,7 @@ class Solution(NamedTuple):
     moves: list[tuple[Pod, Pod]]
 
 
-class Search:
+class MoveSearch:
     """For one pod or gang, inside a plan in which the pods that are leaving have left.
 
     Each waiting pod in turn gets the node that takes the fewest moves, with every earlier move still
@@ -56,9 +56,9 @@ class Search:
         with self._cluster.plan():
             placed = []
             for pod in sorted(waiting, key=_largest_first):
-                if (seated := self._seat(pod)) is None:
+                if (fitted := self._place(pod)) is None:
                     return None
-                placed.append(seated)
+                placed.append(fitted)
             self._effort = _EFFORT
             moves = self._rehoused(self._movers) if self._movers else None
         return Solution(placed, moves) if moves else None
@@ -70,12 +70,12 @@ class Search:
             for resource in (CPU, MEMORY, GPU)
         )
 
-    def _seat(self, pod: Pod) -> Pod | None:
+    def _place(self, pod: Pod) -> Pod | None:
         self._effort = _EFFORT
         result = self._placer_for(pod).place(pod)
         if isinstance(result, Pod):
-            if seated := self._try(pod, self._cluster.nodes[result.node_name], ()):
-                return seated
+            if fitted := self._try(pod, self._cluster.nodes[result.node_name], ()):
+                return fitted
             curable = self._survey.destinations.anywhere()
         else:
             curable = result.curable
@@ -90,8 +90,8 @@ class Search:
                 if row not in candidates:
                     candidates[row] = self._candidates(pod, node)
                 for movers in self._sufficient(pod, node, candidates[row], count):
-                    if seated := self._try(pod, node, movers):
-                        return seated
+                    if fitted := self._try(pod, node, movers):
+                        return fitted
                 if self._effort <= 0:
                     return None
         return None

@@ -13,7 +13,7 @@ from roadstead.migration.context import MigrationContext
 from roadstead.migration.jobs import Jobs
 from roadstead.migration.order import PROD, priority_band
 from roadstead.migration.strategies.base import Strategy
-from roadstead.migration.strategies.gauge import Gauge
+from roadstead.migration.strategies.levels import Levels
 from roadstead.migration.survey import Survey
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import Amounts, parse_amounts
@@ -40,7 +40,7 @@ class _Scheme(NamedTuple):
     name: str
     pool: LoadPool
     prod_only: bool
-    gauge: Gauge
+    levels: Levels
 
 
 class LowNodeLoad(Strategy[LoadSettings]):
@@ -63,17 +63,17 @@ class LowNodeLoad(Strategy[LoadSettings]):
     def propose(self, survey: Survey) -> None:
         earlier, self.streaks, self._is_counting = self.streaks, {}, False
         for scheme in self._schemes(self._reported(self._unsettled())):
-            gauge, wanted = scheme.gauge, scheme.pool.consecutive_abnormalities
+            levels, wanted = scheme.levels, scheme.pool.consecutive_abnormalities
             needed = wanted + 1 if wanted > 1 else 1
             ripe = []
-            for node in self.by_name(gauge.hot()):
+            for node in self.by_name(levels.hot()):
                 key = f"{scheme.name}/{node.name}"
                 self.streaks[key] = min(earlier.get(key, 0) + 1, needed)
                 if self.streaks[key] == needed:
                     ripe.append(node)
                 else:
                     self._is_counting = True
-            loads = gauge.loads(scheme.pool.resource_weights)
+            loads = levels.loads(scheme.pool.resource_weights)
             self._relieve(survey, scheme, sorted(ripe, key=lambda node: -loads[node.row]))
 
     def cures(self, pod: Pod) -> Mask | None:
@@ -82,36 +82,36 @@ class LowNodeLoad(Strategy[LoadSettings]):
             return None
         needed, allowed = False, np.ones(len(self.nodes), dtype=np.bool_)
         for scheme in self._schemes(self._reported({})):
-            gauge = scheme.gauge
-            if gauge.members[node.row] and _concerns(scheme, pod):
-                needed |= gauge.is_hot(node.row)
-                allowed &= gauge.with_room_for(gauge.amounts(usage))
+            levels = scheme.levels
+            if levels.members[node.row] and _concerns(scheme, pod):
+                needed |= levels.is_hot(node.row)
+                allowed &= levels.with_room_for(levels.amounts(usage))
         return allowed if needed else None
 
     def _relieve(self, survey: Survey, scheme: _Scheme, hot: list[NodeState]) -> None:
-        gauge = scheme.gauge
-        cold = gauge.cold() & self.uncordoned()
+        levels = scheme.levels
+        cold = levels.cold() & self.uncordoned()
         if cold.sum() <= self.settings.number_of_nodes:
             return
         # A resource that no cold node has sets no budget.
-        budget = np.array([math.fsum(line[cold]) for line in gauge.high - gauge.usage])
-        budget[~gauge.high[:, cold].any(axis=1)] = np.inf
+        budget = np.array([math.fsum(line[cold]) for line in levels.high - levels.usage])
+        budget[~levels.high[:, cold].any(axis=1)] = np.inf
         for node in hot:
             for pod, amounts in self._candidates(survey, scheme, node):
                 if (budget <= 0).any() or survey.is_full:
                     return
-                if gauge.relieves(node.row, amounts) and survey.may_add(pod):
-                    allowed = cold & gauge.with_room_for(amounts)
+                if levels.relieves(node.row, amounts) and survey.may_add(pod):
+                    allowed = cold & levels.with_room_for(amounts)
                     if room := survey.propose(pod, allowed, f"node {node.name} is overloaded"):
-                        gauge.shift(amounts, node.row, self.cluster.nodes[room.node_name].row)
+                        levels.shift(amounts, node.row, self.cluster.nodes[room.node_name].row)
                         budget -= amounts
 
     def _candidates(self, survey: Survey, scheme: _Scheme, node: NodeState) -> list[tuple[Pod, Array]]:
-        gauge = scheme.gauge
+        levels = scheme.levels
         usages = {key: self._usage_of(pod) for key, pod in node.pods.items() if _concerns(scheme, pod)}
-        amounts = {key: gauge.amounts(usage) for key, usage in usages.items() if usage is not None}
-        excess = gauge.usage[:, node.row] - gauge.high[:, node.row]
-        weights = np.array([scheme.pool.resource_weights.get(name, 1) for name in gauge.resources])
+        amounts = {key: levels.amounts(usage) for key, usage in usages.items() if usage is not None}
+        excess = levels.usage[:, node.row] - levels.high[:, node.row]
+        weights = np.array([scheme.pool.resource_weights.get(name, 1) for name in levels.resources])
         pods = survey.movable(
             [node.pods[key] for key in amounts], lambda pod: -relief(amounts[pod.key], excess, weights)
         )
@@ -136,8 +136,8 @@ class LowNodeLoad(Strategy[LoadSettings]):
                         for name in low.keys() | high.keys()
                     }
                     from_mean = pool.use_deviation_thresholds
-                    gauge = Gauge(self.nodes, usage, members, low, high, from_mean=from_mean)
-                    yield _Scheme(f"{index}{'-prod' * prod_only}", pool, prod_only, gauge)
+                    levels = Levels(self.nodes, usage, members, low, high, from_mean=from_mean)
+                    yield _Scheme(f"{index}{'-prod' * prod_only}", pool, prod_only, levels)
 
     def _reported(self, unsettled: dict[str, float]) -> dict[str, Amounts]:
         """The usage of the nodes whose metrics are fresh. One that has no time stamp never expires."""

@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from roadstead.cluster.census import Census
 from roadstead.cluster.columns import EVERY_ROW, Array, Mask
 from roadstead.cluster.domains import UNLABELLED
 from roadstead.cluster.node_state import NodeState
+from roadstead.cluster.topology_counts import TopologyCounts
 from roadstead.migration.context import MigrationContext
 from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.survey import Survey
@@ -24,7 +24,7 @@ class AntiAffinity(Strategy[StrategySettings]):
 
     def __init__(self, context: MigrationContext, settings: StrategySettings) -> None:
         super().__init__(context, settings)
-        self._census = Census.of(context.cluster)
+        self._topology_counts = TopologyCounts.of(context.cluster)
 
     def propose(self, survey: Survey) -> None:
         pods = (pod for pod in self.cluster.placed.values() if pod.shape.anti_affinity.required)
@@ -36,16 +36,16 @@ class AntiAffinity(Strategy[StrategySettings]):
         if not self._is_crowded(pod):
             return None
         clear = np.ones(len(self.nodes), dtype=np.bool_)
-        for query, topology, _ in self._census.terms_of(pod).avoided:
-            counts = self._census.matching(query, topology)
+        for query, topology, _ in self._topology_counts.terms_of(pod).avoided:
+            counts = self._topology_counts.matching(query, topology)
             clear &= counts.domains.of_nodes(counts.values == 0, EVERY_ROW)
         return clear
 
     def _is_crowded(self, pod: Pod) -> bool:
         node = self.cluster.nodes.get(pod.node_name)
-        for query, topology, _ in self._census.terms_of(pod).avoided if node else ():
+        for query, topology, _ in self._topology_counts.terms_of(pod).avoided if node else ():
             staying = query._replace(skips_terminating=True)
-            counts = self._census.matching(staying, topology)
+            counts = self._topology_counts.matching(staying, topology)
             assert node is not None
             itself = staying.matches(pod, self.cluster.objects)
             if counts.domains.codes[node.row] != UNLABELLED and counts.at(node.row) > itself:

@@ -7,8 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from roadstead.cluster.census import Census
 from roadstead.cluster.columns import EVERY_ROW, Mask
+from roadstead.cluster.topology_counts import TopologyCounts
 from roadstead.migration.context import MigrationContext
 from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.survey import Survey
@@ -24,7 +24,7 @@ class TopologySpread(Strategy[SpreadSettings]):
 
     def __init__(self, context: MigrationContext, settings: SpreadSettings) -> None:
         super().__init__(context, settings)
-        self._census = Census.of(context.cluster)
+        self._topology_counts = TopologyCounts.of(context.cluster)
         own_only = SpreadArgs(defaulting_type="List")
         kinds = (True, False) if settings.include_soft_constraints else (True,)
         self._sources = [ConstraintSource(context.cluster.objects, own_only, hard=hard) for hard in kinds]
@@ -42,7 +42,7 @@ class TopologySpread(Strategy[SpreadSettings]):
     def cures(self, pod: Pod) -> Mask | None:
         curing = None
         for constraint in self._broken(pod):
-            counts = self._census.matching(constraint.query, constraint.topology)
+            counts = self._topology_counts.matching(constraint.query, constraint.topology)
             roomy = counts.values < counts.lowest() + constraint.max_skew
             allowed = counts.domains.of_nodes(roomy, EVERY_ROW) & (counts.domains.counted > 0)
             curing = allowed if curing is None else curing & allowed
@@ -59,7 +59,7 @@ class TopologySpread(Strategy[SpreadSettings]):
             rows = np.array([nodes[pod.node_name].row for pod in pods])
             skewed = np.zeros(len(pods), dtype=np.bool_)
             for constraint in self._own_constraints(pods[0]):
-                counts = self._census.matching(constraint.query, constraint.topology)
+                counts = self._topology_counts.matching(constraint.query, constraint.topology)
                 if (codes := counts.domains.counted[rows]).any():
                     skewed |= counts.values[codes] > counts.lowest() + constraint.max_skew
             yield from compress(pods, skewed.tolist())
@@ -91,6 +91,6 @@ class TopologySpread(Strategy[SpreadSettings]):
 
     def _excess(self, pod: Pod, constraint: Constraint) -> int:
         """By how much the skew of the pod's domain is over the limit."""
-        counts = self._census.matching(constraint.query, constraint.topology)
+        counts = self._topology_counts.matching(constraint.query, constraint.topology)
         row = self.cluster.nodes[pod.node_name].row
         return counts.at(row) - counts.lowest() - constraint.max_skew if counts.domains.counted[row] else 0

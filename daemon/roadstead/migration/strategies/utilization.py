@@ -4,7 +4,7 @@ from roadstead.cluster.columns import Mask
 from roadstead.cluster.node_state import NodeState
 from roadstead.migration.eligibility import is_tied_to_node
 from roadstead.migration.strategies.base import Strategy
-from roadstead.migration.strategies.gauge import Gauge
+from roadstead.migration.strategies.levels import Levels
 from roadstead.migration.survey import Survey
 from roadstead.model.pod import Pod
 from roadstead.settings.migration import HighUtilizationSettings, LowUtilizationSettings
@@ -16,30 +16,30 @@ class LowNodeUtilization(Strategy[LowUtilizationSettings]):
     name = "lowNodeUtilization"
 
     def propose(self, survey: Survey) -> None:
-        gauge = self._gauge()
-        cold, loads = gauge.cold(), gauge.loads({})
+        levels = self._levels()
+        cold, loads = levels.cold(), levels.loads({})
         if cold.sum() <= self.settings.number_of_nodes:
             return
-        for node in sorted(self.by_name(gauge.hot()), key=lambda node: -loads[node.row]):
+        for node in sorted(self.by_name(levels.hot()), key=lambda node: -loads[node.row]):
             for pod in survey.movable(node.pods.values()):
-                amounts = gauge.amounts(dict(pod.shape.demand))
-                if gauge.relieves(node.row, amounts) and survey.may_add(pod):
+                amounts = levels.amounts(dict(pod.shape.demand))
+                if levels.relieves(node.row, amounts) and survey.may_add(pod):
                     message = f"node {node.name} is over its target utilization"
-                    if room := survey.propose(pod, cold & gauge.with_room_for(amounts), message):
-                        gauge.shift(amounts, node.row, self.cluster.nodes[room.node_name].row)
+                    if room := survey.propose(pod, cold & levels.with_room_for(amounts), message):
+                        levels.shift(amounts, node.row, self.cluster.nodes[room.node_name].row)
             if survey.is_full:
                 return
 
     def cures(self, pod: Pod) -> Mask | None:
-        gauge, node = self._gauge(), self.cluster.nodes.get(pod.node_name)
-        amounts = gauge.amounts(dict(pod.shape.demand))
-        return gauge.with_room_for(amounts) if node and gauge.relieves(node.row, amounts) else None
+        levels, node = self._levels(), self.cluster.nodes.get(pod.node_name)
+        amounts = levels.amounts(dict(pod.shape.demand))
+        return levels.with_room_for(amounts) if node and levels.relieves(node.row, amounts) else None
 
-    def _gauge(self) -> Gauge:
+    def _levels(self) -> Levels:
         low, high = self.settings.thresholds, self.settings.target_thresholds
         usage = {name: self.nodes.requested(name) for name in low.keys() | high.keys()}
         members = self.uncordoned()
-        return Gauge(self.nodes, usage, members, low, high, from_mean=self.settings.use_deviation_thresholds)
+        return Levels(self.nodes, usage, members, low, high, from_mean=self.settings.use_deviation_thresholds)
 
 
 class HighNodeUtilization(Strategy[HighUtilizationSettings]):
@@ -48,9 +48,9 @@ class HighNodeUtilization(Strategy[HighUtilizationSettings]):
     name = "highNodeUtilization"
 
     def propose(self, survey: Survey) -> None:
-        gauge = self._gauge()
-        idle, loads = gauge.cold(), gauge.loads({})
-        busy = gauge.members & ~idle
+        levels = self._levels()
+        idle, loads = levels.cold(), levels.loads({})
+        busy = levels.members & ~idle
         if idle.sum() <= self.settings.number_of_nodes or not busy.any():
             return
         for node in sorted(self.by_name(idle), key=lambda node: loads[node.row]):
@@ -60,9 +60,9 @@ class HighNodeUtilization(Strategy[HighUtilizationSettings]):
                 return
 
     def cures(self, pod: Pod) -> Mask | None:
-        gauge, node = self._gauge(), self.cluster.nodes.get(pod.node_name)
-        idle = gauge.cold()
-        return gauge.members & ~idle if node and idle[node.row] else None
+        levels, node = self._levels(), self.cluster.nodes.get(pod.node_name)
+        idle = levels.cold()
+        return levels.members & ~idle if node and idle[node.row] else None
 
     def _emptying(self, survey: Survey, node: NodeState, busy: Mask) -> list[Pod]:
         """The pods to move, or none: moving only some would disturb them and free no node."""
@@ -74,6 +74,6 @@ class HighNodeUtilization(Strategy[HighUtilizationSettings]):
             all_go = len(movable) == len(pods) and all(survey.try_move(pod, busy) for pod in movable)
         return movable if all_go else []
 
-    def _gauge(self) -> Gauge:
+    def _levels(self) -> Levels:
         usage = {name: self.nodes.requested(name) for name in self.settings.thresholds}
-        return Gauge(self.nodes, usage, self.uncordoned(), self.settings.thresholds, {})
+        return Levels(self.nodes, usage, self.uncordoned(), self.settings.thresholds, {})

@@ -12,7 +12,7 @@ from roadstead.model.pod import WHOLE_GPU
 from roadstead.model.quantity import GPU
 from roadstead.placement.extensions import Assigner, FollowsResources, SeesClaims
 from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic
-from roadstead.queueing.hints import Cued, Cues
+from roadstead.queueing.hints import HasHintKeys, HintKeys
 
 _REASON = f"Insufficient {GPU}"
 _TOO_SMALL = "node(s) had no GPU that is labelled with that much memory"
@@ -27,7 +27,7 @@ class GpuNeed(NamedTuple):
     level: int
 
 
-class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], SeesClaims, Cued):
+class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], SeesClaims, HasHintKeys):
     reads = Reads.NODE_AND_PODS
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_ALLOCATABLE, Topic.NODE_LABELS, Topic.POD_DELETED})
     incurable = frozenset({_TOO_SMALL})
@@ -62,10 +62,10 @@ class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], 
     def hint(self, pod: Pod, change: Change) -> bool:
         return _may_free_gpus(change) and super().hint(pod, change)
 
-    def cues_awaited(self, pod: Pod) -> Cues:
+    def keys_awaited(self, pod: Pod) -> HintKeys:
         return (GPU,)
 
-    def cues_given(self, change: Change) -> Cues:
+    def keys_given(self, change: Change) -> HintKeys:
         return (GPU,) if _may_free_gpus(change) else ()
 
     def departs(self, state: GpuNeed, nodes: Nodes) -> Mask:

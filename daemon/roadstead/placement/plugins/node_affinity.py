@@ -30,7 +30,7 @@ from roadstead.plugins import (
     Topic,
     UnschedulableError,
 )
-from roadstead.queueing.hints import ANY_CUE, Cued, Cues
+from roadstead.queueing.hints import ANY_KEY, HasHintKeys, HintKeys
 from roadstead.settings.base import Section
 from roadstead.wire import InvalidFieldError
 from roadstead_schemas.meta import Requirement
@@ -45,7 +45,7 @@ class NodeAffinityArgs(Section, frozen=True, kw_only=True):
     added_affinity: NodeAffinity = NodeAffinity()
 
 
-class NamedNodes(Filter[tuple[str, ...]], Cued, ForSpecialPods):
+class NamedNodes(Filter[tuple[str, ...]], HasHintKeys, ForSpecialPods):
     """When every term names its nodes, as a DaemonSet's does, the others are ruled out before all else."""
 
     name = "NodeAffinity"
@@ -66,10 +66,10 @@ class NamedNodes(Filter[tuple[str, ...]], Cued, ForSpecialPods):
     def filter_node(self, state: tuple[str, ...], node: Node) -> str | None:
         return None if node.name in state else _UNNAMED
 
-    def cues_awaited(self, pod: Pod) -> Cues:
+    def keys_awaited(self, pod: Pod) -> HintKeys:
         return _names_in(pod.shape.node_rule)
 
-    def cues_given(self, change: Change) -> Cues:
+    def keys_given(self, change: Change) -> HintKeys:
         return (change.node_name,)
 
 
@@ -102,7 +102,7 @@ class AddedNodes(Filter[NodeRule], DependsOnArgs):
         return None if state.matches(node.name, node.labels) else _NOT_ADDED
 
 
-class RequiredNodes(Filter[NodeRule], Cued, ForSpecialPods):
+class RequiredNodes(Filter[NodeRule], HasHintKeys, ForSpecialPods):
     name = "NodeAffinity"
     reads = Reads.NODE
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_LABELS})
@@ -116,16 +116,16 @@ class RequiredNodes(Filter[NodeRule], Cued, ForSpecialPods):
     def filter_node(self, state: NodeRule, node: Node) -> str | None:
         return None if state.matches(node.name, node.labels) else _MISMATCH
 
-    def cues_awaited(self, pod: Pod) -> Cues:
+    def keys_awaited(self, pod: Pod) -> HintKeys:
         """The labels that would meet a requirement, and those of which a new node must have one."""
         if (rule := pod.shape.node_rule) is None:
-            return ANY_CUE
-        cues: list[Hashable] = [(Topic.NODE_ADDED, label) for label in rule.telltale_labels]
+            return ANY_KEY
+        hint_keys: list[Hashable] = [(Topic.NODE_ADDED, label) for label in rule.telltale_labels]
         for requirement in rule.label_requirements:
-            cues += labels_meeting(requirement) or [requirement.key]
-        return cues
+            hint_keys += labels_meeting(requirement) or [requirement.key]
+        return hint_keys
 
-    def cues_given(self, change: Change) -> Cues:
+    def keys_given(self, change: Change) -> HintKeys:
         if change.topic == Topic.NODE_ADDED:
             node = self.cluster.nodes.get(change.node_name)
             return [(Topic.NODE_ADDED, label) for label in (None, *node.labels.items())] if node else ()

@@ -6,14 +6,14 @@ from roadstead.cluster.columns import Codes
 from roadstead.model.shape import HostPort
 from roadstead.placement.extensions import ForSpecialPods, ReadsLoads
 from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic
-from roadstead.queueing.hints import ANY_CUE, Cued, Cues
+from roadstead.queueing.hints import ANY_KEY, HasHintKeys, HintKeys
 
 _REASON = "node(s) didn't have free ports for the requested pod ports"
 
 Ports = tuple[HostPort, ...]
 
 
-class NodePorts(Filter[Ports], ReadsLoads, Cued, ForSpecialPods):
+class NodePorts(Filter[Ports], ReadsLoads, HasHintKeys, ForSpecialPods):
     reads = Reads.NODE_AND_PODS
     topics = frozenset({Topic.NODE_ADDED, Topic.POD_DELETED})
 
@@ -32,11 +32,11 @@ class NodePorts(Filter[Ports], ReadsLoads, Cued, ForSpecialPods):
     def hint(self, pod: Pod, change: Change) -> bool:
         return change.topic == Topic.NODE_ADDED or _clash(_by_number(pod.shape.ports), change.old.shape.ports)
 
-    def cues_awaited(self, pod: Pod) -> Cues:
+    def keys_awaited(self, pod: Pod) -> HintKeys:
         return [port.number for port in pod.shape.ports]
 
-    def cues_given(self, change: Change) -> Cues:
-        return ANY_CUE if change.topic == Topic.NODE_ADDED else self.cues_awaited(change.old)
+    def keys_given(self, change: Change) -> HintKeys:
+        return ANY_KEY if change.topic == Topic.NODE_ADDED else self.keys_awaited(change.old)
 
 
 def _by_number(ports: Ports) -> dict[int, list[HostPort]]:

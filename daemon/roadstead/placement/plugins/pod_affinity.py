@@ -6,14 +6,14 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from roadstead.cluster.census import Census, OwnTerms, Term
 from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.domains import DomainCounts
+from roadstead.cluster.topology_counts import OwnTerms, Term, TopologyCounts
 from roadstead.model.pod_query import PodQuery, namespace_labels, shelves_of
 from roadstead.model.selectors import matches
 from roadstead.placement.plugins.masks import first_reasons
 from roadstead.plugins import Change, Cluster, Filter, Mask, Node, Nodes, Pod, Topic
-from roadstead.queueing.hints import ANY_CUE, Cued, Cues
+from roadstead.queueing.hints import ANY_KEY, HasHintKeys, HintKeys
 from roadstead.settings.base import Section
 from roadstead_schemas.policy import Namespace
 
@@ -35,7 +35,7 @@ class Relations(NamedTuple):
     repelling: list[Term]
 
 
-class RequiredPods(Filter[Relations], Cued):
+class RequiredPods(Filter[Relations], HasHintKeys):
     name = "InterPodAffinity"
     topics = _POD_TOPICS | {Topic.NODE_ADDED, Topic.NODE_DELETED, Topic.NODE_LABELS, Namespace.__name__}
     incurable = frozenset({_NO_PARTNER})
@@ -43,15 +43,15 @@ class RequiredPods(Filter[Relations], Cued):
 
     def __init__(self, cluster: Cluster, args: AffinityArgs) -> None:
         super().__init__(cluster, args)
-        self._census = Census.of(cluster)
+        self._topology_counts = TopologyCounts.of(cluster)
 
     def prepare(self, pod: Pod) -> Relations | None:
-        repelling = self._census.repelling.about(pod)
+        repelling = self._topology_counts.repelling.about(pod)
         if repelling:
             # A key that no node has makes no domain, and is not worth a count.
             repelling = [term for term in repelling if self.cluster.table.labels.rows_with(term.topology.key)]
         if repelling or pod.shape.affinity.required or pod.shape.anti_affinity.required:
-            return Relations(pod, self._census.terms_of(pod), repelling)
+            return Relations(pod, self._topology_counts.terms_of(pod), repelling)
         return None
 
     def filter(self, state: Relations, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
@@ -66,18 +66,18 @@ class RequiredPods(Filter[Relations], Cued):
 
     def shared_keys(self, pods: list[Pod]) -> tuple[str, ...]:
         """The keys in which these pods must all share a domain, as they are each other's only partners."""
-        census, own = self._census, [self._census.terms_of(pod) for pod in pods]
+        topology_counts, own = self._topology_counts, [self._topology_counts.terms_of(pod) for pod in pods]
         partner = own[0].partner
         if partner is None or any(terms.wanted != own[0].wanted for terms in own):
             return ()
         if not all(partner.matches(pod, self.cluster.objects) for pod in pods):
             return ()
-        if any(census.matching(partner, term.topology).values.any() for term in own[0].wanted):
+        if any(topology_counts.matching(partner, term.topology).values.any() for term in own[0].wanted):
             return ()
         return tuple(sorted({term.topology.key for term in own[0].wanted}))
 
     def hint(self, pod: Pod, change: Change) -> bool:
-        own = self._census.terms_of(pod)
+        own = self._topology_counts.terms_of(pod)
         if change.topic in _POD_TOPICS:
             versions = change.old, change.new
             return self._brings_partner(pod, own.partner, *versions) or self._stops_blocking(
@@ -101,50 +101,54 @@ class RequiredPods(Filter[Relations], Cued):
 
     def hint_group(self, pod: Pod) -> Hashable:
         # The priority decides which claims, with their anti-affinity, the pod has to respect.
-        return pod.namespace, frozenset(pod.labels.items()), pod.priority, self._census.terms_of(pod)
+        return pod.namespace, frozenset(pod.labels.items()), pod.priority, self._topology_counts.terms_of(pod)
 
-    def cues_awaited(self, pod: Pod) -> Cues:
-        own = self._census.terms_of(pod)
-        cues: list[Hashable] = [(_REPELLED, shelf) for shelf in shelves_of(pod)]
-        cues += [term.topology.key for term in own.wanted + own.avoided]
-        cues += [(Topic.NODE_ADDED, term.topology.key) for term in own.wanted] or [(Topic.NODE_ADDED, None)]
-        cues.append((Namespace, pod.namespace))
+    def keys_awaited(self, pod: Pod) -> HintKeys:
+        own = self._topology_counts.terms_of(pod)
+        hint_keys: list[Hashable] = [(_REPELLED, shelf) for shelf in shelves_of(pod)]
+        hint_keys += [term.topology.key for term in own.wanted + own.avoided]
+        hint_keys += [(Topic.NODE_ADDED, term.topology.key) for term in own.wanted] or [
+            (Topic.NODE_ADDED, None)
+        ]
+        hint_keys.append((Namespace, pod.namespace))
         for query in own.queries:
-            cues += query.shelves
-            cues += [(Namespace, None)] * query.reads_namespace_labels
-        return cues
+            hint_keys += query.shelves
+            hint_keys += [(Namespace, None)] * query.reads_namespace_labels
+        return hint_keys
 
-    def cues_given(self, change: Change) -> Cues:
+    def keys_given(self, change: Change) -> HintKeys:
         old, new = change.old, change.new
         if change.topic in _POD_TOPICS:
             shelves = shelves_of(old, new)
             if old is None or not old.shape.anti_affinity.required:
                 return shelves
-            avoided = self._census.terms_of(old).avoided
+            avoided = self._topology_counts.terms_of(old).avoided
             return [*shelves, *((_REPELLED, shelf) for term in avoided for shelf in term.query.shelves)]
         if change.topic == Topic.NODE_ADDED:
             return [(Topic.NODE_ADDED, key) for key in (None, *new.manifest.metadata.labels)]
         if change.topic == Topic.NODE_DELETED:
-            return ANY_CUE if self.cluster.pods_on(change.node_name) else ()
+            return ANY_KEY if self.cluster.pods_on(change.node_name) else ()
         if change.topic == Topic.NODE_LABELS:
             keys, is_claimed = changed_label_keys(old, new), change.node_name in self.cluster.claimed_nodes
-            return ANY_CUE if is_claimed or not keys.isdisjoint(self._census.repelling.keys) else keys
+            return (
+                ANY_KEY if is_claimed or not keys.isdisjoint(self._topology_counts.repelling.keys) else keys
+            )
         return (Namespace, None), (Namespace, (old or new).metadata.name)
 
     def _tests(self, state: Relations) -> Iterator[tuple[str, DomainCounts, bool | None]]:
         """Reasons in order, with whether a node's domain must have some such pods, none, or just exist."""
-        census, (wanted, avoided, _, partner) = self._census, state.own
+        topology_counts, (wanted, avoided, _, partner) = self._topology_counts, state.own
         if partner is not None:
-            partners = [census.matching(partner, term.topology) for term in wanted]
+            partners = [topology_counts.matching(partner, term.topology) for term in wanted]
             is_first = not any(np.count_nonzero(counts.values) for counts in partners) and partner.matches(
                 state.pod, self.cluster.objects
             )
             for counts in partners:
                 yield _NO_PARTNER, counts, None if is_first else True
         for term in avoided:
-            yield _AVOIDS, census.matching(term.query, term.topology), False
+            yield _AVOIDS, topology_counts.matching(term.query, term.topology), False
         for term in state.repelling:
-            yield _REPELLED, census.holding(census.repelling, term), False
+            yield _REPELLED, topology_counts.holding(topology_counts.repelling, term), False
 
     def _brings_partner(self, pod: Pod, partner: PodQuery | None, old: Pod | None, new: Pod | None) -> bool:
         objects = self.cluster.objects
@@ -161,12 +165,12 @@ class RequiredPods(Filter[Relations], Cued):
 
     def _keys_against(self, pod: Pod, other: Pod | None) -> set[str]:
         """The topology keys by which the other pod's anti-affinity keeps this one away."""
-        terms = self._census.terms_of(other).avoided if other else ()
+        terms = self._topology_counts.terms_of(other).avoided if other else ()
         return {term.topology.key for term in terms if term.query.matches(pod, self.cluster.objects)}
 
     def _keys(self, pod: Pod, own: OwnTerms, node_name: str) -> set[str]:
         """The labels of this node that matter to the pod."""
-        terms = (*own.wanted, *own.avoided, *self._census.repelling.about(pod))
+        terms = (*own.wanted, *own.avoided, *self._topology_counts.repelling.about(pod))
         keys = {term.topology.key for term in terms}
         if node := self.cluster.claimed_nodes.get(node_name):
             keys.update(*(self._keys_against(pod, claimant) for claimant in node.claimants(pod.priority)))

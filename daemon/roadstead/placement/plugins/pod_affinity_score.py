@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from roadstead.cluster.census import Census, Term
 from roadstead.cluster.domains import DomainCounts, Domains
+from roadstead.cluster.topology_counts import Term, TopologyCounts
 from roadstead.placement.plugins.pod_affinity import AffinityArgs
 from roadstead.plugins import Array, Cluster, Nodes, Pod, Scorer
 
@@ -21,14 +21,14 @@ class PreferredPods(Scorer[Leanings]):
 
     def __init__(self, cluster: Cluster, args: AffinityArgs) -> None:
         super().__init__(cluster, args)
-        self._census = Census.of(cluster)
+        self._topology_counts = TopologyCounts.of(cluster)
 
     def prepare(self, pod: Pod) -> Leanings | None:
         if pod.shape.affinity.preferred or pod.shape.anti_affinity.preferred:
-            return self._census.terms_of(pod).preferred, self._census.weighing.about(pod)
+            return self._topology_counts.terms_of(pod).preferred, self._topology_counts.weighing.about(pod)
         if self.args.ignore_preferred_terms_of_existing_pods:
             return None
-        theirs = self._census.weighing.about(pod)
+        theirs = self._topology_counts.weighing.about(pod)
         return ((), theirs) if theirs else None
 
     def score(self, state: Leanings, nodes: Nodes) -> Array:
@@ -47,8 +47,11 @@ class PreferredPods(Scorer[Leanings]):
         return np.floor(scaled, out=scaled)
 
     def _weighted(self, state: Leanings) -> Iterator[tuple[int, DomainCounts]]:
-        census, (own, theirs) = self._census, state
+        topology_counts, (own, theirs) = self._topology_counts, state
         for term in own:
-            yield term.weight, census.matching(term.query, term.topology)
+            yield term.weight, topology_counts.matching(term.query, term.topology)
         for term in theirs:
-            yield term.weight or self.args.hard_pod_affinity_weight, census.holding(census.weighing, term)
+            yield (
+                term.weight or self.args.hard_pod_affinity_weight,
+                topology_counts.holding(topology_counts.weighing, term),
+            )

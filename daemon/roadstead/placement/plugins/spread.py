@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from roadstead.cluster.census import Census
 from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.columns import floor_divide
 from roadstead.cluster.domains import UNLABELLED, DomainCounts
+from roadstead.cluster.topology_counts import TopologyCounts
 from roadstead.model.node import Node as NodeVersion
 from roadstead.model.pod_query import shelves_of
 from roadstead.model.topology import OWNER_KINDS
@@ -22,7 +22,7 @@ from roadstead.placement.plugins.spread_constraints import (
     SpreadArgs,
 )
 from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Scorer, Topic
-from roadstead.queueing.hints import ANY_CUE, Cued, Cues
+from roadstead.queueing.hints import ANY_KEY, HasHintKeys, HintKeys
 from roadstead_schemas.apps import Service
 
 _SKEWED = "node(s) didn't match pod topology spread constraints"
@@ -32,7 +32,7 @@ _POD_TOPICS = frozenset({Topic.POD_ADDED, Topic.POD_DELETED, Topic.POD_LABELS, T
 _NODE_TOPICS = frozenset({Topic.NODE_ADDED, Topic.NODE_DELETED, Topic.NODE_LABELS, Topic.NODE_TAINTS})
 
 
-class HardSpread(Filter[Constraints], Cued):
+class HardSpread(Filter[Constraints], HasHintKeys):
     name = "PodTopologySpread"
     topics = _POD_TOPICS | _NODE_TOPICS | {Service.__name__, *OWNER_KINDS}
     incurable = frozenset({_UNLABELLED})
@@ -40,7 +40,7 @@ class HardSpread(Filter[Constraints], Cued):
 
     def __init__(self, cluster: Cluster, args: SpreadArgs) -> None:
         super().__init__(cluster, args)
-        self._census = Census.of(cluster)
+        self._topology_counts = TopologyCounts.of(cluster)
         self._source = ConstraintSource(cluster.objects, args, hard=True)
 
     def prepare(self, pod: Pod) -> Constraints | None:
@@ -51,7 +51,7 @@ class HardSpread(Filter[Constraints], Cued):
 
     def _reasons(self, state: Constraints, nodes: Nodes) -> Iterator[tuple[str, Mask]]:
         for constraint in state:
-            counts = self._census.matching(constraint.query, constraint.topology)
+            counts = self._topology_counts.matching(constraint.query, constraint.topology)
             if not counts.domains.is_complete:
                 yield _UNLABELLED, counts.domains.unlabelled[nodes.rows]
             crowded = counts.values > _most_allowed(constraint, counts)
@@ -61,7 +61,7 @@ class HardSpread(Filter[Constraints], Cued):
         for constraint in state:
             if constraint.topology.key not in node.labels:
                 return _UNLABELLED
-            counts = self._census.matching(constraint.query, constraint.topology)
+            counts = self._topology_counts.matching(constraint.query, constraint.topology)
             if counts.at(node.row) > _most_allowed(constraint, counts):
                 return _SKEWED
         return None
@@ -87,12 +87,12 @@ class HardSpread(Filter[Constraints], Cued):
         rules = pod.shape.node_rule, pod.spec.tolerations
         return pod.namespace, frozenset(pod.labels.items()), pod.controller, rules, pod.priority
 
-    def cues_awaited(self, pod: Pod) -> Cues:
+    def keys_awaited(self, pod: Pod) -> HintKeys:
         if not pod.shape.spread or not (constraints := self._source.of(pod)):
-            return ANY_CUE
-        return [cue for constraint in constraints for cue in _cues_of(constraint)]
+            return ANY_KEY
+        return [hint_key for constraint in constraints for hint_key in _keys_of(constraint)]
 
-    def cues_given(self, change: Change) -> Cues:
+    def keys_given(self, change: Change) -> HintKeys:
         old, new = change.old, change.new
         if change.topic in _POD_TOPICS:
             return shelves_of(old, new)
@@ -111,7 +111,7 @@ class SoftSpread(Scorer[Constraints]):
 
     def __init__(self, cluster: Cluster, args: SpreadArgs) -> None:
         super().__init__(cluster, args)
-        self._census = Census.of(cluster)
+        self._topology_counts = TopologyCounts.of(cluster)
         self._source = ConstraintSource(cluster.objects, args, hard=False)
 
     def prepare(self, pod: Pod) -> Constraints | None:
@@ -119,7 +119,7 @@ class SoftSpread(Scorer[Constraints]):
 
     def score(self, state: Constraints, nodes: Nodes) -> Array:
         """The nodes must be all those that the pod fits, since a constraint's weight depends on them."""
-        counted = [(each, self._census.matching(each.query, each.topology)) for each in state]
+        counted = [(each, self._topology_counts.matching(each.query, each.topology)) for each in state]
         gaps = [
             counts.domains.unlabelled[nodes.rows]
             for constraint, counts in counted
@@ -140,7 +140,7 @@ def _most_allowed(constraint: Constraint, counts: DomainCounts) -> int:
     return lowest + constraint.max_skew - constraint.own_count
 
 
-def _cues_of(constraint: Constraint) -> Iterator[Hashable]:
+def _keys_of(constraint: Constraint) -> Iterator[Hashable]:
     """Where the pods that it counts are shelved, and what about a node decides its standing."""
     topology = constraint.topology
     yield from constraint.query.shelves

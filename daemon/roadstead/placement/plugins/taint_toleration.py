@@ -7,13 +7,13 @@ import numpy as np
 from roadstead.cluster.columns import Codes, floor_divide
 from roadstead.model.taints import PREFER_NO_SCHEDULE, Tolerations, repels, tolerates
 from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, Topic
-from roadstead.queueing.hints import ANY_CUE, Cued, Cues
+from roadstead.queueing.hints import ANY_KEY, HasHintKeys, HintKeys
 from roadstead_schemas.nodes import Taint
 
 _REASON = "node(s) had untolerated taint(s)"
 
 
-class HardTaints(Filter[Tolerations], Cued):
+class HardTaints(Filter[Tolerations], HasHintKeys):
     name = "TaintToleration"
     reads = Reads.NODE
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_TAINTS})
@@ -27,15 +27,15 @@ class HardTaints(Filter[Tolerations], Cued):
     def filter_node(self, state: Tolerations, node: Node) -> str | None:
         return _REASON if repels(node.taints, state) else None
 
-    def cues_awaited(self, pod: Pod) -> Cues:
+    def keys_awaited(self, pod: Pod) -> HintKeys:
         return [toleration.key for toleration in pod.shape.spec.tolerations]
 
-    def cues_given(self, change: Change) -> Cues:
+    def keys_given(self, change: Change) -> HintKeys:
         """A pod has to tolerate every taint, so any one will do. The empty key tolerates all."""
         node = self.cluster.nodes.get(change.node_name)
         if node is None:
             return ()
-        return next(((each.key, "") for each in node.taints if each.effect != PREFER_NO_SCHEDULE), ANY_CUE)
+        return next(((each.key, "") for each in node.taints if each.effect != PREFER_NO_SCHEDULE), ANY_KEY)
 
 
 class SoftTaints(Scorer[Tolerations]):

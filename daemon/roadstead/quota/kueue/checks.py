@@ -12,7 +12,7 @@ from roadstead_schemas.meta import Object, Quantity
 
 TRY_NEXT = "TryNextFlavor"
 
-_MOST_GROUPS, _MOST_IN_GROUP = 16, 64
+_MAX_GROUPS, _MAX_IN_GROUP = 16, 64
 _STOP_POLICIES = ("None", "Hold", "HoldAndDrain")
 _PREFERENCES = ("", "BorrowingOverPreemption", "PreemptionOverBorrowing")
 
@@ -96,9 +96,9 @@ def _check_policies(spec: kueue.ClusterQueueSpec) -> None:
 
 
 def _check_groups(groups: tuple[kueue.ResourceGroup, ...], *, has_parent: bool, leaf: bool) -> None:
-    if len(groups) > _MOST_GROUPS:
+    if len(groups) > _MAX_GROUPS:
         raise InvalidFieldError(
-            "spec.resourceGroups", f"has {len(groups)} groups; the limit is {_MOST_GROUPS}"
+            "spec.resourceGroups", f"has {len(groups)} groups; the limit is {_MAX_GROUPS}"
         )
     resources: set[str] = set()
     flavors: set[str] = set()
@@ -120,8 +120,8 @@ def _quotas(group: kueue.ResourceGroup, path: str) -> Iterator[tuple[str, kueue.
 
 def _check_names(names: Iterable[str], seen: set[str], path: str) -> None:
     listed = list(names)
-    if not 1 <= len(listed) <= _MOST_IN_GROUP:
-        raise InvalidFieldError(path, f"has {len(listed)} entries; it needs from 1 to {_MOST_IN_GROUP}")
+    if not 1 <= len(listed) <= _MAX_IN_GROUP:
+        raise InvalidFieldError(path, f"has {len(listed)} entries; it needs from 1 to {_MAX_IN_GROUP}")
     for index, name in enumerate(listed):
         if name in seen:
             raise InvalidFieldError(f"{path}[{index}]", f"{quoted(name)} is listed twice")

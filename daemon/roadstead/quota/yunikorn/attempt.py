@@ -3,7 +3,7 @@
 from collections import Counter
 
 from roadstead.placement.group import Group, NoRoom, Placement
-from roadstead.quota.clearing import NodeClearing
+from roadstead.quota.node_victims import NodeVictims
 from roadstead.quota.planner import Planner
 from roadstead.quota.yunikorn.candidates import Candidates
 from roadstead.quota.yunikorn.marks import Originators
@@ -23,7 +23,7 @@ def attempt(workload: Workload, planner: Planner, originators: Originators) -> R
         _trade_in_place(ask, leaf, planner)
         if workload.reserved and (kept := planner.honour_reservation(ask)):
             return kept
-        if workload.heirs and (inherited := planner.honour_inheritance(ask)):
+        if workload.replacements and (inherited := planner.honour_inheritance(ask)):
             return inherited
         flavors = _charged_for(ask, leaf)
         usage, group = ask.usage(flavors), planner.group(ask, flavors)
@@ -52,7 +52,7 @@ def _with_victims(
     group: Group, usage: Usage, leaf: LeafQueue, candidates: Candidates, planner: Planner
 ) -> list[Placement] | None:
     """Victims for the nodes first, and then any more that the limits of the queues call for."""
-    placer, make_room = planner.placer, NodeClearing(planner.cluster, candidates)
+    placer, make_room = planner.placer, NodeVictims(planner.cluster, candidates)
     if isinstance(placer.place(group), NoRoom) and not (
         candidates.exposed and placer.place_with_victims(group, make_room)
     ):

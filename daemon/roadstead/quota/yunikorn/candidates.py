@@ -6,8 +6,8 @@ from typing import NamedTuple
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
 from roadstead.preemption.companions import Companions
-from roadstead.preemption.ledger import Standing
-from roadstead.quota.clearing import VictimCost
+from roadstead.preemption.ledger import EvictionState
+from roadstead.quota.node_victims import VictimCost
 from roadstead.quota.planner import Planner
 from roadstead.quota.yunikorn.marks import Originators, has_opted_out, is_pinned
 from roadstead.quota.yunikorn.queues import LeafQueue
@@ -133,7 +133,7 @@ class Candidates:
 
     def _remove_leavers(self) -> None:
         for key, record in self._planner.ledger.records.items():
-            if record.standing is Standing.LEAVING and key in self._cluster.placed:
+            if record.state is EvictionState.LEAVING and key in self._cluster.placed:
                 workload = (
                     self._of_pod.get(key) if self._planner.frees_quota(self._cluster.placed[key]) else None
                 )

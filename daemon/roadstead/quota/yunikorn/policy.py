@@ -34,7 +34,7 @@ from roadstead.workloads.tree import Leaf, Tree
 from roadstead_schemas.config_maps import QUEUES_KEY, ConfigMap
 from roadstead_schemas.meta import Object
 
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 
 
 class YuniKornPolicy(Policy):
@@ -145,10 +145,8 @@ class YuniKornPolicy(Policy):
     def _adopt(self, text: str | None) -> None:
         self._text = text
         if text is not None and (ignored := _layout_of(text).ignored):
-            more = f", and {len(ignored) - _MOST_NAMED} more" if len(ignored) > _MOST_NAMED else ""
-            self._warn(
-                f"{QUEUES_KEY}: not honoured, and so ignored: {', '.join(ignored[:_MOST_NAMED])}{more}"
-            )
+            more = f", and {len(ignored) - _MAX_NAMED} more" if len(ignored) > _MAX_NAMED else ""
+            self._warn(f"{QUEUES_KEY}: not honoured, and so ignored: {', '.join(ignored[:_MAX_NAMED])}{more}")
 
 
 def _layout_of(text: str, path: str = "yunikorn.queues") -> Layout:

@@ -25,7 +25,7 @@ QUEUE_NAME = "kueue.x-k8s.io/queue-name"
 # On an object whose attempt trips a bug in the engine, until its next update takes it away.
 SET_ASIDE = "roadstead/set-aside"
 
-_MOST_SETS = 18
+_MAX_SETS = 18
 
 
 class Part(NamedTuple):
@@ -49,8 +49,8 @@ class Declared:
             self.template(manifest, manifest.spec.template, "spec.template")
         elif isinstance(manifest, kueue.Workload):
             sets = manifest.spec.pod_sets
-            if not 1 <= len(sets) <= _MOST_SETS:
-                raise InvalidFieldError("spec.podSets", f"has {len(sets)}; it needs from 1 to {_MOST_SETS}")
+            if not 1 <= len(sets) <= _MAX_SETS:
+                raise InvalidFieldError("spec.podSets", f"has {len(sets)}; it needs from 1 to {_MAX_SETS}")
             check_range(manifest.spec.priority or 0, LOWEST_PRIORITY, HIGHEST_PRIORITY, "spec.priority")
             for index, each in enumerate(sets):
                 check_range(each.count, 0, MAX_MEMBERS, f"spec.podSets[{index}].count")

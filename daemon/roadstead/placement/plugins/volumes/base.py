@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from roadstead.placement.extensions import ForSpecialPods, IndexesWaiters
-from roadstead.placement.plugins.volumes.ledger import Tally, VolumeLedger
+from roadstead.placement.plugins.volumes.ledger import Multiset, VolumeLedger
 from roadstead.placement.plugins.volumes.parsing import claims_of
 from roadstead.plugins import Change, Cluster, Filter, Pod, UnschedulableError
 from roadstead.queueing.hints import Waiters
@@ -41,7 +41,7 @@ class _WaitersByClaim:
     def __init__(self, plugin: VolumeFilter[Any]) -> None:
         self._plugin = plugin
         self._claims: dict[str, list[str]] = {}
-        self._pods = Tally[str]()
+        self._pods = Multiset[str]()
 
     def add(self, pod: Pod) -> None:
         self._claims[pod.key] = claims_of(pod)

@@ -19,8 +19,8 @@ from roadstead.placement.plugins.volumes.ledger import (
 )
 from roadstead.placement.plugins.volumes.parsing import (
     WAIT_FOR_CONSUMER,
-    Claim,
     Volume,
+    VolumeClaim,
     allowed_nodes,
     claims_of,
 )
@@ -53,9 +53,9 @@ class Needs:
     # None for a volume that does not exist.
     bound: list[Volume | None] = field(default_factory=list)
     # Each with its class, and the volume or the node that it has been given already.
-    promised: list[tuple[Claim, StorageClass, Promise]] = field(default_factory=list)
+    promised: list[tuple[VolumeClaim, StorageClass, Promise]] = field(default_factory=list)
     # Smallest first.
-    open: list[tuple[Claim, StorageClass]] = field(default_factory=list)
+    open: list[tuple[VolumeClaim, StorageClass]] = field(default_factory=list)
     # The volumes that pods with held room are going to take.
     spoken_for: set[str] = field(default_factory=set)
     # By node, the claims that those pods are going to have provisioned.
@@ -219,7 +219,7 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
         if source is None and not _is_owned(claim, pod):
             raise UnschedulableError(f"PVC {claim.key} was not created for pod {pod.key} (pod is not owner)")
 
-    def _promise(self, claim: Claim, held: list[Promise]) -> Promise | None:
+    def _promise(self, claim: VolumeClaim, held: list[Promise]) -> Promise | None:
         if claim.selected_node:
             return Promise(claim.key, "", claim.selected_node)
         for name in sorted(self.ledger.naming[claim.key]):
@@ -229,8 +229,8 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
             (promise for promise in held if promise.claim == claim.key), default=None
         )
 
-    def _matches(self, needs: Needs, nodes: Nodes) -> Iterator[tuple[Claim, StorageClass, Array]]:
-        by_class: dict[str, list[Claim]] = {}
+    def _matches(self, needs: Needs, nodes: Nodes) -> Iterator[tuple[VolumeClaim, StorageClass, Array]]:
+        by_class: dict[str, list[VolumeClaim]] = {}
         for claim, storage_class in needs.open:
             by_class.setdefault(storage_class.metadata.name, []).append(claim)
         picks = {
@@ -252,14 +252,14 @@ def _reaching(volume: Volume, nodes: Nodes) -> Mask:
     return np.ones(len(nodes), dtype=np.bool_) if reach is None else nodes.matching_rule(reach)
 
 
-def _may_take(claim: Claim, volume: Volume) -> bool:
+def _may_take(claim: VolumeClaim, volume: Volume) -> bool:
     """Whether a volume that is set aside for the claim is still good for it."""
     same_uid = _may_be_same(volume.owner_uid, claim.manifest.metadata.uid)
     fits = volume.offer.size >= claim.size and volume.offer.form == claim.wish.form
     return volume.usable and volume.owner in ("", claim.key) and same_uid and fits
 
 
-def _is_owned(claim: Claim, pod: Pod) -> bool:
+def _is_owned(claim: VolumeClaim, pod: Pod) -> bool:
     return any(
         owner.controller and owner.name == pod.name and _may_be_same(owner.uid, pod.uid)
         for owner in claim.manifest.metadata.owner_references

@@ -13,8 +13,8 @@ import msgspec
 from roadstead.cluster.controller import Controller
 from roadstead.placement.plugins.volumes.parsing import (
     Capacity,
-    Claim,
     Volume,
+    VolumeClaim,
     check_class,
     claims_of,
     parse_capacity,
@@ -58,7 +58,7 @@ class Promise(NamedTuple):
     node: str
 
 
-class Tally(Generic[ItemT]):
+class Multiset(Generic[ItemT]):
     """The items under each key. One that is added twice must be taken out twice."""
 
     def __init__(self) -> None:
@@ -81,20 +81,20 @@ class VolumeLedger(Controller):
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.claims: dict[str, Claim] = {}
+        self.claims: dict[str, VolumeClaim] = {}
         self.volumes: dict[str, Volume] = {}
         # By claim: its pods, their nodes, and the volumes that name it.
-        self.users, self.user_nodes, self.naming = Tally[str](), Tally[str](), Tally[str]()
+        self.users, self.user_nodes, self.naming = Multiset[str](), Multiset[str](), Multiset[str]()
         # By volume: the claims that name it or have been promised it, and the nodes that it is attached to.
-        self.holders, self.attached_nodes = Tally[str](), Tally[str]()
+        self.holders, self.attached_nodes = Multiset[str](), Multiset[str]()
         # By node: the driver and the volume of each VolumeAttachment.
-        self.attachments = Tally[tuple[str, str]]()
+        self.attachments = Multiset[tuple[str, str]]()
         # By node: the claims that it was chosen for, by a promise or in their own annotation.
-        self.provisioning, self._provisioning_nodes = Tally[str](), Tally[str]()
-        self._promises = Tally[Promise]()
+        self.provisioning, self._provisioning_nodes = Multiset[str](), Multiset[str]()
+        self._promises = Multiset[Promise]()
         self._lasting: dict[str, Promise] = {}
         # These four are by class.
-        self._available = Tally[str]()
+        self._available = Multiset[str]()
         self._pools: dict[str, Pool] = {}
         self._capacities: dict[str, dict[str, Capacity]] = {}
         self._headrooms: dict[str, Headroom] = {}
@@ -119,7 +119,7 @@ class VolumeLedger(Controller):
 
     # Questions
 
-    def class_of(self, claim: Claim) -> StorageClass | None:
+    def class_of(self, claim: VolumeClaim) -> StorageClass | None:
         classes = self._cluster.objects.of(StorageClass)
         if claim.class_name is not None:
             return classes.get(claim.class_name)

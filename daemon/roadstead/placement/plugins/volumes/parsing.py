@@ -84,7 +84,7 @@ class Volume(NamedTuple):
         return self.usable and not self.owner
 
 
-class Claim(NamedTuple):
+class VolumeClaim(NamedTuple):
     key: str
     manifest: PersistentVolumeClaim
     # None asks for the default class.
@@ -140,7 +140,7 @@ def parse_volume(manifest: PersistentVolume) -> Volume:
     )
 
 
-def parse_claim(manifest: PersistentVolumeClaim) -> Claim:
+def parse_claim(manifest: PersistentVolumeClaim) -> VolumeClaim:
     metadata, spec = manifest.metadata, manifest.spec
     class_name = metadata.annotations.get(_OLD_CLASS_ANNOTATION, spec.storage_class_name)
     # Where there is no API server, no controller fills in the default class or completes a binding.
@@ -151,7 +151,7 @@ def parse_claim(manifest: PersistentVolumeClaim) -> Claim:
         _form(spec.volume_mode, spec.volume_attributes_class_name),
         parse_selector(spec.selector, "spec.selector") or (),
     )
-    return Claim(
+    return VolumeClaim(
         key_of(manifest),
         manifest,
         "" if class_name is None and controlled else class_name,

@@ -11,7 +11,7 @@ import numpy as np
 from roadstead.cluster.columns import Codes, Recent
 from roadstead.cluster.table import NodeTable
 from roadstead.model.selectors import Label, NodeRule
-from roadstead.placement.plugins.volumes.parsing import Capacity, Claim, Volume
+from roadstead.placement.plugins.volumes.parsing import Capacity, Volume, VolumeClaim
 from roadstead.plugins import Array, Mask, Node, Nodes
 
 NO_VOLUME = -1
@@ -80,7 +80,7 @@ class Pool:
         if name in self._position:
             self._free[self._position[name]] = free
 
-    def match(self, claims: Sequence[Claim], nodes: Nodes, excluded: Collection[str]) -> list[Array]:
+    def match(self, claims: Sequence[VolumeClaim], nodes: Nodes, excluded: Collection[str]) -> list[Array]:
         """For each claim in turn and each node, the smallest volume that is left, or NO_VOLUME."""
         group_of, group_count, (groups, volumes) = self._reach.read(nodes)
         free = self._free.copy()
@@ -94,7 +94,7 @@ class Pool:
             picks.append(np.where(smallest == beyond, NO_VOLUME, smallest)[group_of])
         return picks
 
-    def _suiting(self, claim: Claim) -> Mask:
+    def _suiting(self, claim: VolumeClaim) -> Mask:
         suitable = self._suitable.get(claim.wish)
         if suitable is None:
             met = [claim.wish.is_met_by(volume.offer) for volume in self.volumes]

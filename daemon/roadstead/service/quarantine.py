@@ -16,7 +16,7 @@ from roadstead_schemas.meta import ObjectMeta
 from roadstead_schemas.pods import Pod, PodSpec, PodStatus
 
 
-def stand_in_for(event: Input | Notice) -> Input:
+def substitute_for(event: Input | Notice) -> Input:
     """The object counts as unreadable. If even that trips the bug, the event is skipped."""
     if isinstance(event, Added | Modified):
         return Unreadable("", "set aside", Added(object=_identity_of(event.object), source=event.source))
@@ -35,10 +35,10 @@ def _identity_of(manifest: AnyObject) -> AnyObject:
     return type(manifest)(api_version=manifest.api_version, metadata=metadata)
 
 
-def gate_culprits(state: State, snapshot: Snapshot) -> list[Rejected]:
+def quarantine(state: State, snapshot: Snapshot) -> list[Rejected]:
     """Hold back each pod or Job whose attempt breaks the engine, until its next update undoes that."""
     rejections = []
-    for manifest, origin in _culprits(state.settings, snapshot):
+    for manifest, origin in _tripping(state.settings, snapshot):
         source = state.engine.source_of(type(manifest).__name__, key_of(manifest))
         state.take(None, None, [(1, Modified(object=_set_aside(manifest), source=source))])
         cause = f"set aside, because trying to place it trips a bug in the engine: {origin}"
@@ -57,11 +57,11 @@ def _set_aside(manifest: AnyObject) -> AnyObject:
     )
 
 
-def _culprits(settings: Settings, snapshot: Snapshot) -> list[tuple[AnyObject, str]]:
+def _tripping(settings: Settings, snapshot: Snapshot) -> list[tuple[AnyObject, str]]:
     """Tries the pods and workloads one at a time, on an engine that is then thrown away."""
     engine = Engine.restore(replace(settings, queue=replace(settings.queue, batch_size=1)), snapshot)
     engine.start("trial", resync=False)
-    culprits: list[tuple[AnyObject, str]] = []
+    found: list[tuple[AnyObject, str]] = []
     for _ in range(2 * len(snapshot.objects) + 2):
         cycle = None
         try:
@@ -72,12 +72,12 @@ def _culprits(settings: Settings, snapshot: Snapshot) -> list[tuple[AnyObject, s
         except Exception as error:
             # Another bug may be only the first one's after-effect, and nobody is to blame if none was tried.
             origin, blamed = origin_of(error), engine.view.in_attempt()
-            if cycle is None or not blamed or (culprits and origin != culprits[0][1]):
+            if cycle is None or not blamed or (found and origin != found[0][1]):
                 break
-            culprits += [(manifest, origin) for manifest in blamed]
+            found += [(manifest, origin) for manifest in blamed]
             with suppress(Exception):
                 for manifest in blamed:
                     engine.apply(Modified(object=_set_aside(manifest)))
                 engine.finish(cycle)
                 engine.quota.requeue()
-    return culprits
+    return found

@@ -1,4 +1,4 @@
-"""Cues spare hints from being asked, and never change which pods are woken."""
+"""Hint keys spare hints from being asked, and never change which pods are woken."""
 
 from collections import Counter
 
@@ -10,22 +10,22 @@ from tests.support.workloads import node
 from tests.twin.extras import Shares
 from tests.twin.test_twin import PRIORITIES, run_trials
 
-CUED = {"GpuDevices", "HardSpread", "HardTaints", "NodePorts", "RequiredNodes", "RequiredPods"}
+KEYED = {"GpuDevices", "HardSpread", "HardTaints", "NodePorts", "RequiredNodes", "RequiredPods"}
 
 
 def test_they_wake_just_the_pods_that_asking_about_all_would(monkeypatch):
-    by_cue, helpful = GroupedWaiters.helped_by, Counter()
+    by_key, helpful = GroupedWaiters.helped_by, Counter()
 
     def compared(waiters, change):
-        helped = set(by_cue(waiters, change))
+        helped = set(by_key(waiters, change))
         assert helped == set(waiters._ask(waiters._groups.values(), change))
-        helpful[type(waiters._cued).__name__] += bool(helped)
+        helpful[type(waiters._keyed).__name__] += bool(helped)
         return helped
 
     monkeypatch.setattr(GroupedWaiters, "helped_by", compared)
     run_trials(range(5000, 5020), PRIORITIES)
     run_trials(range(300, 305), PRIORITIES, [Shares])
-    assert [name for name in CUED if not helpful[name]] == []
+    assert [name for name in KEYED if not helpful[name]] == []
 
 
 def test_no_hint_is_asked_about_an_unrelated_event(monkeypatch):

@@ -26,7 +26,7 @@ class Histogram:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Sample:
     """One metric under its full Prometheus name, with a value for each tuple of label values."""
 
     name: str

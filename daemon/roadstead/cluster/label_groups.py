@@ -1,7 +1,7 @@
 """Tallies of the pods that match a query.
 
-Pods that no query can tell apart form a cohort. A query is matched against cohorts when its tally is
-made, and a cohort against queries when its first pod comes, so counting any other pod matches nothing.
+Pods that no query can tell apart form a label group. A query is matched against the groups when its tally
+is made, and a group against the queries when its first pod comes, so counting any other pod matches nothing.
 """
 
 from collections import Counter, OrderedDict
@@ -15,11 +15,11 @@ from roadstead.model.pod_query import PodQuery, QueryIndex
 from roadstead.model.selectors import Label
 from roadstead_schemas.policy import Namespace
 
-_MOST_TALLIES = 8192
-_MOST_TALLIED_PODS = 1_000_000
+_MAX_TALLIES = 8192
+_MAX_TALLIED_PODS = 1_000_000
 
 
-class _Cohort:
+class _LabelGroup:
     __slots__ = ("rows", "sample", "tallies")
 
     def __init__(self, sample: Pod, tallies: list[Tally]) -> None:
@@ -28,12 +28,12 @@ class _Cohort:
         self.tallies = tallies
 
 
-class Cohorts:
+class LabelGroups:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
-        self._cohorts: dict[Hashable, _Cohort] = {}
+        self._label_groups: dict[Hashable, _LabelGroup] = {}
         # By namespace and by label.
-        self._groups: dict[str | Label, set[_Cohort]] = {}
+        self._by_shelf: dict[str | Label, set[_LabelGroup]] = {}
         # The one that was used longest ago is first.
         self._tallies: OrderedDict[PodQuery, Tally] = OrderedDict()
         # A pod counts once for each tally that it is in.
@@ -43,21 +43,23 @@ class Cohorts:
 
     def count(self, pod: Pod, row: int, sign: int) -> None:
         identity = (pod.namespace, pod.terminating, *pod.labels, *pod.labels.values())
-        cohort = self._cohorts.get(identity)
-        if cohort is None:
-            cohort = self._cohorts[identity] = _Cohort(pod, self._queries.matching(pod, self._objects))
-            for group in _groups_of(pod):
-                self._groups.setdefault(group, set()).add(cohort)
-        count_row(cohort.rows, row, sign)
-        self._tallied_pods += sign * len(cohort.tallies)
-        for tally in cohort.tallies:
+        group = self._label_groups.get(identity)
+        if group is None:
+            group = self._label_groups[identity] = _LabelGroup(
+                pod, self._queries.matching(pod, self._objects)
+            )
+            for shelf in _shelves_of(pod):
+                self._by_shelf.setdefault(shelf, set()).add(group)
+        count_row(group.rows, row, sign)
+        self._tallied_pods += sign * len(group.tallies)
+        for tally in group.tallies:
             tally.count(row, sign)
-        if not cohort.rows:
-            del self._cohorts[identity]
-            for group in _groups_of(pod):
-                self._groups[group].remove(cohort)
-                if not self._groups[group]:
-                    del self._groups[group]
+        if not group.rows:
+            del self._label_groups[identity]
+            for shelf in _shelves_of(pod):
+                self._by_shelf[shelf].remove(group)
+                if not self._by_shelf[shelf]:
+                    del self._by_shelf[shelf]
 
     def tally(self, query: PodQuery) -> Tally:
         """It is kept up until the next call."""
@@ -65,7 +67,7 @@ class Cohorts:
             self._namespace_revision = self._objects.revisions[Namespace]
             for outdated in [each for each in self._tallies if each.reads_namespace_labels]:
                 self._forget(outdated)
-        while len(self._tallies) > _MOST_TALLIES or self._tallied_pods > _MOST_TALLIED_PODS:
+        while len(self._tallies) > _MAX_TALLIES or self._tallied_pods > _MAX_TALLIED_PODS:
             self._forget(next(iter(self._tallies)))
         tally = self._tallies.get(query)
         if tally is None:
@@ -76,10 +78,10 @@ class Cohorts:
     def _start(self, query: PodQuery) -> Tally:
         tally = self._tallies[query] = Tally()
         self._queries.add(tally, query)
-        for cohort in self._candidates(query):
-            if query.matches(cohort.sample, self._objects):
-                cohort.tallies.append(tally)
-                tally.rows.update(cohort.rows.elements())
+        for group in self._candidates(query):
+            if query.matches(group.sample, self._objects):
+                group.tallies.append(tally)
+                tally.rows.update(group.rows.elements())
         self._tallied_pods += tally.rows.total()
         return tally
 
@@ -87,21 +89,21 @@ class Cohorts:
         tally = self._tallies.pop(query)
         self._tallied_pods -= tally.rows.total()
         self._queries.remove(tally, query)
-        for cohort in self._candidates(query):
-            if tally in cohort.tallies:
-                cohort.tallies.remove(tally)
+        for group in self._candidates(query):
+            if tally in group.tallies:
+                group.tallies.remove(tally)
 
-    def _candidates(self, query: PodQuery) -> Iterable[_Cohort]:
-        """The fewest cohorts that are sure to include all those that match."""
+    def _candidates(self, query: PodQuery) -> Iterable[_LabelGroup]:
+        """The fewest label groups that are sure to include all those that match."""
         if query.selector is None:
             return ()
         choices: list[Iterable[str | Label]] = list(query.label_choices())
         choices += [set(scope.names) for scope in query.scopes if scope.selector is None]
         if not choices:
-            return self._cohorts.values()
-        options = [[self._groups.get(group, ()) for group in choice] for choice in choices]
-        return chain.from_iterable(min(options, key=lambda groups: sum(map(len, groups))))
+            return self._label_groups.values()
+        options = [[self._by_shelf.get(shelf, ()) for shelf in choice] for choice in choices]
+        return chain.from_iterable(min(options, key=lambda shelves: sum(map(len, shelves))))
 
 
-def _groups_of(pod: Pod) -> tuple[str | Label, ...]:
+def _shelves_of(pod: Pod) -> tuple[str | Label, ...]:
     return pod.namespace, *pod.labels.items()

@@ -5,19 +5,19 @@ from collections.abc import Hashable
 from functools import reduce
 from typing import NamedTuple
 
-from roadstead.cluster.cohorts import Cohorts
 from roadstead.cluster.columns import Recent
 from roadstead.cluster.domains import DomainCounts, Domains, Tally, Topology
+from roadstead.cluster.label_groups import LabelGroups
 from roadstead.cluster.node_state import NodeState
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.model.pod_query import PodQuery, QueryIndex
 from roadstead.model.topology import NO_TERMS, PodTerm
 
-_MOST_TOPOLOGIES = 128
-_MOST_TERM_SETS = 4096
-_MOST_COUNTS = 4096
-_MOST_CELLS = 4_000_000
+_MAX_TOPOLOGIES = 128
+_MAX_TERM_SETS = 4096
+_MAX_COUNTS = 4096
+_MAX_CELLS = 4_000_000
 _FEW_DOMAINS = 128
 
 
@@ -90,7 +90,7 @@ class HeldTerms:
         return self._index.matching(pod, self._objects) if self.holders else []
 
 
-class Census:
+class TopologyCounts:
     """What it returns is valid until the cluster next changes, so ask again rather than keep it."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -99,28 +99,28 @@ class Census:
         # Required anti-affinity, which filters, and all other terms, which score.
         self.repelling, self.weighing = HeldTerms(cluster), HeldTerms(cluster)
         # Made when first needed, so a cluster whose pods never ask about each other does not pay for it.
-        self._cohorts: Cohorts | None = None
+        self._label_groups: LabelGroups | None = None
         self._edits = table.edits.end
-        self._domains: Recent[Domains] = Recent(lambda: _MOST_TOPOLOGIES)
+        self._domains: Recent[Domains] = Recent(lambda: _MAX_TOPOLOGIES)
         # Counts over few domains are small, and must not be crowded out by those over host names.
-        self._narrow: Recent[DomainCounts] = Recent(lambda: _MOST_COUNTS)
+        self._narrow: Recent[DomainCounts] = Recent(lambda: _MAX_COUNTS)
         self._wide: Recent[DomainCounts] = Recent(
-            lambda: max(16, min(_MOST_COUNTS, _MOST_CELLS // len(table.states)))
+            lambda: max(16, min(_MAX_COUNTS, _MAX_CELLS // len(table.states)))
         )
         self._terms: dict[Hashable, OwnTerms] = {}
 
     @classmethod
-    def of(cls, cluster: Cluster) -> "Census":
+    def of(cls, cluster: Cluster) -> "TopologyCounts":
         """The one that all the cluster's plugins share. The first call must come before any pod does."""
         for index in cluster.indexes:
             if isinstance(index, cls):
                 return index
-        cluster.indexes.append(census := cls(cluster))
-        return census
+        cluster.indexes.append(topology_counts := cls(cluster))
+        return topology_counts
 
     def count(self, pod: Pod, node: NodeState, sign: int) -> None:
-        if self._cohorts is not None:
-            self._cohorts.count(pod, node.row, sign)
+        if self._label_groups is not None:
+            self._label_groups.count(pod, node.row, sign)
         if (terms := self.terms_of(pod)) is not _NONE:
             for term in terms.avoided:
                 self.repelling.count(term, node.row, sign)
@@ -134,14 +134,14 @@ class Census:
         identity = (shape, pod.namespace, *pod.labels.items())
         terms = self._terms.get(identity)
         if terms is None:
-            if len(self._terms) >= _MOST_TERM_SETS:
+            if len(self._terms) >= _MAX_TERM_SETS:
                 self._terms.clear()
             terms = self._terms[identity] = OwnTerms.of(pod)
         return terms
 
     def matching(self, query: PodQuery, topology: Topology) -> DomainCounts:
         """The pods that match the query."""
-        return self._by_domain((self._cohorts or self._gather()).tally(query), topology)
+        return self._by_domain((self._label_groups or self._gather()).tally(query), topology)
 
     def holding(self, held: HeldTerms, term: Term) -> DomainCounts:
         """The pods that have the term."""
@@ -161,9 +161,9 @@ class Census:
         counts.catch_up()
         return counts
 
-    def _gather(self) -> Cohorts:
-        self._cohorts = Cohorts(self._cluster.objects)
+    def _gather(self) -> LabelGroups:
+        self._label_groups = LabelGroups(self._cluster.objects)
         for node in self._table.states:
             for pod in node.pods.values():
-                self._cohorts.count(pod, node.row, 1)
-        return self._cohorts
+                self._label_groups.count(pod, node.row, 1)
+        return self._label_groups

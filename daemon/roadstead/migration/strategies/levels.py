@@ -10,7 +10,7 @@ from roadstead.cluster.table import Nodes
 from roadstead.settings.migration import Percentages
 
 
-class Gauge:
+class Levels:
     """Each array has a line for each resource and a column for each node. Bounds are amounts, like usage."""
 
     def __init__(

@@ -41,7 +41,7 @@ class Candidates(Protocol):
         """Of those that were taken after so many."""
 
 
-class NodeClearing:
+class NodeVictims:
     below = ABOVE_ALL_CLAIMS
 
     def __init__(self, cluster: Cluster, candidates: Candidates) -> None:
