@@ -170,11 +170,17 @@ class RequeueState(Part, frozen=True):
     requeue_at: datetime | None = None
 
 
+class PreemptionGateState(Part, frozen=True):
+    name: str = ""
+    position: str = "Closed"
+
+
 class WorkloadStatus(Part, frozen=True):
     admission: Admission | None = None
     conditions: tuple[Condition, ...] = ()
     reclaimable_pods: tuple[ReclaimablePods, ...] = ()
     requeue_state: RequeueState = RequeueState()
+    preemption_gates: tuple[PreemptionGateState, ...] = ()
 
 
 class Workload(Object, frozen=True, kw_only=True):

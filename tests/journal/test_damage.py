@@ -114,7 +114,7 @@ def test_a_mangled_stream_entry_is_reported_or_does_not_count(junk, position):
         ("00000002.steps", lambda data: data.removesuffix(SEAL), "00000002.steps: cut short"),
         ("00000002.snapshot", lambda data: data[:-30], "00000002.snapshot: damaged"),
         ("00000002.snapshot", lambda _: HEADING + frame(b"junk") + SEAL, "unreadable snapshot"),
-        ("00000001.snapshot", lambda data: data.replace(b"journal 1", b"journal 2"), "use a newer release"),
+        ("00000001.snapshot", lambda data: data.replace(b"journal 2", b"journal 3"), "use a newer release"),
     ],
 )
 def test_lost_and_newer_files_are_named(journal, name, change, cause):

@@ -21,6 +21,7 @@ class AdmissionCycle:
         self._parts, self._cycle = parts, cycle
         self._queue, self._quota, self._cache = parts.queue, parts.quota, parts.quota.cache
         self._turns: list[tuple[Rank, str, Tree, Service]] = []
+        self._last_committed: Workload | None = None
 
     def serve_before(self, entry: PodEntry | None) -> None:
         """The workloads that come before this pod, or all, until the cycle has had its share of work."""
@@ -30,7 +31,7 @@ class AdmissionCycle:
                 _, _, tree, service = heapq.heappop(self._turns)
                 self._resume(tree, service)
                 self._parts.spread_changes()
-                self._parts.subject = None
+                self._parts.commit.subject = self._last_committed
 
     def close(self) -> None:
         """What was not served waits for the next cycle."""
@@ -60,7 +61,7 @@ class AdmissionCycle:
             self.commit(workload, self._guarded(workload, lambda: self._parts.attempts.attempt(workload)))
 
     def assess(self, workload: Workload, find: Callable[[], FoundT]) -> FoundT:
-        self._parts.subject = workload
+        self._parts.commit.subject = workload
         return find()
 
     def attempt(self, workload: Workload, find: Callable[[], Result]) -> Result:
@@ -68,7 +69,8 @@ class AdmissionCycle:
 
     def commit(self, workload: Workload, result: Result) -> None:
         assert workload.leaf is not None
-        self._parts.subject, entry = workload, workload.leaf.pending.entries[workload.queue_key]
+        self._parts.commit.subject = self._last_committed = workload
+        entry = workload.leaf.pending.entries[workload.queue_key]
         if entry.place is Place.UNSCHEDULABLE:
             entry.note(Wake(self._parts.clock.wall_ms, "QuotaChanged", workload.leaf.name))
         self._queue.pop_workload(entry)

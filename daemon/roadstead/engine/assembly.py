@@ -33,7 +33,7 @@ from roadstead.preemption.priority import Preemptor, VictimHints
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.settings import Settings
-from roadstead.workloads.model import Workload, Workloads
+from roadstead.workloads.model import Workloads
 
 
 class Assembly:
@@ -44,8 +44,6 @@ class Assembly:
         self.cluster = cluster = Cluster()
         self.pods: dict[str, Pod] = {}
         self.context = context = Context(settings, cluster, self.pods, clock, outbox)
-        # What is being attempted, and so is to blame for a bug.
-        self.subject: Pod | Workload | None = None
 
         self.profiles = profiles = Profiles(cluster, settings)
         for slot in profiles.rejectors():

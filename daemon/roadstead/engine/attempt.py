@@ -13,6 +13,7 @@ from roadstead.preemption.priority import REASON, Preemptor, VictimHints, why_pr
 from roadstead.queueing.hints import Rejector
 from roadstead.quota.controller import Quota
 from roadstead.settings import ExtenderSettings
+from roadstead.wire.errors import quoted
 from roadstead.workloads.denials import Awaits, Cause, Denial, Need
 from roadstead.workloads.model import Workload
 from roadstead.workloads.proposals import Proposal, Result, Victim
@@ -65,11 +66,12 @@ class Attempts:
         """
         status = workload.status
         if isinstance(result, Denial):
-            return (
-                Denial(Cause.AwaitsExtenders)
-                if status.false_starts and status.refusals is not None
-                else result
-            )
+            if status.false_starts and status.refusals is not None:
+                return Denial(Cause.AwaitsExtenders)
+            if gates := workload.spec.closed_gates:
+                detail = f"{result.detail}; its preemption gate {quoted(gates[0])} is closed"
+                return result._replace(about=(*result.about, *gates), detail=detail)
+            return result
         if not result.victims:
             return result
         if self._ledger.is_spent(workload.spec.name):

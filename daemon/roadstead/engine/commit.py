@@ -18,7 +18,7 @@ from roadstead.placement.rejection import Rejection
 from roadstead.preemption.ledger import EvictionLedger
 from roadstead.preemption.nominations import Nominations
 from roadstead.preemption.priority import Preemptor
-from roadstead.queueing.entry import PodEntry, Verdict, WorkloadEntry
+from roadstead.queueing.entry import Place, PodEntry, Verdict, WorkloadEntry
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.samples import Sample
@@ -53,6 +53,8 @@ class Commit(Controller):
         self._ledger, self._nominations, self._preemptor = ledger, nominations, preemptor
         self._quota, self._store, self._effects = quota, quota.store, quota.effects
         self._attempts = attempts
+        # What is being decided, and so is to blame for a bug.
+        self.subject: Pod | Workload | None = None
         self._metrics = AttemptMetrics(
             context.clock, [one.scheduler_name for one in context.settings.profiles]
         )
@@ -72,6 +74,9 @@ class Commit(Controller):
 
     def reject(self, entry: PodEntry, rejection: Rejection, rejectors: Sequence[Any] = ()) -> None:
         entry.rejectors = tuple(dict.fromkeys([*rejection.rejectors, *rejectors]))
+        if entry.place is Place.UNSCHEDULABLE:
+            # A starting gang's members are judged together, wherever each waits.
+            self._queue.unschedulable.reindex(entry)
         self._conclude(entry, Verdict.REJECTED)
         self._report(entry, rejection.message, rejection.reasons)
 
@@ -129,7 +134,7 @@ class Commit(Controller):
         # Having no nodes is an error, which no hint cures, but its delay is pointless once there is one.
         if len(self._cluster.nodes) == 1:
             for key, entry in self._queue.entries.items():
-                if entry.reported == (Cause.NoNodes.template,):
+                if entry.place is Place.ERROR_BACKOFF:
                     self._queue.activate(key)
 
     def signalled(self, signal: Signal) -> None:

@@ -32,7 +32,9 @@ class Reviews(Controller):
     def act(self) -> None:
         for key in list(islice(self._store.timers.pop_due(), _MAX_PER_CYCLE)):
             if (workload := self._store.workloads.by_key.get(key)) is not None:
+                self._commit.subject = workload
                 self._review(workload)
+        self._commit.subject = None
 
     def repeat(self) -> None:
         """A restarted executor has skipped what came before, and only a Job needs anything of it."""

@@ -121,7 +121,7 @@ class Engine:
     def decide(self, cycle_id: int) -> Outcome:
         cycle, questions = self._cycles.get(cycle_id), []
         if cycle is not None and not cycle.decided:
-            cycle.decided, self.parts.subject = True, None
+            cycle.decided, self.parts.commit.subject = True, None
             if self.parts.relists.issue_news():
                 for controller in self.parts.controllers:
                     controller.repeat()
@@ -306,7 +306,6 @@ class Engine:
             if self._is_wanted(entry):
                 questions += self._attempt(cycle_id, cycle, entry)
                 self.parts.spread_changes()
-                self.parts.subject = None
         else:
             # What comes after the next batch's first pod waits for that batch.
             head = self.queue.head()
@@ -326,7 +325,7 @@ class Engine:
 
     def _attempt(self, cycle_id: int, cycle: Cycle, entry: PodEntry) -> list[Question]:
         parts, pod = self.parts, entry.pod
-        parts.subject = pod
+        parts.commit.subject = pod
         try:
             if parts.settings.extenders and (questions := self._ask(cycle_id, cycle, entry)) is not None:
                 return questions
@@ -364,15 +363,16 @@ class Engine:
         """The cluster has moved on meanwhile, so the nodes that were accepted are filtered again."""
         if not self._is_wanted(entry):
             return
-        attempts, self.parts.subject = self.parts.attempts, entry.pod
+        attempts, self.parts.commit.subject = self.parts.attempts, entry.pod
         result: Result = Denial(Cause.Failed, detail=answer.error or "")
+        unasked: dict[str, str] = {}
         try:
             if answer.error is None:
                 unasked = dict.fromkeys(set(attempts.feasible(entry.pod)) - asked, _NOT_ASKED)
                 result = attempts.attempt(entry.pod, ExtenderResult(answer.refusals | unasked, answer.scores))
         except PluginError as error:
             result = Denial(Cause.Failed, detail=str(error))
-        if result.rejection is None or _NOT_ASKED not in result.rejection.reasons:
+        if result.rejection is None or not unasked:
             self.parts.commit.commit(entry, result)
 
     def _gang_of(self, entry: PodEntry | None) -> str | None:

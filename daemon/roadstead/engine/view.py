@@ -16,7 +16,7 @@ class View:
         self.clock, self.ledger = parts.clock, parts.ledger
         self.takes, self.placer_for = parts.profiles.takes, parts.profiles.placer_for
         self.attempt, self.extenders_for = parts.attempts.attempt, parts.attempts.extenders_for
-        self.attempt_readings = parts.commit.samples
+        self.attempt_samples = parts.commit.samples
         self.unconfirmed_binds = parts.bindings.unconfirmed
         self.migration_jobs = parts.migrations.jobs
         self.quota = QuotaTrials(parts.context, parts.quota, parts.attempts.attempt)
@@ -32,7 +32,7 @@ class View:
 
     def in_attempt(self) -> list[AnyObject]:
         """The manifests behind an attempt that has not come to its end, because it raised."""
-        subject, objects = self._parts.subject, self._parts.cluster.objects
+        subject, objects = self._parts.commit.subject, self._parts.cluster.objects
         if not isinstance(subject, Workload):
             return [self._parts.pods[subject.key].manifest] if subject else []
         owner = (

@@ -57,13 +57,13 @@ def claim_counts(engine: Engine) -> dict[str, int]:
 
 
 def attempt_figures(engine: Engine) -> tuple[dict[str, int], Waits]:
-    readings = {each.name: each.values for each in engine.view.attempt_readings()}
+    samples = {each.name: each.values for each in engine.view.attempt_samples()}
     attempts: Counter[str] = Counter()
-    for (trial, _), count in readings["scheduler_schedule_attempts_total"].items():
+    for (result, _), count in samples["scheduler_schedule_attempts_total"].items():
         assert not isinstance(count, Histogram)
-        attempts[trial] += int(count)
+        attempts[result] += int(count)
     waits = Waits([], [], 0)
-    for each in readings["scheduler_pod_scheduling_sli_duration_seconds"].values():
+    for each in samples["scheduler_pod_scheduling_sli_duration_seconds"].values():
         assert isinstance(each, Histogram)
         counts = [a + b for a, b in zip(each.counts, waits.counts, strict=False)] or list(each.counts)
         waits = Waits(list(each.bounds), counts, waits.sum + each.total)

@@ -1,4 +1,4 @@
-"""Finds nodes for several pods at once, with or without victims. It is the only code that does.
+"""Finds nodes for several pods at once, with or without victims.
 
 Each pod goes where it would go alone, on top of those before it. If that leaves one out, the pods with the
 least choice go first and are packed tightly; and pods that must be together are started in each domain.

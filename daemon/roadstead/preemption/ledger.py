@@ -124,13 +124,14 @@ class EvictionLedger(Controller):
         if rounds == MAX_VAIN_ROUNDS:
             self._outbox.warn(f"victims have left {rounds} times for {beneficiary}; no more will")
 
-    def forget(self, beneficiary: str) -> None:
-        """It has started, or is gone."""
-        self._vain_rounds.pop(beneficiary, None)
+    def forget_if_started(self, beneficiary: str) -> None:
+        """Or if it is gone. A pod and a workload of one name share a count, so neither may be waiting."""
+        if beneficiary in self._vain_rounds and not self._waits(beneficiary):
+            del self._vain_rounds[beneficiary]
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if self._vain_rounds and old is not None and (new is None or new.node_name):
-            self.forget(old.key)
+        if self._vain_rounds and old is not None:
+            self.forget_if_started(old.key)
 
     def state(self, pod: Pod) -> EvictionState:
         record = self.records.get(pod.key)
@@ -259,9 +260,11 @@ class EvictionLedger(Controller):
         """Victims that were chosen together are one round. Migration counts its own, by plans."""
         if eviction is None or eviction.reason == MOVED or (name := eviction.beneficiary) is None:
             return
-        waits = not self._pods[name].node_name if name in self._pods else self.owners.waits(name)
-        if waits and eviction.seq > self._vain_rounds.get(name, (0, 0))[1]:
+        if self._waits(name) and eviction.seq > self._vain_rounds.get(name, (0, 0))[1]:
             self.count_round(name)
+
+    def _waits(self, name: str) -> bool:
+        return (name in self._pods and not self._pods[name].node_name) or self.owners.waits(name)
 
     def _given_up_ms(self, pod: Pod) -> int:
         grace = min(max(pod.spec.termination_grace_period_seconds, 0), 10**9)

@@ -1,17 +1,18 @@
 """The parked pods and workloads, indexed by who rejected them."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from roadstead.cluster.signals import Event
 from roadstead.queueing.entry import Entry
-from roadstead.queueing.hints import Rejector, Waiters, hears
+from roadstead.queueing.hints import Blocker, Rejector, Waiters, hears
 
 
 class Unschedulable:
     def __init__(self) -> None:
         # Entries park at the moment that their queue timestamp is reset, so this is oldest first.
         self._entries: OrderedDict[str, Entry] = OrderedDict()
+        self._filed: dict[str, Iterable[Blocker]] = {}
         # By the keys under which rejectors know them.
         self._by_subject: dict[str, Entry] = {}
         self.rejectors: Counter[Rejector] = Counter()
@@ -29,26 +30,16 @@ class Unschedulable:
 
     def add(self, entry: Entry) -> None:
         self._entries[entry.key] = entry
-        for rejector, subject in entry.blockers:
-            self._by_subject[subject.key] = entry
-            rejector.waiters.add(subject)
-            if rejector not in self.rejectors:
-                self._listening.clear()
-            self.rejectors[rejector] += 1
+        self._file(entry)
 
     def discard(self, key: str) -> None:
-        for rejector, subject in self._entries.pop(key).blockers:
-            self._by_subject.pop(subject.key, None)
-            rejector.waiters.remove(subject.key)
-            self.rejectors[rejector] -= 1
-            if not self.rejectors[rejector]:
-                del self.rejectors[rejector]
-                self._listening.clear()
+        del self._entries[key]
+        self._unfile(key)
 
     def reindex(self, entry: Entry) -> None:
-        for rejector, subject in entry.blockers:
-            rejector.waiters.remove(subject.key)
-            rejector.waiters.add(subject)
+        """The entry's pod or its rejectors have changed."""
+        self._unfile(entry.key)
+        self._file(entry)
 
     def helped_by(self, event: Event) -> list[Entry]:
         """In the order of their keys."""
@@ -61,3 +52,21 @@ class Unschedulable:
             if keys := waiters.helped_by(event):
                 helped.update(keys)
         return list(dict.fromkeys(self._by_subject[key] for key in sorted(helped))) if helped else []
+
+    def _file(self, entry: Entry) -> None:
+        blockers = self._filed[entry.key] = entry.blockers
+        for rejector, subject in blockers:
+            self._by_subject[subject.key] = entry
+            rejector.waiters.add(subject)
+            if rejector not in self.rejectors:
+                self._listening.clear()
+            self.rejectors[rejector] += 1
+
+    def _unfile(self, key: str) -> None:
+        for rejector, subject in self._filed.pop(key):
+            self._by_subject.pop(subject.key, None)
+            rejector.waiters.remove(subject.key)
+            self.rejectors[rejector] -= 1
+            if not self.rejectors[rejector]:
+                del self.rejectors[rejector]
+                self._listening.clear()

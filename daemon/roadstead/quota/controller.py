@@ -239,11 +239,7 @@ class Quota(Controller):
 
     def short_of_nodes(self, name: str | None = None) -> Iterator[tuple[str, list[Pod]]]:
         """Each workload that lacks only nodes, or the one so named, with its pods as they would be placed."""
-        named = (
-            self.workloads.by_key.values()
-            if name is None
-            else filter(None, [self.workloads.by_name.get(name)])
-        )
+        named = self.workloads.by_key.values() if name is None else filter(None, [self.workloads.named(name)])
         told = (one for one in named if one.status.reported and one.status.reported.short == Short.NODES)
         for workload in sorted(told, key=lambda one: one.rank):
             is_queued = workload.leaf is not None and workload.key in workload.leaf.tree.pending
@@ -328,9 +324,7 @@ class Quota(Controller):
     def _claim_disturbed(self, signal: ClaimDisturbed) -> None:
         key, workloads = signal.key, self.workloads
         workload = (
-            workloads.of_pod.get(key)
-            or workloads.by_key.get(signal.owner)
-            or workloads.by_name.get(signal.owner)
+            workloads.of_pod.get(key) or workloads.by_key.get(signal.owner) or workloads.named(signal.owner)
         )
         if workload is None:
             return

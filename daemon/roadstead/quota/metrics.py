@@ -45,10 +45,10 @@ class QuotaMetrics:
         )
         text = "Workloads that cannot queue yet, for want of members or of a queue."
         yield Sample("roadstead_unqueued_workloads", "gauge", text, (), {(): unqueued})
-        yield from _queue_readings([view for view in queues if view.is_leaf])
+        yield from _queue_samples([view for view in queues if view.is_leaf])
 
 
-def _queue_readings(leaves: list[QueueView]) -> Iterator[Sample]:
+def _queue_samples(leaves: list[QueueView]) -> Iterator[Sample]:
     pending = {(leaf.name, "active"): leaf.pending_active for leaf in leaves}
     pending |= {(leaf.name, "inadmissible"): leaf.pending_inadmissible for leaf in leaves}
     yield Sample("kueue_pending_workloads", "gauge", "Workloads that wait.", (*_QUEUE, "status"), pending)

@@ -34,7 +34,7 @@ class Turns(Protocol):
         """Part of an attempt that is made ahead of its turn, so that a bug there is laid to this workload."""
 
     def attempt(self, workload: Workload, find: Callable[[], Result]) -> Result:
-        """It changes nothing."""
+        """Run `find`, and refuse victims that the workload may not take. Nothing is decided yet."""
 
     def commit(self, workload: Workload, result: Result) -> None:
         """For a head. Unless it is admitted, it is in flight until the cycle finishes."""
@@ -72,7 +72,7 @@ class Policy(WorkloadSource):
 
     @abstractmethod
     def attempt(self, workload: Workload, planner: Planner) -> Result:
-        """It changes nothing."""
+        """What could be done for the workload now. Nothing is decided yet."""
 
     def reach(
         self, leaf: Leaf, priority: int, awaits: Awaits, pairs: Sequence[Pair], planner: Planner

@@ -68,7 +68,7 @@ class Selection:
         self._note(self.taken, workload, reason)
 
     def find_victims(self, rules: Rules, by_node: Sequence[Workload] = ()) -> dict[Workload, str] | None:
-        """They are left taken. `by_node`, those of these that make the most room come before the others."""
+        """The victims stay taken. Of the workloads in `by_node`, those that clear nodes best go first."""
         for _ in rules.passes():
             with self._cluster.plan() as plan:
                 if (not by_node or self._clear_nodes_for_group(rules, by_node)) and self._take_until_it_fits(

@@ -25,7 +25,7 @@ class QuotaTrials:
     def __init__(self, context: Context, quota: Quota, attempt: Callable[[Workload], Result]) -> None:
         self._context, self._quota, self._store = context, quota, quota.store
         self._attempt = attempt
-        self.of_pod, self.named = quota.workloads.of_pod.get, quota.workloads.by_name.get
+        self.of_pod, self.named = quota.workloads.of_pod.get, quota.workloads.named
         self.pods_of = quota.planner.pods_of
 
     @property

@@ -15,6 +15,7 @@ from roadstead.workloads.denials import Denial, Shortfall
 from roadstead.workloads.lifecycle import obstacle_of
 from roadstead.workloads.model import Workload
 from roadstead.workloads.proposals import Result
+from roadstead.workloads.status import Unadmitted
 from roadstead.workloads.tree import Leaf, Queue
 
 _STATES = {Place.ACTIVE: "pending", Place.IN_FLIGHT: "in-flight"}
@@ -179,9 +180,10 @@ def _quota_view(queue: Queue, pair: Pair, charged: int, reserved: int) -> QuotaV
 
 
 def _state_of(workload: Workload) -> str:
-    if workload.assignments:
+    state = workload.status.state
+    if not isinstance(state, Unadmitted):
         return "evicting" if workload.is_evicting else "admitted"
-    if workload.reserved:
+    if state is Unadmitted.PREEMPTING:
         return "reserving"
     entry = workload.leaf.pending.entries.get(workload.queue_key) if workload.leaf else None
     return "unqueued" if entry is None else _STATES.get(entry.place, "inadmissible")

@@ -8,7 +8,7 @@
 One lock guards the engine's active and in-flight queues, and with them the rest of the state. It is
 never held across I/O, so intake goes on, and further cycles begin, while a cycle awaits its
 confirmation. Cancelling the tasks loses nothing: unacknowledged messages are delivered again, and
-unconfirmed decisions stay in the state for the next term.
+unconfirmed decisions stay in the state for the next loop.
 """
 
 import asyncio

@@ -76,7 +76,8 @@ class WorkloadSpec(Struct, kw_only=True):
     # How long its pods wait before it is overdue, which gives it a new attempt.
     patience_ms: int | None = None
     must_get_ready: bool = False
-    may_preempt: bool = True
+    # While it has any of these preemption gates, it evicts nobody.
+    closed_gates: tuple[str, ...] = ()
     # Why it is in no queue, or why its queue is not served.
     obstacle: Denial | None = None
     notice: Denial | None = None
@@ -84,6 +85,10 @@ class WorkloadSpec(Struct, kw_only=True):
     missing: tuple[str, ...] = ()
     # The reason why it may not go on running.
     drain: str = ""
+
+    @property
+    def may_preempt(self) -> bool:
+        return not self.closed_gates
 
     @property
     def is_job(self) -> bool:
@@ -213,6 +218,13 @@ class Workload:
         """It has its minimum, so any more pods are a bonus that nobody is evicted for."""
         return len(self.assignments) >= max(self.spec.size, 1)
 
+    @property
+    def is_unstarted(self) -> bool:
+        """Whether it lacks pods that others may be evicted for."""
+        if type(self.status.state) is Running:
+            return bool(self.waiting) and not self.is_whole
+        return self.spec.size > 0 and not self.spec.is_part
+
     def placeholder(self, pod_set: PodSet, index: int) -> Pod:
         return replace(pod_set.template, key=f"{self.key}#{pod_set.name}-{index}")
 
@@ -222,7 +234,8 @@ class Workloads:
 
     def __init__(self) -> None:
         self.by_key: dict[str, Workload] = {}
-        self.by_name: dict[str, Workload] = {}
+        # Those of different kinds may share a name, as a Job often does with its PodGroup.
+        self.by_name: dict[str, list[Workload]] = {}
         self.of_pod: dict[str, Workload] = {}
         self.reweighed: dict[Workload, None] = {}
 
@@ -234,9 +247,12 @@ class Workloads:
         workload = self.of_pod.get(pod.key)
         return workload.spec.name if workload and workload.spec.is_job and workload.spec.declared else None
 
+    def named(self, name: str) -> Workload | None:
+        """Of several, one that has yet to start."""
+        return min(self.by_name.get(name, ()), key=lambda one: (not one.is_unstarted, one.key), default=None)
+
     def waits(self, name: str) -> bool:
-        workload = self.by_name.get(name)
-        return workload is not None and (type(workload.status.state) is not Running or bool(workload.waiting))
+        return any(workload.is_unstarted for workload in self.by_name.get(name, ()))
 
     def take_reweighed(self) -> Iterable[Workload]:
         reweighed, self.reweighed = self.reweighed, {}

@@ -83,7 +83,7 @@ State = Unadmitted | Admitted
 
 
 class Reported(NamedTuple):
-    """Of its last Inadmissible."""
+    """What the workload's last Inadmissible said, so that only news is reported."""
 
     short: str
     cause: str

@@ -17,7 +17,7 @@ from roadstead.workloads.kinds.pod_group import gang_ref
 from roadstead.workloads.lifecycle import Lifecycle, obstacle_of
 from roadstead.workloads.model import POD, Member, PodAssignment, Workload, Workloads
 from roadstead.workloads.source import WorkloadSource
-from roadstead.workloads.status import Running, WorkloadRef
+from roadstead.workloads.status import WorkloadRef
 from roadstead.workloads.timeouts import next_review
 
 ADMISSION_GATE = "kueue.x-k8s.io/admission"
@@ -145,7 +145,7 @@ class WorkloadStore:
             spec.obstacle = self._unlisted_kind(workload.status.ref) or spec.obstacle
         if spec.name != workload.spec.name:
             self._forget_name(workload)
-            self.workloads.by_name[spec.name] = workload
+            self.workloads.by_name.setdefault(spec.name, []).append(workload)
         workload.spec = spec
 
     def restate(self, workload: Workload) -> None:
@@ -221,8 +221,7 @@ class WorkloadStore:
             self._mark_unready(
                 workload.key, unready=admission is not None and admission.unready_since_ms is not None
             )
-        if type(workload.status.state) is Running and not workload.waiting:
-            self._ledger.forget(spec.name)
+        self._ledger.forget_if_started(spec.name)
         weight = max(spec.size, 1) if len(workload.assignments) <= spec.size else 1
         if weight != workload.weight:
             workload.weight, self.workloads.reweighed[workload] = weight, None
@@ -334,9 +333,12 @@ class WorkloadStore:
                 del self.by_source[source]
 
     def _forget_name(self, workload: Workload) -> None:
-        if self.workloads.by_name.get(workload.spec.name) is workload:
-            del self.workloads.by_name[workload.spec.name]
-            self._ledger.forget(workload.spec.name)
+        name, by_name = workload.spec.name, self.workloads.by_name
+        if workload in by_name.get(name, ()):
+            by_name[name].remove(workload)
+            if not by_name[name]:
+                del by_name[name]
+            self._ledger.forget_if_started(name)
 
     def _mark_unready(self, key: str, *, unready: bool) -> None:
         was_blocked = self.blocks_admission

@@ -8,8 +8,10 @@ from roadstead.engine.snapshot.current import Snapshot
 
 Json = dict[str, Any]
 
-_KEPT = ("uid", "priority", "queued_ms", "arrival", "since_ms", "turn", "succeeded", "padding", "owes_admit")
-_KEPT_TOO = ("took_grant", "empty_since_ms", "timeouts", "rollbacks", "false_starts", "preemptions")
+_KEPT = (
+    *("uid", "priority", "queued_ms", "arrival", "since_ms", "turn", "succeeded", "padding", "owes_admit"),
+    *("took_grant", "empty_since_ms", "timeouts", "rollbacks", "false_starts", "preemptions"),
+)
 _RENAMED = {
     "ticket": "ref",
     "told_surplus": "reported_surplus",
@@ -76,7 +78,7 @@ def _workload(saved: Json) -> Json:
 
 def _status(history: Json, *, is_admitted: bool) -> Json:
     get = history.get
-    status = {name: history[name] for name in (*_KEPT, *_KEPT_TOO) if name in history}
+    status = {name: history[name] for name in _KEPT if name in history}
     status |= {new: history[old] for old, new in _RENAMED.items() if old in history}
     if told := get("told"):
         status["reported"] = [told.partition(" ")[0], "", []]

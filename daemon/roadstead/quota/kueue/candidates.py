@@ -22,7 +22,7 @@ class Candidates:
     def __init__(
         self, planner: Planner, workload: Workload, usage: Usage, *, for_nodes: bool = False
     ) -> None:
-        """`for_nodes`, a workload is worth taking whatever it uses, and a queue may borrow in any pair."""
+        """With `for_nodes`, victims are wanted for their room, so borrowing in any pair exposes them."""
         assert isinstance(workload.leaf, ClusterQueue)
         self._planner = planner
         self.workload = workload

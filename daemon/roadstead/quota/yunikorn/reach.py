@@ -8,7 +8,7 @@ from roadstead.workloads.amounts import Pair, Usage
 
 
 class Reach:
-    """The search root is fixed when it is made. All else follows the books, and so the open plan."""
+    """The search root is fixed when it is made. All else follows the quota cache, and so the open plan."""
 
     def __init__(self, leaf: LeafQueue, priority: int, usage: Usage) -> None:
         self.leaf = leaf

@@ -118,7 +118,9 @@ def apply_workload(spec: WorkloadSpec, manifest: kueue.Workload) -> None:
     if status.requeue_state.requeue_at is not None:
         spec.requeue_at_ms = unix_ms(status.requeue_state.requeue_at)
     evicted = any(each.type == "Evicted" and each.status == "True" for each in status.conditions)
-    spec.was_evicted, spec.may_preempt = evicted, not stated.preemption_gates
+    opened = {gate.name for gate in status.preemption_gates if gate.position == "Open"}
+    spec.was_evicted = evicted
+    spec.closed_gates = tuple(gate.name for gate in stated.preemption_gates if gate.name not in opened)
     if status.admission is not None and stated.active and not evicted and not is_finished(manifest):
         spec.queue = status.admission.cluster_queue
         spec.granted = {each.name: each.flavors for each in status.admission.pod_set_assignments}
