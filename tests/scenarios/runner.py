@@ -19,20 +19,25 @@ def play(text, file):
     documents = list(yaml_documents(text))
     assert documents, f"{file} is empty"
     for parsed in documents:
-        document, line, _ = parsed
-        assert document.keys() <= {"about", "settings", "policy", "manual", "ignore", "steps"}
+        play_one(parsed, file, Script)
+
+
+def play_one(parsed, file, make_script):
+    document, line, _ = parsed
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        script = make_script(document, caught)
+        assert document.keys() <= script.keys
         assert document.get("about"), "say what the scenario is about"
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            script = Script(document, caught)
-            for index, step in enumerate(document["steps"]):
-                for verb, argument in step.items():
-                    try:
-                        getattr(script, f"do_{verb.replace(' ', '_')}")(argument)
-                    except Exception as error:
-                        place = parsed.line_of(f"steps[{index}].{verb}")
-                        error.add_note(f"at {file}:{place}, `{verb}`")
-                        raise
-        assert script.checks, f"{file}:{line} expects nothing"
+        for index, step in enumerate(document["steps"]):
+            for verb, argument in step.items():
+                try:
+                    getattr(script, f"do_{verb.replace(' ', '_')}")(argument)
+                except Exception as error:
+                    place = parsed.line_of(f"steps[{index}].{verb}")
+                    error.add_note(f"at {file}:{place}, `{verb}`")
+                    raise
+    assert script.checks, f"{file}:{line} expects nothing"
+    return script
 
 
 def expanded(name):
@@ -118,6 +123,8 @@ def pair_off(decisions, patterns):
 class Script:
     """A step is a `do_` method, and an expectation a `check_` method."""
 
+    keys = frozenset({"about", "settings", "policy", "manual", "ignore", "steps"})
+
     def __init__(self, document, caught):
         self.caught = caught
         settings = document.get("settings") or {}
@@ -198,11 +205,7 @@ class Script:
         check_each(self.scenario.placements, by_name(expected), exhaustive=not expected)
 
     def check_queue(self, expected):
-        queue = self.simulation.engine.queue
-        places = {
-            key.removeprefix("default/"): place for place in queue.counts() for key in queue.keys(place)
-        }
-        check_each(places, by_name(expected), exhaustive=True)
+        check_each(self.places(), by_name(expected), exhaustive=True)
 
     def check_stored_events(self, expected):
         actual = self.simulation.engine.queue.stored_events
@@ -220,6 +223,10 @@ class Script:
         self.caught.clear()
         agree = len(actual) == len(expected) and all(map(includes, actual, expected))
         assert agree, f"expected warnings {expected}, found {actual}"
+
+    def places(self):
+        queue = self.simulation.engine.queue
+        return {key.removeprefix("default/"): place for place in queue.counts() for key in queue.keys(place)}
 
     def new_decisions(self):
         decisions = self.scenario.decisions[self.checked_decisions :]

@@ -5,7 +5,8 @@ import pytest
 from tests.scenarios.runner import play
 
 FOLDER = Path(__file__).parent
-FILES = sorted(FOLDER.rglob("*.yaml"))
+# tests/queueing/test_races.py plays the races.
+FILES = sorted(file for file in FOLDER.rglob("*.yaml") if file.parent.name != "races")
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: str(file.relative_to(FOLDER).with_suffix("")))

@@ -1,4 +1,6 @@
 about: A pod with no terms of its own is woken when the pod that repelled it is deleted.
+subject: web
+needs no replay: The pod is parked when the event comes.
 ignore: [Unschedulable]
 steps:
   - add:
@@ -17,6 +19,8 @@ steps:
       decisions: [Bind web a]
 ---
 about: A pod is woken by the deletion of a pod that matched only one of its two terms.
+subject: web
+needs no replay: The pod is parked when the event comes.
 ignore: [Unschedulable]
 steps:
   - add:
@@ -35,6 +39,7 @@ steps:
       decisions: [Bind web a]
 ---
 about: The pod that repelled it is deleted while it is in flight.
+subject: web
 ignore: [Unschedulable]
 steps:
   - add:
@@ -49,6 +54,26 @@ steps:
   - begin: attempt
     decide: attempt
   - delete: Pod loner
+  - finish: attempt
+    then:
+      decisions: [Bind web a]
+---
+about: The pod that matched one of its two terms is deleted while it is in flight.
+subject: web
+ignore: [Unschedulable]
+steps:
+  - add:
+      Node a: {cpu: 4}
+      Pod db: {node: a, labels: {app: db}}
+      Pod web:
+        affinity:
+          podAntiAffinity:
+            requiredDuringSchedulingIgnoredDuringExecution:
+              - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: cache}}}
+              - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: db}}}
+  - begin: attempt
+    decide: attempt
+  - delete: Pod db
   - finish: attempt
     then:
       decisions: [Bind web a]

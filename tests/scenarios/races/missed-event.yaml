@@ -1,4 +1,5 @@
 about: Room is freed while a pod is in flight. The pod is in no waiting place then, but it is still retried.
+subject: web
 steps:
   - add:
       Node a: {cpu: 1}
@@ -25,6 +26,8 @@ steps:
       queue: {}
 ---
 about: An event that cannot help leaves the pod parked.
+subject: web
+needs no replay: Nothing is to be woken.
 steps:
   - add:
       Node a: {cpu: 1}
@@ -42,5 +45,6 @@ steps:
     expect:
       decisions: [Unschedulable web]
       queue: {web: unschedulable}
-      metrics:
-        scheduler_schedule_attempts_total: 1
+      attempts: {web: 1}
+      plain:
+        metrics: {scheduler_schedule_attempts_total: 1}

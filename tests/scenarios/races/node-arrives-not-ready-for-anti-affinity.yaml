@@ -1,4 +1,6 @@
 about: Anti-affinity keeps a pod out. A node comes not ready, and is ready before the retry.
+subject: web
+needs no replay: The pod is parked when the event comes.
 ignore: [Unschedulable]
 steps:
   - add:
@@ -17,6 +19,7 @@ steps:
       decisions: [Bind web new]
 ---
 about: It is ready while the retry is in flight.
+subject: web
 ignore: [Unschedulable]
 steps:
   - add:
@@ -38,6 +41,8 @@ steps:
       decisions: [Bind web new]
 ---
 about: It is ready long after the retry.
+subject: web
+needs no replay: The pod is parked when the event comes.
 ignore: [Unschedulable]
 steps:
   - add:

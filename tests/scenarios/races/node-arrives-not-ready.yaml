@@ -1,4 +1,6 @@
 about: A new node's not-ready taint is lifted before the waiting pod is retried.
+subject: web
+needs no replay: The pod is parked when the event comes.
 ignore: [Unschedulable]
 steps:
   - add:
@@ -13,6 +15,7 @@ steps:
       decisions: [Bind web new]
 ---
 about: It is lifted while the pod is in flight.
+subject: web
 ignore: [Unschedulable]
 steps:
   - add:
@@ -28,6 +31,8 @@ steps:
       decisions: [Bind web new]
 ---
 about: It is lifted long after the node came.
+subject: web
+needs no replay: The pod is parked when the event comes.
 ignore: [Unschedulable]
 steps:
   - add:

@@ -1,4 +1,5 @@
 about: The victim leaves and its replacement is tried while the preemptor is still in flight.
+subject: [high, replacement]
 manual: [Evict]
 ignore: [Unschedulable]
 steps:

@@ -1,4 +1,6 @@
 about: Flights share one list of events. Each replays only what came after its own pop.
+subject: [first, second, third]
+known fault: {queued: "Any new node wakes a lone queued pod, through filters that did not reject it."}
 settings: {queue: {batchSize: 1}}
 steps:
   - add:
@@ -38,3 +40,34 @@ steps:
 
   - then:
       decisions: [Bind first tape, Bind third nvme]
+---
+about: Room is freed between two pops. Only the earlier flight has missed that.
+subject: [first, second]
+settings: {queue: {batchSize: 1}}
+steps:
+  - add:
+      Node a: {cpu: 2}
+      Pod occupant: {cpu: 2, node: a}
+      Pod first: {cpu: 1}
+    begin: A
+    decide: A
+  - delete: Pod occupant
+    add:
+      Pod newcomer: {cpu: 1, node: a}
+      Pod second: {cpu: 2}
+    begin: B
+    decide: B
+    expect:
+      decisions: [Unschedulable first, Unschedulable second]
+
+  - finish: B
+    expect:
+      queue: {first: in-flight, second: unschedulable}
+
+  - finish: A
+    expect:
+      queue: {first: backoff, second: unschedulable}
+      stored events: 0
+
+  - then:
+      decisions: [Bind first a]

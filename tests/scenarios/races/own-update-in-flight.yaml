@@ -1,4 +1,5 @@
 about: A pod gains the toleration that it needs while its old version is being rejected.
+subject: web
 steps:
   - add:
       Node a: {cpu: 1, taints: [dedicated]}
@@ -20,10 +21,12 @@ steps:
 
   - then:
       decisions: [Bind web a]
-      metrics:
-        scheduler_schedule_attempts_total: 2
+      attempts: {web: 2}
+      plain:
+        metrics: {scheduler_schedule_attempts_total: 2}
 ---
 about: Another pod's update, seen in flight, is not mistaken for one's own.
+subject: [web, other]
 steps:
   - add:
       Node a: {cpu: 2, taints: [dedicated]}
@@ -39,3 +42,7 @@ steps:
   - finish: attempt
     expect:
       queue: {web: unschedulable, other: backoff}
+
+  - then:
+      decisions: [Unschedulable web, Unschedulable other, Bind other a]
+      attempts: {web: 1, other: 2}

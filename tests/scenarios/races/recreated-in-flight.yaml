@@ -1,4 +1,6 @@
 about: A popped pod is replaced by another of its name. Nothing meant for the first lands on the second.
+subject: web
+needs no replay: The pod in flight is gone, and its successor arrives as active.
 steps:
   - add:
       Node a: {cpu: 1}
@@ -16,12 +18,21 @@ steps:
       decisions: []
       queue: {web: active}
       stored events: 0
+      # A workload is popped only in `decide`, so it is the second that is tried.
+      workload:
+        decisions:
+          - Bind web a: {uid: two}
+        queue: {}
 
   - then:
       decisions:
         - Bind web a: {uid: two}
+      workload:
+        decisions: []
 ---
 about: The first pod's rejection does not park the second, nor count among its attempts.
+subject: web
+needs no replay: The pod in flight is gone, and its successor arrives as active.
 steps:
   - add:
       Node a: {cpu: 1}
@@ -47,3 +58,6 @@ steps:
         - Bind web a: {uid: two}
       metrics:
         scheduler_pod_scheduling_attempts_sum: 1
+      # One for each member.
+      gang:
+        metrics: {scheduler_pod_scheduling_attempts_sum: 2}

@@ -1,4 +1,6 @@
 about: A queued pod starts terminating. It is passed over, and leaves no marker to pin later events.
+subject: web
+needs no replay: The pod is never rejected.
 steps:
   - add:
       Node a: {cpu: 1}
