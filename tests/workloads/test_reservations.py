@@ -1,0 +1,33 @@
+"""The room that is held for a workload while its victims leave."""
+
+import pytest
+
+from tests.scenarios.races.ways import Gang, Plain, Queued
+from tests.scenarios.runner import headline
+
+HOLD_BLOCKS_EVERY_PRIORITY = pytest.mark.xfail(
+    reason="a hold keeps out a pod that may evict its workload", raises=AssertionError, strict=True
+)
+
+
+@pytest.mark.parametrize(
+    ("way", "subjects"),
+    [
+        (Plain, ["mid"]),
+        pytest.param(Queued, ["mid"], marks=HOLD_BLOCKS_EVERY_PRIORITY),
+        pytest.param(Gang, ["mid"], marks=HOLD_BLOCKS_EVERY_PRIORITY),
+        pytest.param(Gang, ["mid", "high"], marks=HOLD_BLOCKS_EVERY_PRIORITY),
+    ],
+)
+def test_a_preemptor_is_not_bound_only_to_be_evicted_for_a_pod_that_was_waiting(way, subjects):
+    script = way({"subject": subjects, "manual": ["Evict"]}, [])
+    script.do_add({"Node a": {"cpu": 4}, "Pod low": {"cpu": 2, "node": "a"}})
+    script.do_add({"Pod mid": {"cpu": 3, "priority": 5}})
+    script.do_run(0)
+    script.do_add({"Pod high": {"cpu": 2, "priority": 9}})
+    script.do_run(0)
+    script.do_delete("Pod low")
+    script.do_run(0)
+    decisions = list(map(headline, script.scenario.decisions))
+    assert [each for each in decisions if each.startswith("Evict")] == ["Evict low a for mid"]
+    script.check_placed({"high": "a", "mid": None})
