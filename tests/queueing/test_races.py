@@ -21,10 +21,8 @@ def races(*, needs_replay=(True, False)):
     for file in sorted(FOLDER.glob("*.yaml")):
         for number, parsed in enumerate(yaml_documents(file.read_text()), 1):
             for name, way in WAYS.items():
-                fault = said_of(way, parsed[0].get("known fault"))
-                marks = [pytest.mark.xfail(reason=fault, raises=AssertionError, strict=True)] if fault else []
                 if (not said_of(way, parsed[0].get("needs no replay"))) in needs_replay:
-                    yield pytest.param(parsed, str(file), way, id=f"{file.stem}-{number}-{name}", marks=marks)
+                    yield pytest.param(parsed, str(file), way, id=f"{file.stem}-{number}-{name}")
 
 
 def take_replay_out(monkeypatch):

@@ -10,11 +10,13 @@ from roadstead.engine import Engine
 from roadstead.journal import DamagedJournalError, read_journal
 from roadstead.journal.files import FileStore
 from roadstead.journal.store import MemoryStore
+from roadstead.placement.placer import Placer
 from roadstead.service.daemon import Daemon
 from roadstead.service.verification import verify
 from roadstead.settings import Settings
 from roadstead.wire import decoding
 from tests.support.memory_daemon import ScriptedBus, in_virtual_time, running
+from tests.support.queues import QUEUE, kueue_object, queue_objects
 from tests.support.workloads import node, pod
 
 
@@ -58,7 +60,9 @@ def set_aside(bus):
 @pytest.mark.parametrize("replicas", [0, 2], ids=["file", "stream"])
 @pytest.mark.parametrize("bug", ["bug_in_apply", "bug_in_decide"])
 @in_virtual_time
-async def test_the_culprits_are_set_aside_and_their_neighbours_go_on(request, tmp_path, bug, replicas):
+async def test_the_pods_that_trip_it_are_set_aside_and_their_neighbours_go_on(
+    request, tmp_path, bug, replicas
+):
     request.getfixturevalue(bug)
     bus = ScriptedBus()
     async with AsyncExitStack() as stack:
@@ -77,6 +81,33 @@ async def test_the_culprits_are_set_aside_and_their_neighbours_go_on(request, tm
     assert sum(span.decisions for span in spans if not span.excuse) == 6
 
 
+def queued(name, app):
+    made = pod(name, app)
+    made["metadata"]["labels"][QUEUE] = "team"
+    made["spec"]["containers"][0]["resources"]["requests"] = {"cpu": "100m"}
+    return made
+
+
+def queued_job(name, app):
+    template = {"metadata": {"labels": {"app": app}}, "spec": queued(name, app)["spec"]}
+    metadata = {"name": name, "namespace": "default", "labels": {QUEUE: "team"}}
+    return {"kind": "Job", "metadata": metadata, "spec": {"suspend": True, "template": template}}
+
+
+@pytest.mark.parametrize("poisoned", [queued, queued_job])
+@in_virtual_time
+async def test_a_queued_workload_that_trips_it_is_set_aside_and_nobody_else(monkeypatch, poisoned):
+    def place(placer, pod, said=None, place=Placer.place):
+        return 1 / 0 if pod.labels.get("app") == "poison" else place(placer, pod, said)
+
+    monkeypatch.setattr(Placer, "place", place)
+    bus, queues = ScriptedBus(), [kueue_object("ResourceFlavor", "any"), *queue_objects("team", {"any": 9})]
+    async with running(bus):
+        await bus.send(node(0), *queues, poisoned("x", "poison"), queued("a", "web"), pod("b", "web"))
+        await asyncio.sleep(3)
+    assert (sorted(bound(bus)), set_aside(bus)) == (["default/a", "default/b"], ["x"])
+
+
 @in_virtual_time
 async def test_a_bound_pod_that_is_set_aside_closes_its_node(bug_in_apply):
     bus = ScriptedBus()
@@ -87,7 +118,7 @@ async def test_a_bound_pod_that_is_set_aside_closes_its_node(bug_in_apply):
 
 
 @in_virtual_time
-async def test_a_bug_with_no_culprit_is_retried_ever_more_slowly(monkeypatch):
+async def test_a_bug_that_no_pod_trips_is_retried_ever_more_slowly(monkeypatch):
     bus, tries = ScriptedBus(), []
 
     def begin(engine):

@@ -5,6 +5,7 @@ import random
 import shutil
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -43,15 +44,15 @@ class Run:
     stream: list
 
 
-def simulate(seed, folder, only=None):
+def simulate(seed, folder, only=None, changes=_CHANGES):
     """`only` names the features that take part, which are otherwise drawn from the seed."""
-    return run_virtually(Simulation(seed, folder, only).run(_churn), FaultyDiskLoop)
+    return run_virtually(Simulation(seed, folder, only).run(partial(_churn, changes)), FaultyDiskLoop)
 
 
-async def _churn(world, _):
+async def _churn(changes, world, _):
     for _ in range(3):
         world.add_node()
-    for _ in range(_CHANGES):
+    for _ in range(changes):
         await asyncio.sleep(world.rng.choice([0, 0.02, 0.1, 0.4]))
         world.churn()
 

@@ -8,6 +8,8 @@ from roadstead.journal.reading import segments_in
 from roadstead.service.verification import verify
 from tests.simulation.world import key_of
 
+_MAX_DECISIONS_AT_ONCE = 12
+
 
 def check_all(run):
     for check in (
@@ -18,6 +20,7 @@ def check_all(run):
         no_pod_has_two_live_binds,
         nothing_is_decided_across_a_gap,
         all_that_fits_is_placed,
+        nothing_spins,
         the_journals_verify,
     ):
         check(run)
@@ -114,6 +117,16 @@ def nothing_is_decided_across_a_gap(run):
             else:
                 assert not has_gap or decision["type"] == "Synced", decision
                 has_gap = False
+
+
+def nothing_spins(run):
+    """Nothing in these runs has cause to be decided about so often in one instant."""
+    subjects = Counter(
+        (one["epoch"], one["at"], subject)
+        for one in run.decisions
+        if (subject := one.get("pod") or one.get("workload"))
+    )
+    assert [subject for subject, count in subjects.items() if count > _MAX_DECISIONS_AT_ONCE] == []
 
 
 def all_that_fits_is_placed(run):

@@ -34,14 +34,15 @@ FAULTS = [
 ]
 
 
-def run_checked(seed):
+def run_checked(seed, only=ONLY, *checks):
     # A crash is simulated, so nothing is gained by waiting for a real disk.
     with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
         try:
-            run = simulate(seed, Path(folder), ONLY)
-            check_all(run)
+            run = simulate(seed, Path(folder), only)
+            for check in (check_all, *checks):
+                check(run)
         except Exception as error:
-            error.add_note(f"seed {seed}; run it again with: SEEDS={seed} pytest tests/simulation -k nothing")
+            error.add_note(f"seed {seed}; run the test again with SEEDS={seed}")
             raise
     return run
 

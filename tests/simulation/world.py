@@ -28,6 +28,8 @@ class World:
         self.copies = {}
         self.awaited_relist = None
         self.leaving = {}
+        # The nodes that were ever cordoned while in use. A Bind that a cordon has overtaken is refused.
+        self.cordoned = set()
         # What has been said since the latest relist, and so may come again without harm.
         self._said, self._sent = [], []
         self._is_cut_off = False
@@ -194,12 +196,16 @@ class World:
             assert node == decision["node"], f"{decision} for a pod that runs on {node}"
         elif "deletionTimestamp" in pod["metadata"]:
             self._refuse(decision, "the pod is being deleted")
-        elif not self.get("Node", decision["node"]) or self._faults.strikes("refusal", 0.1):
+        elif self._is_closed(decision["node"]) or self._faults.strikes("refusal", 0.1):
             self._refuse(decision, "the node said no")
         else:
             self.audit.decision({name: value for name, value in decision.items() if name != "repeats"})
             assert not self.audit.faults, self.audit.faults
             self.put(_running(pod, decision))
+
+    def _is_closed(self, name):
+        node = self.get("Node", name)
+        return node is None or (name in self.cordoned and node["spec"].get("unschedulable"))
 
     def _evict(self, decision, pod):
         uid = pod["metadata"]["uid"]

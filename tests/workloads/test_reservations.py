@@ -5,18 +5,16 @@ import pytest
 from tests.scenarios.races.ways import Gang, Plain, Queued
 from tests.scenarios.runner import headline
 
-HOLD_BLOCKS_EVERY_PRIORITY = pytest.mark.xfail(
-    reason="a hold keeps out a pod that may evict its workload", raises=AssertionError, strict=True
-)
-
 
 @pytest.mark.parametrize(
     ("way", "subjects"),
     [
         (Plain, ["mid"]),
-        pytest.param(Queued, ["mid"], marks=HOLD_BLOCKS_EVERY_PRIORITY),
-        pytest.param(Gang, ["mid"], marks=HOLD_BLOCKS_EVERY_PRIORITY),
-        pytest.param(Gang, ["mid", "high"], marks=HOLD_BLOCKS_EVERY_PRIORITY),
+        (Queued, ["mid"]),
+        (Queued, ["high"]),
+        (Gang, ["mid"]),
+        (Gang, ["high"]),
+        (Gang, ["mid", "high"]),
     ],
 )
 def test_a_preemptor_is_not_bound_only_to_be_evicted_for_a_pod_that_was_waiting(way, subjects):

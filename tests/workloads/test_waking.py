@@ -34,12 +34,7 @@ def test_parked_workloads_get_no_attempt_from_events_that_cannot_help(way):
     script.do_then({"placed": {"waiter-0": "a", "waiter-1": None}})
 
 
-ANY_NODE_WAKES = pytest.mark.xfail(
-    reason="a lone pod is also woken by the filters that it passed", raises=AssertionError, strict=True
-)
-
-
-@pytest.mark.parametrize("way", [pytest.param(Queued, marks=ANY_NODE_WAKES), Gang])
+@pytest.mark.parametrize("way", [Queued, Gang])
 def test_a_new_node_that_is_too_small_gets_nobody_an_attempt(way):
     script = parked(way, 5)
     script.do_add({"Node new": {"cpu": 1}})

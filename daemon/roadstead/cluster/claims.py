@@ -16,7 +16,7 @@ class ClaimKind(StrEnum):
     BINDING = "binding"
     # The others count for filters only. A nomination yields to pods of higher priority.
     NOMINATION = "nomination"
-    # For a pod of a workload.
+    # For a pod of a workload. It yields as a nomination does until the workload is admitted.
     HOLD = "hold"
     # For a pod that migration moves, or makes room for.
     RESERVATION = "reservation"
@@ -45,8 +45,11 @@ class Claim(Struct, frozen=True, gc=False):
     # The key of the pod that may take a reservation, whose own pod is only a placeholder.
     beneficiary: str | None = None
     charge: Charge | None = None
+    # Only inside a plan, for the sake of pods that outrank it and yet may not take its room.
+    is_firm: bool = False
 
     @property
     def level(self) -> int:
         """The highest priority that has to respect the claim."""
-        return self.pod.priority if self.kind is ClaimKind.NOMINATION else HIGHEST_PRIORITY
+        awaits_victims = self.kind is ClaimKind.NOMINATION or (self.kind is ClaimKind.HOLD and self.charge)
+        return self.pod.priority if awaits_victims and not self.is_firm else HIGHEST_PRIORITY

@@ -207,6 +207,13 @@ class Cluster:
             self.release(claim.pod.key)
         return claims
 
+    def make_firm(self, priority: int, chosen: Callable[[Claim], bool]) -> None:
+        """Until the open plan is undone, the chosen claims do not yield to this priority."""
+        if min(self.claim_levels, default=priority) < priority:
+            for claim in [one for node in self.claimed_nodes.values() for one in node.claims.values()]:
+                if claim.level < priority and chosen(claim):
+                    self._set_claim(claim.pod.key, replace(claim, is_firm=True))
+
     def level_against(self, priority: int) -> int:
         """The lowest level of claim that this priority respects. Pods with the same see the same room."""
         if not self.claim_levels:

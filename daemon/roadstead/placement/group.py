@@ -18,7 +18,6 @@ from roadstead.cluster.node_state import NodeState
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY
-from roadstead.model.shape import HIGHEST_PRIORITY
 from roadstead.placement.likeness import likeness_of
 from roadstead.placement.placer import ExtenderResult, Placer
 from roadstead.placement.rejection import Rejection
@@ -77,6 +76,9 @@ class MakeRoom(Protocol):
     def clear(self, placer: Placer, pod: Pod, nodes: Mask) -> Pod | None:
         """Remove the victims that cost least for one of these nodes, and give the pod as placed there."""
 
+    def may_displace(self, claimant: Pod) -> bool:
+        """Whether the group may take the room that is held for this pod of lower priority."""
+
     def cost(self) -> Any:
         """Of all that it has taken. Less is better."""
 
@@ -104,7 +106,7 @@ class GroupPlacer:
         if not self._cluster.nodes:
             return NoRoom(group, *group.members[0], None)
         with self._cluster.plan():
-            self._respect_nominations(group)
+            self._respect_lower_claims(group)
             members = self._ordered(group)
             first = self._try(group, _Way(members, only_held=only_held))
             if isinstance(first, NoRoom) and first.placements and not only_held:
@@ -119,7 +121,7 @@ class GroupPlacer:
             len(group.members) > 1 and not self.room_for(group, make_room.below).exists(self._cluster)
         ):
             return None
-        self._respect_nominations(group)
+        self._respect_lower_claims(group, make_room)
         members = self._ordered(group)
         best: tuple[Any, _Way] | None = None
         for way in self._ways_with_victims(group, members, make_room):
@@ -135,15 +137,10 @@ class GroupPlacer:
         found = best and self._try(group, best[1], keep=True)
         return found if isinstance(found, list) else None
 
-    def _respect_nominations(self, group: Group) -> None:
-        """Taking room that was freed for a lesser pod would waste its victims, who may be no match for us."""
-        cluster = self._cluster
-        if min(cluster.claim_levels, default=HIGHEST_PRIORITY) < max(
-            pod.priority for _, pod in group.members
-        ):
-            for node in list(cluster.claimed_nodes.values()):
-                for claim in [claim for claim in node.claims.values() if claim.kind is ClaimKind.NOMINATION]:
-                    cluster.claim(Claim(ClaimKind.HOLD, claim.pod))
+    def _respect_lower_claims(self, group: Group, make_room: MakeRoom | None = None) -> None:
+        """A group takes the room that was freed for a lesser pod only if it could evict that pod too."""
+        highest = max(pod.priority for _, pod in group.members)
+        self._cluster.make_firm(highest, lambda claim: not (make_room and make_room.may_displace(claim.pod)))
 
     def _ordered(self, group: Group) -> Sequence[Member]:
         """Those that have room held go first, so that no other takes it."""

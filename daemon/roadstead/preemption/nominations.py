@@ -76,10 +76,11 @@ class Nominations(Controller):
             self.adopt(self._outbox.issue(Nominate, pod=pod.key, uid=pod.uid, node=None))
 
     def displace_lower(self, placed: Pod) -> None:
-        """The pods of lower priority that were nominated to this pod's node must look again."""
+        """The pods of lower priority that wait for room on this pod's node must look again."""
         claims = self._cluster.nodes[placed.node_name].claims
         for key in sorted(key for key, claim in claims.items() if claim.level < placed.priority):
-            self.withdraw(self._pods[key])
+            if key in self.announced:
+                self.withdraw(self._pods[key])
             self._wake(key)
 
     def adopt(self, decision: Decision) -> None:

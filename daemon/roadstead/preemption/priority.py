@@ -171,13 +171,18 @@ class ByPriority:
         self, context: Context, search: VictimSearch, below: int, own: Container[str], spare: Spare
     ) -> None:
         self.below = below
-        self._cluster, self._search = context.cluster, search
+        self._cluster, self._pods, self._search = context.cluster, context.pods, search
         self._own, self._spare = own, spare
         self._taken: list[Preemption] = []
 
     @property
     def victims(self) -> list[Pod]:
         return [victim for taken in self._taken for victim in taken.victims]
+
+    def may_displace(self, claimant: Pod) -> bool:
+        # Only queued workloads have placeholders.
+        is_spared = self._spare is not None and (claimant.key not in self._pods or self._spare(claimant))
+        return claimant.priority < self.below and not is_spared
 
     def clear(self, placer: Placer, pod: Pod, nodes: Mask) -> Pod | None:
         best = self._search.cheapest(placer, pod, nodes, self._spare).best

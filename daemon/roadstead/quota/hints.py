@@ -222,6 +222,8 @@ class Blockers:
             placer = self._planner.placer.placer_for(pod)
             checks = placer.checks(pod, group.results.get(pod.key))
             slots = [checks.slot] if isinstance(checks, Refusal) else [slot for slot, _ in checks]
+            if len(group.members) == 1 and no_room.rejection and not seeks_victims:
+                slots = list(no_room.rejection.rejectors)
             yield from ((slot, pod) for slot in slots if not room or slot.reads is Reads.CLUSTER)
         if seeks_victims and not room:
             yield self._victims, samples[0]

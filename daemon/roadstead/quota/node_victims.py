@@ -54,6 +54,9 @@ class NodeVictims:
     def cost(self) -> VictimCost:
         return self._candidates.cost(0)
 
+    def may_displace(self, claimant: Pod) -> bool:
+        return False
+
     def clear(self, placer: Placer, pod: Pod, nodes: Mask) -> Pod | None:
         kind, start = likeness_of(pod), len(self._candidates.taken)
         hopeless = self._hopeless.setdefault(kind, np.zeros_like(nodes))
@@ -101,7 +104,7 @@ def _is_awaited(node: NodeState, pod: Pod) -> bool:
     return any(
         claim.charge is not None
         if claim.kind is ClaimKind.HOLD
-        else claim.kind is ClaimKind.NOMINATION and claim.level >= pod.priority
+        else claim.kind is ClaimKind.NOMINATION and claim.pod.priority >= pod.priority
         for claim in node.claims.values()
     )
 

@@ -82,7 +82,9 @@ class Planner:
         )
 
     def may_preempt_by_priority(self, ask: Ask) -> bool:
-        return ask.workload.spec.may_preempt and self.cluster.has_pods_below(self.preempts_below(ask.pods))
+        below, cluster = self.preempts_below(ask.pods), self.cluster
+        outranks = cluster.has_pods_below(below) or min(cluster.claim_levels, default=below) < below
+        return ask.workload.spec.may_preempt and outranks
 
     def place_by_priority(self, ask: Ask, flavors: SetFlavors) -> Proposal | None:
         """Make room as a pod with no queue would. Queued workloads leave each other to their policy."""

@@ -69,7 +69,6 @@ class Effects:
             self._assignments.end_reservation(workload)
 
     def nominate(self, workload: Workload, nomination: Nominate) -> None:
-        """This room yields to no priority, or a workload that could not preempt would take what was freed."""
         if nomination.node is not None and nomination.pod in workload.reserved:
             picks = {"devices": nomination.devices or (), "volumes": nomination.volumes or ()}
             self._assignments.hold(

@@ -1,6 +1,6 @@
 about: Flights share one list of events. Each replays only what came after its own pop.
 subject: [first, second, third]
-known fault: {queued: "Any new node wakes a lone queued pod, through filters that did not reject it."}
+
 settings: {queue: {batchSize: 1}}
 steps:
   - add:

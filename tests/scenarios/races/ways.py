@@ -27,7 +27,7 @@ def gang_labels(name):
 
 
 class Plain(Script):
-    keys = Script.keys | {"subject", "needs no replay", "known fault"}
+    keys = Script.keys | {"subject", "needs no replay"}
     # The names under which a scenario may address this way.
     names = ("plain",)
     # The kinds of expectation that are passed over.

@@ -40,14 +40,9 @@ class Candidates:
         return found
 
     def own(self) -> Iterator[Workload]:
-        """A reservation goes before anything that runs, since giving it up costs nothing."""
         policy, status = self.leaf.spec.preemption.within_cluster_queue, self.workload.status
         if policy == "Never":
             return
-        for other in self._planner.reserving(self.leaf.tree):
-            is_lower = other.leaf is self.leaf and other.priority < status.priority
-            if is_lower and not other.assignments and self._helps(other):
-                yield other
         for entry in self._listed(self.leaf, status.priority + (policy != "LowerPriority")):
             other = entry[-1]
             newer = (other.status.queued_ms, other.status.arrival) > (status.queued_ms, status.arrival)
@@ -60,7 +55,7 @@ class Candidates:
             return []
         found = []
         for leaf in self.leaf.tree.leaves:
-            if leaf.admitted and leaf is not self.leaf and self.is_borrowing(leaf):
+            if (leaf.admitted or leaf.tree.reserving) and leaf is not self.leaf and self.is_borrowing(leaf):
                 common = next(filter(self.leaf.path.__contains__, leaf.path))
                 if common is leaf.parent or self.owes(leaf, common):
                     found.append((leaf, common))
@@ -92,6 +87,11 @@ class Candidates:
             yield entry
 
     def _listed(self, leaf: Leaf, below: float) -> Iterator[tuple[Any, ...]]:
+        """Reservations come first. To admit such a workload and then evict it would cost its pods too."""
+        for other in self._planner.reserving(leaf.tree) if leaf.tree.reserving else ():
+            is_lower = other.leaf is leaf and other.priority < below and other is not self.workload
+            if is_lower and not other.assignments and self._helps(other):
+                yield -inf, other.priority, other.key, other
         for entry in leaf.admitted:
             if entry[0] >= below:
                 return

@@ -12,6 +12,7 @@ from roadstead.quota.kueue.queues import ClusterQueue, Sharer
 from roadstead.quota.planner import Planner
 from roadstead.workloads.amounts import Pair, Usage, total
 from roadstead.workloads.denials import Awaits
+from roadstead.workloads.model import Workload
 from roadstead.workloads.tree import Leaf, Tree
 
 
@@ -23,6 +24,7 @@ class Reaches:
         self._revision = -1
         self._borrowers: dict[Leaf, float] = {}
         self._leaving: list[Usage] = []
+        self._reserving: list[Workload] = []
 
     def of(
         self, leaf: ClusterQueue, priority: int, awaits: Awaits, pairs: Sequence[Pair], planner: Planner
@@ -30,20 +32,21 @@ class Reaches:
         self._catch_up(planner)
         preemption, own = leaf.spec.preemption, list(self._leaving)
         if preemption.within_cluster_queue != "Never":
-            own += _usages(leaf, priority + (preemption.within_cluster_queue != "LowerPriority"))
-            own += [self._tree.claimed] if self._tree.reserving else []
+            own += self._usages(leaf, priority + (preemption.within_cluster_queue != "LowerPriority"))
         below = priority if preemption.reclaim_within_cohort == "LowerPriority" else inf
         borrowers = [
             other
             for other in (self._borrowers if leaf.reclaims else ())
             if other is not leaf
-            and other.admitted
-            and other.admitted[0][0] < below
+            and self._lowest(other) < below
             and any(other.excess(pair) > 0 for pair in pairs)
         ]
         if not own and not borrowers:
             return [leaf.available(pair) for pair in pairs] if awaits is Awaits.QUOTA else None
-        freed, borrowed = total(own), total(usage for other in borrowers for usage in _usages(other, below))
+        freed, borrowed = (
+            total(own),
+            total(usage for other in borrowers for usage in self._usages(other, below)),
+        )
         reach = []
         for pair in pairs:
             free = leaf.available(pair)
@@ -70,7 +73,7 @@ class Reaches:
                 else 1.000001 * share * float(leaf.weight) * lendable / 1000 - leaf.excess(pair)
             )
         if leaf.spec.preemption.borrow_within_cohort.policy != "Never" and any(
-            other.admitted[0][0] < priority for other in borrowers
+            self._lowest(other) < priority for other in borrowers
         ):
             return inf
         most, held = -inf, 0
@@ -84,6 +87,7 @@ class Reaches:
         if self._revision != tree.revision:
             self._revision = tree.revision
             self._leaving = [planner.workloads.by_key[key].usage for key in tree.evicting]
+            self._reserving = planner.reserving(tree)
             self._borrowers = {
                 leaf: self._share(leaf)
                 for leaf in tree.leaves
@@ -94,8 +98,14 @@ class Reaches:
         is_infinite, share = share_of(leaf) if self._fair else (False, 0)
         return inf if is_infinite else float(share)
 
+    def _lowest(self, leaf: Leaf) -> float:
+        """The lowest priority that uses or has reserved any of its quota."""
+        reserved = [one.priority for one in self._reserving if one.leaf is leaf]
+        return min([leaf.admitted[0][0] if leaf.admitted else inf, *reserved])
 
-def _usages(leaf: Leaf, below: float) -> list[Usage]:
-    if below == inf:
-        return [leaf.usage]
-    return [listing[-1].usage for listing in takewhile(lambda listing: listing[0] < below, leaf.admitted)]
+    def _usages(self, leaf: Leaf, below: float) -> list[Usage]:
+        if below == inf:
+            return [leaf.usage]
+        lower = takewhile(lambda listing: listing[0] < below, leaf.admitted)
+        reserved = (one for one in self._reserving if one.leaf is leaf and one.priority < below)
+        return [listing[-1].usage for listing in lower] + [one.reserved_usage for one in reserved]
