@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 import uuid
 
 import anyio
@@ -72,6 +73,11 @@ class Script:
 
     def publish(self, decision):
         self.peer.channel.basic_publish("roadstead", f"{self.peer.cluster}.decisions", lines_of([decision]))
+
+    def beat(self, seq):
+        position = {"roadstead-position": json.dumps({"after": seq, "last": seq})}
+        properties = pika.BasicProperties(headers=position)
+        self.peer.channel.basic_publish("roadstead", f"{self.peer.cluster}.decisions", "", properties)
 
     def carry_out(self, kind, /, **fields):
         """Returns the outcome that the bridge counted."""
@@ -217,7 +223,7 @@ def test_kueues_gate_stays_while_its_controller_runs(plane):
             anyio.create_task_group() as tasks,
         ):
             worker = executor.Executor(
-                tasks, Slots(api, 1), pending, ["roadstead"], reports.put, lambda: "it runs"
+                tasks, Slots(api, 1), pending, {"node-0"}, ["roadstead"], reports.put, lambda: "it runs"
             )
             worker.command(bind, lambda: True)
             await worker.drain()
@@ -255,11 +261,24 @@ def test_until_its_own_synced_the_bridge_explains_but_does_not_bind(plane, scrip
 
 def test_a_bridge_that_has_missed_decisions_relists(script):
     for after in (0, 5):
-        position = {"roadstead-position": json.dumps({"after": after, "last": after})}
-        properties = pika.BasicProperties(headers=position)
-        script.peer.channel.basic_publish("roadstead", f"{script.peer.cluster}.decisions", "", properties)
+        script.beat(after)
     script.sync()
     assert "decisions were lost" in script.bridge.log()
+
+
+@pytest.mark.slow
+def test_a_bridge_whose_relist_was_superseded_relists(script):
+    script.decide("Resync", reason="asked")
+    script.next_relist()
+    script.decide("Synced", id="somebody else's")
+
+    def has_given_up():
+        script.beat(5)
+        time.sleep(1)
+        return "Synced never came" in script.bridge.log()
+
+    wait_until(has_given_up, script.bridge.log, 80)
+    script.sync()
 
 
 def test_no_pod_is_bound_to_a_node_that_the_api_server_lacks(script):

@@ -31,7 +31,7 @@ from roadstead.bus import (
 from roadstead.bus.recent import Recent
 from roadstead.bus.retrying import pauses
 from roadstead.client._bodies import bodies, decisions_in
-from roadstead.client._numbering import FORGOTTEN, Receipts, Sender
+from roadstead.client._numbering import FORGOTTEN, NEVER_SYNCED, SYNCED_PATIENCE_SECONDS, Receipts, Sender
 from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.service.meters import single
@@ -64,12 +64,15 @@ class LiveBridge:
         self._sender = Sender(bus, SOURCE, patience=math.inf)
         self._receipts = Receipts()
         self._executor: Executor | None = None
+        # Set while the broker gives the decisions to this bridge, and not to another.
+        self._active = asyncio.Event()
         self.mirror = Mirror(
             api,
             self._announce,
             metrics_seconds=metrics_seconds,
             wants_metrics=self._daemon_reads_usage,
             before_listing=self._settle,
+            may_list=self._active.is_set,
         )
         self._outbox, self._unsent = anyio.create_memory_object_stream[list[Input]](_MAX_UNSENT_BATCHES)
         self._kueue = KueueController(api, self._outbox.send, on_stop=self.mirror.start_over)
@@ -77,8 +80,6 @@ class LiveBridge:
         self._synced: Synced | None = None
         self._connected = anyio.Event()
         self._trouble: str | None = "connecting to the broker"
-        # Set while the broker gives the decisions to this bridge, and not to another.
-        self._active = asyncio.Event()
         self._alarm: str | None = None
         self._stopping = False
         self._published = 0
@@ -217,7 +218,17 @@ class LiveBridge:
                         decisions = decisions_in(delivery.body)
                         notes = [ended for one in decisions for ended in self._take(one, executor)]
                         await receipts.send((delivery.tag, notes))
+                    self._check_for_synced(deliveries[-1])
                     deliveries = await subscription.receive()
+
+    def _check_for_synced(self, latest: Delivery) -> None:
+        """A bridge that has yet to notice the loss of its link can supersede this one's relist.
+
+        Only a message of the daemon's counts: while that is down, relists would just fill its queue.
+        """
+        is_overdue = self.mirror.is_listed_for(SYNCED_PATIENCE_SECONDS) and not self._is_in_step()
+        if is_overdue and latest.position:
+            self.mirror.start_over(NEVER_SYNCED)
 
     async def _await_turn(self, subscription: Subscription) -> list[Delivery]:
         """A consumer learns that it is active only from its first deliveries, which this returns.

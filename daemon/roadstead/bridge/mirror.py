@@ -31,7 +31,10 @@ _POLL_SECONDS = 0.1
 
 
 class Mirror:
-    """`before_listing` is awaited ahead of each relist, once the one before has been given up."""
+    """`before_listing` is awaited ahead of each relist, once the one before has been given up.
+
+    `may_list` has the last word, since the API server may have been awaited for long after that.
+    """
 
     def __init__(
         self,
@@ -41,26 +44,37 @@ class Mirror:
         metrics_seconds: float = 0,
         wants_metrics: Callable[[], bool] = lambda: True,
         before_listing: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint,
+        may_list: Callable[[], bool] = lambda: True,
     ) -> None:
         self._api = api
         self._sink = sink
         self._metrics_seconds = metrics_seconds
         self._wants_metrics = wants_metrics
         self._before_listing = before_listing
+        self._may_list = may_list
         # Longer for a kind that was left out and then could be listed, since it may only be slow.
         self._patience: defaultdict[Resource, float] = defaultdict(lambda: _PATIENCE_SECONDS)
         self._unlisted: tuple[str, ...] = ()
         self._following = anyio.CancelScope()
         # The relist that the events now being sent build on.
         self.relist_id: str | None = None
-        self.is_listed = False
+        self._listed_at: float | None = None
         self.relists = 0
+
+    @property
+    def is_listed(self) -> bool:
+        return self._listed_at is not None
+
+    def is_listed_for(self, seconds: float) -> bool:
+        return self._listed_at is not None and anyio.current_time() > self._listed_at + seconds
 
     async def run(self) -> None:
         waits = pauses(longest=10)
         while True:
             await self._before_listing()
             resources = await watchable_resources(self._api)
+            if not self._may_list():
+                continue
             began = anyio.current_time()
             self._following = anyio.CancelScope()
             with self._following:
@@ -77,7 +91,7 @@ class Mirror:
         """A relist will begin after this call."""
         if self.relist_id is not None:
             logs.info("relisting", reason=reason)
-            self.relist_id, self.is_listed = None, False
+            self.relist_id = self._listed_at = None
             self._following.cancel()
 
     def unready_reason(self) -> str | None:
@@ -97,7 +111,7 @@ class Mirror:
             left_out = await self._list(followers, tasks)
             self._unlisted = tuple(resource.name for resource in left_out)
             await self._sink([Synced(id=relist_id, unlisted=self._unlisted)])
-            self.is_listed = self.relist_id == relist_id
+            self._listed_at = anyio.current_time() if self.relist_id == relist_id else None
             logs.info("listed the cluster", objects=sum(one.count for one in followers), kinds=served)
             for resource in left_out:
                 logs.warning("a kind cannot be listed; the pods that depend on it wait", kind=resource.name)

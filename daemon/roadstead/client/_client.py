@@ -12,7 +12,7 @@ from roadstead.bus.rabbitmq import RabbitBus, RabbitLink
 from roadstead.bus.recent import Recent
 from roadstead.client._bodies import bodies, decisions_in
 from roadstead.client._line import Line
-from roadstead.client._numbering import FORGOTTEN, Receipts, Sender
+from roadstead.client._numbering import FORGOTTEN, NEVER_SYNCED, SYNCED_PATIENCE_SECONDS, Receipts, Sender
 from roadstead.wire.times import spell_time
 from roadstead_schemas import AnyObject, Decision, Event
 from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Resync
@@ -22,7 +22,6 @@ from roadstead_schemas.events import Relist, Synced
 Sendable = Event | AnyObject | Mapping[str, Any]
 
 _REMEMBERED_DECISIONS = 200_000
-_SYNCED_PATIENCE_SECONDS = 60
 
 
 @asynccontextmanager
@@ -134,9 +133,9 @@ class Client:
         yield batch
         # A Synced that was lost before the first delivery leaves no gap to find.
         now = asyncio.get_running_loop().time()
-        if self._awaited_relist and now > self._relisted_at + _SYNCED_PATIENCE_SECONDS:
+        if self._awaited_relist and now > self._relisted_at + SYNCED_PATIENCE_SECONDS:
             self._relisted_at = now
-            yield [_resync("the relist's Synced never came")]
+            yield [_resync(NEVER_SYNCED)]
 
     def _new_line(self) -> Line:
         self._lines.add(line := Line(self._bus, self._patience))

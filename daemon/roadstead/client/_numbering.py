@@ -18,6 +18,8 @@ _HEARTBEAT_SECONDS = 5
 _FAREWELL_SECONDS = 1
 
 FORGOTTEN = "the scheduler has forgotten decisions that it made"
+NEVER_SYNCED = "the relist's Synced never came"
+SYNCED_PATIENCE_SECONDS = 60
 
 
 class Sender:
