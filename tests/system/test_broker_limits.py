@@ -50,3 +50,18 @@ def test_decisions_fit_whatever_limit_the_broker_has(make_daemon, peer):
     peer.wait_for(type="Bind", pod="default/web")
     assert peer.wait_for(type="Unschedulable", pod="default/greedy")["reasons"]
     assert "is cut short" in daemon.log()
+
+
+def test_decisions_that_are_too_large_together_arrive_whole(make_daemon, peer):
+    make_daemon().start()
+    lacking = {f"{'a' * 60}.example/{'d' * 50}{index}": "1" for index in range(10)}
+    pods = [pod(f"greedy-{index}", "web") for index in range(30)]
+    for each in pods:
+        each["spec"]["containers"][0]["resources"] = {"limits": lacking}
+    peer.send({"type": "RELIST", "id": "all", "kinds": []}, node(0))
+    for each in pods:
+        peer.send(each)
+    peer.send({"type": "SYNCED", "id": "all"})
+    refusals = peer.take_at_least(len(pods) + 2)[2:]
+    assert [len(each["reasons"]) for each in refusals] == [len(lacking)] * len(pods)
+    assert sum(len(body) for _, body in peer.messages["decisions"]) > 2 * LIMIT

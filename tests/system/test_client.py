@@ -6,9 +6,10 @@ import pytest
 
 from roadstead.client import BusError, connect
 from roadstead.wire import decode_value
+from roadstead_schemas.decisions import Bind, Resync
 from tests.support.daemons import lines_of
 from tests.support.programs import reserved_port
-from tests.support.workloads import node
+from tests.support.workloads import node, pod
 
 
 def resync(seq, **fields):
@@ -145,3 +146,26 @@ def test_the_next_broker_is_tried_when_one_is_down(broker, cluster, peer):
     assert len(peer.take_at_least(1, "events")) == 1
     with pytest.raises(BusError, match=r"127\.0\.0\.1"):
         asyncio.run(work(down))
+
+
+def test_a_purged_event_that_no_other_follows_brings_a_resync(broker, cluster, peer, make_daemon):
+    async def work():
+        daemon = await asyncio.to_thread(make_daemon().start)
+        async with (
+            connect(broker.url, cluster=cluster, source="agent") as client,
+            aclosing(client.decisions()) as batches,
+            asyncio.timeout(60),
+        ):
+            await client.relist(["Node", "Pod"], [node(0)])
+            await seqs(batches, 2)
+            await asyncio.to_thread(daemon.stop)
+            await client.send([pod("web", "web")])
+            peer.channel.queue_purge(f"roadstead.{cluster}.events")
+            daemon.launch()
+            [asked] = await anext(batches)
+            assert (type(asked), asked.reason) == (Resync, "events of source 'agent' were lost")
+            await client.relist(["Node", "Pod"], [node(0), pod("web", "web")])
+            while not any(isinstance(each, Bind) for each in await anext(batches)):
+                pass
+
+    asyncio.run(work())
