@@ -79,13 +79,20 @@ def _change_for(world, name, evictions, history, owners):
         return "a relist showed another cluster"
     if any(one.get("cause") == "Displaced" for one in own if one["seq"] > last["seq"]):
         return "a better claim displaced it"
-    waited = {one.get("workload") or one.get("pod") for one in history[: last["seq"]]}
+    waited = {one.get("workload") or one.get("pod") for one in history[: last["seq"]]} - {None}
+    priority = max(_priority(world, one["pod"]) for one in own if "pod" in one) if uids else 0
     for one in history[last["seq"] :]:
         rival = one.get("workload") or one.get("pod")
         is_new = rival not in waited and owners.get(rival) not in waited
         if is_new and (one["type"] == "Admit" or (one["type"] in _CLAIMS and one["node"] in nodes)):
             return "a later arrival went first"
+        if one["type"] == "Nominate" and one["node"] in nodes and _priority(world, one["pod"]) > priority:
+            return "a higher priority took its node"
     return None
+
+
+def _priority(world, key):
+    return world.pods_ever[key]["spec"].get("priority", 0)
 
 
 def _is_for_a_waiter(decision):

@@ -45,6 +45,9 @@ class Feature:
     def check(self, run):
         """The world is at rest. `run` has `world`, `decisions`, `rejections`, `engine` and `faults`."""
 
+    def check_journals(self, run):
+        """As `check`, for what needs the journals replayed."""
+
 
 def discover():
     """By name, which is that of the file."""

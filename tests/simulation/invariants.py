@@ -11,7 +11,8 @@ from tests.simulation.world import key_of
 _MAX_DECISIONS_AT_ONCE = 12
 
 
-def check_all(run):
+def check_all(run, *, replays=True):
+    """The checks that replay the journals cost twice as much as the run itself."""
     for check in (
         no_event_is_lost,
         no_message_is_applied_twice_or_never,
@@ -21,11 +22,13 @@ def check_all(run):
         nothing_is_decided_across_a_gap,
         all_that_fits_is_placed,
         nothing_spins,
-        the_journals_verify,
+        *[the_journals_verify] * replays,
     ):
         check(run)
     for feature in run.features.values():
         feature.check(run)
+        if replays:
+            feature.check_journals(run)
 
 
 def no_event_is_lost(run):

@@ -6,6 +6,7 @@ SEEDS=5000:9000 runs those seeds instead, SEEDS=17 only that one, and FEATURES=a
 import os
 import tempfile
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -34,16 +35,20 @@ FAULTS = [
 ]
 
 
-def run_checked(seed, only=ONLY, *checks):
+@contextmanager
+def folder_for(seed):
     # A crash is simulated, so nothing is gained by waiting for a real disk.
     with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
         try:
-            run = simulate(seed, Path(folder), only)
-            for check in (check_all, *checks):
-                check(run)
+            yield Path(folder)
         except Exception as error:
             error.add_note(f"seed {seed}; run the test again with SEEDS={seed}")
             raise
+
+
+def run_checked(seed):
+    with folder_for(seed) as folder:
+        check_all(run := simulate(seed, folder, ONLY))
     return run
 
 

@@ -30,6 +30,8 @@ class World:
         self.leaving = {}
         # The nodes that were ever cordoned while in use. A Bind that a cordon has overtaken is refused.
         self.cordoned = set()
+        # The last version of every pod that there has been.
+        self.pods_ever = {}
         # What has been said since the latest relist, and so may come again without harm.
         self._said, self._sent = [], []
         self._is_cut_off = False
@@ -56,6 +58,8 @@ class World:
         metadata["resourceVersion"] = str(next(self._counter))
         self._objects[key] = manifest
         self._kinds.add(manifest["kind"])
+        if manifest["kind"] == "Pod":
+            self.pods_ever[key[1]] = manifest
         self._announce("MODIFIED" if known else "ADDED", manifest)
         return manifest
 

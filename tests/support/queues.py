@@ -28,12 +28,12 @@ def queue_objects(name, by_flavor, **spec):
 class RandomQueues:
     """Four queues under two levels of cohorts. A node's flavor is in its label `metal`."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, strict=None):
         self.names = ["a", "b", "c", "d"]
         self.parents = {"org": None, "lab": "org"} | {name: rng.choice(["lab", "org"]) for name in self.names}
         self.parents["d"] = rng.choice(["org", None])
         self.quotas = {name: {each: self._quota(rng, name) for each in FLAVORS} for name in self.parents}
-        self.strict = {name for name in self.names if rng.random() < 0.15}
+        self.strict = set(strict or (name for name in self.names if rng.random() < 0.15))
         self.objects = [kueue_object("ResourceFlavor", each, nodeLabels={"metal": each}) for each in FLAVORS]
         for name in ("org", "lab"):
             groups = cpu_quota(self.quotas[name])

@@ -16,7 +16,7 @@ class ClaimKind(StrEnum):
     BINDING = "binding"
     # The others count for filters only. A nomination yields to pods of higher priority.
     NOMINATION = "nomination"
-    # For a pod of a workload. It yields as a nomination does until the workload is admitted.
+    # For a pod of a workload.
     HOLD = "hold"
     # For a pod that migration moves, or makes room for.
     RESERVATION = "reservation"
@@ -45,11 +45,16 @@ class Claim(Struct, frozen=True, gc=False):
     # The key of the pod that may take a reservation, whose own pod is only a placeholder.
     beneficiary: str | None = None
     charge: Charge | None = None
-    # Only inside a plan, for the sake of pods that outrank it and yet may not take its room.
-    is_firm: bool = False
+    # Only inside a plan: whether it yields to higher priorities, whatever its kind.
+    yields: bool | None = None
 
     @property
     def level(self) -> int:
         """The highest priority that has to respect the claim."""
-        awaits_victims = self.kind is ClaimKind.NOMINATION or (self.kind is ClaimKind.HOLD and self.charge)
-        return self.pod.priority if awaits_victims and not self.is_firm else HIGHEST_PRIORITY
+        yields = self.kind is ClaimKind.NOMINATION if self.yields is None else self.yields
+        return self.pod.priority if yields else HIGHEST_PRIORITY
+
+    @property
+    def awaits_victims(self) -> bool:
+        """Whoever could evict its pod may displace it instead."""
+        return self.kind is ClaimKind.NOMINATION or (self.kind is ClaimKind.HOLD and self.charge is not None)

@@ -50,6 +50,7 @@ class Cluster:
         self.claims: dict[str, Claim] = {}
         # Indexes of the claims that are not bindings.
         self.claim_levels: Counter[int] = Counter()
+        self._preemptor_priorities: Counter[int] = Counter()
         self.claimed_nodes: dict[str, NodeState] = {}
         self.claims_with_anti_affinity = 0
         self._by_beneficiary: dict[str, set[str]] = {}
@@ -207,12 +208,15 @@ class Cluster:
             self.release(claim.pod.key)
         return claims
 
-    def make_firm(self, priority: int, chosen: Callable[[Claim], bool]) -> None:
-        """Until the open plan is undone, the chosen claims do not yield to this priority."""
-        if min(self.claim_levels, default=priority) < priority:
-            for claim in [one for node in self.claimed_nodes.values() for one in node.claims.values()]:
-                if claim.level < priority and chosen(claim):
-                    self._set_claim(claim.pod.key, replace(claim, is_firm=True))
+    def has_preemptors_below(self, priority: int) -> bool:
+        return min(self._preemptor_priorities, default=priority) < priority
+
+    def let_yield(self, priority: int, yields: Callable[[Pod], bool]) -> None:
+        """Until the open plan is undone, this says which preemptors' claims yield to the priority."""
+        for node in list(self.claimed_nodes.values()) if self.has_preemptors_below(priority) else ():
+            for claim in [one for one in node.claims.values() if one.awaits_victims]:
+                if claim.pod.priority < priority and yields(claim.pod) != (claim.level < priority):
+                    self._set_claim(claim.pod.key, replace(claim, yields=claim.level >= priority))
 
     def level_against(self, priority: int) -> int:
         """The lowest level of claim that this priority respects. Pods with the same see the same room."""
@@ -237,6 +241,8 @@ class Cluster:
     def _index_claim(self, claim: Claim, sign: int) -> None:
         key, state = claim.pod.key, self.state_of(claim.pod.node_name)
         _tally(self.claim_levels, claim.level, sign)
+        if claim.awaits_victims:
+            _tally(self._preemptor_priorities, claim.pod.priority, sign)
         self.claims_with_anti_affinity += sign * bool(claim.pod.shape.anti_affinity.required)
         if sign > 0:
             state.claims[key] = claim

@@ -1,6 +1,5 @@
 """One attempt on a pod or a workload. It changes nothing, so `explain` makes the very same."""
 
-from roadstead.cluster.claims import ClaimKind
 from roadstead.cluster.context import Context
 from roadstead.engine.profiles import Profiles
 from roadstead.model.pod import Pod
@@ -53,12 +52,19 @@ class Attempts:
             )
         if not self._cluster.nodes:
             return Denial(Cause.NoNodes)
-        if not self._cluster.claim_levels or self._preemptor.may_preempt(subject):
-            return self._attempt_pod(subject, said)
+        placer = self._profiles.placer_for(subject)
+        if isinstance(placed := self._place(placer, subject, said), Pod):
+            return Proposal((Placement("", placed, self.scores(subject, said) if self._explain else None),))
+        if not (
+            self._cluster.has_preemptors_below(subject.priority) and self._preemptor.may_preempt(subject)
+        ):
+            return self._preempt(placer, subject, placed, said)
         with self._cluster.plan():
-            # What was freed for a workload is only for a pod that could evict that workload.
-            self._cluster.make_firm(subject.priority, lambda claim: claim.kind is ClaimKind.HOLD)
-            return self._attempt_pod(subject, said)
+            # A workload that is displaced now need not be bound and then evicted.
+            self._cluster.let_yield(subject.priority, lambda _: True)
+            if isinstance(displacing := self._place(placer, subject, said), Pod):
+                return Proposal((Placement("", displacing),), waits=True, rejection=placed)
+            return self._preempt(placer, subject, displacing, said)
 
     def vet(self, workload: Workload, result: Result) -> Result:
         """Nobody may be evicted again and again for a workload that then does not start.
@@ -113,12 +119,9 @@ class Attempts:
             # With one feasible node the choice asked no scorer, and explaining must not change it.
             return {}
 
-    def _attempt_pod(self, pod: Pod, said: ExtenderResult | None) -> Result:
-        placer = self._profiles.placer_for(pod)
-        placed = self._place_in_held_room(placer, pod, said) if self._cluster.claim_levels else None
-        if isinstance(placed := placed or placer.place(pod, said), Pod):
-            return Proposal((Placement("", placed, self.scores(pod, said) if self._explain else None),))
-        return self._preempt(placer, pod, placed, said)
+    def _place(self, placer: Placer, pod: Pod, said: ExtenderResult | None) -> Pod | Rejection:
+        held = self._place_in_held_room(placer, pod, said) if self._cluster.claim_levels else None
+        return held or placer.place(pod, said)
 
     def _place_in_held_room(
         self, placer: Placer, pod: Pod, said: ExtenderResult | None

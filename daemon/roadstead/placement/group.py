@@ -140,7 +140,7 @@ class GroupPlacer:
     def _respect_lower_claims(self, group: Group, make_room: MakeRoom | None = None) -> None:
         """A group takes the room that was freed for a lesser pod only if it could evict that pod too."""
         highest = max(pod.priority for _, pod in group.members)
-        self._cluster.make_firm(highest, lambda claim: not (make_room and make_room.may_displace(claim.pod)))
+        self._cluster.let_yield(highest, make_room.may_displace if make_room else lambda _: False)
 
     def _ordered(self, group: Group) -> Sequence[Member]:
         """Those that have room held go first, so that no other takes it."""

@@ -78,7 +78,11 @@ class Nominations(Controller):
     def displace_lower(self, placed: Pod) -> None:
         """The pods of lower priority that wait for room on this pod's node must look again."""
         claims = self._cluster.nodes[placed.node_name].claims
-        for key in sorted(key for key, claim in claims.items() if claim.level < placed.priority):
+        for key in sorted(
+            key
+            for key, claim in claims.items()
+            if claim.awaits_victims and claim.pod.priority < placed.priority
+        ):
             if key in self.announced:
                 self.withdraw(self._pods[key])
             self._wake(key)

@@ -33,7 +33,7 @@ class Planner:
     ) -> None:
         self._context, self.cluster = context, context.cluster
         self._sources, self.cache, self.workloads = store.sources, store.cache, store.workloads
-        self.ledger = ledger
+        self.ledger, self.has_overtaken = ledger, store.has_overtaken
         self._preemptor = preemptor
         self.placer = placer
 
@@ -83,7 +83,7 @@ class Planner:
 
     def may_preempt_by_priority(self, ask: Ask) -> bool:
         below, cluster = self.preempts_below(ask.pods), self.cluster
-        outranks = cluster.has_pods_below(below) or min(cluster.claim_levels, default=below) < below
+        outranks = cluster.has_pods_below(below) or cluster.has_preemptors_below(below)
         return ask.workload.spec.may_preempt and outranks
 
     def place_by_priority(self, ask: Ask, flavors: SetFlavors) -> Proposal | None:

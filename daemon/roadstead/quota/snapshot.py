@@ -2,6 +2,7 @@
 default. The live ones are free to change. Indexes, timers and places in the queue are all derived again.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from roadstead.workloads.model import Member, PodAssignment, Workload
 from roadstead.workloads.status import (
     Admission,
     Evicting,
+    Precedence,
     Reported,
     Revocation,
     Running,
@@ -82,6 +84,7 @@ class _Status(Struct, frozen=True, omit_defaults=True):
     owes_admit: bool = False
     took_grant: bool = False
     placeholders_expired: bool = False
+    precedence: tuple[int, int] | None = None
     requeue: tuple[int, bool] | None = None
     empty_since_ms: int | None = None
     wait: tuple[int, bool] | None = None
@@ -116,6 +119,7 @@ class Saved(Struct, frozen=True):
     arrivals: int = 0
     # By the key of a migration's claim: policy, queue, pod set, flavors, usage and source.
     inherited: dict[str, tuple[str, str, str, _Flavors, _Usage, str]] = {}
+    releases: dict[str, int] = {}
 
 
 def save(context: Context, store: WorkloadStore) -> Saved:
@@ -132,12 +136,12 @@ def save(context: Context, store: WorkloadStore) -> Saved:
         if claim.kind is ClaimKind.RESERVATION and (charge := claim.charge)
     }
     workloads = [_saved(workload, context.cluster.claims) for workload in store.workloads.by_key.values()]
-    return Saved(workloads, store.arrivals, inherited)
+    return Saved(workloads, store.arrivals, inherited, dict(store.releases))
 
 
 def load(saved: Saved, context: Context, store: WorkloadStore) -> None:
     """A changed configuration may have dropped a policy, whose pods are then taken as new."""
-    store.arrivals = saved.arrivals
+    store.arrivals, store.releases = saved.arrivals, Counter(saved.releases)
     for key, (policy, queue, pod_set, flavors, usage, source) in saved.inherited.items():
         if key in context.cluster.claims:
             context.cluster.recharge(key, Charge(policy, queue, pod_set, flavors, _by_pair(usage), source))
@@ -223,6 +227,7 @@ def _status(saved: _Status) -> WorkloadStatus:
         ("revocation", Revocation),
         ("requeue", Deadline),
         ("wait", Wait),
+        ("precedence", Precedence),
     ):
         fields[name] = fields[name] and kind(*fields[name])
     fields["ref"] = WorkloadRef(**asdict(saved.ref))

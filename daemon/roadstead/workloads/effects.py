@@ -43,6 +43,9 @@ class Effects:
             self._assignments.take(workload, key)
         named = list(self._pods_in(workload, admit))
         if named:
+            if not workload.assignments:
+                precedence = self._store.precedence_of(workload) if workload.reserved else None
+                self._lifecycle.set_precedence(workload, precedence)
             self._lifecycle.admit(workload, admit)
         for pod_set, pod in named:
             flavors = admit.flavors.get(pod_set, {})
@@ -94,6 +97,7 @@ class Effects:
         """A member's claim has its quota at once, and its node when the Nominate follows."""
         named = {pod.key: (pod_set, pod) for pod_set, pod in self._pods_in(workload, denial)}
         self._assignments.end_reservation(workload, keep=named)
+        self._lifecycle.set_precedence(workload, self._store.precedence_of(workload))
         for key, (pod_set, pod) in named.items():
             flavors, held = denial.flavors.get(pod_set, {}), self._cluster.claims.get(key)
             charge = Charge(workload.policy, workload.queue, pod_set, flavors, usage_of(pod, flavors))

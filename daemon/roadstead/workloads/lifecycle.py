@@ -1,16 +1,16 @@
 """A workload's life cycle. Nothing else writes a WorkloadStatus.
 
-| State      | It has                    | It leaves for                                                     |
-|------------|---------------------------|-------------------------------------------------------------------|
-| Blocked    | too few pods, or no queue | Pending, when they come                                           |
-| Pending    | a place in its queue      | Starting, on Admit; Preempting, if it needs victims               |
-| Preempting | claims on quota and room  | Starting, once the victims are gone; Pending, if it is displaced  |
-| Starting   | assignments               | Running, once its pods are seen bound; Evicting, on a timeout     |
-| Running    | assignments               | Evicting, if preempted, drained, unready or incomplete; Finished  |
-| Evicting   | pods that have yet to stop| any of the first, once they have; Running, if a lone pod stays    |
-| Backoff    | a time to wait for        | Pending, at that time or when the extenders have answered         |
-| Inactive   |                           | Pending, when it is reactivated or made again                     |
-| Finished   |                           | Pending, when it is made again                                    |
+| State      | It has                     | It leaves for                                                    |
+|------------|----------------------------|------------------------------------------------------------------|
+| Blocked    | too few pods, or no queue  | Pending, when they come                                          |
+| Pending    | a place in its queue       | Starting, on Admit; Preempting, for victims; Backoff, to ask     |
+| Preempting | claims on quota and room   | Starting, once the victims are gone; Pending, if it is displaced |
+| Starting   | assignments                | Running, once its pods are seen bound; Evicting, as from Running |
+| Running    | assignments                | Evicting, if preempted, drained, unready or incomplete; Finished |
+| Evicting   | pods that have yet to stop | a state with no assignments; its last state, if a lone pod stays |
+| Backoff    | a time to wait for         | Pending, at that time or when the extenders have answered        |
+| Inactive   |                            | Pending, when it is reactivated or made again                    |
+| Finished   |                            | Pending, when it is made again                                   |
 
 Pods that are found running enter at Running. The states without assignments follow from the spec and the
 members, so `sync` works them out after every change.
@@ -32,6 +32,7 @@ from roadstead.workloads.padding import padding_of
 from roadstead.workloads.status import (
     Admission,
     Evicting,
+    Precedence,
     Reported,
     Revocation,
     Running,
@@ -143,6 +144,10 @@ class Lifecycle:
             _set_admission(workload, queue=queue, has_room=False)
         _set(workload, reported=None, revocation=None, requeue=None, refusals=None)
 
+    def set_precedence(self, workload: Workload, precedence: Precedence | None) -> None:
+        if precedence != workload.status.precedence:
+            _set(workload, precedence=precedence)
+
     def find_running(self, workload: Workload, first: Pod | None) -> None:
         """Just before it gets an assignment with no Admit."""
         started_ms = first.started_ms if first else None
@@ -153,6 +158,7 @@ class Lifecycle:
         _set(
             workload,
             state=Unadmitted.PENDING,
+            precedence=None,
             owes_admit=workload.status.owes_admit and workload.spec.is_part,
         )
 

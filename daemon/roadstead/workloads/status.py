@@ -104,6 +104,13 @@ class Wait(NamedTuple):
     overdue: bool = False
 
 
+class Precedence(NamedTuple):
+    """How things stood when a preemptor got its place: the last arrival, and its tree's count of releases."""
+
+    arrival: int
+    releases: int
+
+
 class WorkloadStatus(Struct, frozen=True, kw_only=True, gc=False):
     state: State = Unadmitted.BLOCKED
     ref: WorkloadRef
@@ -129,6 +136,7 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True, gc=False):
     # The admission that Kueue gave it has been taken over.
     took_grant: bool = False
     placeholders_expired: bool = False
+    precedence: Precedence | None = None
 
     # When its backoff ends.
     requeue: Deadline | None = None

@@ -1,5 +1,6 @@
 """Which workload each pod belongs to, and what its coming and going does to that workload."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 
 from roadstead.cluster.context import Context
@@ -17,7 +18,7 @@ from roadstead.workloads.kinds.pod_group import gang_ref
 from roadstead.workloads.lifecycle import Lifecycle, obstacle_of
 from roadstead.workloads.model import POD, Member, PodAssignment, Workload, Workloads
 from roadstead.workloads.source import WorkloadSource
-from roadstead.workloads.status import WorkloadRef
+from roadstead.workloads.status import Precedence, WorkloadRef
 from roadstead.workloads.timeouts import next_review
 
 ADMISSION_GATE = "kueue.x-k8s.io/admission"
@@ -48,6 +49,8 @@ class WorkloadStore:
         # The admitted workloads whose pods are not all ready, where that matters.
         self._unready: set[str] = set()
         self.arrivals = 0
+        # By tree, how many pods have given up quota that nobody took from them.
+        self.releases: Counter[str] = Counter()
 
     @property
     def blocks_admission(self) -> bool:
@@ -92,6 +95,9 @@ class WorkloadStore:
         )
         self._count_ref(workload, member.ref, -1)
         if key in workload.assignments:
+            if workload.leaf is not None and not workload.is_evicting:
+                self.releases[workload.leaf.tree.name] += 1
+                self.cache.note_change(workload.leaf.tree)
             if _keeps_assignments(workload) and _is_covered(workload, workload.assignments[key]):
                 assignments.vacate(workload, key)
             else:
@@ -173,6 +179,15 @@ class WorkloadStore:
             self.drop(workload)
         else:
             self._sync(workload)
+
+    def precedence_of(self, workload: Workload) -> Precedence | None:
+        """What it would have, if it preempted now."""
+        return Precedence(self.arrivals, self.releases[workload.leaf.tree.name]) if workload.leaf else None
+
+    def has_overtaken(self, preemptor: Workload, rival: Workload) -> bool:
+        """Whether it got its place while the rival was waiting, and no pod of their tree has ended since."""
+        won, now = preemptor.status.precedence, self.precedence_of(preemptor)
+        return bool(won and now and won.releases == now.releases and rival.status.arrival <= won.arrival)
 
     def learn_size(self, workload: Workload) -> None:
         """A Job is next admitted at the size of its pods, which suspending it would delete."""
@@ -349,7 +364,17 @@ class WorkloadStore:
 
 def _request_of(workload: Workload) -> Request:
     status, spec = workload.status, workload.spec
-    order = (not workload.holds_quota, -status.priority, status.queued_ms, status.uid or "", status.arrival)
+    # Quota that is held must not wait behind a strict queue's head. Elsewhere it may yet be displaced.
+    is_strict = workload.leaf is not None and workload.leaf.pending.is_strict
+    lacks_quota = not workload.holds_quota
+    order = (
+        is_strict and lacks_quota,
+        -status.priority,
+        lacks_quota,
+        status.queued_ms,
+        status.uid or "",
+        status.arrival,
+    )
     sets = tuple([(likeness_of(pod_set.template), pod_set.size) for pod_set in spec.sets])
     asks = (workload.wanted, sets, tuple(sorted(workload.waiting_shapes.items())), workload.is_overdue)
     is_unique = (

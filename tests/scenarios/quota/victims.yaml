@@ -94,7 +94,7 @@ steps:
     then:
       decisions: [Admit p-2, Bind p-2]
 ---
-about: One that was judged while a borrower's quota was only reserved reclaims once that has been admitted.
+about: Quota that a borrower has only reserved is reclaimed before the borrower is bound.
 ignore: [Unschedulable, Nominate, Inadmissible, Admit]
 steps:
   - add:
@@ -120,4 +120,4 @@ steps:
   - add: {Pod rightful: {cpu: 2, labels: {kueue.x-k8s.io/queue-name: owner}}}
     run: 2m
     expect:
-      decisions: [Evict low n for high, Bind high n, Evict high n for rightful, Bind rightful n]
+      decisions: [Evict low n for high, Bind rightful n]

@@ -99,6 +99,9 @@ class Migration(Feature):
         world.leaving["moves"] = asyncio.get_running_loop().call_later(_CALM_SECONDS, look_again)
 
     def check(self, run):
+        assert [claim for claim in run.engine.cluster.claims.values() if claim.kind == "reservation"] == []
+
+    def check_journals(self, run):
         sights = dict(_sights(run))
         for history in histories(run):
             audit = MoveAudit(self._settings, run.world.refused)
@@ -107,7 +110,6 @@ class Migration(Feature):
             self.judged += audit.judged
             self.landings += audit.landings
         assert audit.live == {}
-        assert [claim for claim in run.engine.cluster.claims.values() if claim.kind == "reservation"] == []
 
     def _add_troubled_node(self, world, trouble):
         """It is announced after its pods, and is troubled from the start, so no Bind is overtaken."""

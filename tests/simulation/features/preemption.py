@@ -42,11 +42,15 @@ def _no_second_round_without_cause(world, history):
 
 
 def _is_spoiled(world, first, since):
-    return not world.get("Node", first["node"]) or any(
-        (each["epoch"], each["seq"]) in world.refused
-        or (each["type"] in ("Bind", "Nominate") and each["pod"] != first["for"])
-        for each in since
-        if each.get("node") == first["node"]
+    return (
+        not world.get("Node", first["node"])
+        or first["node"] in world.cordoned
+        or any(
+            (each["epoch"], each["seq"]) in world.refused
+            or (each["type"] in ("Bind", "Nominate") and each["pod"] != first["for"])
+            for each in since
+            if each.get("node") == first["node"]
+        )
     )
 
 

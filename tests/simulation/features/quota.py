@@ -24,7 +24,7 @@ class Quota(Feature):
 
     def __init__(self, rng):
         super().__init__(rng)
-        self.queues = RandomQueues(rng)
+        self.queues = RandomQueues(rng, strict=rng.choice(["a", "ab", "d", "d"]))
         self.gpu_queues = _add_gpu_quota(self.queues, rng)
         self.fairness = rng.choice([{}, {"fairSharing": {}}])
         # Each gang's size, and the manifest that its pods are copies of.
@@ -90,7 +90,9 @@ class Quota(Feature):
                     f"{key_of(pod)} waits though it fits"
                 )
         started = {decision["pod"] for decision in run.decisions if decision["type"] == "Bind"}
-        assert self.beneficiaries <= started
+        # What its victims free may be another queue's own quota, which that queue then reclaims.
+        displaced = {one["workload"] for one in run.decisions if one.get("cause") == "Displaced"}
+        assert self.beneficiaries <= started | displaced
         for history in histories(run):
             self._no_replacement_lacks_quota(world, history)
 
@@ -122,6 +124,8 @@ class Quota(Feature):
                 moving = {heir: donor for heir, donor in moving.items() if donor != decision["pod"]}
             elif decision["type"] == "Admit" and moving.pop(decision["workload"], None):
                 self.seen["a moved pod's replacement is admitted"] += 1
+            elif _takes_a_siblings_place(world, decision, moving):
+                moving = {}
             elif decision.get("short") == "quota" and decision["workload"] in moving:
                 assert "yet to leave" in decision["message"], f"{decision} replaces a moved pod"
                 self.seen["a replacement waits for its predecessor's quota"] += 1
@@ -216,10 +220,14 @@ class Quota(Feature):
             used[queue, _CARD] += _gpus(pod)
         return used
 
+    def _shares_a_tree_with_a_strict_queue(self, queue):
+        strict, parents = self.queues.strict, self.queues.parents
+        return queue in strict or (parents[queue] and any(parents[other] for other in strict))
+
     def _fits(self, world, pod, count):
-        """With no blocked head in its way, which is judged only where no queue is strict."""
+        """With no blocked head in its way, which is judged only in a tree with no strict queue."""
         queue, audit = pod["metadata"]["labels"].get(QUEUE), world.audit
-        if (queue and self.queues.strict) or pod["spec"].keys() - _PLAIN_FIELDS:
+        if (queue and self._shares_a_tree_with_a_strict_queue(queue)) or pod["spec"].keys() - _PLAIN_FIELDS:
             return False
         if queue and 0 < count * _gpus(pod) > self.gpu_queues.free(queue, _CARD, self._used_gpus(world)):
             return False
@@ -234,6 +242,15 @@ class Quota(Feature):
 
 
 _PLAIN_FIELDS = {"containers", "priority", "terminationGracePeriodSeconds"}
+
+
+def _takes_a_siblings_place(world, decision, moving):
+    """The copies of two pods of one service cannot be told apart."""
+    if decision["type"] != "Admit" and decision.get("cause") != "AwaitsMovedPod":
+        return False
+    key, pods = decision["workload"], world.pods_ever
+    services = {pods[other]["metadata"]["labels"]["service"] for other in moving}
+    return key in pods and key not in moving and pods[key]["metadata"]["labels"].get("service") in services
 
 
 def _cpus(pod):

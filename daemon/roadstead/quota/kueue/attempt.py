@@ -207,21 +207,33 @@ class Attempt:
 
         Kueue's order takes no account of nodes, so where it frees none, a second search goes `by_node`.
         """
-        with self._planner.cluster.plan():
-            selection = Selection(self._planner, group)
-            for leaver in self.leavers():
-                selection.take(leaver)
-            candidates = Candidates(self._planner, self.workload, usage, for_nodes=by_node)
-            everyone = candidates.everyone() if by_node else []
-            rules = (
-                FairRules(candidates, self._fair.preemption_strategies)
-                if self._fair
-                else ClassicRules(candidates)
-            )
-            if self._preempts:
-                yield selection, selection.find_victims(rules, everyone) if everyone or not by_node else None
-            else:
-                yield selection, {} if self.leaf.has_room(usage) else None
+        spared: set[Workload] = set()
+        while True:
+            with self._planner.cluster.plan():
+                selection = Selection(self._planner, group)
+                victims = self._select(selection, usage, spared, by_node=by_node)
+                # Kueue's rules let borrowers and preemptors take one place from each other in a circle.
+                ahead = {one for one in victims or () if self._planner.has_overtaken(one, self.workload)}
+                if not (ahead and self._borrows(usage)):
+                    yield selection, victims
+                    return
+            spared |= ahead
+
+    def _select(
+        self, selection: Selection, usage: Usage, spared: set[Workload], *, by_node: bool
+    ) -> dict[Workload, str] | None:
+        if not self._preempts:
+            return {} if self.leaf.has_room(usage) else None
+        for leaver in self.leavers():
+            selection.take(leaver)
+        candidates = Candidates(self._planner, self.workload, usage, for_nodes=by_node, spared=spared)
+        everyone = candidates.everyone() if by_node else []
+        rules = (
+            FairRules(candidates, self._fair.preemption_strategies)
+            if self._fair
+            else ClassicRules(candidates)
+        )
+        return selection.find_victims(rules, everyone) if everyone or not by_node else None
 
     def _victims(self, reasons: Mapping[Workload, str]) -> list[Victim]:
         return [Victim(victim, reason, self._why(victim, reason)) for victim, reason in reasons.items()]

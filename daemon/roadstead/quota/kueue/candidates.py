@@ -1,6 +1,6 @@
 """The workloads that a preemptor's policies let it consider, in the order in which it takes them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from heapq import merge
 from math import inf
 from typing import Any
@@ -20,14 +20,20 @@ class Candidates:
     """Every list is drawn lazily, so a search costs as much as it takes, however much is running."""
 
     def __init__(
-        self, planner: Planner, workload: Workload, usage: Usage, *, for_nodes: bool = False
+        self,
+        planner: Planner,
+        workload: Workload,
+        usage: Usage,
+        *,
+        for_nodes: bool,
+        spared: Container[Workload],
     ) -> None:
         """With `for_nodes`, victims are wanted for their room, so borrowing in any pair exposes them."""
         assert isinstance(workload.leaf, ClusterQueue)
         self._planner = planner
         self.workload = workload
         self.leaf = leaf = workload.leaf
-        self.usage = usage
+        self.usage, self._spared = usage, spared
         # When only nodes are short, every pair counts.
         self.short = [pair for pair, amount in usage.items() if amount > leaf.available(pair)] or list(usage)
         self.contested = list(usage) if for_nodes else self.short
@@ -100,4 +106,4 @@ class Candidates:
                 yield entry
 
     def _helps(self, other: Workload) -> bool:
-        return not self.short or any(map(footprint(other).get, self.short))
+        return other not in self._spared and (not self.short or any(map(footprint(other).get, self.short)))
