@@ -36,7 +36,7 @@ class Charge(Struct, frozen=True):
 
 
 class Claim(Struct, frozen=True, gc=False):
-    """It goes by its pod's key. Its pod names the node, the devices and the volumes."""
+    """It goes by its pod's key. Its pod names the node and the allocations."""
 
     kind: ClaimKind
     pod: Pod

@@ -117,8 +117,8 @@ class NodeState:
             used[resource] = used.get(resource, 0) + sign * amount
         self.scored_cpu += sign * shape.resident_cpu
         self.scored_memory += sign * shape.resident_memory
-        if pod.devices:
-            charge(self.devices, pod, sign, pod.devices, self.device_mib)
+        if devices := pod.allocations.devices:
+            charge(self.devices, pod, sign, devices, self.device_mib)
         if shape.ports:
             self.ports = tuple(port for each in self.pods.values() for port in each.shape.ports)
 

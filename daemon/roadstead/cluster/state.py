@@ -303,13 +303,9 @@ class Cluster:
 
 def _holds_the_same(old: Pod, new: Pod) -> bool:
     """Whether the versions differ only as a running pod can: in requests, metadata and status."""
-    if old.node_name != new.node_name or old.volumes != new.volumes:
+    if old.node_name != new.node_name or old.allocations != new.allocations:
         return False
-    if (
-        old.devices != new.devices
-        or old.gpu_share != new.gpu_share
-        or old.gpu_memory_mib != new.gpu_memory_mib
-    ):
+    if old.gpu_share != new.gpu_share or old.gpu_memory_mib != new.gpu_memory_mib:
         return False
     before, after = old.shape, new.shape
     return before is after or (

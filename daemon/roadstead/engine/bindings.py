@@ -12,6 +12,7 @@ from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.signals import BindUndone
+from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.samples import Sample
@@ -44,9 +45,8 @@ class Bindings(Controller):
             pod=placed.key,
             uid=placed.uid,
             node=placed.node_name,
-            devices=placed.devices or None,
-            volumes=placed.volumes or None,
             scores=scores,
+            **placed.allocations.as_fields(),
         )
         if placed.shape is not (announced := self._pods[placed.key].shape):
             # What a flavor added was only for placing it. Its next version and a snapshot lack that.
@@ -80,12 +80,11 @@ class Bindings(Controller):
     def repeat(self) -> None:
         for bind in sorted(self._by_seq.values(), key=lambda each: each.seq):
             fields = {"pod": bind.pod, "uid": bind.uid, "node": bind.node, "repeats": bind.seq}
-            self.adopt(self._outbox.issue(Bind, devices=bind.devices, volumes=bind.volumes, **fields))
+            self.adopt(self._outbox.issue(Bind, **fields, **Allocations.of(bind).as_fields()))
 
     def adopt(self, decision: Decision) -> None:
         if isinstance(decision, Bind) and (pod := self._pods.get(decision.pod)) and not pod.node_name:
-            picks = {"devices": decision.devices or (), "volumes": decision.volumes or ()}
-            self._assume(replace(pod, node_name=decision.node, **picks), decision)
+            self._assume(pod.on(decision.node, Allocations.of(decision)), decision)
 
     def save(self) -> list[_Unconfirmed]:
         return list(self.unconfirmed.values())

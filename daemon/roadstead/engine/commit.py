@@ -244,11 +244,7 @@ class Commit(Controller):
         self._evict_victims(proposal.victims, workload.spec.name)
 
     def _nominate(self, workload: Workload, placed: Pod) -> None:
-        where = {
-            "node": placed.node_name,
-            "devices": placed.devices or None,
-            "volumes": placed.volumes or None,
-        }
+        where = {"node": placed.node_name, **placed.allocations.as_fields()}
         nomination = self._outbox.issue(Nominate, pod=placed.key, uid=placed.uid, **where)
         self._nominations.adopt(nomination)
         self._effects.nominate(workload, nomination)
@@ -285,11 +281,7 @@ def _is_held(workload: Workload, proposal: Proposal, placement: Placement) -> bo
     )
     if claim is None or claim.charge is None or claim.charge.usage != usage_of(pod, flavors):
         return False
-    return (claim.pod.node_name, claim.pod.devices, claim.pod.volumes) == (
-        pod.node_name,
-        pod.devices,
-        pod.volumes,
-    )
+    return (claim.pod.node_name, claim.pod.allocations) == (pod.node_name, pod.allocations)
 
 
 def _flavors(proposal: Proposal) -> dict[str, dict[str, str]]:
@@ -302,8 +294,7 @@ def _held(workload: Workload, placements: Iterable[Placement]) -> tuple[HeldSeat
             one.pod_set,
             pod.node_name,
             pod.key if pod.key in workload.members else None,
-            pod.devices,
-            pod.volumes,
+            **pod.allocations.as_fields(),
         )
         for one in placements
         for pod in [one.pod]

@@ -84,7 +84,7 @@ class PodLifecycle:
             # Written into the manifest too, so that a snapshot keeps them.
             devices = self._devices_of(pod)
             annotations = pod.metadata.annotations | {DEVICES_ANNOTATION: ",".join(map(str, devices))}
-            pod = replace(pod, devices=devices, metadata=replace(pod.metadata, annotations=annotations))
+            pod = replace(pod.given(devices=devices), metadata=replace(pod.metadata, annotations=annotations))
         self._queue.remove(pod.key)
         self._bindings.forget(pod.key)
         self._cluster.settle(pod)
@@ -98,8 +98,7 @@ class PodLifecycle:
         elif claim is not None and not is_binding and (pod.terminating or pod.spec.scheduling_gates):
             self._cluster.release(pod.key)
         elif claim is not None:
-            held = claim.pod
-            renewed = replace(pod, node_name=held.node_name, devices=held.devices, volumes=held.volumes)
+            renewed = pod.on(claim.pod.node_name, claim.pod.allocations)
             self._cluster.claim(replace(claim, pod=renewed))
         return pod
 

@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-from msgspec.structs import replace
 
 from roadstead.engine import Engine
 from roadstead.explain.answers import NodeScore, Scores
@@ -17,7 +16,7 @@ def scores_of(engine: Engine, key: str, when: Literal["bound", "now"], featured:
     cluster, placed = engine.cluster, engine.cluster.placed[key]
     if not cluster.nodes:
         return None
-    pod = replace(placed, node_name="", devices=(), volumes=())
+    pod = placed.on("")
     placer = engine.view.placer_for(pod)
     with cluster.plan():
         (cluster.release if key in cluster.claims else cluster.remove)(key)

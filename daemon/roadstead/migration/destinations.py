@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 
 import numpy as np
-from msgspec.structs import replace
 
 from roadstead.cluster.columns import EVERY_ROW, Mask
 from roadstead.migration.context import MigrationContext
 from roadstead.migration.jobs import Job
-from roadstead.migration.reservations import placeholder, reservation_key
+from roadstead.migration.reservations import placeholder, reservable, reservation_key
 from roadstead.model.pod import Pod
 
 
@@ -43,7 +42,7 @@ class Destinations:
             lifted = self._lifted(successor)
             kept = placer.place_on(lifted, node) if node and allowed[node.row] else None
             placed = kept if isinstance(kept, Pod) else placer.place_among(lifted, allowed)
-        return replace(placed, volumes=()) if placed else None
+        return placed.on(placed.node_name, reservable(placed.allocations)) if placed else None
 
     def foresee(self, jobs: Iterable[Job]) -> Mask:
         """Inside a plan, make the cluster look as it will after these moves.

@@ -13,6 +13,7 @@ from roadstead.migration.cooldowns import Cooldowns
 from roadstead.migration.jobs import FINAL_PHASES, By, Job, Jobs, Phase, Reason, Stage
 from roadstead.migration.limits import Pacing, reports_readiness
 from roadstead.migration.reservations import Reservations, placeholder, reservation_key
+from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
 from roadstead.preemption.ledger import MOVED, EvictionState
 from roadstead.wire.times import unix_ms
@@ -68,12 +69,12 @@ class Register:
             reason,
             uid=job.uid or (pod.uid if pod else None),
             node=room.node_name if room else (job.node if final else "") or None,
-            devices=(room.devices if room else ()) or None,
             source=job.source or (pod.node_name if pod else "") or None,
             message=message,
             strategy=job.strategy,
             beneficiary=job.beneficiary,
             job_uid=manifest.metadata.uid if manifest else None,
+            **(room.allocations.as_fields() if room else {}),
         )
         return self._jobs.all.get(job.name, job)
 
@@ -195,7 +196,7 @@ class Register:
             job = replace(job, workload=pod.controller_key)
             if job.node:
                 key = reservation_key(job.pod)
-                self._reservations.hold(placeholder(pod, key, job.node, decision.devices or ()))
+                self._reservations.hold(placeholder(pod, key, job.node, Allocations.of(decision)))
         if was_pending and phase is Phase.RUNNING:
             job = replace(job, started_seq=decision.seq)
             if (manifest := self.manifest_of(job)) and not manifests.ttl_ms(manifest):

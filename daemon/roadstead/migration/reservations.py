@@ -7,6 +7,7 @@ from roadstead.cluster.changes import Change, Topic
 from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.cluster.signals import Moved
 from roadstead.migration.context import MigrationContext
+from roadstead.model.allocations import NO_ALLOCATIONS, Allocations
 from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
 from roadstead.preemption.nominations import WAKING_TOPICS
@@ -23,15 +24,20 @@ def hold_key(pod_key: str) -> str:
     return f"{pod_key}/held"
 
 
-def placeholder(pod: Pod, key: str, node_name: str = "", devices: tuple[int, ...] = ()) -> Pod:
-    return replace(pod, key=key, node_name=node_name, devices=devices, volumes=())
+def reservable(allocations: Allocations) -> Allocations:
+    """Volumes are chosen only when the beneficiary is placed."""
+    return replace(allocations, volumes=())
+
+
+def placeholder(pod: Pod, key: str, node_name: str = "", allocations: Allocations = NO_ALLOCATIONS) -> Pod:
+    return replace(pod.on(node_name, reservable(allocations)), key=key)
 
 
 class SavedReservation(Struct, frozen=True):
     key: str
     manifest: pods.Pod
     node: str
-    devices: tuple[int, ...]
+    allocations: Allocations
     beneficiary: str | None
     claimed: bool
 
@@ -93,7 +99,7 @@ class Reservations:
         claims = self._cluster.claims
         return [
             SavedReservation(
-                key, pod.on("").manifest, pod.node_name, pod.devices, claim.beneficiary, key in claims
+                key, pod.on("").manifest, pod.node_name, pod.allocations, claim.beneficiary, key in claims
             )
             for key, claim in sorted(self.held.items())
             for pod in [claim.pod]
@@ -104,7 +110,7 @@ class Reservations:
         parser = PodParser(self._cluster.objects)
         for one in saved:
             pod = placeholder(
-                parser.parse(one.key, one.manifest, fill_defaults=False), one.key, one.node, one.devices
+                parser.parse(one.key, one.manifest, fill_defaults=False), one.key, one.node, one.allocations
             )
             claim = self.held[one.key] = Claim(
                 ClaimKind.RESERVATION, pod, owners.get(one.beneficiary or "", ""), one.beneficiary
@@ -123,7 +129,7 @@ class Reservations:
             self._cluster.claim(replace(claim, charge=standing and standing.charge))
         else:
             self.held[key] = replace(
-                claim, pod=placeholder(beneficiary, key, beneficiary.node_name, beneficiary.devices)
+                claim, pod=placeholder(beneficiary, key, beneficiary.node_name, beneficiary.allocations)
             )
             self.lift(key)
 

@@ -16,6 +16,7 @@ from roadstead.migration.jobs import Job, Jobs, Phase, Reason
 from roadstead.migration.limits import Traffic
 from roadstead.migration.order import Order
 from roadstead.migration.register import Register
+from roadstead.migration.reservations import reservable
 from roadstead.migration.strategies import configured_strategies
 from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.survey import Move, Survey
@@ -176,7 +177,9 @@ class Rounds:
         timer.is_midway = bool(self._planner.passed_over)
         timer.ticks_on |= survey.held_back
         for name, (placed, moves) in plans:
-            holds = tuple(HeldRoom(pod.key, pod.node_name, pod.devices) for pod in placed)
+            holds = tuple(
+                HeldRoom(pod.key, pod.node_name, **reservable(pod.allocations).as_fields()) for pod in placed
+            )
             for index, (pod, room) in enumerate(moves):
                 move = Move(pod, room, f"it makes room for {name} on node {pod.node_name}")
                 about = {"beneficiary": name, "holds": None if index else holds}
@@ -194,7 +197,7 @@ class Rounds:
         while name in self._jobs.all or name in self._register.requests:
             name += "x"
         phase, reason = (Phase.ABORTED, Reason.DRY_RUN) if dry_run else (Phase.PENDING, Reason.CREATED)
-        places = {"source": pod.node_name, "node": room.node_name, "devices": room.devices or None}
+        places = {"source": pod.node_name, "node": room.node_name, **room.allocations.as_fields()}
         self._register.announce(
             name, pod.key, phase, reason, uid=pod.uid, message=message, strategy=strategy, **places, **fields
         )

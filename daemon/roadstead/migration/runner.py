@@ -11,6 +11,7 @@ from roadstead.migration.limits import Pacing, Traffic, is_available
 from roadstead.migration.register import Register
 from roadstead.migration.reservations import Reservations, reservation_key
 from roadstead.migration.workloads import Workloads
+from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
 from roadstead.preemption.ledger import EvictionState
@@ -184,8 +185,8 @@ class Runner:
         self._jobs.visit_at(job, min(now_ms + _RECHECK_MS if until_ms is None else until_ms, job.expires_ms))
 
 
-def _spot(room: Pod | None) -> tuple[str, tuple[int, ...]] | None:
-    return (room.node_name, room.devices) if room else None
+def _spot(room: Pod | None) -> tuple[str, Allocations] | None:
+    return (room.node_name, room.allocations) if room else None
 
 
 def _is_up(job: Job, replacement: Pod) -> bool:

@@ -24,7 +24,7 @@ def with_gpus(pod: Pod) -> Pod:
     if SHARE_ANNOTATION in annotations or _MEMORY_ANNOTATION in annotations:
         pod = _with_share(pod)
     if DEVICES_ANNOTATION in annotations and pod.node_name and (count := device_count(pod)):
-        pod = replace(pod, devices=_devices(annotations[DEVICES_ANNOTATION], count))
+        pod = pod.given(devices=_devices(annotations[DEVICES_ANNOTATION], count))
     return pod
 
 

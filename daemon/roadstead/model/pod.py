@@ -1,14 +1,15 @@
 """One version of a pod."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from roadstead.model.allocations import NO_ALLOCATIONS, Allocations
 from roadstead.model.shape import Shape
 from roadstead.wire.times import unix_ms
 from roadstead_schemas import pods
-from roadstead_schemas.decisions import VolumeChoice
 from roadstead_schemas.meta import ObjectMeta, OwnerReference
 
 WHOLE_GPU = 1000
@@ -29,8 +30,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
     gpu_share: int = 0
     # Where it runs or, inside a claim, where it is going to.
     node_name: str = ""
-    devices: tuple[int, ...] = ()
-    volumes: tuple[VolumeChoice, ...] = ()
+    allocations: Allocations = NO_ALLOCATIONS
     gpu_memory_mib: int = 0
     # Why its annotations keep it from being placed, as `shape.flaw` says of its spec.
     flaw: str = ""
@@ -50,6 +50,10 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
     @property
     def spec(self) -> pods.PodSpec:
         return self.shape.spec
+
+    @property
+    def devices(self) -> tuple[int, ...]:
+        return self.allocations.devices
 
     @property
     def manifest(self) -> pods.Pod:
@@ -77,8 +81,12 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
     def started_ms(self) -> int | None:
         return unix_ms(self.status.start_time) if self.status.start_time else None
 
-    def on(self, node_name: str) -> "Pod":
-        return replace(self, node_name=node_name)
+    def on(self, node_name: str, allocations: Allocations = NO_ALLOCATIONS) -> "Pod":
+        return replace(self, node_name=node_name, allocations=allocations)
+
+    def given(self, **kinds: Any) -> "Pod":
+        """With these kinds of allocation, beside the others that it has."""
+        return replace(self, allocations=replace(self.allocations, **kinds))
 
     def looks_like(self, other: "Pod") -> bool:
         """Whether two versions ask for the same, which makes the change between them mere status."""

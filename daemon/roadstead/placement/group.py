@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.cluster.columns import Mask
@@ -51,7 +50,7 @@ class Group(NamedTuple):
 
 class Placement(Struct, frozen=True, gc=False):
     pod_set: str
-    # With its node, devices and volumes.
+    # With its node and allocations.
     pod: Pod
     scores: Scores | None = None
 
@@ -245,7 +244,7 @@ class GroupPlacer:
         for placement in placements:
             cluster.release(placement.pod.key)
         for placement in placements:
-            pod = replace(placement.pod, node_name="", devices=(), volumes=())
+            pod = placement.pod.on("")
             if self.placer_for(pod).refusal(pod, cluster.nodes[placement.pod.node_name]):
                 return placement
             cluster.claim(Claim(ClaimKind.BINDING, placement.pod))

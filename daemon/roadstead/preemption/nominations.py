@@ -5,7 +5,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from roadstead.cluster.changes import NODE_CORDONED, NODE_TOPICS, Change, Topic
 from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Claim, ClaimKind
@@ -14,11 +13,12 @@ from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.devices import effective_use, lowest_free
 from roadstead.cluster.signals import ClaimDisturbed, Signal, VictimStays
+from roadstead.model.allocations import NO_ALLOCATIONS, Allocations
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import GPU
 from roadstead.samples import Sample
 from roadstead_schemas import Decision
-from roadstead_schemas.decisions import Nominate, VolumeChoice
+from roadstead_schemas.decisions import Nominate
 
 WAKING_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {Topic.POD_DELETED, Topic.POD_SHRUNK}
 # These help nobody, but may spoil room that is held.
@@ -29,12 +29,11 @@ class _Room(Struct, frozen=True, array_like=True):
     pod: str
     # Empty in a snapshot for a pod that was told of a node, but has another kind of claim or none.
     node: str
-    devices: tuple[int, ...] = ()
-    volumes: tuple[VolumeChoice, ...] = ()
+    allocations: Allocations = NO_ALLOCATIONS
 
     @classmethod
     def of(cls, placed: Pod) -> "_Room":
-        return cls(placed.key, placed.node_name, placed.devices, placed.volumes)
+        return cls(placed.key, placed.node_name, placed.allocations)
 
 
 class Nominations(Controller):
@@ -62,11 +61,7 @@ class Nominations(Controller):
         """Hold the room that the placed pod names, and say whether that is news. Never inside a plan."""
         held = self._cluster.claims.get(placed.key)
         if is_news := held is None or _Room.of(held.pod) != _Room.of(placed):
-            fields = {
-                "node": placed.node_name,
-                "devices": placed.devices or None,
-                "volumes": placed.volumes or None,
-            }
+            fields = {"node": placed.node_name, **placed.allocations.as_fields()}
             self.adopt(self._outbox.issue(Nominate, pod=placed.key, uid=placed.uid, **fields))
         return is_news
 
@@ -95,7 +90,7 @@ class Nominations(Controller):
             self.announced.add(decision.pod)
             return
         if decision.node is not None:
-            self._hold(_Room(decision.pod, decision.node, decision.devices or (), decision.volumes or ()))
+            self._hold(_Room(decision.pod, decision.node, Allocations.of(decision)))
             return
         self._forget(decision.pod)
         self._release(decision.pod)
@@ -164,9 +159,7 @@ class Nominations(Controller):
 
     def _hold(self, room: _Room) -> None:
         if room.pod in self._pods and room.pod not in self._cluster.placed:
-            held = replace(
-                self._pods[room.pod], node_name=room.node, devices=room.devices, volumes=room.volumes
-            )
+            held = self._pods[room.pod].on(room.node, room.allocations)
             self._cluster.claim(Claim(ClaimKind.NOMINATION, held))
             self.announced.add(room.pod)
 
@@ -174,11 +167,11 @@ class Nominations(Controller):
         """A status names no GPUs. The lowest free ones or, while victims hold those, the lowest unclaimed."""
         node = self._cluster.find(node_name)
         if node is None:
-            return _Room(pod.key, node_name, lowest_free(pod, {}))
+            return _Room(pod.key, node_name, Allocations(lowest_free(pod, {})))
         devices = lowest_free(pod, node.device_use(pod.priority))
         if devices and devices[-1] >= node.allocatable.get(GPU, 0):
             devices = lowest_free(pod, effective_use({}, node.claimants(pod.priority)))
-        return _Room(pod.key, node_name, devices)
+        return _Room(pod.key, node_name, Allocations(devices))
 
     def _release(self, key: str) -> None:
         if self.node_of(key) is not None:

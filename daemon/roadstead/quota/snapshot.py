@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 from roadstead.cluster.claims import Charge, Claim, ClaimKind
 from roadstead.cluster.clock import Deadline
 from roadstead.cluster.context import Context
+from roadstead.model.allocations import Allocations
 from roadstead.workloads.amounts import Pair, Usage
 from roadstead.workloads.model import Member, PodAssignment, Workload
 from roadstead.workloads.status import (
@@ -31,7 +32,6 @@ from roadstead.workloads.status import (
     WorkloadStatus,
 )
 from roadstead.workloads.store import WorkloadStore
-from roadstead_schemas.decisions import VolumeChoice
 
 # Flavor, resource and amount.
 _Usage = list[tuple[str, str, int]]
@@ -99,8 +99,7 @@ class _Hold(Struct, frozen=True, array_like=True):
     key: str
     pod_set: str
     node: str
-    devices: tuple[int, ...]
-    volumes: tuple[VolumeChoice, ...]
+    allocations: Allocations
     quota: tuple[_Flavors, _Usage] | None
 
 
@@ -178,7 +177,7 @@ def _saved_hold(workload: Workload, claim: Claim) -> _Hold:
     pod, charge = claim.pod, claim.charge
     pod_set = charge.pod_set if charge else workload.assignments[pod.key].pod_set
     quota = (dict(charge.flavors), _flat(charge.usage)) if charge else None
-    return _Hold(pod.key, pod_set, pod.node_name, pod.devices, pod.volumes, quota)
+    return _Hold(pod.key, pod_set, pod.node_name, pod.allocations, quota)
 
 
 def _load(saved: _Workload, context: Context, store: WorkloadStore) -> None:
@@ -204,9 +203,7 @@ def _load(saved: _Workload, context: Context, store: WorkloadStore) -> None:
     for hold in saved.holds:
         pod = workload.members[hold.key].pod if hold.key in workload.members else templates.get(hold.pod_set)
         if pod is not None:
-            placed = replace(
-                pod, key=hold.key, node_name=hold.node, devices=hold.devices, volumes=hold.volumes
-            )
+            placed = replace(pod.on(hold.node, hold.allocations), key=hold.key)
             charge = hold.quota and Charge(
                 workload.policy, workload.queue, hold.pod_set, hold.quota[0], _by_pair(hold.quota[1])
             )

@@ -104,15 +104,7 @@ class Assignments:
         self.assign(workload, member, old.flavors, inferred=old.inferred)
         # Room that was found for the template may not suit a pod that asks for other amounts.
         if held is not None and not is_placed and workload.assignments[key].usage == old.usage:
-            self.hold(
-                workload,
-                replace(
-                    member.pod,
-                    node_name=held.pod.node_name,
-                    devices=held.pod.devices,
-                    volumes=held.pod.volumes,
-                ),
-            )
+            self.hold(workload, member.pod.on(held.pod.node_name, held.pod.allocations))
         return True
 
     def vacate(self, workload: Workload, key: str) -> None:
@@ -174,7 +166,7 @@ class Assignments:
         if hold.charge is None:
             self._cluster.release(hold.pod.key)
         else:
-            self.hold(workload, replace(hold.pod, node_name="", devices=(), volumes=()))
+            self.hold(workload, hold.pod.on(""))
 
     def end_reservation(self, workload: Workload, keep: Mapping[str, object] = {}) -> None:
         """Those that have their assignments by now keep their room."""

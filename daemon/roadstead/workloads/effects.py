@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from roadstead.cluster.claims import Charge
 from roadstead.cluster.state import Cluster
+from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
 from roadstead.workloads.amounts import usage_of
 from roadstead.workloads.denials import Short
@@ -73,10 +72,8 @@ class Effects:
 
     def nominate(self, workload: Workload, nomination: Nominate) -> None:
         if nomination.node is not None and nomination.pod in workload.reserved:
-            picks = {"devices": nomination.devices or (), "volumes": nomination.volumes or ()}
-            self._assignments.hold(
-                workload, replace(workload.members[nomination.pod].pod, node_name=nomination.node, **picks)
-            )
+            pod = workload.members[nomination.pod].pod
+            self._assignments.hold(workload, pod.on(nomination.node, Allocations.of(nomination)))
 
     def mark_evicted(self, workload: Workload, reason: str, step: Step) -> None:
         """It keeps only the assignments of pods that have nodes, and each of those until its pod has gone."""
@@ -131,4 +128,4 @@ class Effects:
 
 
 def _in_room(pod: Pod, room: HeldSeat) -> Pod:
-    return replace(pod, node_name=room.node, devices=room.devices, volumes=room.volumes)
+    return pod.on(room.node, Allocations.of(room))

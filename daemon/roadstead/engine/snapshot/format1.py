@@ -23,7 +23,12 @@ _RENAMED_IN_MIGRATION = {"clearings": "plans", "rests": "cooldowns", "stirs": "g
 
 def upgraded(snapshot: Snapshot) -> Snapshot:
     parts = dict(snapshot.parts)
-    for name, convert in (("evictions", _evictions), ("quota", _quota), ("migrations", _migrations)):
+    for name, convert in (
+        ("evictions", _evictions),
+        ("nominations", _nominations),
+        ("quota", _quota),
+        ("migrations", _migrations),
+    ):
         if name in parts:
             parts[name] = convert(parts[name])
     return replace(snapshot, format=2, parts=parts)
@@ -31,6 +36,10 @@ def upgraded(snapshot: Snapshot) -> Snapshot:
 
 def _evictions(records: Json) -> Json:
     return {"records": records}
+
+
+def _nominations(rooms: Any) -> Any:
+    return [[pod, node, allocations] for pod, node, *allocations in rooms]
 
 
 def _migrations(saved: Json) -> Json:
@@ -44,7 +53,10 @@ def _migrations(saved: Json) -> Json:
         job | {"stage": stages[job.get("evicted", False), job.get("pod_gone", False)]}
         for job in saved.get("jobs", [])
     ]
-    reservations = [one | {"beneficiary": one["heir"]} for one in saved.get("reservations", [])]
+    reservations = [
+        one | {"beneficiary": one["heir"], "allocations": [one["devices"]]}
+        for one in saved.get("reservations", [])
+    ]
     renamed = {new: saved[old] for old, new in _RENAMED_IN_MIGRATION.items() if old in saved}
     return saved | renamed | {"jobs": jobs, "reservations": reservations}
 
@@ -61,11 +73,12 @@ def _quota(saved: Json) -> Json:
 def _workload(saved: Json) -> Json:
     seats, reserved = saved.get("seats", []), saved.get("reserved", [])
     holds: list[list[Any]] = [
-        [key, pod_set, *room, [], None] for key, pod_set, _, _, _, room in seats if room
+        [key, pod_set, room[0], room[1:], None] for key, pod_set, _, _, _, room in seats if room
     ]
     holds += [
-        [key, pod_set, *(room or ["", []]), [], [flavors, usage]]
+        [key, pod_set, node, allocations, [flavors, usage]]
         for key, pod_set, flavors, usage, _, room in reserved
+        for node, *allocations in [room or [""]]
     ]
     return {
         "status": _status(saved["history"], is_admitted=bool(seats)),

@@ -8,6 +8,7 @@ from roadstead.migration.cooldowns import Cooldowns
 from roadstead.migration.jobs import By, Job, Jobs, Phase
 from roadstead.migration.register import Register
 from roadstead.migration.reservations import Reservations, hold_key, placeholder
+from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
 from roadstead.queueing.heap import KeyHeap
@@ -115,7 +116,7 @@ class DefragPlans:
             if pod := gang.get(held.pod) or self._context.pods.get(held.pod):
                 self._dissolve(self._by_pod.get(pod.key, ""))
                 self._reservations.hold(
-                    placeholder(pod, hold_key(pod.key), held.node, held.devices), pod.key, name
+                    placeholder(pod, hold_key(pod.key), held.node, Allocations.of(held)), pod.key, name
                 )
                 keys.append(pod.key)
         self.put(name, DefragPlan(tuple(keys), is_gang=bool(gang)))

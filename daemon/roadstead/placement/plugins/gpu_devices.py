@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from roadstead.cluster.changes import changed_label_keys
 from roadstead.cluster.devices import spare, tightest
 from roadstead.model.gpus import MEMORY_LABEL
@@ -73,7 +71,7 @@ class GpuDevices(Filter[GpuNeed], Assigner[GpuNeed], FollowsResources[GpuNeed], 
 
     def assign(self, state: GpuNeed, placed: Pod, node: Node) -> Pod:
         use = node.device_use(state.level)
-        return replace(placed, devices=tightest(placed, use, node.allocatable[GPU], node.device_mib))
+        return placed.given(devices=tightest(placed, use, node.allocatable[GPU], node.device_mib))
 
 
 def _may_free_gpus(change: Change) -> bool:

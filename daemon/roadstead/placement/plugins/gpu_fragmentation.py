@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from roadstead.cluster.columns import EXACT_AS_FLOAT, floor_divide
 from roadstead.cluster.devices import gaps, spare, untouched
@@ -86,7 +85,7 @@ class GpuFragmentation(Scorer[Ask], Assigner[Ask]):
                 large = self._forecast().large.losses(self._free(state.level)[0], state.kind, (0, 1))
                 loss += large[1, node.row] - large[0, node.row]
             choices.append((loss, WHOLE_GPU, next(untouched(use))))
-        return replace(placed, devices=(min(choices)[2],))
+        return placed.given(devices=(min(choices)[2],))
 
     def _forecast(self) -> Forecast:
         if self._known.weights is not self.cluster.gpu_mix.weights:

@@ -254,7 +254,7 @@ class KueuePolicy(Policy):
         spec.obstacle = problem or spec.obstacle
         if status.ref.fast and workload.members and not spec.obstacle:
             first = next(iter(workload.members.values()))
-            spec.sets = (PodSet(ONLY_SET, replace(first.pod, node_name="", devices=()), spec.size),)
+            spec.sets = (PodSet(ONLY_SET, first.pod.on(""), spec.size),)
         return spec
 
     def _class_of(self, manifest: kueue.Workload, spec: WorkloadSpec) -> str:

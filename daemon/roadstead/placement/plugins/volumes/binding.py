@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from msgspec.structs import fields, replace
+from msgspec.structs import fields
 
 from roadstead.cluster.changes import UNLISTED_CHANGED
 from roadstead.placement.extensions import Assigner, SeesClaims
@@ -152,7 +152,7 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
             VolumeChoice(claim, "bind", volume) if volume else VolumeChoice(claim, "provision")
             for claim, volume in sorted(chosen.items())
         )
-        return replace(placed, volumes=tuple(choices))
+        return placed.given(volumes=tuple(choices))
 
     def claims_helped(self, change: Change) -> Helped:
         if change.topic == CLAIM:
@@ -165,7 +165,7 @@ class VolumeBinding(VolumeFilter[Needs], Assigner[Needs], SeesClaims):
             named = [f"{owner.namespace or 'default'}/{owner.name}" for owner in owners if owner is not None]
             return ANY_CLAIM if self.ledger.is_free(name) else [*named, *self.ledger.holders[name]]
         if change.topic == Topic.POD_ADDED:
-            return [choice.claim for choice in change.new.volumes]
+            return [choice.claim for choice in change.new.allocations.volumes]
         if change.topic in (Topic.POD_DELETED, PROMISE_ENDED):
             ended = [change.old] if change.topic == PROMISE_ENDED else promises_of(change.old)
             freed = any(

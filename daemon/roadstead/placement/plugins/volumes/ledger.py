@@ -195,7 +195,7 @@ class VolumeLedger(Controller):
 
     def _pod_left(self, old: Pod, _: None) -> None:
         """A confirmed Bind shows as the pod with its choices making way for the pod that was seen."""
-        seen = self._cluster.placed.get(old.key) if old.volumes else None
+        seen = self._cluster.placed.get(old.key) if old.allocations.volumes else None
         if seen is not None and old.key not in self._cluster.claims and seen.node_name == old.node_name:
             for promise in promises_of(old):
                 self._keep(promise)
@@ -311,7 +311,7 @@ class VolumeLedger(Controller):
 def promises_of(placed: Pod) -> list[Promise]:
     return [
         Promise(choice.claim, choice.volume or "", "" if choice.volume else placed.node_name)
-        for choice in placed.volumes
+        for choice in placed.allocations.volumes
     ]
 
 
