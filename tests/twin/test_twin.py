@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from roadstead.cluster import cohorts, domains, topology_counts
+from roadstead.cluster import domains, label_groups, topology_counts
 from roadstead.placement.plugins.declared_features import NodeDeclaredFeatures
 from roadstead.placement.plugins.gpu_devices import GpuDevices
 from roadstead.placement.plugins.node_affinity import AddedNodes, RequiredNodes
@@ -117,8 +117,8 @@ def test_that_holds_with_missing_classes_and_unreadable_pods():
 
 
 def test_that_holds_when_the_caches_have_no_room(monkeypatch):
-    monkeypatch.setattr(cohorts, "_MAX_TALLIES", 2)
-    monkeypatch.setattr(cohorts, "_MAX_TALLIED_PODS", 6)
+    monkeypatch.setattr(label_groups, "_MAX_TALLIES", 2)
+    monkeypatch.setattr(label_groups, "_MAX_TALLIED_PODS", 6)
     monkeypatch.setattr(domains, "_MAX_RECENT_STEPS", 1)
     for limit in ("_MAX_TOPOLOGIES", "_MAX_TERM_SETS", "_MAX_COUNTS", "_FEW_DOMAINS"):
         monkeypatch.setattr(topology_counts, limit, 2)

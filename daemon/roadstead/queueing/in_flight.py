@@ -142,12 +142,16 @@ class InFlight:
         return iter(merge(*(islice(one, bisect_left(one, start, key=_position), None) for one in lists)))
 
     def _drop(self, count: int) -> None:
+        self._dropped += count
+        if count == len(self._events):
+            self._events.clear()
+            self._by_heading.clear()
+            return
         for _ in range(count):
             heading = _heading(self._events.popleft())
             self._by_heading[heading].popleft()
             if not self._by_heading[heading]:
                 del self._by_heading[heading]
-            self._dropped += 1
 
 
 def _heading(event: Event) -> Hashable:
