@@ -150,14 +150,14 @@ async def test_a_large_checkpoint_is_encoded_in_turns_and_misses_later_steps():
     state = State(Settings())
     state.start("epoch", resync=False)
     state.take(None, None, list(enumerate(decode_value(list(workloads.manifests("basic", 0.2))))))
-    state.decide(state.begin())
+    state.conclude(cycle := state.begin(), state.attempt(cycle))
     checkpoint = state.checkpoint()
     expected = decode_checkpoint(zlib.compress(msgspec.json.encode(checkpoint)), "")
 
     encoding, turns = asyncio.create_task(encode_checkpoint(checkpoint)), 0
     while not encoding.done():
         state.take(None, None, [(1, *decode_value({"type": "DELETED", "object": pod(f"pod-{turns}", "")}))])
-        state.decide(state.begin() or 0)
+        state.conclude(cycle := state.begin() or 0, state.attempt(cycle))
         turns += 1
         await asyncio.sleep(0)
     assert turns > 8

@@ -9,6 +9,8 @@ from roadstead.workloads.model import Workload
 from roadstead_schemas import AnyObject, kueue
 from roadstead_schemas.batch import Job
 
+_MANY_PODS = 512
+
 
 class View:
     def __init__(self, parts: Assembly) -> None:
@@ -29,6 +31,12 @@ class View:
     @property
     def blocks_decisions(self) -> bool:
         return self._parts.relists.blocks_decisions
+
+    @property
+    def has_much_work(self) -> bool:
+        """Whether one cycle might take long, since no attempt on a workload is ever split."""
+        quota = self._parts.quota
+        return max(len(quota.workloads.of_pod), quota.store.largest_size) >= _MANY_PODS
 
     def in_attempt(self) -> list[AnyObject]:
         """The manifests behind an attempt that has not come to its end, because it raised."""

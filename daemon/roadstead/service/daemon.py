@@ -1,4 +1,4 @@
-"""Recovers the state, keeps a link to the bus, and runs a term on each link while this daemon leads."""
+"""Recovers the state, keeps a link to the bus, and runs a Loop on each link while this daemon leads."""
 
 import secrets
 import time
@@ -71,7 +71,7 @@ class Daemon:
         self._meters = Meters(settings.profiles[0].scheduler_name)
         self._surroundings = Surroundings(self._meters, self._hooks, limits or Limits(), wall_clock)
         self._standby = Standby(settings, self._hooks.alive) if replicated else None
-        self._term: Loop | None = None
+        self._loop: Loop | None = None
         self._trouble: str | None = "recovering"
         self._has_connected = False
         self._fault_pauses = pauses(longest=_LONGEST_FAULT_PAUSE_SECONDS)
@@ -85,7 +85,7 @@ class Daemon:
 
     @property
     def role(self) -> Literal["leader", "standby", "disconnected"]:
-        return "leader" if self._term else "disconnected" if self._trouble else "standby"
+        return "leader" if self._loop else "disconnected" if self._trouble else "standby"
 
     async def run(self) -> None:
         """Return after `stop`, or when the input ends. Raises BusError or JournalError if it cannot go on."""
@@ -96,12 +96,17 @@ class Daemon:
                     await self._start_from_the_store()
                 self._trouble = "connecting"
                 self._hooks.ready()
-                tasks.start_soon(self._pulse_between_terms)
+                tasks.start_soon(self._pulse_between_loops)
                 await self._supervise()
                 tasks.cancel_scope.cancel()
         except* (BusError, JournalError) as errors:
             raise first_of(errors) from None
         logs.info("stopped", unsent_decisions=len(self._state.unsent))
+
+    async def between_steps(self) -> None:
+        """After this, the state may be read until the caller next awaits."""
+        if self._loop:
+            await self._loop.between_steps()
 
     def stop(self) -> None:
         self._stop_requested.set()
@@ -109,15 +114,15 @@ class Daemon:
     def unready_reason(self) -> str | None:
         if self._stop_requested.is_set():
             return "stopping"
-        if self._term is None:
+        if self._loop is None:
             return self._trouble
-        return self._term.blockage or self._state.engine.unready_reason()
+        return self._loop.blockage or self._state.engine.unready_reason()
 
     def samples(self) -> Iterator[Sample]:
         state = self.state
         yield from state.engine.samples()
         yield from self._meters.samples()
-        yield single("leader", "gauge", "1 while this daemon is the one that decides.", bool(self._term))
+        yield single("leader", "gauge", "1 while this daemon is the one that decides.", bool(self._loop))
         yield single("ready", "gauge", "1 while /readyz succeeds.", not self.unready_reason())
         yield single(
             "unsent_decisions", "gauge", "Decisions that the bus has yet to take.", len(state.unsent)
@@ -250,9 +255,9 @@ class Daemon:
         logs.info(
             "scheduling", bus=link.address, seq=self._state.engine.seq, pods=len(self._state.engine.pods)
         )
-        self._term = Loop(self._state, self._journal, link, events, self._surroundings)
+        self._loop = Loop(self._state, self._journal, link, events, self._surroundings)
         try:
-            await self._term.run(deliveries)
+            await self._loop.run(deliveries)
         except* EngineFaultError as errors:
             fault = first_of(errors)
             self._meters.faults += 1
@@ -263,7 +268,7 @@ class Daemon:
             await self._journal.sync()
             raise
         finally:
-            self._term = None
+            self._loop = None
             if self._standby:
                 # It may hold steps that the stream never took.
                 self._state = State(self.settings)
@@ -272,13 +277,13 @@ class Daemon:
     async def _stop_when_asked(self, everything: anyio.CancelScope) -> None:
         await self._stop_requested.wait()
         self._hooks.stopping()
-        if self._term:
-            await self._term.drain()
+        if self._loop:
+            await self._loop.drain()
             await anyio.sleep(DRAIN_SECONDS)
         everything.cancel()
 
-    async def _pulse_between_terms(self) -> None:
+    async def _pulse_between_loops(self) -> None:
         while self._hooks.pulse_seconds:
-            if not self._term:
+            if not self._loop:
                 self._hooks.alive()
             await anyio.sleep(self._hooks.pulse_seconds)

@@ -16,13 +16,14 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import anyio
 
 from roadstead.bus import Delivery, Link, QueueFullError, Route, Subscription
 from roadstead.bus.limits import MAX_MESSAGE_BYTES
 from roadstead.bus.retrying import pauses
-from roadstead.engine import Answer, Deadline, Question
+from roadstead.engine import Answer, Deadline, Outcome, Question
 from roadstead.journal.records import Checkpoint
 from roadstead.journal.writer import Writer
 from roadstead.service import logs
@@ -57,7 +58,7 @@ class _Receipt:
 
 @dataclass(slots=True)
 class Surroundings:
-    """What stays the same from one term to the next."""
+    """What stays the same from one loop to the next."""
 
     meters: Meters
     hooks: Hooks
@@ -79,7 +80,7 @@ class Loop:
         self._events = events
         self._surroundings = surroundings
         self._meters = surroundings.meters
-        # The engine's time stands still between terms, when it could not have heard any news.
+        # The engine's time stands still between loops, when it could not have heard any news.
         self._origin = anyio.current_time() - self._engine.elapsed_ms / 1000
         self._lock = asyncio.Lock()
         self._changed = asyncio.Condition(self._lock)
@@ -113,6 +114,10 @@ class Loop:
         async with self._changed:
             self._draining = True
             self._changed.notify_all()
+
+    async def between_steps(self) -> None:
+        async with self._lock:
+            pass
 
     def _is_over(self) -> bool:
         if not self._draining and (not self._input_ended or self._state.has_work() or self._state.questions):
@@ -209,15 +214,30 @@ class Loop:
                 with anyio.move_on_after(self._surroundings.hooks.pulse_seconds):
                     await self._changed.wait_for(self._can_begin)
                 if self._can_begin():
-                    self._run_cycle()
+                    await self._run_cycle()
             await anyio.lowlevel.checkpoint()
 
-    def _run_cycle(self) -> None:
+    async def _run_cycle(self) -> None:
         self._advance()
         started = time.perf_counter()
         if (cycle := self._state.begin()) is not None:
-            self._meters.time_cycle(self._state.decide(cycle), time.perf_counter() - started)
+            attempt = partial(self._state.attempt, cycle)
+            outcome = await self._in_a_thread(attempt) if self._engine.view.has_much_work else attempt()
+            self._state.conclude(cycle, outcome)
+            self._meters.time_cycle(outcome.decisions, time.perf_counter() - started)
         self._announce()
+
+    async def _in_a_thread(self, step: Callable[[], Outcome]) -> Outcome:
+        """One attempt on a very large gang takes seconds, which health checks and heartbeats cannot wait."""
+        hooks, cluster = self._surroundings.hooks, self._engine.cluster
+        running = asyncio.ensure_future(asyncio.to_thread(step))
+        with anyio.CancelScope(shield=True):
+            while not running.done():
+                effort = cluster.effort
+                await asyncio.wait([running], timeout=hooks.pulse_seconds)
+                if cluster.effort > effort:
+                    hooks.alive()
+        return running.result()
 
     def _has_to_commit(self) -> bool:
         return bool(self._state.unsent or self._state.flights or self._owes_heartbeat)
@@ -267,7 +287,7 @@ class Loop:
                 self._state.answer(answer)
                 self._announce()
 
-        # The answers that an earlier term waited for will never come.
+        # The answers that an earlier loop waited for will never come.
         self._state.unasked = [one for cycle in self._state.questions.values() for one in cycle.values()]
         async with anyio.create_task_group() as askers:
             while True:

@@ -36,7 +36,10 @@ async def _main(
             tasks.start_soon(
                 serve,
                 listener,
-                {**health_routes(daemon.unready_reason, daemon.samples), **more_routes(daemon)},
+                {
+                    **health_routes(daemon.unready_reason, daemon.samples, daemon.between_steps),
+                    **more_routes(daemon),
+                },
             )
         await daemon.run()
         tasks.cancel_scope.cancel()

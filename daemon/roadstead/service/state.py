@@ -129,11 +129,13 @@ class State:
             self.record(records.Begin(cycle))
         return cycle
 
-    def decide(self, cycle: int) -> Sequence[Decision]:
-        outcome = self._guarded("cycle", self.engine.decide, cycle)
+    def attempt(self, cycle: int) -> Outcome:
+        """The engine's `decide`. It may run in another thread, so `conclude` does the rest."""
+        return self._guarded("cycle", self.engine.decide, cycle)
+
+    def conclude(self, cycle: int, outcome: Outcome) -> None:
         self.record(records.Decide(cycle, outcome.decisions))
         self._await(cycle, outcome)
-        return outcome.decisions
 
     def answer(self, answer: Answer) -> None:
         """Harmless if a checkpoint has ended its cycle."""

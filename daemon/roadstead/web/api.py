@@ -32,7 +32,7 @@ class Api:
     def __init__(self, daemon: Daemon, journal: str, state_dir: Path | None) -> None:
         self._daemon = daemon
         self._journal, self._state_dir = journal, state_dir
-        self._pacer = Pacer()
+        self._pacer = Pacer(readable=daemon.between_steps)
 
     async def answer(self, request: Request) -> Response:
         route, body = request.path.rpartition("/")[2], await request.read()

@@ -3,10 +3,11 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import anyio
+from anyio.lowlevel import checkpoint
 
 ResultT = TypeVar("ResultT")
 
@@ -23,7 +24,12 @@ class BusyError(Exception):
 class Pacer:
     """A bucket of CPU time that fills at a fixed share of the clock."""
 
-    def __init__(self, cpu_time: Callable[[], float] = time.thread_time) -> None:
+    def __init__(
+        self,
+        cpu_time: Callable[[], float] = time.thread_time,
+        readable: Callable[[], Awaitable[None]] = checkpoint,
+    ) -> None:
+        self._readable = readable
         self._cpu_time = cpu_time
         self._turn = asyncio.Lock()
         self._waiting = 0
@@ -37,6 +43,7 @@ class Pacer:
         try:
             async with self._turn:
                 await anyio.sleep(max(-self._fill(), 0) / _SHARE)
+                await self._readable()
                 self._fill()
                 started = self._cpu_time()
                 try:

@@ -48,7 +48,7 @@ class WorkloadStore:
         self.by_source: dict[str, set[str]] = {}
         # The admitted workloads whose pods are not all ready, where that matters.
         self._unready: set[str] = set()
-        self.arrivals = 0
+        self.arrivals = self.largest_size = 0
         # By tree, how many pods have given up quota that nobody took from them.
         self.releases: Counter[str] = Counter()
 
@@ -152,7 +152,7 @@ class WorkloadStore:
         if spec.name != workload.spec.name:
             self._forget_name(workload)
             self.workloads.by_name.setdefault(spec.name, []).append(workload)
-        workload.spec = spec
+        workload.spec, self.largest_size = spec, max(self.largest_size, spec.size)
 
     def restate(self, workload: Workload) -> None:
         """Work its spec out again, and all that follows from that."""

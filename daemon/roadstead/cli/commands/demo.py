@@ -49,7 +49,7 @@ def demo(
 
 async def _stay_up(stage: Stage, listener: socket.socket) -> None:
     host, port = listener.getsockname()
-    health = health_routes(stage.daemon.unready_reason, stage.daemon.samples)
+    health = health_routes(stage.daemon.unready_reason, stage.daemon.samples, stage.daemon.between_steps)
     routes = {**health, **site_routes(stage.daemon, Site(host))}
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         async with anyio.create_task_group() as tasks:
