@@ -242,8 +242,7 @@ class Quota(Controller):
         named = self.workloads.by_key.values() if name is None else filter(None, [self.workloads.named(name)])
         told = (one for one in named if one.status.reported and one.status.reported.short == Short.NODES)
         for workload in sorted(told, key=lambda one: one.rank):
-            is_queued = workload.leaf is not None and workload.key in workload.leaf.tree.pending
-            if is_queued and workload.status.false_starts <= _MAX_FALSE_STARTS_FOR_MOVES:
+            if _may_be_served(workload) and workload.status.false_starts <= _MAX_FALSE_STARTS_FOR_MOVES:
                 result = self.policies[workload.policy].attempt(workload, self.planner)
                 if isinstance(result, Denial) and (no_room := result.no_room) is not None:
                     yield (
@@ -405,3 +404,11 @@ class Quota(Controller):
         )
         refused = sum(key in entries and entries[key].reported is not None for key in homeless)
         return len(workload.assignments) - refused >= workload.spec.size
+
+
+def _may_be_served(workload: Workload) -> bool:
+    """Room is no use to a workload in a stopped queue, or behind the head of a strict one."""
+    leaf = workload.leaf
+    if leaf is None or not leaf.is_active or (entry := leaf.pending.entries.get(workload.queue_key)) is None:
+        return False
+    return not leaf.pending.is_strict or leaf.pending.first() is entry
