@@ -1,7 +1,10 @@
 """A broker that is short of memory, or takes only small messages."""
 
+import asyncio
+
 import pytest
 
+from roadstead.client import BusError, connect
 from tests.support.daemons import Peer
 from tests.support.rabbitmq import brokers
 from tests.support.workloads import node, pod
@@ -65,3 +68,18 @@ def test_decisions_that_are_too_large_together_arrive_whole(make_daemon, peer):
     refusals = peer.take_at_least(len(pods) + 2)[2:]
     assert [len(each["reasons"]) for each in refusals] == [len(lacking)] * len(pods)
     assert sum(len(body) for _, body in peer.messages["decisions"]) > 2 * LIMIT
+
+
+def test_a_producer_splits_its_batches_and_refuses_an_event_that_can_never_fit(broker, cluster, peer):
+    nodes, huge = [node(index) for index in range(200)], node(200)
+    huge["metadata"]["annotations"] = {"note": "x" * LIMIT}
+
+    async def send(events):
+        async with connect(broker.url, cluster=cluster) as client:
+            await asyncio.wait_for(client.send(events), 20)
+
+    asyncio.run(send(nodes))
+    assert [each["object"] for each in peer.take_at_least(len(nodes), "events")] == nodes
+    assert len(peer.messages["events"]) > 1
+    with pytest.raises(BusError, match="over the broker's max_message_size, 20,000"):
+        asyncio.run(send([huge]))

@@ -150,6 +150,8 @@ class LiveBridge:
                     await self._sender.send(bodies(sendable, SOURCE), relist)
                     self._published += len(sendable)
                 except BusError as error:
+                    # The Synced of a relist that lacks them must not sweep their objects away.
+                    self._sender.show_gap()
                     self.mirror.start_over(f"events were lost: {error}")
                 if self._unsent.statistics().current_buffer_used < _MAX_UNSENT_BATCHES / 2:
                     await anyio.sleep(_LINGER_SECONDS)

@@ -3,7 +3,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import TypeVar
 
-from roadstead.bus import Bus, BusError, Link, LinkLostError, QueueFullError
+from roadstead.bus import Bus, BusError, Link, LinkLostError, QueueFullError, TooLargeError
 from roadstead.bus.retrying import pauses
 
 T = TypeVar("T")
@@ -36,6 +36,8 @@ class Line:
             except (LinkLostError, QueueFullError) as error:
                 if isinstance(error, LinkLostError):
                     await self.hang_up()
+                if isinstance(error, TooLargeError):
+                    raise
                 if clock() >= deadline:
                     raise BusError(f"{error}; gave up after {self._patience:g} s") from None
             await asyncio.sleep(next(waits))

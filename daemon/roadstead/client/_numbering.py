@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import anyio
 
-from roadstead.bus import Bus, BusError, Delivery, Link, Route
+from roadstead.bus import Bus, BusError, Delivery, Link, Route, TooLargeError
+from roadstead.bus.limits import MAX_MESSAGE_BYTES
 from roadstead.client._line import Line
 from roadstead.wire.positions import Position, Progress, from_header, to_header
 from roadstead_schemas import Decision
@@ -25,12 +26,15 @@ SYNCED_PATIENCE_SECONDS = 60
 class Sender:
     """From its first message until `close`, it sends heartbeats."""
 
-    def __init__(self, bus: Bus, source: str | None, patience: float) -> None:
+    def __init__(self, bus: Bus, source: str | None, patience: float, *, wants_reports: bool = False) -> None:
+        self._wants_reports = wants_reports
         self.line = Line(bus, patience)
         self._source = source
         self._producer = uuid.uuid4().hex
         self._relist: str | None = None
         self._number = self._confirmed = self._skipped = 0
+        # Lowered whenever the broker turns out to have a lower limit.
+        self._max_bytes = MAX_MESSAGE_BYTES
         # One message at a time keeps the order.
         self._sending = asyncio.Lock()
         self._heartbeats: asyncio.Task[None] | None = None
@@ -41,7 +45,7 @@ class Sender:
             self._relist = relist or self._relist
             for body in bodies:
                 self._heartbeats = self._heartbeats or asyncio.create_task(self._keep_beating())
-                await self._publish(body)
+                await self._publish_within_limit(body)
 
     def show_gap(self) -> None:
         """Skips a number, so that the daemon distrusts its open Binds and awaits a relist."""
@@ -71,6 +75,21 @@ class Sender:
             async with self._sending:
                 await self._publish(b"", is_last=is_last)
 
+    async def _publish_within_limit(self, body: bytes) -> None:
+        """Raises BusError for one event that the broker will never take."""
+        if len(body) <= self._max_bytes:
+            try:
+                return await self._publish(body)
+            except TooLargeError as error:
+                self._max_bytes = error.limit
+        lines = body.splitlines(keepends=True)
+        if len(lines) == 1:
+            raise BusError(
+                f"an event of {len(body):,} bytes is over the broker's max_message_size, {self._max_bytes:,}"
+            )
+        await self._publish_within_limit(b"".join(lines[: len(lines) // 2]))
+        return await self._publish_within_limit(b"".join(lines[len(lines) // 2 :]))
+
     async def _publish(self, body: bytes, *, is_last: bool = False) -> None:
         self._number += 1
         position = Position(
@@ -80,6 +99,7 @@ class Sender:
             source=self._source,
             relist=self._relist,
             is_last=is_last,
+            wants_reports=self._wants_reports,
         )
 
         async def publish(link: Link) -> None:
