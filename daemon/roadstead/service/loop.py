@@ -3,7 +3,7 @@
     intake    applies events                   settle    journals, reports rejections, then acknowledges
     schedule  begins and decides cycles        commit    journals, publishes decisions, then finishes cycles
     clock     advances time at each deadline   snapshot  begins a new segment of the journal when one is due
-    consult   puts questions to extenders
+    consult   puts questions to extenders      report    tells a bridge how workloads and queues stand
 
 One lock guards the engine's active and in-flight queues, and with them the rest of the state. It is
 never held across I/O, so intake goes on, and further cycles begin, while a cycle awaits its
@@ -32,6 +32,7 @@ from roadstead.service.hooks import Hooks
 from roadstead.service.limits import Limits, decode_within_limits, refuse_surplus, without_usage
 from roadstead.service.messages import decisions_message, report_message
 from roadstead.service.meters import Meters
+from roadstead.service.reporter import Reporter
 from roadstead.service.state import State
 from roadstead.wire.positions import Position, Progress, Reconnected, from_header, to_header
 
@@ -85,6 +86,7 @@ class Loop:
         self._lock = asyncio.Lock()
         self._changed = asyncio.Condition(self._lock)
         self._receipt = _Receipt()
+        self._reporter = Reporter(self._engine)
         self._is_settling = False
         self._input_ended = False
         self._draining = False
@@ -100,7 +102,14 @@ class Loop:
         self._state.take(None, None, [(0, Reconnected())])
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._intake, deliveries)
-            for task in (self._settle, self._schedule, self._commit, self._clock, self._snapshot):
+            for task in (
+                self._settle,
+                self._schedule,
+                self._commit,
+                self._clock,
+                self._snapshot,
+                self._report,
+            ):
                 tasks.start_soon(task)
             if self._surroundings.ask:
                 tasks.start_soon(self._consult, self._surroundings.ask)
@@ -161,6 +170,7 @@ class Loop:
                 events = without_usage(events)
             if position is not None:
                 self._owes_heartbeat |= bool(position.relist) and self._is_quiet()
+                self._reporter.hear(position)
             rejections = self._state.take(
                 delivery.message_id, digest, [(0, position), *events] if position else events
             )
@@ -224,6 +234,7 @@ class Loop:
             attempt = partial(self._state.attempt, cycle)
             outcome = await self._in_a_thread(attempt) if self._engine.view.has_much_work else attempt()
             self._state.conclude(cycle, outcome)
+            self._reporter.note(outcome.decisions)
             self._meters.time_cycle(outcome.decisions, time.perf_counter() - started)
         self._announce()
 
@@ -264,6 +275,16 @@ class Loop:
                 self._advance()
                 self._state.finish_confirmed()
                 self._announce()
+
+    async def _report(self) -> None:
+        while True:
+            await self._reporter.until_due()
+            async with self._lock:
+                body = self._reporter.message(self._surroundings.max_message_bytes)
+            if body:
+                # An admission that a crash could undo must not be shown.
+                await self._journal.sync()
+                await self._publish(Route.DECISIONS, body)
 
     async def _publish(self, route: Route, body: bytes, position: str | None = None) -> None:
         for pause in pauses():

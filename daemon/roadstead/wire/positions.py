@@ -20,6 +20,8 @@ class Position(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field=
     # The id of the latest relist that this producer began.
     relist: str | None = None
     is_last: bool = False
+    # It writes the status of workloads and queues; see `reports`.
+    wants_reports: bool = False
 
 
 class Reconnected(Struct, frozen=True, tag_field="type", tag="RECONNECTED"):

@@ -142,7 +142,9 @@ class Lifecycle:
             _set(workload, state=state, preemptions=status.preemptions + bool(workload.reserved))
         else:
             _set_admission(workload, queue=queue, has_room=False)
-        _set(workload, reported=None, revocation=None, requeue=None, refusals=None)
+        # An admission that its Workload object shows from now on is this one, and no grant of Kueue's.
+        took_grant = status.took_grant or bool(workload.spec.declaration)
+        _set(workload, reported=None, revocation=None, requeue=None, refusals=None, took_grant=took_grant)
 
     def set_precedence(self, workload: Workload, precedence: Precedence | None) -> None:
         if precedence != workload.status.precedence:

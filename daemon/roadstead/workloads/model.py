@@ -47,6 +47,9 @@ class WorkloadSpec(Struct, kw_only=True):
     uid: str | None = None
     # The leaf that it waits in and is charged to.
     queue: str = ""
+    # The names of its LocalQueue, and of the Workload object that declares it.
+    local_queue: str = ""
+    declaration: str = ""
     # None keeps the priority that it had.
     priority: int | None = 0
     # Unix time, if an object states it.

@@ -51,6 +51,8 @@ class WorkloadStore:
         self.arrivals = self.largest_size = 0
         # By tree, how many pods have given up quota that nobody took from them.
         self.releases: Counter[str] = Counter()
+        # Those that may have changed or been dropped, while a driver reports on them. It affects no decision.
+        self.changed: dict[str, Workload] | None = None
 
     @property
     def blocks_admission(self) -> bool:
@@ -144,6 +146,8 @@ class WorkloadStore:
         self._forget_name(workload)
         self.workloads.reweighed.pop(workload, None)
         del self.workloads.by_key[workload.key]
+        if self.changed is not None:
+            self.changed[workload.key] = workload
 
     def read_spec(self, workload: Workload) -> None:
         spec = self.sources[workload.policy].spec_of(workload)
@@ -230,6 +234,8 @@ class WorkloadStore:
             self.dequeue(workload)
             self.assignments.end_reservation(workload)
         self.lifecycle.sync(workload, obstacle)
+        if self.changed is not None:
+            self.changed[workload.key] = workload
         self.timers.set(workload.key, next_review(workload, obstacle, self._settings))
         if spec.must_get_ready or self._unready:
             admission = workload.admission

@@ -178,7 +178,7 @@ class KueuePolicy(Policy):
         if self._shared_groups.group_of(workload.key) is not None:
             spec.sets, spec.size, spec.most, spec.is_part = (), 0, 0, spec.declared
         if manifest is not None:
-            queue = queue or manifest.spec.queue_name
+            queue, spec.declaration = queue or manifest.spec.queue_name, manifest.metadata.name
             named = "" if manifest.spec.priority is not None else self._class_of(manifest, spec) or named
             apply_workload(spec, manifest)
         if named:
@@ -272,7 +272,7 @@ class KueuePolicy(Policy):
         return ""
 
     def _find_queue(self, spec: WorkloadSpec, workload: Workload, queue: str) -> None:
-        key = f"{workload.namespace}/{queue}"
+        key, spec.local_queue = f"{workload.namespace}/{queue}", queue
         local = self._objects.get(kueue.LocalQueue, key)
         if not queue:
             spec.obstacle = spec.obstacle or Denial(Cause.NoLocalQueue)

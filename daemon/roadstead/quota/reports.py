@@ -1,0 +1,113 @@
+"""Reads reports off the workloads and the quota trees. It changes nothing."""
+
+from collections.abc import Iterator
+from itertools import islice
+from math import ceil
+
+from msgspec.structs import replace
+
+from roadstead.quota.kueue.fairness import share_of
+from roadstead.quota.kueue.policy import KueuePolicy
+from roadstead.quota.kueue.queues import ClusterQueue
+from roadstead.wire.reports import PodSetReport, QueueReport, Standing, WorkloadReport
+from roadstead.workloads.amounts import Usage, add_to
+from roadstead.workloads.cache import QuotaCache
+from roadstead.workloads.lifecycle import obstacle_of
+from roadstead.workloads.model import Workload
+from roadstead.workloads.status import Evicting, Unadmitted
+
+_POD_GROUP = "PodGroup "
+_MAX_PODS = 64
+# What Kueue shows for a queue that borrows with no weight.
+_INFINITE_SHARE = 2**63 - 1
+
+
+def is_reported(workload: Workload) -> bool:
+    return workload.policy == KueuePolicy.name or workload.status.ref.source.startswith(_POD_GROUP)
+
+
+def workload_report(workload: Workload, *, is_dropped: bool) -> WorkloadReport:
+    spec, status, source = workload.spec, workload.status, workload.status.ref.source
+    first = next(iter(workload.members.values()), None)
+    report = WorkloadReport(
+        key=workload.key,
+        standing=_standing_of(workload, is_dropped=is_dropped),
+        pod_group=source.removeprefix(_POD_GROUP) if source.startswith(_POD_GROUP) else "",
+        scheduler=first.pod.shape.spec.scheduler_name if first else "",
+        is_running=len(workload.running) >= max(spec.size, 1) and not workload.is_evicting,
+    )
+    if workload.policy != KueuePolicy.name or report.standing in (Standing.GONE, Standing.FINISHED):
+        return report
+    obstacle = None if workload.admission else obstacle_of(workload) or spec.notice
+    eviction = status.state if isinstance(status.state, Evicting) else status.revocation
+    members = islice(workload.members.values(), _MAX_PODS)
+    return replace(
+        report,
+        uid=spec.uid,
+        is_queued=True,
+        local_queue=spec.local_queue,
+        cluster_queue=workload.queue,
+        priority=workload.priority,
+        declaration=spec.declaration,
+        sets=tuple(_pod_sets(workload)),
+        usage=_listed({pair: amount for pair, amount in workload.usage.items() if amount}),
+        pods=() if spec.declared else tuple((one.pod.metadata.name, one.pod.uid) for one in members),
+        is_ready=len(workload.ready) >= max(spec.size, 1) if spec.must_get_ready else None,
+        cause=obstacle.cause.name if obstacle else status.reported.cause if status.reported else "",
+        message=obstacle.message if obstacle else "",
+        eviction=eviction.reason if eviction else "",
+    )
+
+
+def queue_reports(cache: QuotaCache, *, with_shares: bool) -> Iterator[QueueReport]:
+    for leaf in cache.leaves.values():
+        if isinstance(leaf, ClusterQueue):
+            yield QueueReport(
+                name=leaf.name,
+                nominal=_listed(leaf.guaranteed),
+                cause=leaf.flaw.cause.name if leaf.flaw else "",
+                message=leaf.flaw.message if leaf.flaw else "",
+                weighted_share=_weighted_share(leaf) if with_shares else None,
+            )
+
+
+def _standing_of(workload: Workload, *, is_dropped: bool) -> Standing:
+    spec = workload.spec
+    if workload.status.succeeded and not (spec.size or workload.members):
+        return Standing.FINISHED
+    # The group that a Job is part of has the report.
+    if is_dropped or spec.is_part:
+        return Standing.GONE
+    if workload.admission is not None:
+        return Standing.ADMITTED
+    return Standing.INACTIVE if workload.status.state is Unadmitted.INACTIVE else Standing.PENDING
+
+
+def _pod_sets(workload: Workload) -> Iterator[PodSetReport]:
+    counts = {pod_set.name: pod_set.size for pod_set in workload.spec.sets}
+    pods: dict[str, list[str]] = {}
+    for key, member in workload.members.items():
+        pods.setdefault(member.pod_set, []).append(key)
+    assigned: dict[str, list[Usage]] = {}
+    for assignment in workload.assignments.values():
+        assigned.setdefault(assignment.pod_set, []).append(assignment.usage)
+    for name in counts or sorted({*pods, *assigned}):
+        usages, members = assigned.get(name, ()), pods.get(name, ())
+        total: Usage = {}
+        for usage in usages:
+            add_to(total, usage)
+        amounts: dict[str, int] = {}
+        for (_, resource), amount in total.items():
+            amounts[resource] = amounts.get(resource, 0) + amount
+        flavors = {resource: flavor for flavor, resource in total}
+        count = counts.get(name, max(len(members), len(usages)))
+        yield PodSetReport(name, count, len(usages), flavors, amounts, members[0] if members else "")
+
+
+def _weighted_share(leaf: ClusterQueue) -> int:
+    is_infinite, share = share_of(leaf)
+    return _INFINITE_SHARE if is_infinite else min(ceil(share), _INFINITE_SHARE)
+
+
+def _listed(usage: Usage) -> tuple[tuple[str, str, int], ...]:
+    return tuple((*pair, amount) for pair, amount in usage.items())
