@@ -13,7 +13,7 @@ steps:
       LocalQueue q: {spec: {clusterQueue: q}}
       Pod pinned: {cpu: 1, node: n1}
       Pod filler: {cpu: 1, node: n1}
-      Pod mover: {cpu: 1, node: n2, owner: ReplicaSet/small}
+      Pod mover-{1..3}: {cpu: 300m, node: n2, owner: ReplicaSet/small}
       Pod wide: {cpu: 2, labels: {kueue.x-k8s.io/queue-name: q}}
     run: 1s
   - add: {Pod head: {cpu: 9, priority: 9, labels: {kueue.x-k8s.io/queue-name: q}}}
