@@ -47,6 +47,11 @@ def run(tmp_path, monkeypatch, capsys):
         ("replay cluster.yaml --against binpak", 2, "error: --against: this is no file, and there is no"),
         ("replay --config cluster.yaml config.yaml", 2, "manifests are not a configuration"),
         ("replay cluster.yaml --config config.yaml --export config.yaml", 2, "would be overwritten"),
+        ("replay cluster.yaml --against config.yaml --against config.yaml", 2, "one file of each kind"),
+        *(
+            (f"{command} --config config.yaml --config config.yaml", 2, "one file of each kind")
+            for command in ("replay cluster.yaml", "explain report cluster.yaml", "run --bus stdio", "bridge")
+        ),
         ("explain cluster.yaml default/report", 2, "cluster.yaml is a file, and the pod comes first"),
         ("explain cluster.yaml --http {closed}", 2, "cluster.yaml is a file, and the pod comes first"),
         ("explain report --policy gpu --http {closed}", 1, "warning: a daemon answers under its own"),
@@ -60,6 +65,13 @@ def test_the_answer_says_what_is_wrong(run, line, status, message):
     code, output = run(line)
     assert message in output
     assert code == status
+
+
+def test_the_variable_parts_files_at_colons_only(run, monkeypatch):
+    Path("kube scheduler.yaml").write_text("kind: KubeSchedulerConfiguration\nparallelism: 4\n")
+    monkeypatch.setenv("ROADSTEAD_CONFIG", "config.yaml:kube scheduler.yaml")
+    code, output = run("replay cluster.yaml")
+    assert (code, "kube scheduler.yaml:2: parallelism" in output) == (0, True)
 
 
 def test_a_pod_may_have_the_name_of_a_file(run):

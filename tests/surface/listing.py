@@ -6,6 +6,7 @@ single fact, because one more required field or argument breaks callers.
 
 import inspect as python
 import re
+from itertools import product
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -76,8 +77,9 @@ def _commands():
         for index, argument in enumerate(arguments):
             yield f"command {name} argument {index + 1}{' and more' * (argument.nargs < 0)}"
         for option in options:
-            takes = "" if option.is_flag else f" VALUE{'...' * option.multiple} = {option.default!r}"
-            for flag in option.opts:
+            values = ("VALUE", "VALUE...") if option.multiple else ("VALUE",)
+            forms = [""] if option.is_flag else [f" {value} = {option.default!r}" for value in values]
+            for flag, takes in product(option.opts, forms):
                 yield f"command {name} {flag}{takes}{f', or ${option.envvar}' * bool(option.envvar)}"
             kind = option.type_descriptor.validation_annotation
             for choice in get_args(kind) if get_origin(kind) is Literal else ():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from roadstead.cli.options import fail, parsed, settings_from, warn
+from roadstead.cli.options import Config, fail, parsed, settings_from, warn
 from roadstead.engine import Engine
 from roadstead.explain.answers import DryRun, Explanation
 from roadstead.explain.dry_run import dry_run
@@ -32,7 +32,7 @@ class _Recorder(Observer):
 
 class Offline:
     def __init__(
-        self, files: list[Path], at: str | None, seq: int | None, config: Path | None, policy: str | None
+        self, files: list[Path], at: str | None, seq: int | None, config: Config, policy: str | None
     ) -> None:
         self._files, self._seq, self._config, self._policy = files, seq, config, policy
         self._at = parsed("--at", parse_moment, at) if at else None

@@ -16,8 +16,12 @@ FAILED, BAD_INPUT = 1, 2
 ValueT = TypeVar("ValueT")
 
 Config = Annotated[
-    Path | None,
-    typer.Option("--config", metavar="FILE", help="Our own configuration, or a KubeSchedulerConfiguration."),
+    list[Path] | None,
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        help="Our own configuration, or that of a system that Roadstead replaces. Repeat it for one of each.",
+    ),
 ]
 Policy = Annotated[
     str | None,
@@ -65,10 +69,10 @@ def parsed(flag: str, parse: Callable[[str], ValueT], text: str) -> ValueT:
 
 
 def settings_from(
-    config: Path | None, policy: str | None, scheduler_name: str | None = None, quota: Quota = None
+    config: Config, policy: str | None, scheduler_name: str | None = None, quota: Quota = None
 ) -> Settings:
     try:
-        settings = load_settings(config, policy=policy, scheduler_name=scheduler_name, warn=warn)
+        settings = load_settings(*config or (), policy=policy, scheduler_name=scheduler_name, warn=warn)
     except ConfigError as error:
         fail(str(error))
     return with_quota(settings, quota)

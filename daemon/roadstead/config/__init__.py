@@ -1,4 +1,4 @@
-"""Internal. Reads the configuration file."""
+"""Internal. Reads the configuration files."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roadstead.config.reading import read_settings
+from roadstead.config.merging import author_of, merged_settings
+from roadstead.config.reading import read_file
 from roadstead.manifests import ManifestError
 from roadstead.placement.catalog import policy_named
 from roadstead.settings import Settings
@@ -18,22 +19,20 @@ class ConfigError(Exception):
 
 
 def load_settings(
-    source: Path | Mapping[str, Any] | None,
-    *,
+    *sources: Path | Mapping[str, Any],
     policy: str | None,
     scheduler_name: str | None,
     warn: Callable[[str], None],
 ) -> Settings:
-    """The file's settings, overridden by the flags that were given. An engine can be built from them."""
-    settings = Settings()
-    if source is not None:
-        try:
-            settings = read_settings(source, warn)
-        except ManifestError as error:
-            raise ConfigError(str(error)) from None
+    """The files' settings, overridden by the flags that were given. An engine can be built from them."""
+    try:
+        files = [read_file(source, warn) for source in sources]
+        settings = merged_settings(files) if files else Settings()
+    except ManifestError as error:
+        raise ConfigError(str(error)) from None
     if policy is not None:
         for overruled in _overruled_by(settings, policy):
-            file = source if isinstance(source, Path) else "configuration"
+            file = author_of("profiles", files).name
             warn(f"{file}: {overruled} there overrules that of --policy {policy}")
     first, *others = (replace(profile, policy=policy or profile.policy) for profile in settings.profiles)
     if any(other.scheduler_name == scheduler_name for other in others):

@@ -1,9 +1,5 @@
-"""Turns a KubeSchedulerConfiguration into our own format, and names all that is lost on the way.
+"""Turns a KubeSchedulerConfiguration into our own format, and names all that is lost on the way."""
 
-What could restrict where or whether a pod runs is never lost: it is translated, or the file is refused.
-"""
-
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -11,6 +7,7 @@ from msgspec.structs import fields
 
 from roadstead.config.conforming import conform
 from roadstead.config.kube_format import Configuration, Extender, Points, Profile
+from roadstead.config.translation import Translation
 from roadstead.placement.built_in import ALWAYS_ON, DEFAULT_PLUGINS, OWN_PLUGINS
 from roadstead.placement.catalog import BUILT_IN, args_type, classes_named, within
 from roadstead.placement.loading import installed_plugins
@@ -18,8 +15,6 @@ from roadstead.plugins import Filter, Scorer
 from roadstead.settings.choices import suggestion
 from roadstead.wire.durations import parse_duration
 from roadstead.wire.errors import InvalidFieldError, quoted
-
-KIND = "KubeSchedulerConfiguration"
 
 _PREEMPTION = "DefaultPreemption"
 # kube-scheduler's plugins whose work the engine itself does, and where each can be switched off there.
@@ -54,11 +49,8 @@ _HARMLESS_ARGS = {
 _ONLY_BALANCE = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]
 
 
-class Translation:
-    def __init__(self, remark: Callable[[str, str], None]) -> None:
-        """`remark` is given the path of a key, and what there is to say about it."""
-        self._remark = remark
-        self._origins: dict[str, str] = {}
+class KubeTranslation(Translation):
+    kind = "KubeSchedulerConfiguration"
 
     def translate(self, document: dict[str, Any]) -> dict[str, Any]:
         given = msgspec.convert(conform(document, Configuration), Configuration)
@@ -74,20 +66,24 @@ class Translation:
             self._extender(each, f"extenders[{index}]", preempts=any(preempts))
             for index, each in enumerate(given.extenders)
         ]
-        self._origins["queue.maxBackoffSeconds"] = "podMaxBackoffSeconds"
+        self._origins |= {
+            "queue.initialBackoffSeconds": "podInitialBackoffSeconds",
+            "queue.maxBackoffSeconds": "podMaxBackoffSeconds",
+            "preemption.enabled": "profiles[0].plugins",
+        }
         queue = {
             "initialBackoffSeconds": given.pod_initial_backoff_seconds,
             "maxBackoffSeconds": given.pod_max_backoff_seconds,
         }
         return {
-            "profiles": profiles,
+            "profiles": profiles if given.profiles else None,
             "queue": queue,
-            "preemption": {"enabled": any(preempts)},
-            "extenders": extenders,
+            "preemption": None if any(preempts) else {"enabled": False},
+            "extenders": extenders or None,
         }
 
     def origin_of(self, path: str) -> str:
-        """The path in the file of what has this path in the translation."""
+        """A plugin is spread over several keys of the file, so only its arguments can be traced further."""
         for ours in sorted(self._origins, key=len, reverse=True):
             if path.startswith(ours):
                 return self._origins[ours] + (path.removeprefix(ours) if ours.endswith(".args") else "")
@@ -205,9 +201,6 @@ class Translation:
             is_so_anyway = (each.encode_name, value) == ("percentageOfNodesToScore", 100)
             if each.type is Any and value and not is_so_anyway:
                 self._not_honoured(prefix + each.encode_name, _UNUSED.get(each.encode_name, ""))
-
-    def _not_honoured(self, path: str, why: str = "") -> None:
-        self._remark(path, f"not honoured: {why}" if why else "not honoured")
 
 
 def _is_on(points: Points, point: str, name: str, *, default: bool) -> bool:

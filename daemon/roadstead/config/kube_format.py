@@ -72,8 +72,8 @@ class Configuration(Section, frozen=True, kw_only=True):
     kind: str
     profiles: tuple[Profile, ...] = ()
     extenders: tuple[Extender, ...] = ()
-    pod_initial_backoff_seconds: Seconds = 1
-    pod_max_backoff_seconds: Seconds = 10
+    pod_initial_backoff_seconds: Seconds | None = None
+    pod_max_backoff_seconds: Seconds | None = None
     percentage_of_nodes_to_score: Any = None
     parallelism: Any = None
     leader_election: Any = None

@@ -1,16 +1,19 @@
-"""From a file to settings, with the line of whatever is at fault."""
+"""From a file of any kind to our own format, with the line of whatever is at fault."""
 
 import json
 import os
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from roadstead.config.checks import settings_of
-from roadstead.config.kube import KIND, Translation
+from roadstead.config.conforming import conform
+from roadstead.config.kube import KubeTranslation
+from roadstead.config.merging import ConfigFile
+from roadstead.config.translation import Translation
 from roadstead.manifests import ManifestError
 from roadstead.manifests.opening import joined, name_of, open_lines
 from roadstead.quota.yunikorn.reading import read_layout
@@ -19,54 +22,60 @@ from roadstead.wire import KINDS
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.wire.yaml_documents import Document, yaml_documents
 
+# The other systems' files that are read, by their `kind`.
+TRANSLATIONS: dict[str, type[Translation]] = {
+    KubeTranslation.kind: KubeTranslation,
+}
+
 _MAX_MIB = 1
 _JSON_COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 _ESCAPES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
-def read_settings(source: Path | Mapping[str, Any], warn: Callable[[str], None]) -> Settings:
+def read_file(source: Path | Mapping[str, Any], warn: Callable[[str], None]) -> ConfigFile:
     """From a file, or from what one would hold. Raises ManifestError."""
     if isinstance(source, Path):
-        file, folder = name_of(source), source.parent
-        parsed = _only_document(source, file, warn)
+        name, folder = name_of(source), source.parent
+        parsed = _only_document(source, name, warn)
     else:
-        file, folder = "configuration", Path()
+        name, folder = "configuration", Path()
         parsed = Document(msgspec.json.decode(msgspec.json.encode(source, enc_hook=_plain)), 0, "")
-    document = parsed.value
 
     def remark(key: str, message: str) -> None:
-        warn(str(ManifestError(file, parsed.line_of(key), f"{key}: {message}")))
+        warn(str(ManifestError(name, parsed.line_of(key), f"{key}: {message}")))
 
-    translation = Translation(remark)
+    kind = _kind_of(parsed.value)
+    file = ConfigFile(name, kind, parsed, {}, origin_of=lambda path: path)
     try:
-        kind = _kind_of(document)
-        if kind is not None and kind != KIND:
-            raise InvalidFieldError(
-                "kind", f"{quoted(kind)} is not {KIND}, and our own format has no kind{_advice_on(kind)}"
-            )
-        if kind is not None:
-            return settings_of(translation.translate(document))
-        return settings_of(_with_queues(document, folder))
+        if kind is None:
+            said = _with_queues(parsed.value, folder)
+        elif kind in TRANSLATIONS:
+            translation = TRANSLATIONS[kind](remark)
+            said = translation.translate(parsed.value)
+            file = replace(file, origin_of=translation.origin_of)
+        else:
+            cause = f"{quoted(kind)} is not {' or '.join(TRANSLATIONS)}, and our own format has no kind"
+            raise InvalidFieldError("kind", cause + _advice_on(kind))
+        return replace(file, said=conform(said, Settings))
     except InvalidFieldError as error:
-        key = translation.origin_of(error.path)
-        cause = str(InvalidFieldError(key, error.cause))
-        raise ManifestError(file, parsed.line_of(key), cause) from None
+        raise file.error(error.path, error.cause) from None
 
 
 def _plain(value: Any) -> Any:
     return dict(value) if isinstance(value, Mapping) else os.fspath(value)
 
 
-def _kind_of(document: Any) -> Any:
-    return document.get("kind") if isinstance(document, dict) else None
+def _kind_of(document: Any) -> str | None:
+    kind = document.get("kind") if isinstance(document, dict) else None
+    return None if kind is None else str(kind)
 
 
-def _advice_on(kind: Any) -> str:
+def _advice_on(kind: str) -> str:
     if kind == "ConfigMap":
         return "; save the configuration that it holds as a file"
     if kind == "Config":
         return "; a kubeconfig goes after --kubeconfig"
-    return "; manifests are not a configuration" if str(kind) in (*KINDS, "List") else ""
+    return "; manifests are not a configuration" if kind in (*KINDS, "List") else ""
 
 
 def _with_queues(document: Any, folder: Path) -> Any:
@@ -99,7 +108,7 @@ def _only_document(path: Path, file: str, warn: Callable[[str], None]) -> Docume
             text = _ESCAPES.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], bare)
         documents = list(yaml_documents(text))
     # Manifests that were named by mistake are refused for their kind, which says more.
-    if len(documents) > 1 and _kind_of(documents[0][0]) in (None, KIND):
+    if len(documents) > 1 and _kind_of(documents[0][0]) in (None, *TRANSLATIONS):
         raise ManifestError(
             file, documents[1][1], "a second document starts here; a configuration is just one"
         )

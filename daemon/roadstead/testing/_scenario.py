@@ -188,9 +188,9 @@ def _settings_from(config: Mapping[str, Any] | Path | str | None, policy: str | 
         raise ValueError("the configuration is a file's path or a dictionary, not YAML text")
     if isinstance(config, Mapping):
         _check_text(config, "the configuration")
-    source = (Path(config) if config else None) if isinstance(config, str) else config
+    sources = [Path(config) if isinstance(config, str) else config] if config else []
     try:
-        return load_settings(source, policy=policy, scheduler_name=None, warn=_warn)
+        return load_settings(*sources, policy=policy, scheduler_name=None, warn=_warn)
     except ConfigError as error:
         raise ValueError(str(error)) from None
 

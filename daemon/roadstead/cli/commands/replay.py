@@ -53,9 +53,11 @@ CycleTime = Annotated[
 ]
 Explain = Annotated[bool, typer.Option("--explain", help="Add each feasible node's scores to each Bind.")]
 Against = Annotated[
-    str | None,
+    list[Path] | None,
     typer.Option(
-        "--against", metavar="FILE|POLICY", help="Compare with a run under this other configuration."
+        "--against",
+        metavar="FILE|POLICY",
+        help="Compare with a run under this other configuration. Repeat it for several files.",
     ),
 ]
 Repack = Annotated[bool, typer.Option("--repack", help="Place the running pods afresh.")]
@@ -106,7 +108,7 @@ def replay(
 ) -> None:
     """Run files of events, or a journal, through the scheduler in virtual time."""
     _check_flags(output, against, export, expect, update)
-    _refuse_to_overwrite([*files, *filter(None, [config])], export, report, expect if update else None)
+    _refuse_to_overwrite([*files, *(config or ())], export, report, expect if update else None)
     tally_type = _history_for(report, export) if report else RunTotals
     start = parsed("--since", parse_moment, since) if since else None
     end = parsed("--until", parse_moment, until) if until else None
@@ -139,11 +141,11 @@ def replay(
     except (ManifestError, SpanError) as error:
         fail(str(error))
     except InvalidFieldError as error:
-        fail(f"{config}: {error}" if config else str(error))
+        fail(f"{', '.join(map(str, config))}: {error}" if config else str(error))
 
 
 def _check_flags(
-    output: str, against: str | None, export: Path | None, expect: Path | None, update: bool
+    output: str, against: Against, export: Path | None, expect: Path | None, update: bool
 ) -> None:
     if update and not expect:
         fail("--update rewrites the file of --expect, so it needs that flag too")
@@ -172,7 +174,7 @@ def _history_for(report: Path, export: Path | None) -> type[RunTotals]:
 
 def _open(
     files: list[Path],
-    config: Path | None,
+    config: Config,
     policy: str | None,
     quota: Quota,
     start: Moment | None,
@@ -208,14 +210,15 @@ def _rearranged(source: _Source, repack: bool, without: list[str]) -> Iterable[L
         fail(str(error))
 
 
-def _other_settings(against: str) -> tuple[str, Settings]:
-    if Path(against).suffix or Path(against).exists():
-        return against, settings_from(Path(against), None)
+def _other_settings(against: list[Path]) -> tuple[str, Settings]:
+    title = " + ".join(map(str, against))
+    if len(against) > 1 or against[0].suffix or against[0].exists():
+        return title, settings_from(against, None)
     try:
-        policy_named(against)
+        policy_named(title)
     except InvalidFieldError as error:
         fail(f"--against: this is no file, and {error.cause}")
-    return against, settings_from(None, against)
+    return title, settings_from(None, title)
 
 
 def _baseline(
