@@ -9,6 +9,7 @@ import re
 from itertools import product
 from pathlib import Path
 from typing import Literal, get_args, get_origin
+from unittest.mock import Mock
 
 import msgspec
 from msgspec import inspect
@@ -96,7 +97,7 @@ def _configuration():
 
 
 def _http():
-    routes = health_routes(None, None) | site_routes(None, Site("127.0.0.1"))
+    routes = health_routes(None, None) | site_routes(Mock(), Site("127.0.0.1"))
     yield from (f"http {method} {path}" for method, path in routes if not path.startswith("/page/"))
     for route, answer in ANSWERS.items():
         yield from _keys(f"http {route} answers ", answer)
