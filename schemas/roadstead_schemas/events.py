@@ -15,6 +15,7 @@ from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
 from roadstead_schemas.policy import PolicyObject
 from roadstead_schemas.storage import StorageObject
+from roadstead_schemas.topology import TopologyObject
 
 AnyObject = (
     Pod
@@ -25,6 +26,7 @@ AnyObject = (
     | BatchObject
     | KueueObject
     | PodGroup
+    | TopologyObject
     | ConfigMap
     | MigrationObject
 )

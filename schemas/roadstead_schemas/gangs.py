@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from roadstead_schemas.meta import Object, Part, Quantities
+from roadstead_schemas.topology import NetworkTopology, SchedulingConstraints, SubGroupPolicy
 
 COSCHEDULING, VOLCANO, KUBERNETES = "scheduling.x-k8s.io", "scheduling.volcano.sh", "scheduling.k8s.io"
 
@@ -30,8 +31,11 @@ class PodGroupSpec(Part, frozen=True):
     # Volcano only.
     min_task_member: dict[str, int] = {}
     queue: str = ""
+    network_topology: NetworkTopology | None = None
+    sub_group_policy: tuple[SubGroupPolicy, ...] = ()
     # Kubernetes only.
     scheduling_policy: GroupPolicy | None = None
+    scheduling_constraints: SchedulingConstraints = SchedulingConstraints()
 
 
 class PodGroup(Object, frozen=True, kw_only=True):

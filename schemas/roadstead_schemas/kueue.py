@@ -7,6 +7,7 @@ from roadstead_schemas.gangs import KUBERNETES, NamedGroup
 from roadstead_schemas.meta import Condition, LabelSelector, Object, Part, Quantity
 from roadstead_schemas.nodes import Taint
 from roadstead_schemas.pods import Named, PodTemplate, Present, Toleration
+from roadstead_schemas.topology import TopologyRequest
 
 KUEUE = "kueue.x-k8s.io"
 
@@ -127,7 +128,7 @@ class PodSet(Part, frozen=True):
     template: PodTemplate = PodTemplate()
     count: int = 1
     min_count: int | None = None
-    topology_request: Present | None = None
+    topology_request: TopologyRequest | None = None
 
 
 class PriorityClassRef(Part, frozen=True):

@@ -15,6 +15,7 @@ from roadstead_schemas.gangs import PodGroup
 from roadstead_schemas.kueue import KueueObject
 from roadstead_schemas.migration import PodMigrationJob
 from roadstead_schemas.storage import StorageObject
+from roadstead_schemas.topology import TopologyObject
 
 # An add-on serves this group. It cannot be watched, and scheduling must go on while it is down.
 _METRICS_GROUP = "metrics.k8s.io"
@@ -25,7 +26,14 @@ _READY = "/readyz?" + "&".join(
 
 # Only some pods depend on these, and the engine has those wait while one cannot be listed.
 _OPTIONAL_KINDS = frozenset(
-    kind.__name__ for kind in (*get_args(KueueObject), *get_args(StorageObject), PodGroup, PodMigrationJob)
+    kind.__name__
+    for kind in (
+        *get_args(KueueObject),
+        *get_args(StorageObject),
+        *get_args(TopologyObject),
+        PodGroup,
+        PodMigrationJob,
+    )
 )
 
 
