@@ -154,6 +154,7 @@ class WorkloadSpec(Part, frozen=True):
 class PodSetAssignment(Part, frozen=True):
     name: str = "main"
     flavors: dict[str, str] = {}
+    count: int | None = None
 
 
 class Admission(Part, frozen=True):

@@ -40,6 +40,7 @@ class ObjectMeta(Part, frozen=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.annotations:

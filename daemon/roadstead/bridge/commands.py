@@ -8,8 +8,6 @@ from roadstead.bridge.pod_status import change_status, with_condition
 from roadstead.model.gpus import DEVICES_ANNOTATION
 from roadstead_schemas.decisions import Bind, Evict
 
-ADMISSION_GATE = "kueue.x-k8s.io/admission"
-
 
 async def bind_pod(caller: Caller, bind: Bind) -> None:
     """The API server copies a Binding's annotations to its pod in the same write."""
@@ -19,8 +17,8 @@ async def bind_pod(caller: Caller, bind: Bind) -> None:
     await caller.require("POST", path_to("pods", bind.pod, "binding"), binding)
 
 
-async def lift_admission_gate(caller: Caller, bind: Bind) -> None:
-    gates = [{"name": ADMISSION_GATE, "$patch": "delete"}]
+async def lift_gates(caller: Caller, bind: Bind, names: list[str]) -> None:
+    gates = [{"name": name, "$patch": "delete"} for name in names]
     patch = {"metadata": {"uid": bind.uid}, "spec": {"schedulingGates": gates}}
     await caller.require("PATCH", path_to("pods", bind.pod), patch, STRATEGIC_PATCH)
 

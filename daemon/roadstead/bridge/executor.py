@@ -37,6 +37,7 @@ from roadstead.bridge.volumes import bind_volumes
 from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.service.meters import single
+from roadstead.workloads.store import KUEUE_GATES
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Migration, Nominate, Unschedulable
 from roadstead_schemas.events import Refused
@@ -208,10 +209,10 @@ class Executor:
         if bind.repeats is not None:
             self._recheck = self._recheck or Recheck()
             await self._recheck.require_room(caller, bind, pod)
-        if any(gate.name == commands.ADMISSION_GATE for gate in pod.spec.scheduling_gates):
+        if gates := [gate.name for gate in pod.spec.scheduling_gates if gate.name in KUEUE_GATES]:
             if hold := self._admission_hold():
                 raise FailedError(f"Kueue's gate stays while {hold}")
-            await commands.lift_admission_gate(caller, bind)
+            await commands.lift_gates(caller, bind, gates)
         if bind.volumes:
             await bind_volumes(caller, bind)
 

@@ -11,7 +11,7 @@ from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.workloads import timeouts
 from roadstead.workloads.denials import Cause, Denial
-from roadstead.workloads.lifecycle import GIVEN_UP, NOT_READY, ROLLED_BACK, obstacle_of
+from roadstead.workloads.lifecycle import ABANDONED, GIVEN_UP, NOT_READY, ROLLED_BACK, obstacle_of
 from roadstead.workloads.model import POD, Workload
 from roadstead.workloads.status import Evicting, Step
 
@@ -53,8 +53,10 @@ class Reviews(Controller):
 
     def _review(self, workload: Workload) -> None:
         if self._is_due(timeouts.expiry_ms(workload, self._settings)):
-            self._store.drop(workload)
-            return
+            if not workload.spec.declared:
+                self._store.drop(workload)
+                return
+            self._commit.evict(workload, ABANDONED, None, Denial(Cause.Abandoned).message)
         self._lifecycle.pass_time(workload)
         if isinstance(state := workload.status.state, Evicting):
             self._go_on_evicting(workload, state)

@@ -28,6 +28,7 @@ from roadstead.queueing.entry import PodEntry, Verdict
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota import snapshot
 from roadstead.quota.hints import ROOM_TOPICS, Blockers, QuotaHints
+from roadstead.quota.kueue.external import ExternalKueue
 from roadstead.quota.kueue.policy import KueuePolicy
 from roadstead.quota.metrics import QuotaMetrics
 from roadstead.quota.planner import Planner
@@ -71,8 +72,8 @@ class Quota(Controller):
         self._context, self._cluster = context, context.cluster
         self._queue, self._takes, self._ledger = queue, takes, ledger
         # The first that gives a pod a ref owns it.
-        policies: list[Policy] = [] if context.settings.quota.is_external else [KueuePolicy(context, takes)]
-        policies += [YuniKornPolicy(context, takes), UnqueuedGangs(context)]
+        kueue = ExternalKueue if context.settings.quota.is_external else KueuePolicy
+        policies = [kueue(context, takes), YuniKornPolicy(context, takes), UnqueuedGangs(context)]
         self.policies = {policy.name: policy for policy in policies}
         self.workloads, self.cache = workloads, QuotaCache(context.cluster, workloads)
         self.store = store = WorkloadStore(context, workloads, queue, self.cache, ledger, self.policies)

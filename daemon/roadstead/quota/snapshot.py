@@ -139,14 +139,22 @@ def save(context: Context, store: WorkloadStore) -> Saved:
 
 
 def load(saved: Saved, context: Context, store: WorkloadStore) -> None:
-    """A changed configuration may have dropped a policy, whose pods are then taken as new."""
+    """A changed configuration may have dropped or added a policy, whose pods are then taken as new."""
     store.arrivals, store.releases = saved.arrivals, Counter(saved.releases)
     for key, (policy, queue, pod_set, flavors, usage, source) in saved.inherited.items():
         if key in context.cluster.claims:
             context.cluster.recharge(key, Charge(policy, queue, pod_set, flavors, _by_pair(usage), source))
     for workload in saved.workloads:
-        if workload.status.ref.policy in store.sources:
+        if workload.status.ref.policy in store.sources and not _has_another_policy(workload, context, store):
             _load(workload, context, store)
+
+
+def _has_another_policy(saved: _Workload, context: Context, store: WorkloadStore) -> bool:
+    for key, _, stored in saved.members[:1]:
+        was, pod = stored or saved.status.ref, context.pods.get(key)
+        if pod is not None and (ref := store.ref_for(pod, lambda _: True)) is not None:
+            return ref.key == was.key and ref.policy != was.policy
+    return False
 
 
 def _saved(workload: Workload, claims: Mapping[str, Claim]) -> _Workload:

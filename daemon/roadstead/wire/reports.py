@@ -9,6 +9,12 @@ from enum import StrEnum, auto
 import msgspec
 from msgspec import Struct
 
+from roadstead_schemas.meta import ObjectMeta
+
+# On a Workload object that a bridge has made from reports: its workload as `Kind/name`, and that one's uid.
+RECORD_OF = "roadstead/record-of"
+JOB_UID = "kueue.x-k8s.io/job-uid"
+
 
 class Standing(StrEnum):
     PENDING = auto()
@@ -91,6 +97,12 @@ class QueueReport(_Line, frozen=True):
 _decoder: msgspec.json.Decoder[Report | WorkloadReport | QueueReport] = msgspec.json.Decoder(
     Report | WorkloadReport | QueueReport
 )
+
+
+def recorded_key(metadata: ObjectMeta) -> str:
+    """The key of the workload that this Workload object is the record of, if any."""
+    kind, _, name = metadata.annotations.get(RECORD_OF, "").partition("/")
+    return name and f"{kind}:{metadata.namespace or 'default'}/{name}"
 
 
 def reports_in(body: bytes) -> tuple[Report, list[WorkloadReport | QueueReport]] | None:

@@ -77,14 +77,15 @@ class Assignments:
 
     def assign_as_found(self, workload: Workload, member: Member) -> None:
         """A pod that has a node uses quota, whether or not anyone admitted it."""
-        flavors = workload.spec.granted.get(member.pod_set)
-        if flavors is None and workload.leaf is not None:
+        flavors: Flavors = {}
+        if workload.leaf is not None:
             placed = self._cluster.placed.get(member.pod.key, member.pod)
             node = self._cluster.nodes.get(placed.node_name)
             flavors = self._sources[workload.policy].flavors_found(
                 workload.leaf, placed, node.labels if node else {}
             )
-        self.assign(workload, member, flavors or {}, inferred=True)
+        granted = workload.spec.granted.get(member.pod_set, {})
+        self.assign(workload, member, {**flavors, **granted}, inferred=True)
 
     def fill(self, workload: Workload, member: Member) -> bool:
         """The member takes an unfilled assignment of its pod set, with any room that is held for it."""

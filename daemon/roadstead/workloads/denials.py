@@ -75,6 +75,8 @@ class Cause(Enum):
     )
     Deactivated = Short.QUEUE, "it is deactivated (spec.active is false)"
     RequeuingLimit = Short.QUEUE, "it was deactivated, as its pods did not get ready in time too often"
+    Abandoned = Short.QUEUE, "it was admitted and its owner made no pods, so it holds nothing until some come"
+    AwaitsKueue = Short.QUEUE, "Kueue has yet to admit its Workload, {q[0]}"
     SetAside = Short.QUEUE, "it trips a bug in the scheduler, and is set aside until it is next updated"
     # Nobody is told of this one.
     OtherScheduler = Short.NOTHING, "its pods are another scheduler's"

@@ -47,7 +47,7 @@ from roadstead_schemas.decisions import Admit, Inadmissible
 
 # The reasons for taking an admission back, besides the policies' own.
 ROLLED_BACK, NOT_READY, GIVEN_UP = "GangIncomplete", "PodsReadyTimeout", "RequeuingLimitExceeded"
-DEACTIVATED = "Deactivated"
+DEACTIVATED, ABANDONED = "Deactivated", "Abandoned"
 
 _MAX_PAUSE_SECONDS = 60
 _LONG_AGO_MS = -(2**53)
@@ -143,8 +143,7 @@ class Lifecycle:
         else:
             _set_admission(workload, queue=queue, has_room=False)
         # An admission that its Workload object shows from now on is this one, and no grant of Kueue's.
-        took_grant = status.took_grant or bool(workload.spec.declaration)
-        _set(workload, reported=None, revocation=None, requeue=None, refusals=None, took_grant=took_grant)
+        _set(workload, reported=None, revocation=None, requeue=None, refusals=None, took_grant=True)
 
     def set_precedence(self, workload: Workload, precedence: Precedence | None) -> None:
         if precedence != workload.status.precedence:
@@ -268,7 +267,8 @@ class Lifecycle:
                 # It has shrunk since its admission.
                 _count_down(workload, state, 0)
             self._sync_admission(workload, state.admission)
-        is_empty = not (workload.members or spec.declared)
+        is_kept = spec.declared and not (spec.may_be_abandoned and workload.assignments)
+        is_empty = not (workload.members or is_kept)
         if is_empty == (status.empty_since_ms is None):
             _set(workload, empty_since_ms=now_ms if is_empty else None)
         if spec.patience_ms is not None and workload.waiting:
@@ -302,7 +302,7 @@ def obstacle_of(workload: Workload) -> Denial | None:
     if spec.obstacle is not None:
         return spec.obstacle
     if _has_given_up(workload):
-        return Denial(Cause.RequeuingLimit)
+        return Denial(Cause.Abandoned if _is_abandoned(workload) else Cause.RequeuingLimit)
     if not spec.sets and (lacking := workload.wanted - len(workload.waiting)) > 0:
         size = len(workload.assignments) + workload.wanted
         return Denial(Cause.TooFewPods, detail=f"{size - lacking} of the {size}")
@@ -330,12 +330,20 @@ def _count_down(workload: Workload, state: Starting, unbound: int) -> None:
 
 
 def _has_given_up(workload: Workload) -> bool:
-    return workload.status.revocation is not None and workload.status.revocation.reason == GIVEN_UP
+    revocation = workload.status.revocation
+    return revocation is not None and (revocation.reason == GIVEN_UP or _is_abandoned(workload))
+
+
+def _is_abandoned(workload: Workload) -> bool:
+    """Pods that come after all bring it back."""
+    revocation = workload.status.revocation
+    is_revoked = revocation is not None and revocation.reason == ABANDONED
+    return is_revoked and workload.spec.may_be_abandoned and not workload.members
 
 
 def _unadmitted_state(workload: Workload, obstacle: Denial | None) -> Unadmitted:
     if obstacle is not None:
-        is_inactive = obstacle.cause in (Cause.Deactivated, Cause.RequeuingLimit)
+        is_inactive = obstacle.cause in (Cause.Deactivated, Cause.RequeuingLimit, Cause.Abandoned)
         return Unadmitted.INACTIVE if is_inactive else Unadmitted.BLOCKED
     if not workload.wanted:
         return Unadmitted.BLOCKED if workload.spec.size else Unadmitted.FINISHED

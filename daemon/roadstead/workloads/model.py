@@ -69,6 +69,10 @@ class WorkloadSpec(Struct, kw_only=True):
     # The flavors of each pod set, if it was admitted before we came, and whether it was then evicted.
     granted: Mapping[str, Flavors] = {}
     was_evicted: bool = False
+    # Of how many pods of each set that admission is, where it says.
+    granted_counts: Mapping[str, int] = {}
+    # Whether its admission is taken back if it has no pods for long, since perhaps nobody will make any.
+    may_be_abandoned: bool = False
     # Unix time before which it is not tried.
     requeue_at_ms: int | None = None
     timeout_ms: int | None = None

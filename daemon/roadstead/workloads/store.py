@@ -21,7 +21,8 @@ from roadstead.workloads.source import WorkloadSource
 from roadstead.workloads.status import Precedence, WorkloadRef
 from roadstead.workloads.timeouts import next_review
 
-ADMISSION_GATE = "kueue.x-k8s.io/admission"
+# Kueue's webhook adds these, and its controller lifts them on admission.
+KUEUE_GATES = frozenset(f"kueue.x-k8s.io/{name}" for name in ("admission", "topology", "elastic-job"))
 
 _NOT_SELECTED = (Cause.NamespaceNotSelected.name, Cause.NoNamespaceSelector.name)
 
@@ -332,10 +333,12 @@ class WorkloadStore:
         if workload.admit_seq or spec.suspended:
             return
         self.assignments.move(workload, workload.leaf)
-        for pod_set in spec.sets:
-            flavors = spec.granted.get(pod_set.name, {})
+        had = Counter(each.pod_set for each in workload.assignments.values())
+        for pod_set in (each for each in spec.sets if each.name in spec.granted):
+            flavors = spec.granted[pod_set.name]
+            count = min(pod_set.size, spec.granted_counts.get(pod_set.name, pod_set.size)) - had[pod_set.name]
             assignment = PodAssignment(pod_set.name, flavors, usage_of(pod_set.template, flavors))
-            for index in range(min(pod_set.size, spec.size - len(workload.assignments))):
+            for index in range(min(count, spec.size - len(workload.assignments))):
                 self.assignments.give(workload, workload.placeholder(pod_set, index).key, assignment)
 
     def _count_ref(self, workload: Workload, ref: WorkloadRef, sign: int) -> None:
@@ -418,7 +421,7 @@ def _is_over(workload: Workload) -> bool:
 
 def _may_start(pod: Pod, ref: WorkloadRef) -> bool:
     gates = pod.shape.spec.scheduling_gates
-    return not pod.terminating and all(ref.policy and gate.name == ADMISSION_GATE for gate in gates)
+    return not pod.terminating and all(ref.policy and gate.name in KUEUE_GATES for gate in gates)
 
 
 def _is_orphaned(ref: WorkloadRef, workload: Workload) -> bool:

@@ -11,6 +11,7 @@ from roadstead.cluster.changes import Change
 from roadstead.model.objects import Objects
 from roadstead.model.pod import Pod, controller_of
 from roadstead.wire import KINDS
+from roadstead.wire.reports import recorded_key
 from roadstead.workloads.kinds.declared import QUEUE_NAME, is_finished
 from roadstead.workloads.model import JOB, POD
 from roadstead_schemas import kueue
@@ -140,7 +141,7 @@ class Owners:
             del self._declarations[before][name]
             if not self._declarations[before]:
                 del self._declarations[before]
-        if manifest is not None:
+        if manifest is not None and not recorded_key(manifest.metadata):
             identity = self._identities[name] = self._prebuilt.get(name) or _made_for(manifest)
             self._declarations.setdefault(identity, {})[name] = manifest
         return list(dict.fromkeys(filter(None, (before, self._identities.get(name)))))

@@ -17,15 +17,17 @@ from roadstead.quota.kueue.attempt import Attempt
 from roadstead.quota.kueue.owners import OWNER_KINDS, PRIORITY_CLASS, Heritage, Owners, workload_names
 from roadstead.quota.kueue.queues import ClusterQueue, build_roots
 from roadstead.quota.kueue.reach import Reaches
+from roadstead.quota.kueue.records import Records
 from roadstead.quota.kueue.rounds import Round
 from roadstead.quota.kueue.shared_groups import SharedGroups
 from roadstead.quota.kueue.split_groups import SplitGroups
 from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Impact, Policy, Service, Turns
 from roadstead.wire import InvalidFieldError
+from roadstead.wire.reports import recorded_key
 from roadstead.workloads.amounts import Flavors, Pair, demand_of
 from roadstead.workloads.denials import Awaits, Cause, Denial
-from roadstead.workloads.kinds.declared import QUEUE_NAME, Declared, Part, apply_workload
+from roadstead.workloads.kinds.declared import QUEUE_NAME, Declared, Part, apply_workload, await_pods
 from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured, source_of
 from roadstead.workloads.model import ONLY_SET, POD, PodSet, Workload, WorkloadSpec
 from roadstead.workloads.proposals import Result
@@ -58,11 +60,14 @@ class KueuePolicy(Policy):
         {candidates.WITHIN_QUEUE, candidates.RECLAMATION, candidates.WHILE_BORROWING, candidates.FAIR_SHARING}
     )
 
-    def __init__(self, context: Context, takes: Callable[[Pod], bool]) -> None:
+    def __init__(
+        self, context: Context, takes: Callable[[Pod], bool], warn: Callable[[str], None] | None = None
+    ) -> None:
         self._settings = context.settings.quota
         self._objects = objects = context.cluster.objects
-        self._takes, self._warn = takes, context.outbox.warn
+        self._takes, self._warn = takes, warn or context.outbox.warn
         self._owners = Owners(objects, context.pods)
+        self._records = Records()
         self._declared = Declared(objects)
         self._split_groups = SplitGroups(self._warn)
         self._shared_groups = SharedGroups(objects)
@@ -73,7 +78,7 @@ class KueuePolicy(Policy):
     # Objects
 
     def check(self, manifest: Object) -> None:
-        if not _is_foreign(manifest):
+        if not (_is_foreign(manifest) or _is_record(manifest)):
             checks.check(manifest)
             self._declared.check(manifest)
 
@@ -94,11 +99,12 @@ class KueuePolicy(Policy):
             return self._impact_on_jobs(self._shared_groups.source_changed(source_of(change) or ""), [], [])
         if isinstance(new, kueue.AdmissionHold):
             self._warn(f"no ClusterQueue admits anything while {new.reason or new.metadata.name}")
-        ignored = checks.ignored_fields(new) if new else []
+        ignored = checks.ignored_fields(new) if new and not _is_record(new) else []
         if ignored and (old is None or checks.ignored_fields(old) != ignored):
             self._warn(not_honoured(new, ignored))
         if change.topic == "Workload":
-            return self._with_groups(*self._owners.workload_changed(change))
+            workloads, pods = self._owners.workload_changed(change)
+            return self._with_groups(workloads + self._records.workload_changed(change), pods)
         return Impact(reconfigure=not (old and new and _substance(old) == _substance(new)))
 
     def configure(self) -> list[Tree]:
@@ -181,6 +187,11 @@ class KueuePolicy(Policy):
             queue, spec.declaration = queue or manifest.spec.queue_name, manifest.metadata.name
             named = "" if manifest.spec.priority is not None else self._class_of(manifest, spec) or named
             apply_workload(spec, manifest)
+            if spec.declared and job is None and manifest.metadata.owner_references:
+                await_pods(spec, workload)
+        elif (record := self._records.find(workload.key, spec.uid)) is not None and not spec.is_part:
+            # The priority in a record only repeats the job's.
+            apply_workload(spec, replace(record, spec=replace(record.spec, priority=None)))
         if named:
             found = self._objects.get(kueue.WorkloadPriorityClass, named)
             spec.priority = found.value if found else None
@@ -324,6 +335,10 @@ def _lacks(spec: WorkloadSpec, kind: str, name: str) -> None:
 
 def _is_foreign(manifest: Object) -> bool:
     return isinstance(manifest, kueue.Workload) and manifest.api_version.startswith(f"{KUBERNETES}/")
+
+
+def _is_record(manifest: Object) -> bool:
+    return isinstance(manifest, kueue.Workload) and bool(recorded_key(manifest.metadata))
 
 
 def _substance(manifest: Object) -> object:

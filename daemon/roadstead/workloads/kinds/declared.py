@@ -14,7 +14,7 @@ from roadstead.wire.times import unix_ms
 from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.kinds.pod_group import MAX_MEMBERS, gang_ref
 from roadstead.workloads.lifecycle import DEACTIVATED
-from roadstead.workloads.model import JOB, ONLY_SET, PodSet, WorkloadSpec
+from roadstead.workloads.model import JOB, ONLY_SET, PodSet, Workload, WorkloadSpec
 from roadstead.workloads.padding import padded
 from roadstead.workloads.status import WorkloadRef, WorkloadStatus
 from roadstead_schemas import kueue, pods
@@ -123,10 +123,20 @@ def apply_workload(spec: WorkloadSpec, manifest: kueue.Workload) -> None:
     spec.closed_gates = tuple(gate.name for gate in stated.preemption_gates if gate.name not in opened)
     if status.admission is not None and stated.active and not evicted and not is_finished(manifest):
         spec.queue = status.admission.cluster_queue
-        spec.granted = {each.name: each.flavors for each in status.admission.pod_set_assignments}
+        granted = [each for each in status.admission.pod_set_assignments if each.count != 0]
+        spec.granted = {each.name: each.flavors for each in granted}
+        spec.granted_counts = {each.name: each.count for each in granted if each.count}
     if not stated.active:
         spec.drain = DEACTIVATED
         spec.obstacle = Denial(Cause.Deactivated)
+
+
+def await_pods(spec: WorkloadSpec, workload: Workload) -> None:
+    """For a Workload object whose owner is unknown, so that nothing but pods shows that the job goes on."""
+    spec.may_be_abandoned = True
+    if spec.granted and not (workload.members or workload.status.took_grant):
+        # It was admitted before we came and has no pod left, so it has ended.
+        spec.declared, spec.granted = False, {}
 
 
 def is_finished(manifest: kueue.Workload | Job) -> bool:
