@@ -8,7 +8,9 @@ import msgspec
 from roadstead.cluster.state import Cluster
 from roadstead.config.conforming import conform
 from roadstead.engine import Engine
+from roadstead.model.selectors import parse_selector
 from roadstead.placement.catalog import args_type, build_slots, classes_named, within
+from roadstead.quota.kueue.resources import ResourceRules
 from roadstead.settings import ExtenderSettings, Settings
 from roadstead.wire.errors import InvalidFieldError, quoted
 
@@ -27,6 +29,9 @@ def settings_of(document: Any) -> Settings:
             _check_extender(extender)
     if 0 < settings.queue.max_backoff_seconds < settings.queue.initial_backoff_seconds:
         raise InvalidFieldError("queue.maxBackoffSeconds", "it is less than the initial backoff")
+    # These are checked even under external quota, which a flag may overrule.
+    parse_selector(settings.quota.managed_jobs_namespace_selector, "quota.managedJobsNamespaceSelector")
+    ResourceRules(settings.quota.resources)
     # Each part of the engine has the last word on its own section.
     Engine(settings)
     return settings

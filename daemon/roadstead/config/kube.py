@@ -7,13 +7,12 @@ from msgspec.structs import fields
 
 from roadstead.config.conforming import conform
 from roadstead.config.kube_format import Configuration, Extender, Points, Profile
-from roadstead.config.translation import Translation
+from roadstead.config.translation import Translation, seconds_in
 from roadstead.placement.built_in import ALWAYS_ON, DEFAULT_PLUGINS, OWN_PLUGINS
 from roadstead.placement.catalog import BUILT_IN, args_type, classes_named, within
 from roadstead.placement.loading import installed_plugins
 from roadstead.plugins import Filter, Scorer
 from roadstead.settings.choices import suggestion
-from roadstead.wire.durations import parse_duration
 from roadstead.wire.errors import InvalidFieldError, quoted
 
 _PREEMPTION = "DefaultPreemption"
@@ -189,7 +188,7 @@ class KubeTranslation(Translation):
             "ignorable",
         )
         given = msgspec.json.decode(msgspec.json.encode(extender))
-        seconds = _seconds(extender.http_timeout, f"{path}.httpTimeout")
+        seconds = seconds_in(extender.http_timeout, f"{path}.httpTimeout")
         return {key: given[key] for key in shared} | {
             "weight": extender.weight or None,
             "timeoutSeconds": seconds or None,
@@ -205,10 +204,3 @@ class KubeTranslation(Translation):
 
 def _is_on(points: Points, point: str, name: str, *, default: bool) -> bool:
     return bool(getattr(points, point).leaves_on(name, points.multi_point.leaves_on(name, default)))
-
-
-def _seconds(duration: str, path: str) -> float:
-    try:
-        return parse_duration(duration).total_seconds()
-    except ValueError as error:
-        raise InvalidFieldError(path, str(error)) from None

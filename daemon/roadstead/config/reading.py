@@ -12,6 +12,7 @@ import msgspec
 
 from roadstead.config.conforming import conform
 from roadstead.config.kube import KubeTranslation
+from roadstead.config.kueue import KueueTranslation
 from roadstead.config.merging import ConfigFile
 from roadstead.config.translation import Translation
 from roadstead.manifests import ManifestError
@@ -25,6 +26,7 @@ from roadstead.wire.yaml_documents import Document, yaml_documents
 # The other systems' files that are read, by their `kind`.
 TRANSLATIONS: dict[str, type[Translation]] = {
     KubeTranslation.kind: KubeTranslation,
+    KueueTranslation.kind: KueueTranslation,
 }
 
 _MAX_MIB = 1

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from roadstead.wire.durations import parse_duration
+from roadstead.wire.errors import InvalidFieldError
+
 
 class Translation:
     """Turns one file into our own format. To add a kind of file, list a subclass in `reading.TRANSLATIONS`.
@@ -31,3 +34,10 @@ class Translation:
 
     def _not_honoured(self, path: str, why: str = "") -> None:
         self._remark(path, f"not honoured: {why}" if why else "not honoured")
+
+
+def seconds_in(duration: str, path: str) -> float:
+    try:
+        return parse_duration(duration).total_seconds()
+    except ValueError as error:
+        raise InvalidFieldError(path, str(error)) from None

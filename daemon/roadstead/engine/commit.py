@@ -22,7 +22,6 @@ from roadstead.queueing.entry import Place, PodEntry, Verdict, WorkloadEntry
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.samples import Sample
-from roadstead.workloads.amounts import usage_of
 from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.model import Workload
 from roadstead.workloads.proposals import Proposal, Result, Victim
@@ -279,7 +278,7 @@ def _is_held(workload: Workload, proposal: Proposal, placement: Placement) -> bo
         placement.pod,
         proposal.flavors_of(placement),
     )
-    if claim is None or claim.charge is None or claim.charge.usage != usage_of(pod, flavors):
+    if claim is None or claim.charge is None or claim.charge.usage != workload.usage_of(pod, flavors):
         return False
     return (claim.pod.node_name, claim.pod.allocations) == (pod.node_name, pod.allocations)
 

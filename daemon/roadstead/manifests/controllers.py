@@ -93,6 +93,8 @@ class Controller(Struct, frozen=True):
     manifest: _Manifest
     # Whether Kueue admits, and so a queued Job is resumed only by a later event.
     external_quota: bool = False
+    # Whether its namespace has a LocalQueue called `default`.
+    has_default_queue: bool = False
 
     @property
     def event(self) -> Input:
@@ -110,7 +112,8 @@ class Controller(Struct, frozen=True):
     @property
     def is_suspended(self) -> bool:
         """A Job that names a queue is suspended only so as to wait for quota, which its pods do here."""
-        waits_here = _QUEUE_LABEL in self.manifest.metadata.labels and not self.external_quota
+        is_queued = self.has_default_queue or _QUEUE_LABEL in self.manifest.metadata.labels
+        waits_here = is_queued and not self.external_quota
         return self.manifest.spec.suspend and not waits_here
 
     def pod_count(self) -> int:

@@ -12,7 +12,7 @@ from roadstead.manifests.located import Located
 from roadstead.manifests.opening import Warn
 from roadstead.wire import decode_change, key_of
 from roadstead_schemas.events import Added, Deleted
-from roadstead_schemas.kueue import Workload
+from roadstead_schemas.kueue import LocalQueue, Workload
 from roadstead_schemas.meta import ObjectMeta
 from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
@@ -50,6 +50,7 @@ class Expander:
         self._nodes: dict[str, Node] = {}
         self._owners: set[_Identity] = set()
         self._claims: set[str] = set()
+        self._local_queues: set[str] = set()
         self._managed: dict[_Identity, _Managed] = {}
         self._daemon_sets: dict[_Identity, _Managed] = {}
         # Controllers that make no pods, by the reason.
@@ -66,6 +67,8 @@ class Expander:
                 self._note_node(manifest, item)
             elif type(manifest) is PersistentVolumeClaim:
                 self._claims.add(key_of(manifest))
+            elif type(manifest) is LocalQueue:
+                self._local_queues.add(key_of(manifest))
             elif manifest is not None and manifest.metadata.owner_references:
                 self._note_owners(manifest)
             yield item
@@ -93,6 +96,8 @@ class Expander:
             manifest = item.manifest if isinstance(item, Controller) else getattr(item.event, "object", None)
             if type(manifest) is PersistentVolumeClaim:
                 self._claims.add(key_of(manifest))
+            elif type(manifest) is LocalQueue:
+                self._local_queues.add(key_of(manifest))
             elif manifest is not None:
                 self._note_owners(manifest)
         self._refuse_too_many(items)
@@ -100,7 +105,10 @@ class Expander:
             if isinstance(item, Controller):
                 yield item.located
                 if item.identity not in self._owners:
-                    yield from self._reconcile(replace(item, external_quota=self._external_quota))
+                    has_default = f"{item.identity[0]}/default" in self._local_queues
+                    yield from self._reconcile(
+                        replace(item, external_quota=self._external_quota, has_default_queue=has_default)
+                    )
                 continue
             yield item
             if isinstance(node := getattr(item.event, "object", None), Node):

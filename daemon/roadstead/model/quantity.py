@@ -23,18 +23,18 @@ _QUANTITY = re.compile(
 
 
 @lru_cache(maxsize=4096, typed=True)
-def parse_thousandths(quantity: Quantity) -> int:
-    """The value in thousandths, rounded up. Anything above 1e30 counts as that."""
+def parse_thousandths(quantity: Quantity, finer: int = 1) -> int:
+    """The value in thousandths, times `finer`, rounded up. Anything above 1e30 counts as that."""
     text = str(quantity).strip()
     number = text.rstrip("mKMGi")
     if len(number) < 16 and number.isascii() and number.isdigit() and text[len(number) :] in _USUAL:
-        return int(number) * _USUAL[text[len(number) :]]
+        return int(number) * _USUAL[text[len(number) :]] * finer
     parts = _QUANTITY.fullmatch(text)
     if parts is None:
         raise InvalidFieldError("", f"{quoted(quantity)} is not a quantity such as 2, 500m, 128Mi or 1G")
     sign, whole, fraction, exponent, suffix = parts.groups("")
     significant = (whole + fraction).lstrip("0")
-    digits = int(significant[:_MAX_DIGITS] or 0) << _BINARY.get(suffix, 0)
+    digits = int(significant[:_MAX_DIGITS] or 0) * finer << _BINARY.get(suffix, 0)
     if digits and sign == "-":
         raise InvalidFieldError("", f"{quoted(quantity)} is negative")
     power = int(exponent or _DECIMAL.get(suffix, 0)) + 3 - len(fraction) + len(significant[_MAX_DIGITS:])

@@ -37,7 +37,6 @@ from roadstead.quota.unqueued import UnqueuedGangs
 from roadstead.quota.views import QueueView, queue_views
 from roadstead.quota.yunikorn.policy import YuniKornPolicy
 from roadstead.samples import Sample
-from roadstead.workloads.amounts import has_flavors_for
 from roadstead.workloads.cache import QuotaCache
 from roadstead.workloads.denials import Denial, Short
 from roadstead.workloads.effects import Effects
@@ -263,7 +262,7 @@ class Quota(Controller):
             or not (leaf.is_active and leaf.selects(workload.namespace))
         ):
             return None
-        if (own.inferred and not has_flavors_for(pod, own.flavors)) or any(
+        if (own.inferred and not workload.has_flavors_for(pod, own.flavors)) or any(
             leaf.available(pair) < 0 for pair in own.usage
         ):
             return None

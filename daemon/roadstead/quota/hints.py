@@ -182,7 +182,7 @@ class Blockers:
                 len(result.placements),
             )
             found += self._for_room(group, NO_VICTIMS)
-            needs = [] if found else [Need(Awaits.LEAVERS, result.usage)]
+            needs = [] if found else [Need(Awaits.LEAVERS, result.usage(workload))]
         elif workload.replacements or (result.unplaced and not self._cluster.nodes):
             needs = [_ANYTHING]
         else:

@@ -12,7 +12,7 @@ from roadstead.placement.room import NO_VICTIMS
 from roadstead.plugins import Reads
 from roadstead.preemption.ledger import EvictionLedger, EvictionState
 from roadstead.preemption.priority import REASON, ByPriority, Preemptor, why_preempted
-from roadstead.workloads.amounts import has_flavors_for, is_within, total
+from roadstead.workloads.amounts import is_within, total
 from roadstead.workloads.denials import Awaits, Cause, Denial, Need
 from roadstead.workloads.model import Member, Workload
 from roadstead.workloads.proposals import Ask, Proposal, Result, SetFlavors, Victim
@@ -184,7 +184,9 @@ class Planner:
         ):
             return None
         flavors = {name: charges[pods[0].key].flavors for name, pods in ask.sets.items()}
-        if not all(has_flavors_for(pod, flavors[name]) for name, pods in ask.sets.items() for pod in pods):
+        if not all(
+            workload.has_flavors_for(pod, flavors[name]) for name, pods in ask.sets.items() for pod in pods
+        ):
             return None
         left = [charges[pod.key] for pod in ask.pods]
         usage, sources = ask.usage(flavors), [charge.source for charge in left if charge.source]

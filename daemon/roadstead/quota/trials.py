@@ -88,7 +88,7 @@ class QuotaTrials:
             if isinstance(who, Workload) and who.leaf is not None:
                 self._quota.cache.charge(who.leaf, who.usage, -1)
         assert workload.leaf is not None
-        self._quota.cache.charge(workload.leaf, proposal.usage, 1)
+        self._quota.cache.charge(workload.leaf, proposal.usage(workload), 1)
 
     def raise_quota(self, leaf: Leaf, pair: Pair, amount: int) -> None:
         """Add to the leaf's guarantee, and so to every limit above it, until the open plan ends."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from roadstead.settings.base import Seconds, Section
+from roadstead_schemas.meta import LabelSelector, Quantities
 
 Strategy = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
 
@@ -31,11 +32,30 @@ class PodsReadySettings(Section, frozen=True, kw_only=True):
     requeuing_strategy: RequeuingSettings = RequeuingSettings()
 
 
+class Transformation(Section, frozen=True, kw_only=True):
+    input: Annotated[str, Meta(min_length=1)]
+    strategy: Literal["Retain", "Replace"] = "Retain"
+    multiply_by: str = ""
+    # For each unit of the input.
+    outputs: Quantities = {}
+
+
+class ResourceSettings(Section, frozen=True, kw_only=True):
+    quota_check_strategy: Literal["BlockUndeclared", "IgnoreUndeclared"] = "BlockUndeclared"
+    exclude_resource_prefixes: tuple[str, ...] = ()
+    transformations: tuple[Transformation, ...] = ()
+
+
 class QuotaSettings(Section, frozen=True, kw_only=True):
     # With `external`, queues are left to a Kueue that is still running. Gangs are ours either way.
     mode: Literal["builtin", "external"] = "builtin"
     fair_sharing: FairSharingSettings | None = None
     wait_for_pods_ready: PodsReadySettings | None = None
+    resources: ResourceSettings = ResourceSettings()
+    manage_jobs_without_queue_name: bool = False
+    managed_jobs_namespace_selector: LabelSelector | None = None
+    # The kinds that need a queue though they name none, as Kueue spells them. None is all.
+    frameworks: tuple[str, ...] | None = None
     # How long an admitted gang may lack nodes for some of its members before it is rolled back.
     gang_timeout_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 60
     # How long a group with no pods left keeps its place for replacements.

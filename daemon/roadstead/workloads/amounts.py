@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from roadstead.model.gpus import device_count
 from roadstead.model.pod import WHOLE_GPU, Pod
-from roadstead.model.quantity import CPU, GPU, PODS, format_amount, parse_thousandths
+from roadstead.model.quantity import CPU, GPU, format_amount, parse_thousandths
 from roadstead_schemas.meta import Quantity
 
 # A flavor and a resource. A policy without flavors leaves the first empty.
@@ -20,16 +20,6 @@ def demand_of(pod: Pod) -> dict[str, int]:
     if pod.gpu_share or pod.shape.gpus:
         demand[GPU] = (pod.gpu_share or WHOLE_GPU) * device_count(pod)
     return demand
-
-
-def usage_of(pod: Pod, flavors: Flavors) -> Usage:
-    """A resource with no flavor is not counted."""
-    return {(flavors[name], name): amount for name, amount in demand_of(pod).items() if name in flavors}
-
-
-def has_flavors_for(pod: Pod, flavors: Flavors) -> bool:
-    """Whether all that it requests would be counted. A queue need not count pods."""
-    return demand_of(pod).keys() - {PODS} <= flavors.keys()
 
 
 def is_within(usage: Usage, limit: Usage) -> bool:

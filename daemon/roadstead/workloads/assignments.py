@@ -13,7 +13,7 @@ from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.placement.likeness import likeness_of
 from roadstead.queueing.queue import SchedulingQueue
-from roadstead.workloads.amounts import Flavors, Usage, add_to, has_flavors_for, is_within, usage_of
+from roadstead.workloads.amounts import Flavors, Usage, add_to, is_within
 from roadstead.workloads.cache import QuotaCache
 from roadstead.workloads.lifecycle import Lifecycle
 from roadstead.workloads.model import Member, PodAssignment, Workload
@@ -72,7 +72,7 @@ class Assignments:
             self._queue.put(self._sources[workload.policy].constrain(member.pod, assignment.flavors))
 
     def assign(self, workload: Workload, member: Member, flavors: Flavors, *, inferred: bool = False) -> None:
-        usage = usage_of(member.pod, flavors)
+        usage = workload.usage_of(member.pod, flavors)
         self.give(workload, member.pod.key, PodAssignment(member.pod_set, flavors, usage, inferred))
 
     def assign_as_found(self, workload: Workload, member: Member) -> None:
@@ -82,7 +82,7 @@ class Assignments:
             placed = self._cluster.placed.get(member.pod.key, member.pod)
             node = self._cluster.nodes.get(placed.node_name)
             flavors = self._sources[workload.policy].flavors_found(
-                workload.leaf, placed, node.labels if node else {}
+                workload, placed, node.labels if node else {}
             )
         granted = workload.spec.granted.get(member.pod_set, {})
         self.assign(workload, member, {**flavors, **granted}, inferred=True)
@@ -255,8 +255,8 @@ class Assignments:
 def covers(workload: Workload, assignment: PodAssignment, pod: Pod) -> bool:
     """Whether the pod can have the assignment with no further admission."""
     is_lenient = assignment.inferred or workload.spec.trades_assignments or not workload.policy
-    has_flavors = is_lenient or has_flavors_for(pod, assignment.flavors)
-    return has_flavors and is_within(usage_of(pod, assignment.flavors), assignment.usage)
+    has_flavors = is_lenient or workload.has_flavors_for(pod, assignment.flavors)
+    return has_flavors and is_within(workload.usage_of(pod, assignment.flavors), assignment.usage)
 
 
 def _count_shape(workload: Workload, member: Member, sign: int) -> None:

@@ -7,7 +7,6 @@ from roadstead.cluster.claims import Charge
 from roadstead.cluster.state import Cluster
 from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
-from roadstead.workloads.amounts import usage_of
 from roadstead.workloads.denials import Short
 from roadstead.workloads.lifecycle import ROLLED_BACK
 from roadstead.workloads.model import POD, PodAssignment, Workload
@@ -48,7 +47,9 @@ class Effects:
             self._lifecycle.admit(workload, admit)
         for pod_set, pod in named:
             flavors = admit.flavors.get(pod_set, {})
-            self._assignments.give(workload, pod.key, PodAssignment(pod_set, flavors, usage_of(pod, flavors)))
+            self._assignments.give(
+                workload, pod.key, PodAssignment(pod_set, flavors, workload.usage_of(pod, flavors))
+            )
         self._assignments.end_reservation(workload)
         for _, pod in named:
             if pod.node_name:
@@ -97,7 +98,9 @@ class Effects:
         self._lifecycle.set_precedence(workload, self._store.precedence_of(workload))
         for key, (pod_set, pod) in named.items():
             flavors, held = denial.flavors.get(pod_set, {}), self._cluster.claims.get(key)
-            charge = Charge(workload.policy, workload.queue, pod_set, flavors, usage_of(pod, flavors))
+            charge = Charge(
+                workload.policy, workload.queue, pod_set, flavors, workload.usage_of(pod, flavors)
+            )
             self._assignments.hold(workload, held.pod if held and not pod.node_name else pod, charge)
 
     def _subject_of(self, decision: Admit | Inadmissible | Nominate) -> Workload | None:

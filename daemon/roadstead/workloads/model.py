@@ -6,7 +6,7 @@ Admission gives it an *assignment* of flavors for each pod, and that is what use
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
@@ -16,7 +16,8 @@ from msgspec.structs import replace
 
 from roadstead.cluster.claims import Claim
 from roadstead.model.pod import Pod
-from roadstead.workloads.amounts import Flavors, Usage, total
+from roadstead.model.quantity import PODS
+from roadstead.workloads.amounts import Flavors, Usage, demand_of, total
 from roadstead.workloads.denials import Denial
 from roadstead.workloads.status import Admission, Evicting, Running, Unadmitted, WorkloadRef, WorkloadStatus
 from roadstead.workloads.tree import Leaf
@@ -47,6 +48,8 @@ class WorkloadSpec(Struct, kw_only=True):
     uid: str | None = None
     # The leaf that it waits in and is charged to.
     queue: str = ""
+    # What its policy counts of a pod's requests.
+    demand_of: Callable[[Pod], dict[str, int]] = demand_of
     # The names of its LocalQueue, and of the Workload object that declares it.
     local_queue: str = ""
     declaration: str = ""
@@ -231,6 +234,15 @@ class Workload:
         if type(self.status.state) is Running:
             return bool(self.waiting) and not self.is_whole
         return self.spec.size > 0 and not self.spec.is_part
+
+    def usage_of(self, pod: Pod, flavors: Flavors) -> Usage:
+        """A resource with no flavor is not counted."""
+        demand = self.spec.demand_of(pod)
+        return {(flavors[name], name): amount for name, amount in demand.items() if name in flavors}
+
+    def has_flavors_for(self, pod: Pod, flavors: Flavors) -> bool:
+        """Whether all that it requests would be counted. A queue need not count pods."""
+        return self.spec.demand_of(pod).keys() - {PODS} <= flavors.keys()
 
     def placeholder(self, pod_set: PodSet, index: int) -> Pod:
         return replace(pod_set.template, key=f"{self.key}#{pod_set.name}-{index}")

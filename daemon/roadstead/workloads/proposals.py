@@ -8,7 +8,7 @@ from msgspec import Struct
 from roadstead.model.pod import Pod
 from roadstead.placement.group import Placement
 from roadstead.placement.rejection import Rejection
-from roadstead.workloads.amounts import Flavors, Usage, total, usage_of
+from roadstead.workloads.amounts import Flavors, Usage, total
 from roadstead.workloads.denials import Denial
 from roadstead.workloads.model import Workload
 
@@ -28,7 +28,9 @@ class Ask(NamedTuple):
         return [pod for pods in self.sets.values() for pod in pods]
 
     def usage(self, flavors: SetFlavors) -> Usage:
-        return total(usage_of(pod, flavors[name]) for name, pods in self.sets.items() for pod in pods)
+        return total(
+            self.workload.usage_of(pod, flavors[name]) for name, pods in self.sets.items() for pod in pods
+        )
 
 
 class Victim(NamedTuple):
@@ -52,9 +54,10 @@ class Proposal(Struct, frozen=True, gc=False):
     def flavors_of(self, placement: Placement) -> Flavors:
         return self.flavors[placement.pod_set] if self.flavors else {}
 
-    @property
-    def usage(self) -> Usage:
-        return total(usage_of(placement.pod, self.flavors_of(placement)) for placement in self.placements)
+    def usage(self, workload: Workload) -> Usage:
+        return total(
+            workload.usage_of(placement.pod, self.flavors_of(placement)) for placement in self.placements
+        )
 
 
 Result = Proposal | Denial

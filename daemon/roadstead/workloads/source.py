@@ -8,7 +8,6 @@ from roadstead.model.pod import Pod
 from roadstead.workloads.amounts import Flavors
 from roadstead.workloads.model import Workload, WorkloadSpec
 from roadstead.workloads.status import WorkloadRef
-from roadstead.workloads.tree import Leaf
 
 
 class WorkloadSource(ABC):
@@ -38,7 +37,7 @@ class WorkloadSource(ABC):
         """The key of the workload that a decision names."""
         return f"{kind}:{name}"
 
-    def flavors_found(self, leaf: Leaf, pod: Pod, node_labels: Mapping[str, str]) -> Flavors:
+    def flavors_found(self, workload: Workload, pod: Pod, node_labels: Mapping[str, str]) -> Flavors:
         """What to charge for a pod that runs without having been admitted."""
         return {}
 

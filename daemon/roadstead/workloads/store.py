@@ -10,7 +10,6 @@ from roadstead.preemption.ledger import EvictionLedger
 from roadstead.queueing.entry import Request
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.queueing.timers import Timers
-from roadstead.workloads.amounts import usage_of
 from roadstead.workloads.assignments import Assignments, covers
 from roadstead.workloads.cache import QuotaCache
 from roadstead.workloads.denials import Cause, Denial
@@ -337,7 +336,7 @@ class WorkloadStore:
         for pod_set in (each for each in spec.sets if each.name in spec.granted):
             flavors = spec.granted[pod_set.name]
             count = min(pod_set.size, spec.granted_counts.get(pod_set.name, pod_set.size)) - had[pod_set.name]
-            assignment = PodAssignment(pod_set.name, flavors, usage_of(pod_set.template, flavors))
+            assignment = PodAssignment(pod_set.name, flavors, workload.usage_of(pod_set.template, flavors))
             for index in range(min(count, spec.size - len(workload.assignments))):
                 self.assignments.give(workload, workload.placeholder(pod_set, index).key, assignment)
 

@@ -12,7 +12,7 @@ from roadstead.model.taints import repels
 from roadstead.quota.kueue.checks import TRY_NEXT
 from roadstead.quota.kueue.queues import ClusterQueue
 from roadstead.wire.errors import quoted
-from roadstead.workloads.amounts import Pair, Usage, demand_of, spelled, total
+from roadstead.workloads.amounts import Pair, Usage, spelled, total
 from roadstead.workloads.denials import Shortfall
 from roadstead.workloads.proposals import Ask
 from roadstead_schemas import kueue
@@ -77,7 +77,7 @@ class FlavorScan:
         rating, usage = _FITS, Usage()
         assignment: dict[str, dict[str, str]] = {}
         for pod_set, pods in ask.sets.items():
-            demand = _demand(pods)
+            demand = _demand(ask, pods)
             chosen = assignment[pod_set] = {}
             for resource in demand:
                 group = self._leaf.group_of.get(resource)
@@ -101,7 +101,7 @@ class FlavorScan:
         """What each possible choice would use, whether or not it fits. Too many give one that is empty."""
         choices: list[list[Usage]] = []
         for pods in ask.sets.values():
-            demand = _demand(pods)
+            demand = _demand(ask, pods)
             if demand.keys() - self._leaf.group_of.keys() - {"pods"}:
                 return []
             for group in self._leaf.groups:
@@ -173,10 +173,10 @@ class FlavorScan:
         return hopeless, -rating.grade, rating.borrow_level
 
 
-def _demand(pods: Iterable[Pod]) -> dict[str, int]:
+def _demand(ask: Ask, pods: Iterable[Pod]) -> dict[str, int]:
     summed: dict[str, int] = {}
     for pod in pods:
-        for resource, amount in demand_of(pod).items():
+        for resource, amount in ask.workload.spec.demand_of(pod).items():
             summed[resource] = summed.get(resource, 0) + amount
     return summed
 

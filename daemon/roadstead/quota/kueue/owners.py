@@ -4,12 +4,13 @@ An owner goes by its *identity*, `Kind:namespace/name`. A Workload object takes 
 it was made for, which is how it and that object's pods come to count once.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from roadstead.cluster.changes import Change
 from roadstead.model.objects import Objects
 from roadstead.model.pod import Pod, controller_of
+from roadstead.quota.kueue.scope import Scope
 from roadstead.wire import KINDS
 from roadstead.wire.reports import recorded_key
 from roadstead.workloads.kinds.declared import QUEUE_NAME, is_finished
@@ -34,7 +35,12 @@ class Heritage(NamedTuple):
 
 
 class Owners:
-    def __init__(self, objects: Objects, pods: Mapping[str, Pod]) -> None:
+    def __init__(
+        self, objects: Objects, pods: Mapping[str, Pod], scope: Scope, takes: Callable[[Job], bool]
+    ) -> None:
+        self._scope, self._takes = scope, takes
+        # The Jobs that need a queue and name none, with the one that they get, if any.
+        self._implied: dict[str, str] = {}
         self._objects = objects
         self._pods = pods
         self._labelled: set[str] = set()
@@ -60,9 +66,13 @@ class Owners:
     def queued_job(self, identity: str) -> Job | None:
         kind, _, key = identity.partition(":")
         job = self._objects.get(Job, key) if kind == JOB else None
-        return (
-            job if job and (job.metadata.labels.get(QUEUE_NAME) or identity in self._declarations) else None
-        )
+        if job is None or identity in self._declarations or identity in self._implied:
+            return job
+        is_queued = job.metadata.labels.get(QUEUE_NAME) and self._scope.selects(key.partition("/")[0])
+        return job if is_queued else None
+
+    def implied_queue(self, identity: str) -> str:
+        return self._implied.get(identity, "")
 
     def labelled_job(self, identity: str) -> Job | None:
         """A queued Job for which no Workload object stands."""
@@ -113,18 +123,27 @@ class Owners:
         identity = _identity(new or old)
         was_labelled = identity in self._labelled
         self._labelled.discard(identity)
-        if new is not None and not _LABELS.isdisjoint(new.metadata.labels):
+        was_implied = self._implied.pop(identity, None)
+        if isinstance(new, Job) and (implied := self._queue_implied_for(new)) is not None:
+            self._implied[identity] = implied
+        if new is not None and (identity in self._implied or not _LABELS.isdisjoint(new.metadata.labels)):
             self._labelled.add(identity)
             self._start_index()
         if not self.matter:
             return [], []
         labelled = was_labelled or identity in self._labelled
         workloads = [identity] if change.topic == JOB and (labelled or identity in self._declarations) else []
-        if old is not None and new is not None and _lineage(old) == _lineage(new):
+        is_implied_alike = was_implied == self._implied.get(identity)
+        if old is not None and new is not None and _lineage(old) == _lineage(new) and is_implied_alike:
             return workloads, []
         if change.topic == JOB and labelled:
             workloads += self._follow_prebuilt(identity, old, new)
         return workloads, self.pods_under([identity, *workloads], descend=labelled)
+
+    def scope_changed(self, namespace: str) -> tuple[list[str], list[str]]:
+        jobs = sorted(self._objects.in_namespace(Job, namespace), key=_identity)
+        workloads = [key for job in jobs for key in self.owner_changed(Change(JOB, "", job, job))[0]]
+        return workloads, sorted(key for key, pod in self._pods.items() if pod.namespace == namespace)
 
     def workload_changed(self, change: Change) -> tuple[list[str], list[str]]:
         self._start_index()
@@ -133,6 +152,12 @@ class Owners:
         identities = self._file(name, change.new)
         moved = before != self._identities.get(name)
         return identities, self.pods_under([f"Workload:{name}", *identities], descend=True) if moved else []
+
+    def _queue_implied_for(self, job: Job) -> str | None:
+        if job.metadata.labels.get(QUEUE_NAME):
+            return None
+        queue = self._scope.implied_queue(job.metadata.namespace or "default", JOB)
+        return queue if queue is not None and self._takes(job) else None
 
     def _file(self, name: str, manifest: kueue.Workload | None) -> list[str]:
         """Returns the identities that it had and has."""

@@ -1,7 +1,7 @@
 """Which pods Kueue's queues own, with what spec, and what a flavor asks of them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
@@ -18,14 +18,17 @@ from roadstead.quota.kueue.owners import OWNER_KINDS, PRIORITY_CLASS, Heritage, 
 from roadstead.quota.kueue.queues import ClusterQueue, build_roots
 from roadstead.quota.kueue.reach import Reaches
 from roadstead.quota.kueue.records import Records
+from roadstead.quota.kueue.resources import ResourceRules
 from roadstead.quota.kueue.rounds import Round
+from roadstead.quota.kueue.scope import Scope
 from roadstead.quota.kueue.shared_groups import SharedGroups
 from roadstead.quota.kueue.split_groups import SplitGroups
 from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Impact, Policy, Service, Turns
+from roadstead.settings.quota import ResourceSettings
 from roadstead.wire import InvalidFieldError
 from roadstead.wire.reports import recorded_key
-from roadstead.workloads.amounts import Flavors, Pair, demand_of
+from roadstead.workloads.amounts import Flavors, Pair
 from roadstead.workloads.denials import Awaits, Cause, Denial
 from roadstead.workloads.kinds.declared import QUEUE_NAME, Declared, Part, apply_workload, await_pods
 from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured, source_of
@@ -66,7 +69,10 @@ class KueuePolicy(Policy):
         self._settings = context.settings.quota
         self._objects = objects = context.cluster.objects
         self._takes, self._warn = takes, warn or context.outbox.warn
-        self._owners = Owners(objects, context.pods)
+        self._scope = Scope(objects, self._settings)
+        self._owners = Owners(objects, context.pods, self._scope, self._takes_job)
+        resources = self._settings.resources
+        self._resources = None if resources == ResourceSettings() else ResourceRules(resources)
         self._records = Records()
         self._declared = Declared(objects)
         self._split_groups = SplitGroups(self._warn)
@@ -84,6 +90,9 @@ class KueuePolicy(Policy):
 
     def impact_of(self, change: Change) -> Impact:
         old, new = change.old, change.new
+        if namespace := self._scope.moved_by(change):
+            impact = self._with_groups(*self._owners.scope_changed(namespace))
+            return impact._replace(reconfigure=change.topic == "LocalQueue", namespace=namespace)
         if change.topic in OWNER_KINDS:
             return self._with_groups(*self._owners.owner_changed(change))
         if change.topic == "Namespace":
@@ -119,12 +128,16 @@ class KueuePolicy(Policy):
     def ref_for(self, pod: Pod, gang: WorkloadRef | None) -> WorkloadRef | None:
         heritage = self._heritage(pod) if self._owners.matter else _ORPHAN
         queue = pod.labels.get(QUEUE_NAME) or heritage.queue
-        if not queue and not heritage.identity:
-            return None
+        if not heritage.identity and not (queue and self._scope.selects(pod.namespace)):
+            implied = self._scope.implied_queue(pod.namespace, POD)
+            if implied is None or not self._takes(pod):
+                return None
+            queue = implied
         named = pod.labels.get(PRIORITY_CLASS) or heritage.priority_class
         if (group := self._shared_groups.group_of(heritage.identity)) is not None:
             gang = gang or replace(group, priority=pod.priority)
             queue, named = _queue_and_class(self._owners.queued_job(heritage.identity))
+            queue = queue or self._owners.implied_queue(heritage.identity)
         elif heritage.identity and (gang is None or gang.key != heritage.identity):
             gang = WorkloadRef(heritage.identity, priority=pod.priority, exact=True)
         ref = gang or WorkloadRef(f"{POD}:{pod.key}", priority=pod.priority)
@@ -145,11 +158,11 @@ class KueuePolicy(Policy):
 
         return min(spec.sets, key=distance).name
 
-    def flavors_found(self, leaf: Leaf, pod: Pod, node_labels: Mapping[str, str]) -> Flavors:
+    def flavors_found(self, workload: Workload, pod: Pod, node_labels: Mapping[str, str]) -> Flavors:
         """In each group, the first flavor that describes the pod's node, or else the first."""
+        leaf, found = workload.leaf, {}
         assert isinstance(leaf, ClusterQueue)
-        found = {}
-        for resource in demand_of(pod):
+        for resource in workload.spec.demand_of(pod):
             if (group := leaf.group_of.get(resource)) is not None:
                 known = (self._flavors[each.name] for each in group.flavors if each.name in self._flavors)
                 fitting = (each for each in known if each.spec.node_labels.items() <= node_labels.items())
@@ -197,7 +210,7 @@ class KueuePolicy(Policy):
             spec.priority = found.value if found else None
             if found is None:
                 _lacks(spec, "WorkloadPriorityClass", named)
-        self._find_queue(spec, workload, queue)
+        self._find_queue(spec, workload, queue or self._owners.implied_queue(workload.key))
         spec.must_get_ready = self._settings.wait_for_pods_ready is not None
         return spec
 
@@ -235,6 +248,12 @@ class KueuePolicy(Policy):
         except InvalidFieldError:
             # Its spec will say what is wrong.
             return None
+
+    def _takes_job(self, job: Job) -> bool:
+        try:
+            return self._takes(self._declared.template(job, job.spec.template, "spec.template"))
+        except InvalidFieldError:
+            return False
 
     def _attempt(self, workload: Workload, planner: Planner) -> Attempt:
         return Attempt(workload, planner, self._flavors, self._settings.fair_sharing)
@@ -298,6 +317,8 @@ class KueuePolicy(Policy):
             if local.spec.stop_policy == "HoldAndDrain":
                 spec.drain = spec.drain or "LocalQueueStopped"
         leaf = self._leaves.get((workload.admission and workload.admission.queue) or spec.queue)
+        if leaf is not None and self._resources is not None:
+            spec.demand_of = partial(self._resources.demand_of, leaf.group_of)
         if leaf is None and spec.queue:
             _lacks(spec, "ClusterQueue", spec.queue)
         elif leaf is not None and leaf.flaw:

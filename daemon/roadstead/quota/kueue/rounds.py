@@ -168,4 +168,4 @@ class Round:
             for workload in [*gone, *attempt.leavers()] if proposal.waits else ():
                 assert workload.leaf is not None
                 stack.enter_context(workload.leaf.charged(footprint(workload), -1))
-            return attempt.leaf.has_room(proposal.usage)
+            return attempt.leaf.has_room(proposal.usage(attempt.workload))

@@ -96,7 +96,7 @@ class YuniKornPolicy(Policy):
             return pod.annotations.get(GROUP_NAME) or ONLY_SET
         return gang_pod_set(pod, ref)
 
-    def flavors_found(self, leaf: Leaf, pod: Pod, node_labels: Mapping[str, str]) -> Flavors:
+    def flavors_found(self, workload: Workload, pod: Pod, node_labels: Mapping[str, str]) -> Flavors:
         return dict.fromkeys(demand_of(pod), "")
 
     # Workloads

@@ -74,6 +74,8 @@ class Declared:
         if status.padding and job.metadata.uid in (None, status.uid):
             template = replace(template, shape=padded(template.shape, status.padding))
         size = _wanted_by(job, max(job.status.succeeded, sum(status.succeeded.values())))
+        # A Job that names no queue has not been checked.
+        check_range(size, 0, MAX_MEMBERS, "spec.parallelism")
         spec = _spec(job, JOB, (PodSet(ONLY_SET, template, size),), most=size)
         spec.suspended = job.spec.suspend
         if job.spec.completions is None:
