@@ -14,7 +14,7 @@ def run_out(scenario):
 
 @pytest.mark.parametrize("dry_run", [False, True])
 def test_replay_ends_when_what_is_left_can_never_move(dry_run):
-    chosen = {name: each | {"dryRun": dry_run} for name, each in STRATEGIES.items() if "high" not in name}
+    chosen = {name: each | {"dryRun": dry_run} for name, each in STRATEGIES.items()}
     scenario = Scenario({"migration": {"strategies": chosen}})
     scenario.add(node("n1", cpu=4, unschedulable=True), node("n2", cpu=4), pod("big", cpu=5))
     for app in ("free", "guarded"):

@@ -171,6 +171,9 @@ class _Cure:
     def nodeaffinity(self):
         return [selects(self._pod["spec"], node) for node in self._ends] == [False, True]
 
+    def preferrednodeaffinity(self):
+        return ["kind" in node["metadata"]["labels"] for node in self._ends] == [False, True]
+
     def podantiaffinity(self):
         here, there = self._counts(HOST, lambda pod: pod["metadata"]["labels"]["app"])
         return here > 1 and there == 0
@@ -189,7 +192,8 @@ class _Cure:
 
     def highnodeutilization(self):
         here, there = self._ends
-        return self._requested(here) <= self._settings["thresholds"]["cpu"] < self._requested(there)
+        is_in_use = there["metadata"]["name"] in self._sight.placed.values()
+        return self._requested(here) <= self._settings["thresholds"]["cpu"] and is_in_use
 
     def lownodeload(self):
         [container] = self._sight.objects["PodMetrics", self._key]["containers"]

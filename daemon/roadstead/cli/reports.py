@@ -90,8 +90,12 @@ def print_status(status: answers.Status, queues: list[answers.QueueRow], moves: 
     heading = ("Queue", "Pending", "Inadmissible", "Admitted", "Resource", "Used", "Guaranteed", "Available")
     _table(heading, [row for queue in queues for row in _queue_rows(queue)], most=None)
     fields = ("name", "pod", "phase", "source", "destination")
-    rows = [(*(move[field] or "" for field in fields), move["waitsFor"] or move["reason"]) for move in moves]
+    rows = [(*(move[field] or "" for field in fields), _why(move)) for move in moves]
     _table(("Migration", "Pod", "Phase", "From", "To", ""), rows)
+
+
+def _why(move: dict[str, str]) -> str:
+    return move["message"] if move["phase"] == "Staying" else move["waitsFor"] or move["reason"]
 
 
 def _print_workload(workload: answers.WorkloadState) -> None:

@@ -21,6 +21,7 @@ class View:
         self.attempt_samples = parts.commit.samples
         self.unconfirmed_binds = parts.bindings.unconfirmed
         self.migration_jobs = parts.migrations.jobs
+        self.migration_of = parts.migrations.about
         self.quota = QuotaTrials(parts.context, parts.quota, parts.attempts.attempt)
         self.warn = parts.outbox.warn
 

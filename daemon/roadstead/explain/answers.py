@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
+from roadstead.migration.view import JobView
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict
 
@@ -152,6 +153,7 @@ class Explanation(_Answer):
     complete: bool = True
     scores: Scores | None = None
     eviction: Evict | None = None
+    migration: JobView | None = None
     wakes: list[WakeUp] = []
     decisions: list[Decision] = []
 

@@ -14,6 +14,7 @@ from roadstead.explain.obstacles import Obstacles
 from roadstead.explain.ranking import scores_of
 from roadstead.explain.trials import Subject, Trial, Trials
 from roadstead.explain.words import listed
+from roadstead.migration.view import STAYING, JobView
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
 from roadstead.placement.slots import PluginError
@@ -66,7 +67,8 @@ def explain_pod(
     if answer.eviction is not None:
         answer.node, answer.summary = answer.eviction.node, _eviction_summary(engine, answer.eviction)
     elif answer.node is not None:
-        answer.summary = _bound_summary(engine, answer)
+        answer.migration = engine.view.migration_of(name)
+        answer.summary = _bound_summary(engine, answer) + _migration_summary(answer.migration)
         if not (scores and any(each.chosen and each.node == answer.node for each in scores.nodes)):
             answer.scores = scores_of(engine, name, "now", node)
     else:
@@ -160,6 +162,15 @@ def _bound_summary(engine: Engine, answer: Explanation) -> str:
     return f"It runs on {answer.node}" + (
         f", by decision {binds[-1].seq} at {binds[-1].at}." if binds else "."
     )
+
+
+def _migration_summary(move: JobView | None) -> str:
+    if move is None:
+        return ""
+    if move.phase == STAYING:
+        return f" The strategy {move.strategy} would move it: {move.message}."
+    waits = f", and waits for {move.waits_for}" if move.waits_for else ""
+    return f" The migration job {move.name} is {move.phase}{waits}."
 
 
 def _eviction_summary(engine: Engine, eviction: Evict) -> str:

@@ -23,7 +23,7 @@ from roadstead.migration.reservations import Reservations, SavedReservation
 from roadstead.migration.rounds import Rounds, SavedRounds
 from roadstead.migration.runner import Runner
 from roadstead.migration.strategies.load import node_usage, pod_usage
-from roadstead.migration.view import JobView, view_of
+from roadstead.migration.view import JobView, view_of, view_of_stay
 from roadstead.migration.workloads import Workloads
 from roadstead.model.pod import Pod
 from roadstead.preemption.ledger import MOVED
@@ -52,6 +52,7 @@ class _Saved(Struct, frozen=True, kw_only=True):
     arbitration: tuple[bool, int] = (False, 0)
     cooldowns: dict[str, Cooldown] = {}
     generation: int = 0
+    left: dict[str, dict[str, tuple[str, ...]]] = {}
     rounds: SavedRounds = SavedRounds()
 
 
@@ -83,10 +84,18 @@ class Migrations(Controller):
             workloads.keep_index()
 
     def jobs(self) -> list[JobView]:
-        """The live jobs and those that ended lately, oldest first. Asking changes nothing."""
+        """The pods that stay, then the live jobs and those that ended lately, oldest first."""
         jobs = sorted(self._jobs.all.values(), key=lambda job: (job.created_wall_ms, job.name))
-        waits, is_paused = self._runner.waits, self._register.is_paused
-        return [view_of(job, "paused" if is_paused(job) else waits.get(job.name, "")) for job in jobs]
+        stays = sorted(self._rounds.stays.items(), reverse=True)
+        staying = [view_of_stay(key, stay) for key, stay in stays if not self._jobs.count(By.POD, key)]
+        return staying + [self._view_of(job) for job in jobs]
+
+    def about(self, key: str) -> JobView | None:
+        """The job that is to move this pod, or else why it stays although a strategy would move it."""
+        for job in self._jobs.find(By.POD, key):
+            if job.pod == key and not job.pod_gone:
+                return self._view_of(job)
+        return view_of_stay(key, stay) if (stay := self._rounds.stays.get(key)) else None
 
     def check(self, manifest: Object) -> None:
         if isinstance(manifest, PodMigrationJob):
@@ -102,15 +111,15 @@ class Migrations(Controller):
         pod = new or old
         assert pod is not None
         self._workloads.pod_changed(old, new)
+        self._rounds.pod_changed(old, new)
         self._note_change()
         is_moving = bool(self._jobs.count(By.POD, pod.key))
         replaced = self._register.pod_changed(old, new) if self._jobs.live else None
         self._plans.pod_changed(pod.key, new)
         if new is None:
-            self._cooldowns.by_pod.pop(pod.key, None)
-            self._rounds.rehearsed.pop(pod.key, None)
+            self._cooldowns.pod_went(pod)
         if replaced is None and (old is None or new is None) and not is_moving:
-            self._cooldowns.generation += 1
+            self._cooldowns.workload_changed(pod)
 
     def cluster_changed(self, change: Change) -> None:
         if change.topic == PodMigrationJob.__name__:
@@ -183,6 +192,7 @@ class Migrations(Controller):
             arbitration=(self._arbitrator.has_news, self._arbitrator.earliest_ms),
             cooldowns=dict(self._cooldowns.by_pod),
             generation=self._cooldowns.generation,
+            left={workload: dict(pods) for workload, pods in self._cooldowns.left.items()},
             rounds=self._rounds.save(),
         )
 
@@ -202,6 +212,7 @@ class Migrations(Controller):
         self._pacing.next_token_ms = dict(state.next_token_ms)
         self._arbitrator.has_news, self._arbitrator.earliest_ms = state.arbitration
         self._cooldowns.by_pod, self._cooldowns.generation = dict(state.cooldowns), state.generation
+        self._cooldowns.left = {workload: dict(pods) for workload, pods in state.left.items()}
         self._rounds.load(state.rounds)
 
     def samples(self) -> Iterable[Sample]:
@@ -211,6 +222,11 @@ class Migrations(Controller):
         yield Sample("roadstead_migration_jobs", "gauge", "Live migration jobs.", ("phase",), live)
         yield Sample("roadstead_migrations_total", "counter", "Migration jobs that ended.", labels, ended)
         yield Sample("roadstead_reservations", "gauge", "Places held by migration.", (), held)
+
+    def _view_of(self, job: Job) -> JobView:
+        return view_of(
+            job, "paused" if self._register.is_paused(job) else self._runner.waits.get(job.name, "")
+        )
 
     def _note_change(self) -> None:
         self._arbitrator.has_news = True

@@ -74,6 +74,7 @@ class SavedJob(Struct, frozen=True, kw_only=True, omit_defaults=True):
     strangers: tuple[str, ...] = ()
     settles_ms: int = 0
     withdrawn: bool = False
+    left: tuple[str, ...] = ()
 
 
 class Job(Struct, frozen=True, kw_only=True, gc=False):
@@ -108,6 +109,8 @@ class Job(Struct, frozen=True, kw_only=True, gc=False):
     settles_ms: int = 0
     # Its manifest has been deleted.
     withdrawn: bool = False
+    # The nodes that the replacement is not to be sent back to for balance.
+    left: tuple[str, ...] = ()
 
     @property
     def evicted(self) -> bool:

@@ -13,6 +13,7 @@ from roadstead.migration.cooldowns import Cooldowns
 from roadstead.migration.jobs import FINAL_PHASES, By, Job, Jobs, Phase, Reason, Stage
 from roadstead.migration.limits import Pacing, reports_readiness
 from roadstead.migration.reservations import Reservations, placeholder, reservation_key
+from roadstead.migration.strategies import URGENT
 from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
 from roadstead.preemption.ledger import MOVED, EvictionState
@@ -193,7 +194,13 @@ class Register:
         if phase in FINAL_PHASES:
             return self._end(job)
         if job.has_its_pod and (pod := self.pod_of(job)):
-            job = replace(job, workload=pod.controller_key)
+            # A node that broke a rule is as good as any once it no longer does.
+            left = (
+                ()
+                if job.strategy in URGENT
+                else tuple(dict.fromkeys((*self._cooldowns.left_by(pod), job.source)))
+            )
+            job = replace(job, workload=pod.controller_key, left=left)
             if job.node:
                 key = reservation_key(job.pod)
                 self._reservations.hold(placeholder(pod, key, job.node, Allocations.of(decision)))
@@ -270,7 +277,7 @@ class Register:
         job = self._jobs.put(replace(job, replacement=key))
         self._reservations.set_beneficiary(reservation_key(job.pod), key or None)
         if key:
-            self._cooldowns.after_move(key)
+            self._cooldowns.after_move(key, job.workload, job.left)
         self.visit_soon(job)
         return job
 

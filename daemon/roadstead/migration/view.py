@@ -1,11 +1,14 @@
-"""Jobs as people are shown them."""
+"""Jobs, and pods that stay, as people are shown them."""
 
 from datetime import datetime
 
 from msgspec import Struct
 
 from roadstead.migration.jobs import Job
+from roadstead.migration.stays import Stay
 from roadstead.wire.times import time_at
+
+STAYING = "Staying"
 
 
 class JobView(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -40,4 +43,22 @@ def view_of(job: Job, waits_for: str) -> JobView:
         evicted=job.evicted,
         replacement=job.replacement or None,
         created=time_at(job.created_wall_ms),
+    )
+
+
+def view_of_stay(pod: str, stay: Stay) -> JobView:
+    return JobView(
+        name=stay.strategy,
+        pod=pod,
+        phase=STAYING,
+        reason=stay.hindrance.cause.value,
+        message=f"{stay.complaint}, but {stay.hindrance.text}",
+        waits_for=None,
+        strategy=stay.strategy,
+        beneficiary=None,
+        source=stay.node,
+        destination=None,
+        evicted=False,
+        replacement=None,
+        created=time_at(stay.since_wall_ms),
     )

@@ -17,24 +17,48 @@ class SelectorSettings(LabelSelector, frozen=True, forbid_unknown_fields=True):
     """A misspelt key must not leave a selector that matches everything."""
 
 
+class NamespaceLists(Section, frozen=True, kw_only=True):
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def admit(self, namespace: str) -> bool:
+        return namespace not in self.exclude and (not self.include or namespace in self.include)
+
+
+class ScopeSettings(Section, frozen=True, kw_only=True):
+    namespaces: NamespaceLists = NamespaceLists()
+    # A pod must match one of them, if there are any.
+    label_selectors: tuple[SelectorSettings, ...] = ()
+    # The nodes that pods are taken from, and whose usage is compared.
+    nodes: SelectorSettings = SelectorSettings()
+    destinations: SelectorSettings = SelectorSettings()
+
+
 class StrategySettings(Section, frozen=True, kw_only=True):
     dry_run: bool = False
 
 
-class TaintSettings(StrategySettings, frozen=True, kw_only=True):
-    # Each is `key` or `key=value`.
+class ScopedSettings(StrategySettings, frozen=True, kw_only=True):
+    scope: ScopeSettings = ScopeSettings()
+
+
+class TaintSettings(ScopedSettings, frozen=True, kw_only=True):
+    # In both, each is `key` or `key=value`.
     excluded_taints: tuple[str, ...] = ()
+    included_taints: tuple[str, ...] = ()
+    include_prefer_no_schedule: bool = False
 
 
-class SpreadSettings(StrategySettings, frozen=True, kw_only=True):
+class SpreadSettings(ScopedSettings, frozen=True, kw_only=True):
+    include_hard_constraints: bool = True
     include_soft_constraints: bool = False
 
 
-class DuplicateSettings(StrategySettings, frozen=True, kw_only=True):
+class DuplicateSettings(ScopedSettings, frozen=True, kw_only=True):
     exclude_owner_kinds: tuple[str, ...] = ()
 
 
-class HighUtilizationSettings(StrategySettings, frozen=True, kw_only=True):
+class HighUtilizationSettings(ScopedSettings, frozen=True, kw_only=True):
     thresholds: Annotated[Percentages, Meta(min_length=1)]
     number_of_nodes: Annotated[int, Meta(ge=0)] = 0
 
@@ -69,6 +93,7 @@ class LoadSettings(LoadPool, frozen=True, kw_only=True):
     """It is itself the pool of the nodes that none of `node_pools` takes."""
 
     dry_run: bool = False
+    scope: ScopeSettings = ScopeSettings()
     node_pools: tuple[LoadPool, ...] = ()
     number_of_nodes: Annotated[int, Meta(ge=0)] = 0
     node_metric_expiration_seconds: Period = 180
@@ -87,10 +112,11 @@ class DefragmentationSettings(StrategySettings, frozen=True, kw_only=True):
 
 
 class Strategies(Section, frozen=True, kw_only=True):
-    drain: StrategySettings | None = None
+    drain: ScopedSettings | None = None
     node_taints: TaintSettings | None = None
-    node_affinity: StrategySettings | None = None
-    pod_anti_affinity: StrategySettings | None = None
+    node_affinity: ScopedSettings | None = None
+    pod_anti_affinity: ScopedSettings | None = None
+    preferred_node_affinity: ScopedSettings | None = None
     topology_spread: SpreadSettings | None = None
     duplicates: DuplicateSettings | None = None
     low_node_load: LoadSettings | None = None
@@ -98,22 +124,13 @@ class Strategies(Section, frozen=True, kw_only=True):
     high_node_utilization: HighUtilizationSettings | None = None
     defragmentation: DefragmentationSettings | None = None
 
-    def __post_init__(self) -> None:
-        if self.low_node_utilization and self.high_node_utilization:
-            both = (self.low_node_utilization, self.high_node_utilization)
-            if not any(each.dry_run for each in both):
-                raise ValueError("lowNodeUtilization and highNodeUtilization undo each other; choose one")
-
-
-class NamespaceLists(Section, frozen=True, kw_only=True):
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-
 
 class MigrationSettings(Section, frozen=True, kw_only=True):
     strategies: Strategies = Strategies()
     interval_seconds: Period = 60
-    max_moves_per_round: Annotated[int, Meta(ge=1, le=10_000)] = 100
+    max_moves_per_round: Annotated[int, Meta(ge=0, le=10_000)] = 100
+    max_moves_per_round_per_node: Annotated[int, Meta(ge=0)] | None = None
+    max_moves_per_round_per_namespace: Annotated[int, Meta(ge=0)] | None = None
     ttl_seconds: Period = 300
     # How long room is held at least, for a replacement after the grace period and for a waiting pod after
     # the last move.
@@ -134,9 +151,17 @@ class MigrationSettings(Section, frozen=True, kw_only=True):
     evict_system_critical_pods: bool = False
     evict_local_storage_pods: bool = False
     ignore_pvc_pods: bool = False
+    protected_storage_classes: tuple[str, ...] = ()
+    ignore_resource_claim_pods: bool = False
+    ignore_pods_without_pdb: bool = False
+    ignore_prefer_no_eviction_pods: bool = False
+    min_pod_age_seconds: Seconds = 0
+    min_replicas: Annotated[int, Meta(ge=0)] = 0
     priority_threshold: int | None = None
+    priority_threshold_class: str = ""
     label_selector: SelectorSettings = SelectorSettings()
     namespaces: NamespaceLists = NamespaceLists()
+    namespace_selector: SelectorSettings = SelectorSettings()
     skip_check_expected_replicas: bool = False
 
     # For these three, zero or less is no limit.

@@ -241,3 +241,84 @@ steps:
     run: 1d
     expect:
       decisions: [Evict web-1, Bind web-1-r1 n2]
+---
+about: Little-used nodes are merged, into the one that has to stay in use though it is the emptiest.
+settings: {migration: {strategies: {highNodeUtilization: {thresholds: {cpu: 30}}}}}
+ignore: [Migration]
+steps:
+  - add:
+      Node n{1..4}: {cpu: 10}
+      Pod only-replica: {cpu: 100m, node: n1, owner: ReplicaSet/single}
+      Pod web-1: {cpu: 1, node: n2, owner: ReplicaSet/web}
+      Pod web-2: {cpu: 2, node: n3, owner: ReplicaSet/web}
+      Pod agent: {cpu: 2500m, node: n4, owner: DaemonSet/agent}
+    run: 2h
+    expect:
+      decisions: [Evict web-1, Bind web-1-r1 n1, Evict web-2, Bind web-2-r1 n1]
+---
+about: Two zones are levelled although a third is tainted and stays empty.
+settings: {migration: {strategies: {topologySpread: {includeSoftConstraints: true}}}}
+ignore: [Migration, Bind]
+steps:
+  - add:
+      Node a: {labels: {zone: a}}
+      Node b: {labels: {zone: b}}
+      Node c: {labels: {zone: c}, taints: [reserved]}
+      Pod a-{1..7}: &web
+        node: a
+        owner: ReplicaSet/web
+        labels: {app: web}
+        topologySpreadConstraints:
+          - {maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: web}}}
+      Pod b-1: {<<: *web, node: b}
+    run: 2h
+    expect:
+      decisions: ["Evict a-{1..3}"]
+      placed: {a-1-r1: b, a-2-r1: b, a-3-r1: b}
+---
+about: A pod goes to a node that it prefers, and one that prefers to avoid a taint is not spread back under it.
+settings:
+  migration:
+    strategies: {nodeTaints: {includePreferNoSchedule: true}, preferredNodeAffinity: {}, duplicates: {}}
+ignore: [Migration]
+steps:
+  - add:
+      Node n1: {taints: ["old:PreferNoSchedule"]}
+      Node n2: {}
+      Node n3: {labels: {disk: ssd}, taints: [db]}
+      Pod web-1: {node: n1, owner: ReplicaSet/web}
+      Pod web-2: {node: n2, owner: ReplicaSet/web}
+      Pod db-{1..2}:
+        node: n2
+        owner: ReplicaSet/db
+        tolerates: [db]
+        affinity:
+          nodeAffinity:
+            preferredDuringSchedulingIgnoredDuringExecution:
+              - {weight: 1, preference: {matchExpressions: [{key: disk, operator: Exists}]}}
+    run: 1h
+  - add: {Pod news: {node: n2}}
+    run: 1h
+    expect:
+      decisions in any order: [Evict web-1, Bind web-1-r1 n2, "Evict db-{1..2}", "Bind db-{1..2}-r1 n3"]
+---
+about: A pod is not sent back to where it was, even after a restart, until its workload changes.
+settings: {migration: {strategies: {lowNodeUtilization: {thresholds: {cpu: 20}, targetThresholds: {cpu: 60}}}}}
+ignore: [Migration]
+steps:
+  - add:
+      Node n{1..3}: {cpu: 10}
+      Pod web-1: {cpu: 1, node: n1, owner: ReplicaSet/web}
+      Pod web-2: {cpu: 3, node: n3, owner: ReplicaSet/web}
+      Pod first: {cpu: 6, node: n1}
+    run: 1h
+    restart:
+  - delete: Pod first
+    add: {Pod second: {cpu: 6, node: n2}}
+    run: 1h
+    expect:
+      decisions: [Evict web-1, Bind web-1-r1 n2]
+  - add: {Pod web-3: {cpu: 1, node: n3, owner: ReplicaSet/web}}
+    run: 1h
+    expect:
+      decisions: [Evict web-1-r1, Bind web-1-r* n1]

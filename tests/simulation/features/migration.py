@@ -22,7 +22,8 @@ STRATEGIES = {
     "nodeTaints": {},
     "nodeAffinity": {},
     "podAntiAffinity": {},
-    "topologySpread": {},
+    "preferredNodeAffinity": {},
+    "topologySpread": {"includeSoftConstraints": True},
     "duplicates": {},
     "lowNodeLoad": {
         "lowThresholds": {"cpu": 30},
@@ -44,8 +45,6 @@ class Migration(Feature):
     def __init__(self, rng):
         super().__init__(rng)
         chosen = rng.sample(sorted(STRATEGIES), min(rng.choice([1, 2, 4]), len(STRATEGIES)))
-        if "lowNodeUtilization" in chosen:
-            chosen = [name for name in chosen if name != "highNodeUtilization"]
         self._settings = {
             "strategies": {name: STRATEGIES[name] for name in chosen},
             "intervalSeconds": 1,
@@ -122,7 +121,11 @@ class Migration(Feature):
             "nodeTaints": {"taints": [{"key": "retiring", "effect": "NoSchedule"}]},
         }.get(trouble, {})
         repelling = {"requiredDuringSchedulingIgnoredDuringExecution": [own | {"topologyKey": HOST}]}
+        new = {"weight": 1, "preference": {"matchExpressions": [{"key": "kind", "operator": "Exists"}]}}
         spec = {
+            "preferredNodeAffinity": {
+                "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [new]}}
+            },
             "nodeAffinity": {"nodeSelector": {"kind": "new"}},
             "podAntiAffinity": {"affinity": {"podAntiAffinity": repelling}},
             "topologySpread": {"topologySpreadConstraints": [own | {"topologyKey": ZONE, "maxSkew": 1}]},

@@ -9,17 +9,20 @@ from roadstead.cluster.columns import Mask
 from roadstead.cluster.node_state import NodeState
 from roadstead.migration.context import MigrationContext
 from roadstead.migration.destinations import Destinations
-from roadstead.migration.survey import Survey
+from roadstead.migration.measure import Gauge, Term
+from roadstead.migration.scope import Scope
+from roadstead.migration.turn import Aim, Turn
 from roadstead.model.pod import Pod
-from roadstead.settings.migration import LoadSettings, StrategySettings
+from roadstead.settings.migration import LoadSettings, ScopedSettings
 
-SettingsT = TypeVar("SettingsT", bound=StrategySettings | LoadSettings)
+SettingsT = TypeVar("SettingsT", bound=ScopedSettings | LoadSettings)
 
 
 class Strategy(ABC, Generic[SettingsT]):
     # Its key in the settings. Decisions and snapshots carry it, so it never changes.
     name: ClassVar[str]
-    # An urgent strategy mends a broken rule, and may move a pod that has only just been moved.
+    # The term of the measure that its moves lower, unless they lower an earlier one.
+    term: ClassVar[Term]
     urgent: ClassVar[bool] = False
 
     def __init__(self, context: MigrationContext, settings: SettingsT) -> None:
@@ -28,18 +31,24 @@ class Strategy(ABC, Generic[SettingsT]):
         self.nodes = context.cluster.table.everything
         self.settings = settings
         self.dry_run = settings.dry_run
+        self.scope = Scope(context.cluster, settings.scope, f"migration.strategies.{self.name}.scope")
+        self.aim = Aim(self.term, self.scope, self.urgent)
         # For a strategy that acts only on what it has seen several rounds in a row.
         self.streaks: dict[str, int] = {}
 
     @abstractmethod
-    def propose(self, survey: Survey) -> None: ...
+    def propose(self, turn: Turn) -> None: ...
 
     @abstractmethod
     def cures(self, pod: Pod) -> Mask | None:
-        """The nodes where the pod would have no reason to move, or None if it has none where it is.
+        """The nodes where the pod would be better off, or None if it has no reason to move.
 
         It is asked again just before the eviction.
         """
+
+    def gauge(self) -> Gauge | None:
+        """For its term, good for one round. None if it needs none: no later strategy can raise the term."""
+        return None
 
     def is_counting(self) -> bool:
         """Whether a later round may differ from this one although nothing changes."""

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from itertools import compress
 
 import numpy as np
 
 from roadstead.cluster.columns import Array, Mask
 from roadstead.cluster.table import Nodes
+from roadstead.migration.stays import Cause, Hindrance
 from roadstead.settings.migration import Percentages
+
+TOO_FEW_COLD = Hindrance(Cause.NO_DESTINATION, "too few nodes are under the low thresholds")
 
 
 class Levels:
@@ -41,6 +45,17 @@ class Levels:
     def is_hot(self, row: int) -> bool:
         return bool(self.members[row] and (self.usage[:, row] > self.high[:, row]).any())
 
+    def excessive(self, row: int) -> set[str]:
+        """The resources that a member has too much of."""
+        return set(compress(self.resources, (self.usage[:, row] > self.high[:, row]).tolist()))
+
+    def excess_change(self, amounts: Array, row: int) -> Array:
+        """For each node, how moving these amounts there from this row changes what is over the bounds."""
+        moved, now = amounts[:, np.newaxis], self._excess(self.usage)
+        change: Array = self._excess(self.usage + moved) - now + (self._excess(self.usage - moved) - now)[row]
+        # What one node loses and a like one gains must come to nothing.
+        return change.round(12)
+
     def amounts(self, by_resource: Mapping[str, int]) -> Array:
         return np.array([by_resource.get(name, 0) for name in self.resources], dtype=np.float64)
 
@@ -59,6 +74,10 @@ class Levels:
         """The weighted sum of each node's percentages."""
         lines = zip(self.resources, self._percentages(), strict=True)
         return sum((weights.get(name, 1) * line for name, line in lines), np.zeros(len(self.members)))
+
+    def _excess(self, usage: Array) -> Array:
+        shares: Array = (np.maximum(usage - self.high, 0) / np.maximum(self._allocatable, 1)).sum(axis=0)
+        return shares * self.members
 
     def _percentages(self) -> Array:
         return 100 * self.usage / np.maximum(self._allocatable, 1)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,20 @@ from roadstead.cluster.columns import Array, Mask
 from roadstead.cluster.node_state import NodeState
 from roadstead.migration.context import MigrationContext
 from roadstead.migration.jobs import Jobs
+from roadstead.migration.measure import Gauge, Term
 from roadstead.migration.order import PROD, priority_band
+from roadstead.migration.stays import Cause, Hindrance
 from roadstead.migration.strategies.base import Strategy
-from roadstead.migration.strategies.levels import Levels
-from roadstead.migration.survey import Survey
+from roadstead.migration.strategies.levels import TOO_FEW_COLD, Levels
+from roadstead.migration.turn import Turn
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import Amounts, parse_amounts
 from roadstead.model.selectors import parse_selector
 from roadstead.settings.migration import LoadPool, LoadSettings
 from roadstead.wire.times import unix_ms
 from roadstead_schemas.migration import NodeMetrics, PodMetrics
+
+_UNMEASURED = Hindrance(Cause.NO_METRICS, "the pod has no PodMetrics")
 
 
 def node_usage(metrics: NodeMetrics) -> Amounts:
@@ -45,6 +50,7 @@ class _Scheme(NamedTuple):
 
 class LowNodeLoad(Strategy[LoadSettings]):
     name = "lowNodeLoad"
+    term = Term.LOAD
 
     def __init__(self, context: MigrationContext, settings: LoadSettings, jobs: Jobs) -> None:
         super().__init__(context, settings)
@@ -60,7 +66,7 @@ class LowNodeLoad(Strategy[LoadSettings]):
     def is_counting(self) -> bool:
         return self._is_counting
 
-    def propose(self, survey: Survey) -> None:
+    def propose(self, turn: Turn) -> None:
         earlier, self.streaks, self._is_counting = self.streaks, {}, False
         for scheme in self._schemes(self._reported(self._unsettled())):
             levels, wanted = scheme.levels, scheme.pool.consecutive_abnormalities
@@ -74,7 +80,7 @@ class LowNodeLoad(Strategy[LoadSettings]):
                 else:
                     self._is_counting = True
             loads = levels.loads(scheme.pool.resource_weights)
-            self._relieve(survey, scheme, sorted(ripe, key=lambda node: -loads[node.row]))
+            self._relieve(turn, scheme, sorted(ripe, key=lambda node: -loads[node.row]))
 
     def cures(self, pod: Pod) -> Mask | None:
         node, usage = self.cluster.nodes.get(pod.node_name), self._usage_of(pod)
@@ -88,37 +94,60 @@ class LowNodeLoad(Strategy[LoadSettings]):
                 allowed &= levels.with_room_for(levels.amounts(usage))
         return allowed if needed else None
 
-    def _relieve(self, survey: Survey, scheme: _Scheme, hot: list[NodeState]) -> None:
+    def gauge(self) -> Gauge:
+        schemes = cache(lambda: list(self._schemes(self._reported({}))))
+
+        def change(pod: Pod) -> Array | None:
+            if (usage := self._usage_of(pod)) is None:
+                return None
+            row = self.cluster.nodes[pod.node_name].row
+            concerned = (scheme.levels for scheme in schemes() if _concerns(scheme, pod))
+            return sum(
+                (each.excess_change(each.amounts(usage), row) for each in concerned),
+                np.zeros(len(self.nodes)),
+            )
+
+        return change
+
+    def _relieve(self, turn: Turn, scheme: _Scheme, hot: list[NodeState]) -> None:
         levels = scheme.levels
         cold = levels.cold() & self.uncordoned()
-        if cold.sum() <= self.settings.number_of_nodes:
-            return
+        has_room = cold.sum() > self.settings.number_of_nodes
         # A resource that no cold node has sets no budget.
         budget = np.array([math.fsum(line[cold]) for line in levels.high - levels.usage])
         budget[~levels.high[:, cold].any(axis=1)] = np.inf
         for node in hot:
-            for pod, amounts in self._candidates(survey, scheme, node):
-                if (budget <= 0).any() or survey.is_full:
-                    return
-                if levels.relieves(node.row, amounts) and survey.may_add(pod):
-                    allowed = cold & levels.with_room_for(amounts)
-                    if room := survey.propose(pod, allowed, f"node {node.name} is overloaded"):
-                        levels.shift(amounts, node.row, self.cluster.nodes[room.node_name].row)
-                        budget -= amounts
+            complaint = f"node {node.name} is overloaded"
+            for pod, amounts in self._candidates(turn, scheme, node) if has_room else ():
+                if (budget <= 0).any() or not levels.relieves(node.row, amounts) or not turn.may_add(pod):
+                    continue
+                if room := turn.propose(pod, cold & levels.with_room_for(amounts), complaint):
+                    levels.shift(amounts, node.row, self.cluster.nodes[room.node_name].row)
+                    budget -= amounts
+            for pod in node.pods.values() if levels.is_hot(node.row) else ():
+                if not _concerns(scheme, pod):
+                    continue
+                if (usage := self._usage_of(pod)) is None:
+                    turn.leave([pod], complaint, _UNMEASURED)
+                elif levels.relieves(node.row, levels.amounts(usage)):
+                    turn.leave([pod], complaint, None if has_room else TOO_FEW_COLD)
 
-    def _candidates(self, survey: Survey, scheme: _Scheme, node: NodeState) -> list[tuple[Pod, Array]]:
+    def _candidates(self, turn: Turn, scheme: _Scheme, node: NodeState) -> list[tuple[Pod, Array]]:
         levels = scheme.levels
+        if turn.is_full:
+            return []
         usages = {key: self._usage_of(pod) for key, pod in node.pods.items() if _concerns(scheme, pod)}
         amounts = {key: levels.amounts(usage) for key, usage in usages.items() if usage is not None}
         excess = levels.usage[:, node.row] - levels.high[:, node.row]
         weights = np.array([scheme.pool.resource_weights.get(name, 1) for name in levels.resources])
-        pods = survey.movable(
+        pods = turn.movable(
             [node.pods[key] for key in amounts], lambda pod: -relief(amounts[pod.key], excess, weights)
         )
         return [(pod, amounts[pod.key]) for pod in pods]
 
     def _schemes(self, reported: dict[str, Amounts]) -> Iterator[_Scheme]:
         unpooled = np.array([node.name in reported for node in self.nodes], dtype=np.bool_)
+        unpooled &= self.scope.nodes()
         for index, (pool, selector) in enumerate(self._pools):
             members = unpooled & self.nodes.matching(selector)
             unpooled = unpooled & ~members
