@@ -8,7 +8,7 @@ from msgspec import Struct
 from roadstead_schemas.apps import AppsObject
 from roadstead_schemas.batch import BatchObject
 from roadstead_schemas.config_maps import ConfigMap
-from roadstead_schemas.gangs import PodGroup
+from roadstead_schemas.gangs import CompositePodGroup, PodGroup
 from roadstead_schemas.kueue import KueueObject
 from roadstead_schemas.migration import MigrationObject
 from roadstead_schemas.nodes import Node
@@ -26,6 +26,7 @@ AnyObject = (
     | BatchObject
     | KueueObject
     | PodGroup
+    | CompositePodGroup
     | TopologyObject
     | ConfigMap
     | MigrationObject

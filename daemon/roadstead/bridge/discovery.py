@@ -11,7 +11,7 @@ from roadstead.bus.retrying import pauses
 from roadstead.wire import KINDS
 from roadstead.wire.kinds import group_of, qualified
 from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP
-from roadstead_schemas.gangs import PodGroup
+from roadstead_schemas.gangs import CompositePodGroup, PodGroup
 from roadstead_schemas.kueue import KueueObject
 from roadstead_schemas.migration import PodMigrationJob
 from roadstead_schemas.storage import StorageObject
@@ -32,6 +32,7 @@ _OPTIONAL_KINDS = frozenset(
         *get_args(StorageObject),
         *get_args(TopologyObject),
         PodGroup,
+        CompositePodGroup,
         PodMigrationJob,
     )
 )

@@ -12,6 +12,7 @@ from roadstead.preemption.nominations import Nominations
 from roadstead.preemption.priority import REASON, Preemptor, VictimHints, why_preempted
 from roadstead.queueing.hints import Rejector
 from roadstead.quota.controller import Quota
+from roadstead.quota.min_resources import lack_of_min_resources
 from roadstead.settings import ExtenderSettings
 from roadstead.wire.errors import quoted
 from roadstead.workloads.denials import Awaits, Cause, Denial, Need
@@ -80,6 +81,10 @@ class Attempts:
                 detail = f"{result.detail}; its preemption gate {quoted(gates[0])} is closed"
                 return result._replace(about=(*result.about, *gates), detail=detail)
             return result
+        if workload.spec.min_resources and (
+            lack := lack_of_min_resources(workload, result, self._quota.planner)
+        ):
+            return lack
         if not result.victims:
             return result
         if self._ledger.is_spent(workload.spec.name):

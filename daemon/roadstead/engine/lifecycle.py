@@ -9,11 +9,13 @@ from roadstead.cluster.context import Context
 from roadstead.cluster.devices import lowest_free
 from roadstead.engine.bindings import Bindings
 from roadstead.model.gpus import DEVICES_ANNOTATION, device_count
+from roadstead.model.objects import Objects
 from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.wire import InvalidFieldError
+from roadstead.workloads.kinds.pod_group import group_priority
 from roadstead_schemas import pods as schemas
 
 
@@ -30,6 +32,7 @@ class PodLifecycle:
         self._queue, self._bindings, self._quota = queue, bindings, quota
         self._is_ours = is_ours
         self._parser = PodParser(context.cluster.objects)
+        quota.read_again = lambda pod: self.put(pod.key, pod.manifest, fill_defaults=False)
         self.watchers: list[Callable[[Pod | None, Pod | None], None]] = []
 
     def put(self, key: str, manifest: schemas.Pod, *, fill_defaults: bool = True) -> None:
@@ -38,6 +41,8 @@ class PodLifecycle:
         if old is not None:
             manifest = _with_what_never_changes(manifest, old)
         pod = self._parser.parse(key, manifest, fill_defaults=fill_defaults)
+        if (ranked := _with_group_priority(pod, self._cluster.objects)) is not None:
+            pod = self._parser.parse(key, ranked, fill_defaults=False)
         pod = self._put_bound(pod) if pod.node_name else self._put_pending(pod)
         self._pods[key] = pod
         if not self._quota.put(pod) and not pod.node_name:
@@ -109,6 +114,18 @@ class PodLifecycle:
             return earlier.devices
         node = self._cluster.find(pod.node_name)
         return lowest_free(pod, node.devices, node.device_mib) if node else lowest_free(pod, {})
+
+
+def _with_group_priority(pod: Pod, objects: Objects) -> schemas.Pod | None:
+    """Its manifest, if its PodGroup ranks it otherwise than it does itself."""
+    if (given := group_priority(pod, objects)) is None:
+        return None
+    priority = pod.spec.priority if given.priority is None else given.priority
+    policy = given.preemption_policy or pod.spec.preemption_policy
+    if (priority, policy) == (pod.spec.priority, pod.spec.preemption_policy):
+        return None
+    manifest = pod.manifest
+    return replace(manifest, spec=replace(manifest.spec, priority=priority, preemption_policy=policy))
 
 
 def _gpu_request(pod: Pod) -> tuple[str, int, int, int]:

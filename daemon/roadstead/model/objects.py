@@ -1,12 +1,13 @@
 """The manifests of every kind but Pod and Node, which have parsed forms."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from roadstead_schemas.meta import Object
 
 KindT = TypeVar("KindT", bound=Object)
+ValueT = TypeVar("ValueT")
 
 
 class Objects:
@@ -17,6 +18,7 @@ class Objects:
         self.revisions: Counter[type[Object]] = Counter()
         # The kinds that their producer could not list, as `Kind.group`. What is held of them may be stale.
         self.unlisted: tuple[str, ...] = ()
+        self._derived: dict[object, tuple[list[int], Any]] = {}
 
     def __iter__(self) -> Iterator[Object]:
         for objects in self._by_kind.values():
@@ -31,6 +33,14 @@ class Objects:
 
     def in_namespace(self, kind: type[KindT], namespace: str) -> Collection[KindT]:
         return self._by_namespace.get((kind, namespace), {}).values()
+
+    def derived(self, build: Callable[["Objects"], ValueT], *kinds: type[Object]) -> ValueT:
+        """What `build` makes of the objects of these kinds. It is kept until one of them changes."""
+        revisions, known = [self.revisions[kind] for kind in kinds], self._derived.get(build)
+        if known is None or known[0] != revisions:
+            known = self._derived[build] = revisions, build(self)
+        value: ValueT = known[1]
+        return value
 
     def awaited(self, *names: str) -> str | None:
         """Why whatever depends on these kinds (`Kind.group`) or API groups must wait, if it must."""

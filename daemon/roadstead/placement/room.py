@@ -137,3 +137,10 @@ def _reaches(cluster: Cluster, resource: str, below: int) -> Array:
         0
     ]
     return column
+
+
+def total_room(cluster: Cluster, resource: str, below: int) -> float:
+    """Of all nodes together, with what the pods under this priority would free."""
+    lower = [priority for priority in cluster.placed_priorities if priority < below]
+    room = _reaches(cluster, resource, max(lower) + 1) if lower else cluster.table.everything.free(resource)
+    return float(np.maximum(room, 0).sum())

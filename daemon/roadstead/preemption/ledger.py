@@ -1,7 +1,7 @@
 """The one record of which pods are on their way out, whichever policy sent them."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import StrEnum
 from typing import Any, Protocol
 
@@ -58,6 +58,11 @@ class Gang(Protocol):
     def minimum(self) -> int: ...
 
     weight: int
+
+    @property
+    def set_minimums(self) -> Mapping[str, int]: ...
+
+    def pod_set_of(self, key: str) -> str: ...
 
     @property
     def assignments(self) -> Collection[str]: ...

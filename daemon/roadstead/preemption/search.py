@@ -5,7 +5,6 @@ resources are all that is short. Nodes are then tried for real, in a plan, cheap
 that is left could beat the best.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -118,6 +117,8 @@ class VictimSearch:
         guards = set(candidates[:guarded])
         gangs = {lower: gang for lower in candidates if (gang := self._ledger.owners.gang_of(lower))}
         staying = {gang: companions.staying(gang) for gang in gangs.values()}
+        if any(gang.set_minimums for gang in staying):
+            candidates = candidates[:guarded] + companions.spares_last(candidates[guarded:])
         if fixed := {gang for gang, rest in staying.items() if rest.slack < 1 and rest.forbids(pod.priority)}:
             candidates = [lower for lower in candidates if gangs.get(lower) not in fixed]
         if not leaving and not candidates:
@@ -128,8 +129,7 @@ class VictimSearch:
             if refusal := placer.refusal(pod, node):
                 return refusal
             needed = [lower for lower in candidates if not self._reprieve(lower, placer, pod, node)]
-            lost = Counter(gangs[lower] for lower in needed if lower in gangs) if gangs else Counter()
-            broken = [gang for gang, count in lost.items() if count > staying[gang].slack]
+            broken = companions.broken_by(needed) if gangs else []
             hit = [lower for lower in candidates if gangs.get(lower) in broken] if broken else []
             if broken:
                 # A broken gang goes whole, and the room that it leaves may spare others.

@@ -40,7 +40,7 @@ from roadstead.samples import Sample
 from roadstead.workloads.cache import QuotaCache
 from roadstead.workloads.denials import Denial, Short
 from roadstead.workloads.effects import Effects
-from roadstead.workloads.kinds.pod_group import source_of
+from roadstead.workloads.kinds.terms import sources_changed
 from roadstead.workloads.model import Workload, Workloads
 from roadstead.workloads.start import Start, start_of
 from roadstead.workloads.status import Starting, Step, WorkloadRef
@@ -49,7 +49,7 @@ from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Evict, Inadmissible, Nominate
 from roadstead_schemas.meta import Object
 
-_GROUP_KINDS = ("PodGroup", "Workload")
+_GROUP_KINDS = ("PodGroup", "CompositePodGroup", "Workload", "PriorityClass")
 # Defragmentation asks no extender, so it allows for one mishap and no more.
 _MAX_FALSE_STARTS_FOR_MOVES = 1
 
@@ -90,6 +90,8 @@ class Quota(Controller):
         # Set while a snapshot's objects come back, with the workloads that they declare.
         self._restoring: dict[str, Policy] | None = None
         self._loaded = snapshot.Saved()
+        # The engine sets this to what takes a pod's manifest in anew.
+        self.read_again: Callable[[Pod], None] = self._reroute
 
     # Pods and objects
 
@@ -276,9 +278,8 @@ class Quota(Controller):
         return self.metrics.samples(self.queues(), self.workloads.by_key.values())
 
     def _object_changed(self, change: Change) -> None:
-        if change.topic in _GROUP_KINDS and (source := source_of(change)):
-            for key in sorted(self.store.by_source.get(source, ())):
-                self.store.restate(self.workloads.by_key[key])
+        if change.topic in _GROUP_KINDS:
+            self._regroup(change)
         for policy in self.policies.values():
             if change.topic not in policy.kinds:
                 continue
@@ -295,6 +296,15 @@ class Quota(Controller):
                 if workload.namespace == impact.namespace:
                     self.store.follow_up(workload)
                     self._queue.activate(workload.queue_key)
+
+    def _regroup(self, change: Change) -> None:
+        """The object may give the pods another priority, or join them to other gangs."""
+        by_source, sources = self.store.by_source, sources_changed(change, self._cluster.objects)
+        for key in sorted({key for source in sources for key in by_source.get(source, ())}):
+            for member in list(self.workloads.by_key[key].members.values()):
+                self.read_again(member.pod)
+            if (workload := self.workloads.by_key.get(key)) is not None:
+                self.store.restate(workload)
 
     def _declare(self, policy: Policy, key: str) -> None:
         workload = self.workloads.by_key.get(key) or self.store.create(WorkloadRef(key, policy.name))
@@ -394,7 +404,7 @@ class Quota(Controller):
             self.store.follow_up(workload)
 
     def _falls_apart(self, workload: Workload) -> bool:
-        return Companions(self._cluster, self._ledger).staying(workload).slack < 0
+        return Companions(self._cluster, self._ledger).staying(workload).breaks_without(())
 
     def _may_yet_start(self, workload: Workload) -> bool:
         """Whether enough members have a node, have room held, or have yet to be refused one."""

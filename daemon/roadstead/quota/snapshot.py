@@ -52,6 +52,8 @@ class _Ref(Struct, frozen=True, omit_defaults=True):
     serving: bool = False
     final: bool = False
     problem: str = ""
+    gang: str = ""
+    links: tuple[str, ...] = ()
 
 
 class _Admission(Struct, frozen=True, omit_defaults=True):

@@ -45,6 +45,13 @@ class UnqueuedGangs(Policy):
             return kept
         if not isinstance(placements := planner.place(most, flavors), NoRoom):
             return Proposal(placements, flavors)
+        # One pod set's spare pods may have taken the room that another's minimum needs.
+        if (
+            len(asks) > 1
+            and workload.spec.set_sizes
+            and not isinstance(needed := planner.place(least, flavors), NoRoom)
+        ):
+            return Proposal(needed, flavors)
         return planner.place_by_priority(least, flavors) or planner.no_room(least, [placements])
 
     def serve(self, tree: Tree, turns: Turns, planner: Planner) -> Service:

@@ -34,7 +34,8 @@ def _coerce(value: Any, layout: inspect.Type) -> Any:
     match layout:
         case inspect.UnionType(types=options):
             # The first option is the most general one: text before numbers, a value before null.
-            return value if type(value) is int and _has_integer(options) else _coerce(value, options[0])
+            is_listed = any(isinstance(option, _SCALARS.get(type(value), ())) for option in options[1:])
+            return value if is_listed else _coerce(value, options[0])
         case inspect.StructType(fields=fields) if isinstance(value, dict):
             present = [field for field in fields if value.get(field.encode_name) is not None]
             return {field.encode_name: _coerce(value[field.encode_name], field.type) for field in present}
@@ -52,10 +53,6 @@ def _coerce(value: Any, layout: inspect.Type) -> Any:
         return type(value)()
     respell = _RESPELL.get(type(layout))
     return respell(value) if respell else value
-
-
-def _has_integer(options: tuple[inspect.Type, ...]) -> bool:
-    return any(isinstance(option, inspect.IntType) for option in options)
 
 
 def _as_text(value: Any) -> Any:
@@ -84,6 +81,7 @@ def _as_truth(value: Any) -> Any:
     return _TRUTH.get(value.lower(), value) if isinstance(value, str) else value
 
 
+_SCALARS: dict[type, type] = {int: inspect.IntType, str: inspect.StrType}
 _RESPELL: dict[type, Callable[[Any], Any]] = {
     inspect.StrType: _as_text,
     inspect.IntType: _as_integer,

@@ -303,6 +303,8 @@ def obstacle_of(workload: Workload) -> Denial | None:
         return spec.obstacle
     if _has_given_up(workload):
         return Denial(Cause.Abandoned if _is_abandoned(workload) else Cause.RequeuingLimit)
+    if workload.is_early:
+        return Denial(Cause.AwaitsComposite, (spec.after.partition(":")[2],))
     if not spec.sets and (lacking := workload.wanted - len(workload.waiting)) > 0:
         size = len(workload.assignments) + workload.wanted
         return Denial(Cause.TooFewPods, detail=f"{size - lacking} of the {size}")

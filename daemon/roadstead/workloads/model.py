@@ -61,6 +61,14 @@ class WorkloadSpec(Struct, kw_only=True):
     size: int = 1
     most: int | None = 1
     set_sizes: Mapping[str, int] = {}
+    # What it needs in all, with the pods that its first ones will make.
+    min_resources: Mapping[str, int] = {}
+    # Whether all its pods go if any one is evicted, even those above its size.
+    is_indivisible: bool = False
+    # The key of a workload that must start first.
+    after: str = ""
+    # That key, and the objects that its gang's terms were read from.
+    sources: tuple[str, ...] = ()
     # With these, it is admitted before its pods exist.
     sets: tuple[PodSet, ...] = ()
     # Whether an object keeps it in being while it has no pods.
@@ -140,6 +148,8 @@ class Workload:
     listing: tuple[Any, ...] | None = None
     # How many pods are sure to go if any one of them is evicted.
     weight: int = 1
+    # Whether the workload that it comes after keeps it from queueing.
+    is_early: bool = False
 
     @property
     def queue_key(self) -> str:
@@ -191,7 +201,14 @@ class Workload:
 
     @property
     def minimum(self) -> int:
-        return self.spec.size
+        return max(self.spec.size, len(self.assignments)) if self.spec.is_indivisible else self.spec.size
+
+    @property
+    def set_minimums(self) -> Mapping[str, int]:
+        return self.spec.set_sizes
+
+    def pod_set_of(self, key: str) -> str:
+        return self.members[key].pod_set
 
     @property
     def holds_quota(self) -> bool:
@@ -257,6 +274,8 @@ class Workloads:
         self.by_name: dict[str, list[Workload]] = {}
         self.of_pod: dict[str, Workload] = {}
         self.reweighed: dict[Workload, None] = {}
+        # Those that have `min_resources`, and assignments or claims.
+        self.with_min_resources: dict[str, Workload] = {}
 
     def gang_of(self, pod: Pod) -> Workload | None:
         workload = self.of_pod.get(pod.key)

@@ -30,6 +30,9 @@ class WorkloadRef(Struct, frozen=True, order=True, gc=False):
     serving: bool = False
     final: bool = False
     problem: str = ""
+    # Where several gangs make the workload: the pod's own, as `namespace/name`, and all that it is linked to.
+    gang: str = ""
+    links: tuple[str, ...] = ()
 
 
 class Unadmitted(StrEnum):

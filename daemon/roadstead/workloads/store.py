@@ -13,11 +13,11 @@ from roadstead.queueing.timers import Timers
 from roadstead.workloads.assignments import Assignments, covers
 from roadstead.workloads.cache import QuotaCache
 from roadstead.workloads.denials import Cause, Denial
-from roadstead.workloads.kinds.pod_group import gang_ref
+from roadstead.workloads.kinds.pod_group import workload_ref
 from roadstead.workloads.lifecycle import Lifecycle, obstacle_of
 from roadstead.workloads.model import POD, Member, PodAssignment, Workload, Workloads
 from roadstead.workloads.source import WorkloadSource
-from roadstead.workloads.status import Precedence, WorkloadRef
+from roadstead.workloads.status import Precedence, Running, WorkloadRef
 from roadstead.workloads.timeouts import next_review
 
 # Kueue's webhook adds these, and its controller lifts them on admission.
@@ -44,7 +44,7 @@ class WorkloadStore:
         self.assignments = Assignments(context.cluster, queue, cache, sources, self.lifecycle)
         # When each workload is next reviewed.
         self.timers = Timers(context.clock)
-        # The workloads whose size each PodGroup states.
+        # The keys of the workloads that have each of these among their spec's sources.
         self.by_source: dict[str, set[str]] = {}
         # The admitted workloads whose pods are not all ready, where that matters.
         self._unready: set[str] = set()
@@ -65,8 +65,10 @@ class WorkloadStore:
         """Returns whether the pod belongs to a workload. If not, it is the caller's to queue."""
         ref, workload = self.ref_for(pod, is_ours), self.workloads.of_pod.get(pod.key)
         if workload is not None:
-            # Losing its owner or its label frees no quota while the pod runs.
-            if pod.key in self._cluster.placed and (ref is None or _is_orphaned(ref, workload)):
+            # Losing its owner, its label or its links frees no quota while the pod runs.
+            if pod.key in self._cluster.placed and (
+                ref is None or _is_orphaned(ref, workload.members[pod.key].ref)
+            ):
                 ref = workload.members[pod.key].ref
             if ref is None or ref.key != workload.key:
                 self.remove(pod.key)
@@ -76,7 +78,7 @@ class WorkloadStore:
         return True
 
     def ref_for(self, pod: Pod, is_ours: Callable[[Pod], bool]) -> WorkloadRef | None:
-        gang = gang_ref(pod)
+        gang = workload_ref(pod, self._cluster.objects)
         for source in self.sources.values():
             if (ref := source.ref_for(pod, gang)) is not None:
                 return ref if pod.node_name or (is_ours(pod) and _may_start(pod, ref)) else None
@@ -133,7 +135,6 @@ class WorkloadStore:
 
     def add(self, workload: Workload) -> Workload:
         self.workloads.by_key[workload.key] = workload
-        self._index_source(workload, add=True)
         return workload
 
     def drop(self, workload: Workload) -> None:
@@ -142,10 +143,12 @@ class WorkloadStore:
         self.assignments.move(workload, None)
         self.timers.set(workload.key, None)
         self._mark_unready(workload.key, unready=False)
-        self._index_source(workload, add=False)
+        self._index_sources(workload, ())
+        self.workloads.with_min_resources.pop(workload.key, None)
         self._forget_name(workload)
         self.workloads.reweighed.pop(workload, None)
         del self.workloads.by_key[workload.key]
+        self._tell_followers(workload.key)
         if self.changed is not None:
             self.changed[workload.key] = workload
 
@@ -156,6 +159,7 @@ class WorkloadStore:
         if spec.name != workload.spec.name:
             self._forget_name(workload)
             self.workloads.by_name.setdefault(spec.name, []).append(workload)
+        self._index_sources(workload, spec.sources)
         workload.spec, self.largest_size = spec, max(self.largest_size, spec.size)
 
     def restate(self, workload: Workload) -> None:
@@ -227,6 +231,7 @@ class WorkloadStore:
             self.cache.note_change(workload.leaf.tree)
 
     def _sync(self, workload: Workload) -> None:
+        workload.is_early = self._is_early(workload)
         obstacle, spec = obstacle_of(workload), workload.spec
         if obstacle is None and workload.wanted and not workload.is_evicting:
             self.enqueue(workload)
@@ -243,6 +248,12 @@ class WorkloadStore:
                 workload.key, unready=admission is not None and admission.unready_since_ms is not None
             )
         self._ledger.forget_if_started(spec.name)
+        if spec.min_resources and (workload.assignments or workload.reserved):
+            self.workloads.with_min_resources[workload.key] = workload
+        else:
+            self.workloads.with_min_resources.pop(workload.key, None)
+        if workload.key in self.by_source:
+            self._tell_followers(workload.key)
         weight = max(spec.size, 1) if len(workload.assignments) <= spec.size else 1
         if weight != workload.weight:
             workload.weight, self.workloads.reweighed[workload] = weight, None
@@ -344,16 +355,29 @@ class WorkloadStore:
         workload.refs[ref] = workload.refs.get(ref, 0) + sign
         if not workload.refs[ref]:
             del workload.refs[ref]
-        self._index_source(workload, add=False)
         self.lifecycle.follow_refs(workload)
-        self._index_source(workload, add=True)
 
-    def _index_source(self, workload: Workload, *, add: bool) -> None:
-        if source := workload.status.ref.source:
-            keys = self.by_source.setdefault(source, set())
-            (keys.add if add else keys.remove)(workload.key)
-            if not keys:
+    def _index_sources(self, workload: Workload, sources: tuple[str, ...]) -> None:
+        """In place of those that its spec has."""
+        if sources == workload.spec.sources:
+            return
+        for source in workload.spec.sources:
+            self.by_source[source].remove(workload.key)
+            if not self.by_source[source]:
                 del self.by_source[source]
+        for source in sources:
+            self.by_source.setdefault(source, set()).add(workload.key)
+
+    def _is_early(self, workload: Workload) -> bool:
+        if not workload.spec.after or workload.assignments or workload.reserved:
+            return False
+        first = self.workloads.by_key.get(workload.spec.after)
+        return first is None or type(first.status.state) is not Running
+
+    def _tell_followers(self, key: str) -> None:
+        for follower in [self.workloads.by_key[each] for each in sorted(self.by_source.get(key, ()))]:
+            if follower.is_early != self._is_early(follower):
+                self.follow_up(follower)
 
     def _forget_name(self, workload: Workload) -> None:
         name, by_name = workload.spec.name, self.workloads.by_name
@@ -398,7 +422,7 @@ def _request_of(workload: Workload) -> Request:
         else (workload.namespace, status.priority)
     )
     is_gated = status.requeue is not None or _is_turned_away(workload)
-    return Request(order, (who, asks), is_gated, status.reported is not None)
+    return Request(order, (who, asks, *spec.min_resources.items()), is_gated, status.reported is not None)
 
 
 def _is_turned_away(workload: Workload) -> bool:
@@ -423,8 +447,8 @@ def _may_start(pod: Pod, ref: WorkloadRef) -> bool:
     return not pod.terminating and all(ref.policy and gate.name in KUEUE_GATES for gate in gates)
 
 
-def _is_orphaned(ref: WorkloadRef, workload: Workload) -> bool:
-    return ref.key != workload.key and ref.key.startswith(f"{POD}:")
+def _is_orphaned(ref: WorkloadRef, old: WorkloadRef) -> bool:
+    return ref.key != old.key and (ref.key.startswith(f"{POD}:") or bool(old.gang))
 
 
 def _keeps_assignments(workload: Workload) -> bool:

@@ -46,9 +46,7 @@ steps:
   - add:
       PodGroup g:
         apiVersion: scheduling.volcano.sh/v1beta1
-        spec: {minMember: 2, minTaskMember: {chief: 1}, minResources: {cpu: 2}}
-    expect:
-      warnings: ["PodGroup 'default/g': not honoured*spec.minResources"]
+        spec: {minMember: 2, minTaskMember: {chief: 1}}
     then:
       decisions: [Inadmissible g: {message: "only 0 of the 1 pods that task 'chief' needs exist"}]
   - add:

@@ -31,7 +31,8 @@ from roadstead.wire.reports import recorded_key
 from roadstead.workloads.amounts import Flavors, Pair
 from roadstead.workloads.denials import Awaits, Cause, Denial
 from roadstead.workloads.kinds.declared import QUEUE_NAME, Declared, Part, apply_workload, await_pods
-from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured, source_of
+from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured
+from roadstead.workloads.kinds.terms import source_of
 from roadstead.workloads.model import ONLY_SET, POD, PodSet, Workload, WorkloadSpec
 from roadstead.workloads.proposals import Result
 from roadstead.workloads.status import WorkloadRef
@@ -302,6 +303,10 @@ class KueuePolicy(Policy):
         return ""
 
     def _find_queue(self, spec: WorkloadSpec, workload: Workload, queue: str) -> None:
+        if any(not name.startswith(f"{workload.namespace}/") for name in workload.status.ref.links):
+            spec.obstacle = Denial(
+                Cause.InvalidGroup, ("linked gangs in a LocalQueue must share a namespace",)
+            )
         key, spec.local_queue = f"{workload.namespace}/{queue}", queue
         local = self._objects.get(kueue.LocalQueue, key)
         if not queue:

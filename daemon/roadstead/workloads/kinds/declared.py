@@ -12,7 +12,7 @@ from roadstead.model.shape import HIGHEST_PRIORITY, LOWEST_PRIORITY
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.wire.times import unix_ms
 from roadstead.workloads.denials import Cause, Denial
-from roadstead.workloads.kinds.pod_group import MAX_MEMBERS, gang_ref
+from roadstead.workloads.kinds.pod_group import MAX_MEMBERS, template_ref
 from roadstead.workloads.lifecycle import DEACTIVATED
 from roadstead.workloads.model import JOB, ONLY_SET, PodSet, Workload, WorkloadSpec
 from roadstead.workloads.padding import padded
@@ -66,7 +66,7 @@ class Declared:
         )
 
     def part_played_by(self, job: Job) -> Part | None:
-        ref = gang_ref(self.template(job, job.spec.template, "spec.template"))
+        ref = template_ref(self.template(job, job.spec.template, "spec.template"))
         return None if ref is None else Part(ref, _wanted_by(job, 0))
 
     def _job_spec(self, job: Job, status: WorkloadStatus) -> WorkloadSpec:
