@@ -36,6 +36,9 @@ pins:
 	$(BIN)/pip install -q --upgrade pip
 	$(BIN)/pip install -q --group dev -e ".[kubernetes]"
 	$(BIN)/pip freeze --exclude-editable > requirements.txt
+	@# A pin must keep the marker that leaves its package out where there is no wheel.
+	sed -i.old "/^cel-expr-python==/s/$$/$$(sed -n 's/.*"cel-expr-python[^;]*\(;.*\)",/\1/p' pyproject.toml)/" requirements.txt
+	rm requirements.txt.old
 
 .venv/installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Roadstead needs Python 3.11 or later: make PYTHON=python3.11")'

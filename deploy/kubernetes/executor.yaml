@@ -20,6 +20,13 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get, patch]
+  # `create` and `delete` are for the claims that serve extended resources.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get, patch, create, delete]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status, resourceclaims/binding]
+    verbs: [patch, update]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, patch]

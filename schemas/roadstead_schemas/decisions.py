@@ -5,6 +5,8 @@
 
 from msgspec import Struct, field
 
+from roadstead_schemas.devices import DeviceAllocation, ResourceClaimSpec
+
 
 class _Decision(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="type", tag=True):
     epoch: str
@@ -20,6 +22,25 @@ class VolumeChoice(Struct, frozen=True, omit_defaults=True):
     volume: str | None = None
 
 
+class RequestMapping(Struct, frozen=True, rename="camel"):
+    container_name: str
+    resource_name: str
+    request_name: str
+
+
+class ClaimAllocation(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """The devices of one ResourceClaim in the pod's namespace.
+
+    With a `spec`, the claim is for the pod's extended resources and has yet to be made.
+    """
+
+    name: str
+    uid: str | None
+    allocation: DeviceAllocation
+    spec: ResourceClaimSpec | None = None
+    request_mappings: tuple[RequestMapping, ...] = ()
+
+
 class Bind(_Decision, frozen=True, kw_only=True):
     """Run the pod on this node."""
 
@@ -30,6 +51,8 @@ class Bind(_Decision, frozen=True, kw_only=True):
     volumes: tuple[VolumeChoice, ...] | None = None
     repeats: int | None = None
     scores: dict[str, dict[str, int]] | None = None
+
+    resource_claims: tuple[ClaimAllocation, ...] = field(default=(), name="resourceClaims")
 
 
 class Unschedulable(_Decision, frozen=True, kw_only=True):
@@ -49,6 +72,22 @@ class Nominate(_Decision, frozen=True, kw_only=True):
     node: str | None
     devices: tuple[int, ...] | None = None
     volumes: tuple[VolumeChoice, ...] | None = None
+
+    resource_claims: tuple[ClaimAllocation, ...] = field(default=(), name="resourceClaims")
+
+
+class Deallocate(_Decision, frozen=True, kw_only=True):
+    """Clear this claim's allocation if it is still at this version, since it keeps the pod from every node.
+
+    Delete it if it was made for extended resources.
+    """
+
+    pod: str
+    uid: str | None
+    claim: str
+    claim_uid: str | None = field(name="claimUid")
+    claim_version: str | None = field(name="claimVersion")
+    repeats: int | None = None
 
 
 class Evict(_Decision, frozen=True, kw_only=True):
@@ -75,6 +114,7 @@ class HeldSeat(Struct, frozen=True, omit_defaults=True, rename="camel"):
     pod: str | None = None
     devices: tuple[int, ...] = ()
     volumes: tuple[VolumeChoice, ...] = ()
+    resource_claims: tuple[ClaimAllocation, ...] = ()
 
 
 class Admit(_Decision, frozen=True, kw_only=True):
@@ -122,6 +162,7 @@ class HeldRoom(Struct, frozen=True, omit_defaults=True):
     pod: str
     node: str
     devices: tuple[int, ...] = ()
+    resource_claims: tuple[ClaimAllocation, ...] = field(default=(), name="resourceClaims")
 
 
 class Migration(_Decision, frozen=True, kw_only=True):
@@ -141,6 +182,7 @@ class Migration(_Decision, frozen=True, kw_only=True):
     holds: tuple[HeldRoom, ...] | None = None
     # The uid of the PodMigrationJob, if the job comes from one that still exists.
     job_uid: str | None = field(default=None, name="jobUid")
+    resource_claims: tuple[ClaimAllocation, ...] = field(default=(), name="resourceClaims")
 
 
 class Resync(_Decision, frozen=True, kw_only=True):
@@ -155,4 +197,6 @@ class Synced(_Decision, frozen=True, kw_only=True):
     id: str
 
 
-Decision = Bind | Unschedulable | Nominate | Evict | Admit | Inadmissible | Migration | Resync | Synced
+Decision = (
+    Bind | Unschedulable | Nominate | Evict | Admit | Inadmissible | Migration | Resync | Synced | Deallocate
+)

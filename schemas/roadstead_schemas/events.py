@@ -8,6 +8,7 @@ from msgspec import Struct
 from roadstead_schemas.apps import AppsObject
 from roadstead_schemas.batch import BatchObject
 from roadstead_schemas.config_maps import ConfigMap
+from roadstead_schemas.devices import DeviceObject
 from roadstead_schemas.gangs import CompositePodGroup, PodGroup
 from roadstead_schemas.kueue import KueueObject
 from roadstead_schemas.migration import MigrationObject
@@ -22,6 +23,7 @@ AnyObject = (
     | Node
     | PolicyObject
     | StorageObject
+    | DeviceObject
     | AppsObject
     | BatchObject
     | KueueObject

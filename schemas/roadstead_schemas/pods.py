@@ -13,6 +13,7 @@ from roadstead_schemas.meta import (
     ObjectMeta,
     Part,
     Quantities,
+    Quantity,
 )
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -106,6 +107,11 @@ class Named(Part, frozen=True):
     name: str = ""
 
 
+class PodResourceClaim(Named, frozen=True):
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class Present(Part, frozen=True):
     """A block that matters only by being there."""
 
@@ -162,7 +168,7 @@ class PodSpec(Part, frozen=True):
     runtime_class_name: str = ""
     host_network: bool = False
     volumes: tuple[Volume, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodResourceClaim, ...] = ()
     termination_grace_period_seconds: int = 30
     workload_ref: WorkloadReference | None = None
     scheduling_group: SchedulingGroup | None = None
@@ -175,6 +181,29 @@ class ContainerStatus(Part, frozen=True):
     allocated_resources: Quantities = {}
 
 
+class ClaimStatus(Part, frozen=True):
+    """The claim that was made for a pod. Only one that comes from a template has a `name`."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+
+
+class ClaimedAmount(Part, frozen=True):
+    name: str
+    quantity: Quantity = 0
+    per_pod: Quantity = 0
+    per_container: Quantity = 0
+
+
+class ClaimedResources(Part, frozen=True):
+    """What one claim takes of the node's allocatable. Only Kubernetes 1.36 has `resources`."""
+
+    containers: tuple[str, ...] = ()
+    resources: Quantities = {}
+    mapping: tuple[ClaimedAmount, ...] = ()
+    overhead: tuple[ClaimedAmount, ...] = ()
+
+
 class PodStatus(Part, frozen=True):
     phase: str = ""
     start_time: datetime | None = None
@@ -185,6 +214,9 @@ class PodStatus(Part, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resources: Resources | None = None
     allocated_resources: Quantities = {}
+    resource_claim_statuses: tuple[ClaimStatus, ...] = ()
+    extended_resource_claim_status: ClaimStatus | None = None
+    node_allocatable_resource_claim_statuses: tuple[ClaimedResources, ...] = ()
 
 
 class PodTemplate(Part, frozen=True):

@@ -59,7 +59,7 @@ def test_a_pod_that_cannot_be_served_is_told_why(plane, api_proxy, make_daemon, 
     causes = {
         "shared": "'lots'",
         "tolerant": "over the limit",
-        "claimant": "not supported",
+        "claimant": 'resourceclaim "gpu" not found',
         "unreadable": "spec.priority: expected",
         "invalid": "'some' is not a quantity",
     }

@@ -78,7 +78,7 @@ def test_host_ports(spec, clashes):
 
 def test_a_pod_with_resource_claims_is_never_placed_as_if_it_had_none():
     stepper = Stepper(node("n"), pod("p", resourceClaims=[{"name": "fpga"}]))
-    assert "resourceClaims" in stepper.run()[0]["message"]
+    assert "names neither a claim nor a template" in stepper.run()[0]["message"]
 
 
 @pytest.mark.parametrize("size", [2**46, 2**53, 2**63, 10**30 - 1])

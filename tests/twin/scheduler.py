@@ -98,9 +98,9 @@ class Twin:
             return f"PriorityClass {spec['priorityClassName']!r} not found"
         if "runtimeClassName" in spec and ("RuntimeClass", spec["runtimeClassName"]) not in self.others:
             return f"RuntimeClass {spec['runtimeClassName']!r} not found"
-        if "resourceClaims" in spec:
-            return "pod has resource claims (spec.resourceClaims), which are not supported"
-        return self._storage(pod).refusal(pod) if spec.get("volumes") else None
+        if refusal := spec.get("volumes") and self._storage(pod).refusal(pod):
+            return refusal
+        return 'resourceclaim "device" not found' if "resourceClaims" in spec else None
 
     def _first_failure(self, pod, node):
         for check in (

@@ -6,12 +6,19 @@ from roadstead.bridge.api import MERGE_PATCH, STRATEGIC_PATCH, path_to
 from roadstead.bridge.caller import Caller, FailedError
 from roadstead.bridge.pod_status import change_status, with_condition
 from roadstead.model.gpus import DEVICES_ANNOTATION
+from roadstead.model.quantity import GPU
 from roadstead_schemas.decisions import Bind, Evict
 
 
 async def bind_pod(caller: Caller, bind: Bind) -> None:
     """The API server copies a Binding's annotations to its pod in the same write."""
-    annotations = {DEVICES_ANNOTATION: ",".join(map(str, bind.devices))} if bind.devices else {}
+    # Where a claim serves the GPUs, its allocation says which they are, and the indexes only count them.
+    is_claimed = any(
+        each.resource_name == GPU for claim in bind.resource_claims for each in claim.request_mappings
+    )
+    annotations = (
+        {DEVICES_ANNOTATION: ",".join(map(str, bind.devices))} if bind.devices and not is_claimed else {}
+    )
     metadata = {"name": bind.pod.partition("/")[2], "uid": bind.uid, "annotations": annotations}
     binding = {"metadata": metadata, "target": {"kind": "Node", "name": bind.node}}
     await caller.require("POST", path_to("pods", bind.pod, "binding"), binding)

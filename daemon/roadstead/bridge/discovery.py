@@ -11,6 +11,7 @@ from roadstead.bus.retrying import pauses
 from roadstead.wire import KINDS
 from roadstead.wire.kinds import group_of, qualified
 from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP
+from roadstead_schemas.devices import DeviceObject
 from roadstead_schemas.gangs import CompositePodGroup, PodGroup
 from roadstead_schemas.kueue import KueueObject
 from roadstead_schemas.migration import PodMigrationJob
@@ -30,6 +31,7 @@ _OPTIONAL_KINDS = frozenset(
     for kind in (
         *get_args(KueueObject),
         *get_args(StorageObject),
+        *get_args(DeviceObject),
         *get_args(TopologyObject),
         PodGroup,
         CompositePodGroup,

@@ -33,13 +33,23 @@ from roadstead.bridge.pod_status import (
 from roadstead.bridge.recheck import Recheck
 from roadstead.bridge.recorder import Notice, Recorder
 from roadstead.bridge.redaction import Redactor
+from roadstead.bridge.resource_claims import deallocate, release_claims, reserve_claims
 from roadstead.bridge.volumes import bind_volumes
 from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.service.meters import single
 from roadstead.workloads.store import KUEUE_GATES
 from roadstead_schemas import Decision
-from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Migration, Nominate, Unschedulable
+from roadstead_schemas.decisions import (
+    Admit,
+    Bind,
+    Deallocate,
+    Evict,
+    Inadmissible,
+    Migration,
+    Nominate,
+    Unschedulable,
+)
 from roadstead_schemas.events import Refused
 
 # A move is voluntary, so disruption budgets may veto it. They are only a preference for any other Evict.
@@ -91,6 +101,8 @@ class Executor:
             case Evict():
                 lane = f"Job {decision.job}" if decision.job else decision.pod
                 self._add(lane, decision, partial(self._evict, decision, Caller(self._slots, stands)))
+            case Deallocate():
+                self._add(decision.pod, decision, partial(deallocate, Caller(self._slots, stands), decision))
             case Inadmissible(reason=""):
                 pass
             case Admit(kind="Job") | Inadmissible(kind="Job"):
@@ -162,7 +174,7 @@ class Executor:
             outcome = "failed"
             subject = getattr(decision, "pod", None) or getattr(decision, "workload", None)
             logs.warning("a decision failed", type=kind, seq=decision.seq, subject=subject, reason=str(error))
-            if isinstance(decision, Bind | Evict):
+            if isinstance(decision, Bind | Evict | Deallocate):
                 await self._report([Refused(epoch=decision.epoch, seq=decision.seq, reason=str(error))])
         self._outcomes[kind, outcome] += 1
         if ended is not None:
@@ -184,6 +196,7 @@ class Executor:
                 if pod is not None:
                     note = f"Binding to {bind.node} failed: {error}"
                     self._recorder.post(Notice(bind.pod, bind.uid, "FailedScheduling", note, note))
+                await release_claims(caller, bind)
                 raise
             if pod["spec"]["nodeName"] != bind.node:
                 raise WithdrawnError from None
@@ -215,6 +228,8 @@ class Executor:
             await commands.lift_gates(caller, bind, gates)
         if bind.volumes:
             await bind_volumes(caller, bind)
+        if bind.resource_claims:
+            await reserve_claims(caller, bind)
 
     async def _evict(self, evict: Evict, caller: Caller) -> None:
         _require_uid(evict)

@@ -18,7 +18,7 @@ from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, decode_line
 from roadstead_schemas.decisions import Bind
 from roadstead_schemas.events import Added
-from roadstead_schemas.pods import Affinity, Pod, PodSpec, PodStatus
+from roadstead_schemas.pods import Affinity, Container, Pod, PodSpec, PodStatus, Resources
 
 
 class Recheck:
@@ -37,7 +37,7 @@ class Recheck:
         if (known := engine.pods.get(bind.pod)) is not None and known.node_name:
             return
         # With its status, a nominated pod would be kept out by the room that is held for it.
-        manifest = replace(manifest, spec=_node_local(manifest.spec), status=PodStatus())
+        manifest = replace(manifest, spec=_node_local(manifest.spec, bind), status=PodStatus())
         self._apply([Added(object=manifest)])
         pod, node = engine.pods.get(bind.pod), engine.cluster.nodes.get(bind.node)
         if pod is None or node is None:
@@ -60,14 +60,27 @@ class Recheck:
                 self._engine.apply(event)
 
 
-def _node_local(spec: PodSpec) -> PodSpec:
-    """Without the rules that cannot be judged from one node and its pods."""
+def _node_local(spec: PodSpec, bind: Bind) -> PodSpec:
+    """Without the rules that cannot be judged from one node and its pods. The daemon checks devices."""
+    if served := {each.resource_name for claim in bind.resource_claims for each in claim.request_mappings}:
+        containers, init_containers = (
+            tuple(_without(each, served) for each in some) for some in (spec.containers, spec.init_containers)
+        )
+        spec = replace(spec, containers=containers, init_containers=init_containers)
     affinity = replace(spec.affinity, pod_affinity=Affinity().pod_affinity)
     return replace(
         spec,
         affinity=affinity,
         volumes=(),
+        resource_claims=(),
         topology_spread_constraints=(),
         priority_class_name="",
         runtime_class_name="",
+    )
+
+
+def _without(container: Container, resources: set[str]) -> Container:
+    asked = container.resources.limits | container.resources.requests
+    return replace(
+        container, resources=Resources(requests={name: asked[name] for name in asked.keys() - resources})
     )

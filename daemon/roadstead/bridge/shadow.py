@@ -18,6 +18,7 @@ from roadstead.bridge.mirror import Mirror
 from roadstead.engine import Engine
 from roadstead.engine.versions import version_number
 from roadstead.model.pod import Pod
+from roadstead.placement.plugins.devices.ledger import DeviceLedger
 from roadstead.placement.slots import PluginError
 from roadstead.samples import Sample
 from roadstead.service import logs
@@ -81,7 +82,11 @@ class Judge:
         if pod is None or pod.node_name or pod.uid != manifest.metadata.uid:
             return None
         try:
-            return self._judge(pod, manifest.spec.node_name)
+            with self._engine.cluster.plan():
+                # The other scheduler allocated the pod's claims just before, as a part of its choice.
+                devices = DeviceLedger.of(self._engine.cluster)
+                devices.release_on_paper(claim for _, claim in devices.idle_claims([pod]) if claim.consumers)
+                return self._judge(pod, manifest.spec.node_name)
         except PluginError as error:
             logs.warning("a binding cannot be judged", pod=pod.key, reason=str(error))
             return None
@@ -92,7 +97,7 @@ class Judge:
         leading = [slot.name for slot in placer.scorers if slot.front]
 
         def rank(node: str) -> tuple[int, ...]:
-            return *(scores[node][plugin] for plugin in leading), sum(scores[node].values())
+            return *(scores[node].get(plugin, 0) for plugin in leading), sum(scores[node].values())
 
         # Scores are in order of name, which is also how ties go.
         best = max(scores, key=rank, default=None)

@@ -13,7 +13,14 @@ def _details(decision: Decision) -> str:
     match decision:
         case kinds.Bind(devices=devices):
             gpus = f", GPU {','.join(map(str, devices))}" if devices else ""
-            return f"{decision.pod} on {decision.node}{gpus}"
+            claimed = [
+                result.device
+                for each in decision.resource_claims
+                for result in each.allocation.devices.results
+            ]
+            return f"{decision.pod} on {decision.node}" + (f", with {' '.join(claimed)}" if claimed else gpus)
+        case kinds.Deallocate():
+            return f"{decision.claim} for {decision.pod}"
         case kinds.Unschedulable():
             return f"{decision.pod}: {decision.message}"
         case kinds.Nominate():

@@ -15,7 +15,7 @@ from roadstead.client._line import Line
 from roadstead.client._numbering import FORGOTTEN, NEVER_SYNCED, SYNCED_PATIENCE_SECONDS, Receipts, Sender
 from roadstead.wire.times import spell_time
 from roadstead_schemas import AnyObject, Decision, Event
-from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Resync
+from roadstead_schemas.decisions import Admit, Bind, Deallocate, Evict, Inadmissible, Resync
 from roadstead_schemas.decisions import Synced as SyncedDecision
 from roadstead_schemas.events import Relist, Synced
 
@@ -176,7 +176,7 @@ def _resync(reason: str) -> Resync:
 
 def _is_note(decision: Decision) -> bool:
     match decision:
-        case Bind() | Evict() | SyncedDecision() | Admit(kind="Job"):
+        case Bind() | Evict() | Deallocate() | SyncedDecision() | Admit(kind="Job"):
             return False
         case Inadmissible(kind="Job"):
             return not decision.reason

@@ -37,6 +37,8 @@ POD_TOPICS = frozenset(Topic) - NODE_TOPICS
 NODE_CORDONED = "NodeCordoned"
 # `Objects.unlisted` has changed.
 UNLISTED_CHANGED = "UnlistedKindsChange"
+# More may be had of the devices that claims are allocated: on this node or, with none, on several.
+DEVICES_CHANGED = "DevicesChange"
 
 
 class Change(Struct, frozen=True, gc=False):

@@ -32,6 +32,7 @@ class NodeState:
         "row",
         "scored_cpu",
         "scored_memory",
+        "served",
         "unreadable",
         "used",
     )
@@ -48,6 +49,8 @@ class NodeState:
         self.devices: dict[int, int] = {}
         self.ports: tuple[HostPort, ...] = ()
         self.unreadable = 0
+        # The extended resources that device classes serve here. They are part of `allocatable`.
+        self.served: Amounts = {}
         self.describe(node)
 
     @property
@@ -93,7 +96,7 @@ class NodeState:
     def describe(self, node: Node = _UNKNOWN) -> None:
         self.node = node
         self.labels: Mapping[str, str] = node.manifest.metadata.labels
-        self.allocatable = node.allocatable
+        self.allocatable = node.allocatable | self.served if self.served else node.allocatable
         if self.devices and any(pod.gpu_memory_mib for pod in self.pods.values()):
             # Their shares follow from a label.
             self.devices = {}

@@ -16,6 +16,7 @@ from roadstead.cluster.table import NodeTable
 from roadstead.model.node import Node
 from roadstead.model.objects import Objects
 from roadstead.model.pod import Pod
+from roadstead.model.quantity import Amounts
 
 # Looking a member up on its enum is slow.
 _BINDING = ClaimKind.BINDING
@@ -35,6 +36,12 @@ class ChargeIndex(Protocol):
     """Counts the quota that claims hold. It is told of trials and of their undoing alike."""
 
     def count_claim(self, claim: Claim, charge: Charge, sign: int) -> None: ...
+
+
+class HoldIndex(Protocol):
+    """Counts the resource claims' devices that are held for pods. It is told of trials too."""
+
+    def count_hold(self, claim: Claim, sign: int) -> None: ...
 
 
 class Cluster:
@@ -58,6 +65,9 @@ class Cluster:
         self.changes: list[Event] = []
         self.indexes: list[PodIndex] = []
         self.charge_indexes: list[ChargeIndex] = []
+        self.hold_indexes: list[HoldIndex] = []
+        # On how many nodes a device class serves each extended resource.
+        self.served: Counter[str] = Counter()
         self.unreadable_pods = 0
         self._plans: list[Plan] = []
 
@@ -120,8 +130,23 @@ class Cluster:
         if last is not state:
             self._count_all(last, 1)
         state.describe()
+        self.serve(state, {})
         self.absent_nodes[name] = state
         self._note_load(state)
+
+    def serve(self, state: NodeState, amounts: Amounts) -> None:
+        """Have device classes serve these extended resources, but for those that the node has itself."""
+        own = state.node.allocatable
+        served = {name: amount for name, amount in amounts.items() if not own.get(name)}
+        if served == state.served:
+            return
+        self.served -= Counter(state.served.keys())
+        self.served += Counter(served.keys())
+        state.served = served
+        state.describe(state.node)
+        if state.row != ABSENT:
+            self.table.note_edit(state)
+            self.changes.append(Change(Topic.NODE_ALLOCATABLE, state.name, state.node, state.node))
 
     def touch(self, node_name: str) -> None:
         """Have columns redo this node, because something about its pods changed other than what they hold."""
@@ -255,6 +280,8 @@ class Cluster:
             self._by_beneficiary[beneficiary] = self._by_beneficiary.get(beneficiary, set()) ^ {key}
             if not self._by_beneficiary[beneficiary]:
                 del self._by_beneficiary[beneficiary]
+        for hold_index in self.hold_indexes if claim.pod.allocations.resource_claims else ():
+            hold_index.count_hold(claim, sign)
         if claim.charge is not None:
             for index in self.charge_indexes:
                 index.count_claim(claim, claim.charge, sign)

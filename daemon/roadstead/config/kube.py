@@ -36,13 +36,13 @@ _COVERED = {
     **dict.fromkeys(
         ("AzureDiskLimits", "CinderLimits", "EBSLimits", "GCEPDLimits"), "NodeVolumeLimits counts disks"
     ),
-    "DynamicResources": "a pod with resource claims waits",
 }
 # A plugin at one of these points can only rank pods or nodes, or make room.
 _HARMLESS_POINTS = ("queue_sort", "post_filter", "pre_score", "score")
 # Arguments that change only a score or a timeout.
 _HARMLESS_ARGS = {
     "NodeResourcesBalancedAllocation": ("resources",),
+    "DynamicResources": ("filterTimeout", "bindingTimeout"),
     "VolumeBinding": ("bindTimeoutSeconds", "shape"),
 }
 _ONLY_BALANCE = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]

@@ -14,6 +14,7 @@ from roadstead.cluster.state import Cluster
 from roadstead.engine.attempt import Attempts
 from roadstead.engine.bindings import Bindings
 from roadstead.engine.commit import Commit
+from roadstead.engine.deallocations import Deallocations
 from roadstead.engine.intake import Intake
 from roadstead.engine.lifecycle import PodLifecycle
 from roadstead.engine.profiles import Profiles
@@ -25,6 +26,7 @@ from roadstead.migration.context import MigrationContext
 from roadstead.migration.controller import Migrations
 from roadstead.model.pod import Pod
 from roadstead.placement.group import GroupPlacer
+from roadstead.placement.plugins.devices.ledger import DeviceLedger
 from roadstead.placement.plugins.volumes.ledger import VolumeLedger
 from roadstead.preemption.budgets import Budgets
 from roadstead.preemption.ledger import EvictionLedger
@@ -51,6 +53,8 @@ class Assembly:
         victim_hints, workloads = VictimHints(), Workloads()
         self.queue = queue = SchedulingQueue(settings.queue, clock, [*profiles.rejectors(), victim_hints])
         self.bindings = bindings = Bindings(context, queue)
+        devices, deallocations = DeviceLedger.of(cluster), Deallocations(context, bindings)
+        devices.pods = self.pods
         budgets = Budgets(cluster, self.pods, clock)
         self.ledger = ledger = EvictionLedger(context, budgets, workloads)
         self.nominations = nominations = Nominations(context, profiles.takes)
@@ -61,7 +65,15 @@ class Assembly:
         )
 
         self.attempts = Attempts(
-            context, profiles, ledger, nominations, preemptor, victim_hints, quota, explain=explain
+            context,
+            profiles,
+            ledger,
+            nominations,
+            preemptor,
+            victim_hints,
+            quota,
+            deallocations,
+            explain=explain,
         )
         self.commit = commit = Commit(
             context, queue, profiles, bindings, ledger, nominations, preemptor, quota, self.attempts
@@ -91,7 +103,15 @@ class Assembly:
         self.intake.rejected = RejectedPods(settings, outbox, queue, commit.adopt)
 
         # A snapshot's parts are loaded in this order.
-        self.controllers: list[Controller] = [versions, self.relists, self.intake, bindings, commit]
+        self.controllers: list[Controller] = [
+            versions,
+            self.relists,
+            self.intake,
+            devices,
+            deallocations,
+            bindings,
+            commit,
+        ]
         self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, preemptor, quota]
         self.controllers += [
             Reviews(context, queue, quota, commit),

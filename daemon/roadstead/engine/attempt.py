@@ -1,10 +1,14 @@
 """One attempt on a pod or a workload. It changes nothing, so `explain` makes the very same."""
 
+from msgspec.structs import replace
+
 from roadstead.cluster.context import Context
+from roadstead.engine.deallocations import Deallocations
 from roadstead.engine.profiles import Profiles
 from roadstead.model.pod import Pod
 from roadstead.placement.group import Placement, Scores
 from roadstead.placement.placer import ExtenderResult, Placer
+from roadstead.placement.plugins.devices.ledger import DeviceLedger
 from roadstead.placement.rejection import Rejection
 from roadstead.placement.slots import PluginError
 from roadstead.preemption.ledger import MAX_VAIN_ROUNDS, EvictionLedger
@@ -35,6 +39,7 @@ class Attempts:
         preemptor: Preemptor,
         victim_hints: VictimHints,
         quota: Quota,
+        deallocations: Deallocations,
         *,
         explain: bool,
     ) -> None:
@@ -43,10 +48,24 @@ class Attempts:
         self._ledger, self._nominations, self._preemptor = ledger, nominations, preemptor
         self._victim_hints = victim_hints
         self._quota = quota
+        self.deallocations, self._devices = deallocations, DeviceLedger.of(context.cluster)
         self._explain = explain
 
     def attempt(self, subject: Pod | Workload, said: ExtenderResult | None = None) -> Result:
         """`said` is the extenders' answer about a pod."""
+        result = self._attempt(subject, said)
+        if isinstance(result, Proposal) and not result.waits:
+            return result
+        has_room = subject.reserved if isinstance(subject, Workload) else subject.key in self._cluster.claims
+        if (has_room or isinstance(result, Proposal)) and (draining := self._devices.draining()):
+            # Devices come free a moment after their pods have gone. Nobody is evicted to save that moment.
+            with self._cluster.plan():
+                self._devices.release_on_paper(draining)
+                if isinstance(foreseen := self._attempt(subject, said), Proposal):
+                    return replace(foreseen, waits=True, rejection=result.rejection)
+        return result
+
+    def _attempt(self, subject: Pod | Workload, said: ExtenderResult | None) -> Result:
         if isinstance(subject, Workload):
             return self.vet(
                 subject, self._quota.policies[subject.policy].attempt(subject, self._quota.planner)
@@ -147,6 +166,8 @@ class Attempts:
             return placer.place(pod, said)
 
     def _preempt(self, placer: Placer, pod: Pod, rejection: Rejection, said: ExtenderResult | None) -> Result:
+        if self.deallocations.wanted([pod]):
+            return Denial(Cause.NoRoom, rejection=rejection)
         # An extender may refuse the nominated node only until the victims have left.
         curable = placer.curable(rejection, said, but=self._nominations.node_of(pod.key))
         best, obstacles = self._preemptor.plan(placer, pod, curable)

@@ -67,6 +67,7 @@ class Commit(Controller):
         elif result.rejection is not None:
             self.reject(entry, result.rejection, result.rejectors if isinstance(result, Denial) else ())
             self._preempt(entry.pod, result)
+            self._attempts.deallocations.request([entry.pod])
             self._quota.member_failed(entry)
         elif isinstance(result, Denial):
             self._fail(entry, result)
@@ -91,6 +92,8 @@ class Commit(Controller):
                     self._outbox.issue(
                         Unschedulable, pod=pod.key, uid=pod.uid, message=denial.detail, reasons=reasons
                     )
+        if denial.no_room is not None:
+            self._attempts.deallocations.request([member.pod for member in workload.waiting.values()])
         self._withdraw_nominations(workload)
 
     def deny(self, workload: Workload, pods: Iterable[Pod], denial: Denial, /, **fields: Any) -> None:

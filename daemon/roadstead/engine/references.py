@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from roadstead.cluster.state import Cluster
 from roadstead.model.defaults import lacks_runtime_class
 from roadstead.model.pod import Pod
+from roadstead.placement.plugins.devices.ledger import DeviceLedger
 from roadstead.placement.plugins.volumes.ledger import VolumeLedger
 from roadstead.quota.controller import Quota
 
@@ -24,3 +25,4 @@ def _missing(pod: Pod, cluster: Cluster) -> Iterator[str]:
     if lacks_runtime_class(spec, pod.metadata, cluster.objects):
         yield f"RuntimeClass {spec.runtime_class_name}"
     yield from VolumeLedger.of(cluster).missing_for(pod)
+    yield from DeviceLedger.of(cluster).missing_for(pod)

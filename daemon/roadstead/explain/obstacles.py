@@ -10,12 +10,14 @@ from roadstead.cluster.devices import spare
 from roadstead.cluster.node_state import NodeState
 from roadstead.cluster.state import Cluster
 from roadstead.explain import answers
+from roadstead.explain.devices import device_details
 from roadstead.explain.words import counted, listed, spell_requirement, spell_taint
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import GPU, format_amount
 from roadstead.model.selectors import Selector, holds
 from roadstead.model.taints import repels
 from roadstead.placement.placer import Placer
+from roadstead.placement.plugins.devices.plugin import DynamicResources
 from roadstead.placement.plugins.gpu_devices import GpuDevices
 from roadstead.placement.plugins.node_affinity import RequiredNodes
 from roadstead.placement.plugins.node_ports import NodePorts
@@ -135,6 +137,8 @@ def _details(slot: FilterSlot, pod: Pod, node: NodeState) -> Iterator[str]:
         case GpuDevices():
             untouched, largest = gpu_room(pod, node)
             yield f"{counted(untouched, 'GPU')} untouched, and at most {largest / 1000:g} free on one"
+        case DynamicResources() as plugin:
+            yield from device_details(plugin, pod, node)
         case HardTaints():
             yield from (f"taint {spell_taint(t)}" for t in node.taints if repels([t], pod.spec.tolerations))
         case RequiredNodes() if rule := pod.shape.node_rule:

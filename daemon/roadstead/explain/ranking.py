@@ -26,7 +26,7 @@ def scores_of(engine: Engine, key: str, when: Literal["bound", "now"], featured:
             return None
     front = [slot.name for slot in placer.scorers if slot.front]
     names = list(table)
-    leads = [np.array([-row[name] for row in table.values()]) for name in front]
+    leads = [np.array([-row.get(name, 0) for row in table.values()]) for name in front]
     totals = np.array([sum(row.values()) for row in table.values()]) + sum(leads)
     # The sort is stable and the table is in the order of names, which is how ties are broken.
     ranked = [

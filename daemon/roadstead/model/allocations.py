@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from roadstead_schemas.decisions import VolumeChoice
+from roadstead_schemas.decisions import ClaimAllocation, VolumeChoice
 
 
 class Allocations(Struct, frozen=True, array_like=True, gc=False):
@@ -12,6 +12,7 @@ class Allocations(Struct, frozen=True, array_like=True, gc=False):
 
     devices: tuple[int, ...] = ()
     volumes: tuple[VolumeChoice, ...] = ()
+    resource_claims: tuple[ClaimAllocation, ...] = ()
 
     @classmethod
     def of(cls, decision: object) -> Self:

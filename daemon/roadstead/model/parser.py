@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
+from roadstead.model.claimed_resources import with_claimed_resources
 from roadstead.model.defaults import passed_api_server, with_defaults
 from roadstead.model.gpus import with_gpus
 from roadstead.model.objects import Objects
@@ -33,6 +34,8 @@ class PodParser:
             spec = replace(spec, node_name="")
             if status.container_statuses or status.init_container_statuses or spec.resources:
                 spec = with_held_requests(spec, status)
+            if status.node_allocatable_resource_claim_statuses:
+                spec, status = with_claimed_resources(spec, status)
         if spec.volumes:
             # Each pod's token volume has a name of its own, which would give it a shape of its own.
             spec = replace(

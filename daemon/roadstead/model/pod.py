@@ -95,6 +95,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
             and self.labels == other.labels
             and self.metadata.annotations == other.metadata.annotations
             and self.metadata.owner_references == other.metadata.owner_references
+            and self.status.resource_claim_statuses == other.status.resource_claim_statuses
         )
 
 

@@ -126,8 +126,14 @@ class Shape:
     @property
     def is_special(self) -> bool:
         """Whether it has any of what the plugins that are `ForSpecialPods` look for."""
+        spec = self.spec
         return bool(
-            self.ports or self.node_rule or self.node_preferences or self.spec.volumes or self.features
+            self.ports
+            or self.node_rule
+            or self.node_preferences
+            or spec.volumes
+            or self.features
+            or spec.resource_claims
         )
 
     def same_as(self, other: "Shape") -> bool:

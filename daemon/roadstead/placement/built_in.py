@@ -4,6 +4,8 @@ from roadstead.placement.loading import PluginClass
 from roadstead.placement.plugins.balanced_allocation import BalancedAllocation
 from roadstead.placement.plugins.cloudpods import AvoidSameCluster, AvoidSameHost, Capacity, Creating, LowLoad
 from roadstead.placement.plugins.declared_features import NodeDeclaredFeatures
+from roadstead.placement.plugins.devices.plugin import DynamicResources
+from roadstead.placement.plugins.devices.scores import DevicePacking, PreferredDevices
 from roadstead.placement.plugins.fewest_nodes import FewestNodes
 from roadstead.placement.plugins.gpu_devices import GpuDevices
 from roadstead.placement.plugins.gpu_fragmentation import GpuFragmentation
@@ -49,6 +51,7 @@ DEFAULT_PLUGINS: tuple[PluginClass, ...] = (
     HardSpread,
     RequiredPods,
     NodeDeclaredFeatures,
+    DynamicResources,
     SoftTaints,
     PreferredNodes,
     AddedPreferredNodes,
@@ -57,10 +60,12 @@ DEFAULT_PLUGINS: tuple[PluginClass, ...] = (
     SoftSpread,
     PreferredPods,
     ImageLocality,
+    PreferredDevices,
 )
 OPTIONAL_PLUGINS: tuple[PluginClass, ...] = (
     FewestNodes,
     GpuFragmentation,
+    DevicePacking,
     AvoidSameHost,
     AvoidSameCluster,
     Capacity,
@@ -70,7 +75,7 @@ OPTIONAL_PLUGINS: tuple[PluginClass, ...] = (
 # kube-scheduler has none of these, so its configuration has no say in them.
 OWN_PLUGINS = frozenset(each.name for each in (Prerequisites, UnreadablePods, GpuDevices))
 # Without these filters a node could be overcommitted, or a pod placed without something that it needs.
-ALWAYS_ON = OWN_PLUGINS | {ResourcesFit.name, VolumeBinding.name}
+ALWAYS_ON = OWN_PLUGINS | {ResourcesFit.name, VolumeBinding.name, DynamicResources.name}
 
 _PACKED = [{"name": "cpu"}, {"name": "memory"}, {"name": "nvidia.com/gpu"}]
 POLICIES: dict[str, tuple[PluginSettings, ...]] = {
@@ -87,6 +92,8 @@ POLICIES: dict[str, tuple[PluginSettings, ...]] = {
     ),
     "gpu": (
         PluginSettings(name="GpuFragmentation"),
+        PluginSettings(name="DynamicResources", args={"deviceOrder": "Tightest"}),
+        PluginSettings(name="DevicePacking"),
         PluginSettings(name="NodeResourcesFit", score=False),
         PluginSettings(name="NodeResourcesBalancedAllocation", score=False),
         PluginSettings(name="ImageLocality", score=False),

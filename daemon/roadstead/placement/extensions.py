@@ -17,6 +17,18 @@ class Assigner(ABC, Generic[StateT]):
         """The placed pod with its picks. They take effect when it is claimed, through that pod."""
 
 
+class KnowsHolders(ABC, Generic[StateT]):
+    """A filter for something that requests do not show, which can tell preemption who has it."""
+
+    @abstractmethod
+    def holders(self, state: StateT, node: Node) -> list[Pod]:
+        """The pods that hold what the pod could use on this node, wherever they run."""
+
+    @abstractmethod
+    def looks_beyond_nodes(self) -> bool:
+        """Whether any holder may run on another node."""
+
+
 class IndexesWaiters(ABC):
     """A filter with a better index of its parked pods than their groups."""
 
@@ -52,7 +64,14 @@ class ReadsLoads:
 
 
 class ForSpecialPods:
-    """A plugin that skips every pod without host ports, volumes, node features or rules about nodes."""
+    """A plugin that skips each pod without host ports, volumes, claims, node features or node rules.
+
+    While a device class serves an extended resource, every pod counts as special.
+    """
+
+
+class ShownOnlyIfUsed:
+    """A scorer that is left out of the scores of a pod that it skips."""
 
 
 class DependsOnArgs(ABC):

@@ -334,4 +334,9 @@ def _main_resource(pod: Pod) -> str:
 
 def _are_alike(first: Pod, second: Pod) -> bool:
     same = first.labels == second.labels and likeness_of(first) == likeness_of(second)
+    if (
+        first.spec.resource_claims
+        and first.status.resource_claim_statuses != second.status.resource_claim_statuses
+    ):
+        return False
     return same and first.shape.same_as(second.shape) and not (first.spec.volumes or first.flaw)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from roadstead.placement.catalog import build_slots
-from roadstead.placement.extensions import ForSpecialPods
+from roadstead.placement.extensions import ForSpecialPods, KnowsHolders, ShownOnlyIfUsed
 from roadstead.placement.plugins.outside import Outside
 from roadstead.placement.rejection import Rejection
 from roadstead.placement.shape_cache import REFUSED, Checks, Ratings, ShapeCache, Stage
@@ -122,6 +122,16 @@ class Placer:
         checks = self.checks(pod)
         return checks if isinstance(checks, Refusal) else self._refusal(pod, node, checks)
 
+    def holders(self, pod: Pod, node: Node) -> list[Pod]:
+        """The pods that hold claims on devices which it could use on this node, wherever they run."""
+        checks = self.checks(pod)
+        return [
+            holder
+            for slot, state in (() if isinstance(checks, Refusal) else checks)
+            if isinstance(slot.plugin, KnowsHolders)
+            for holder in slot.plugin.holders(state, node)
+        ]
+
     def feasible(self, pod: Pod, result: ExtenderResult | None = None) -> Nodes:
         checks = self.checks(pod, result)
         if isinstance(checks, Refusal):
@@ -139,6 +149,8 @@ class Placer:
         for slot in self.scorers if table else ():
             if slot in states:
                 scores = slot.reduced(states[slot], slot.mapped(states[slot], feasible), feasible)
+            elif isinstance(slot.plugin, ShownOnlyIfUsed):
+                continue
             else:
                 scores = np.full(len(table), slot.plugin.skipped_score * slot.weight)
             for by_plugin, score in zip(table.values(), scores.tolist(), strict=True):
@@ -151,7 +163,7 @@ class Placer:
     def checks(self, pod: Pod, result: ExtenderResult | None = None) -> Checks | Refusal:
         """The filters that concern the pod, in order, each with its state."""
         checks = []
-        for slot, prepare in self._filtering[pod.shape.is_special]:
+        for slot, prepare in self._filtering[pod.shape.is_special or bool(self._cluster.served)]:
             try:
                 state = prepare(pod)
             except UnschedulableError as error:
@@ -166,7 +178,7 @@ class Placer:
 
     def _ratings(self, pod: Pod) -> Ratings:
         ratings = []
-        for slot, prepare in self._scoring[pod.shape.is_special]:
+        for slot, prepare in self._scoring[pod.shape.is_special or bool(self._cluster.served)]:
             try:
                 state = prepare(pod)
             except Exception as error:

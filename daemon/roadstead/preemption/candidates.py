@@ -1,6 +1,6 @@
 """Each node's possible victims in order, and their reprieve on resources, for all nodes at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -68,8 +68,10 @@ def importance(pod: Pod) -> tuple[int, int, str]:
     return -pod.priority, _NOW if started is None else started, pod.key
 
 
-def candidates_on(node: NodeState, priority: int, ledger: EvictionLedger, spare: Spare) -> VictimCandidates:
-    leaving, ranked = _ranked([pod for pod in node.pods.values() if pod.priority < priority], ledger, spare)
+def candidates_among(
+    pods: Iterable[Pod], priority: int, ledger: EvictionLedger, spare: Spare
+) -> VictimCandidates:
+    leaving, ranked = _ranked([pod for pod in pods if pod.priority < priority], ledger, spare)
     guarded = [pod for pod, breaks in zip(ranked, ledger.budgets.exhausted_by(ranked), strict=True) if breaks]
     if guarded:
         ranked = guarded + [pod for pod in ranked if pod not in guarded]

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from roadstead.cluster.changes import NODE_CORDONED, NODE_TOPICS, Change, Topic
+from roadstead.cluster.changes import DEVICES_CHANGED, NODE_CORDONED, NODE_TOPICS, Change, Topic
 from roadstead.cluster.claims import ABOVE_ALL_CLAIMS, Claim, ClaimKind
 from roadstead.cluster.clock import Deadline
 from roadstead.cluster.context import Context
@@ -16,11 +16,16 @@ from roadstead.cluster.signals import ClaimDisturbed, Signal, VictimStays
 from roadstead.model.allocations import NO_ALLOCATIONS, Allocations
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import GPU
+from roadstead.placement.plugins.devices.claims import uses_claims
 from roadstead.samples import Sample
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Nominate
 
-WAKING_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {Topic.POD_DELETED, Topic.POD_SHRUNK}
+WAKING_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {
+    Topic.POD_DELETED,
+    Topic.POD_SHRUNK,
+    DEVICES_CHANGED,
+}
 # These help nobody, but may spoil room that is held.
 _SPOILING_TOPICS = frozenset({Topic.POD_ADDED, Topic.POD_LABELS, NODE_CORDONED})
 
@@ -122,8 +127,14 @@ class Nominations(Controller):
             self._wake_nominees(node.name)
 
     def signalled(self, signal: Signal) -> None:
-        if isinstance(signal, VictimStays) and signal.pod.node_name in self._cluster.claimed_nodes:
+        if not isinstance(signal, VictimStays):
+            return
+        if signal.pod.node_name in self._cluster.claimed_nodes:
             self._wake_nominees(signal.pod.node_name)
+        if uses_claims(signal.pod):
+            # Its devices may be awaited on another node.
+            for key in sorted(pod.key for pod in self._nominees() if pod.allocations.resource_claims):
+                self._wake(key)
 
     def deadline(self) -> Deadline | None:
         if self._lapsed:

@@ -5,7 +5,8 @@ resources are all that is short. Nodes are then tried for real, in a plan, cheap
 that is left could beat the best.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
 from roadstead.model.shape import Demand
-from roadstead.placement.extensions import FollowsResources
+from roadstead.placement.extensions import FollowsResources, KnowsHolders
 from roadstead.placement.placer import Placer, Refusal
 from roadstead.placement.plugins.resources_fit import ResourcesFit
 from roadstead.placement.slots import FilterSlot
@@ -28,7 +29,7 @@ from roadstead.preemption.candidates import (
     Cost,
     Estimate,
     Spare,
-    candidates_on,
+    candidates_among,
     importance,
 )
 from roadstead.preemption.companions import Companions
@@ -37,6 +38,8 @@ from roadstead.preemption.ledger import EvictionLedger, Gang
 _MAX_COLUMNS = 8
 # The pods of other nodes that one search may take away on trial.
 _MAX_COMPANIONS = 20_000
+# For devices that several nodes reach. The effort is in the units of `Cluster.effort`.
+_MAX_REMOTE_HOLDERS, _NODES_PER_HOLDERS, _MAX_REMOTE_EFFORT = 256, 4, 4000
 
 
 class Preemption(NamedTuple):
@@ -102,18 +105,60 @@ class VictimSearch:
                 best, found = (outcome.cost, node.name), outcome
                 if outcome.cost == tuple(bounds[:, row].tolist()):
                     break
+        if any(
+            isinstance(slot.plugin, KnowsHolders) and slot.plugin.looks_beyond_nodes() for slot, _ in checks
+        ):
+            options = [
+                *filter(None, [found]),
+                *self._with_remote_victims(placer, pod, curable, spare, companions),
+            ]
+            found = min(options, key=lambda each: (each.cost, each.placed.node_name), default=None)
         return Search(found and found._replace(victims=sorted(found.victims, key=importance)), obstacles)
 
     def on_node(self, placer: Placer, pod: Pod, node: NodeState) -> Preemption | Refusal | None:
         self._ledger.refresh()
         self._companions_tried = 0
-        return self._on_node(placer, pod, node, None, Companions(self._cluster, self._ledger))
+        return self._on_node(
+            placer, pod, node, None, Companions(self._cluster, self._ledger), self._remote(placer, pod, node)
+        )
+
+    def _remote(self, placer: Placer, pod: Pod, node: NodeState) -> list[Pod]:
+        """The pods of lower priority on other nodes that hold devices which it could use on this one."""
+        holders = placer.holders(pod, node)
+        lower = [each for each in holders if each.priority < pod.priority and each.node_name != node.name]
+        lower.sort(key=lambda each: (self._ledger.is_leaving(each), importance(each)))
+        return lower[-_MAX_REMOTE_HOLDERS:]
+
+    def _with_remote_victims(
+        self, placer: Placer, pod: Pod, curable: Mask, spare: Spare, companions: Companions
+    ) -> Iterator[Preemption]:
+        """Nodes that have room come first. Of those that see the same holders, only a few are tried."""
+        table, tried = self._cluster.table, Counter[tuple[Pod, ...]]()
+        cramped = sum(table.everything.free(name) < amount for name, amount in pod.shape.demand)
+        limit = self._cluster.effort + _MAX_REMOTE_EFFORT
+        for row in _ascending([np.asarray(cramped), table.name_penalties()], curable):
+            remote = tuple(self._remote(placer, pod, table.states[row]))
+            if remote and tried[remote] < _NODES_PER_HOLDERS:
+                outcome = self._on_node(placer, pod, table.states[row], spare, companions, remote)
+                if isinstance(outcome, Preemption):
+                    tried[remote] += 1
+                    yield outcome
+            if self._cluster.effort > limit:
+                return
 
     def _on_node(
-        self, placer: Placer, pod: Pod, node: NodeState, spare: Spare, companions: Companions
+        self,
+        placer: Placer,
+        pod: Pod,
+        node: NodeState,
+        spare: Spare,
+        companions: Companions,
+        remote: Sequence[Pod] = (),
     ) -> Preemption | Refusal | None:
         """Remove every pod of lower priority, then put back each that the pod can do without removing."""
-        leaving, candidates, guarded = candidates_on(node, pod.priority, self._ledger, spare)
+        leaving, candidates, guarded = candidates_among(
+            [*node.pods.values(), *remote], pod.priority, self._ledger, spare
+        )
         guards = set(candidates[:guarded])
         gangs = {lower: gang for lower in candidates if (gang := self._ledger.owners.gang_of(lower))}
         staying = {gang: companions.staying(gang) for gang in gangs.values()}

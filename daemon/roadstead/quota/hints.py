@@ -8,15 +8,16 @@ suffice for one, so they are not woken by the event: each leaf gives up only its
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 from operator import le
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from roadstead.cluster.changes import NODE_TOPICS, Topic
+from roadstead.cluster.changes import DEVICES_CHANGED, NODE_TOPICS, Topic
 from roadstead.cluster.signals import Event, QuotaChanged, VictimAvailable, VictimStays
 from roadstead.model.pod import Pod
+from roadstead.placement.extensions import KnowsHolders
 from roadstead.placement.group import Group, NoRoom
 from roadstead.placement.placer import Refusal
 from roadstead.placement.room import NO_VICTIMS, RoomHints, WantedRoom
@@ -36,10 +37,12 @@ from roadstead.workloads.tree import Leaf, Tree
 ROOM_TOPICS = NODE_TOPICS - {Topic.NODE_ANNOTATIONS} | {
     Topic.POD_DELETED,
     Topic.POD_SHRUNK,
+    DEVICES_CHANGED,
     VictimStays.topic,
     VictimAvailable.topic,
 }
 
+_MAX_UNLIKE_PODS = 16
 _ANYTHING = Need(Awaits.LEAVERS, {})
 
 
@@ -202,9 +205,10 @@ class Blockers:
             *blockers,
             *((self._quota, self._quota.wanted(next(keys), entry, leaf, need)) for need in needs),
         )
-        # Likeness is blind to the labels, annotations and volumes that such filters may read.
+        # Likeness is blind to the labels, annotations, volumes and claims that such filters may read.
         entry.is_typical = not any(
-            isinstance(slot, FilterSlot) and (slot.reads is Reads.CLUSTER or slot.is_guarded)
+            isinstance(slot, FilterSlot)
+            and (slot.reads is Reads.CLUSTER or slot.is_guarded or isinstance(slot.plugin, KnowsHolders))
             for slot, _ in found
         )
 
@@ -215,6 +219,11 @@ class Blockers:
     def _for_nodes(self, no_room: NoRoom) -> Iterator[tuple[Rejector, Any]]:
         """Room for a member that did fit may let it make way for one that did not, so all have a say."""
         group, samples = no_room.group, [pod for pod, _ in no_room.group.samples()]
+        # Pods that are alike may differ in whether their resource claims exist yet.
+        refused = (
+            pod for _, pod in group.members if pod.spec.resource_claims and pod.key in no_room.rejections
+        )
+        samples += islice((pod for pod in refused if pod not in samples), _MAX_UNLIKE_PODS)
         below = self._planner.preempts_below(samples)
         seeks_victims = self._cluster.has_pods_below(below)
         yield from (room := self._for_room(group, below))

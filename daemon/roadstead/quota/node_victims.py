@@ -63,13 +63,19 @@ class NodeVictims:
         self._cluster.on_rollback(self._hopeless.clear)
         self._cluster.on_rollback(self._least.clear)
         best: tuple[VictimCost, NodeState, Sequence[Candidate]] | None = None
+        has_claims = bool(pod.spec.resource_claims or self._cluster.served)
         for node in self._by_name(nodes & ~hopeless):
-            fewest = _fewest_victims(pod, node, node.pods.values())
+            pods = (
+                node.pods | {each.key: each for each in placer.holders(pod, node)}
+                if has_claims
+                else node.pods
+            )
+            fewest = _fewest_victims(pod, node, pods.values())
             # Most nodes are ruled out before their candidates are even listed.
             if fewest and best and best[0] <= VictimCost(pods=fewest):
                 continue
             candidates = (
-                self._candidates.among(node.pods.values()) if fewest and not _is_awaited(node, pod) else ()
+                self._candidates.among(pods.values()) if fewest and not _is_awaited(node, pod) else ()
             )
             if not _fewest_victims(pod, node, [candidate.pod for candidate in candidates]):
                 hopeless[node.row] = True
@@ -93,7 +99,7 @@ class NodeVictims:
         self, placer: Placer, pod: Pod, node: NodeState, candidates: Sequence[Candidate]
     ) -> Pod | None:
         """Take the shortest prefix that makes room. Those that free nothing that is short go last."""
-        for candidate in _useful_first(pod, node, candidates):
+        for candidate in _useful_first(pod, node, candidates, placer.holders(pod, node)):
             if self._candidates.take(candidate) and isinstance(placed := placer.place_on(pod, node), Pod):
                 return placed
         return None
@@ -109,14 +115,18 @@ def _is_awaited(node: NodeState, pod: Pod) -> bool:
     )
 
 
-def _useful_first(pod: Pod, node: NodeState, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
+def _useful_first(
+    pod: Pod, node: NodeState, candidates: Sequence[Candidate], holders: Collection[Pod]
+) -> Iterator[Candidate]:
     """It looks at the node afresh for each, as the shortfall shrinks."""
     useless = []
     for candidate in candidates:
         short = [name for name, amount in pod.shape.demand if amount > node.room(name, pod.priority)]
         if not short and (pod.gpu_share or pod.shape.gpus):
             short = [GPU]
-        if any(amount_of(candidate.pod, name) or (name == GPU and candidate.pod.gpu_share) for name in short):
+        if candidate.pod in holders or any(
+            amount_of(candidate.pod, name) or (name == GPU and candidate.pod.gpu_share) for name in short
+        ):
             yield candidate
         else:
             useless.append(candidate)

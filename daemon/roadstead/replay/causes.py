@@ -15,13 +15,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from roadstead.engine import Engine
-from roadstead.model.pod import Pod
+from roadstead.model.pod import Pod, controller_of
 from roadstead.replay.cluster import RUN_SECONDS, as_pending
+from roadstead.replay.resource_claims import without_pods
 from roadstead.replay.simulation import Observer
 from roadstead.wire import Input, key_of
 from roadstead.wire.times import time_at
 from roadstead_schemas import Decision, pods
 from roadstead_schemas.decisions import Evict
+from roadstead_schemas.devices import ResourceClaim
 from roadstead_schemas.events import Added, Deleted, Modified, Refused, Synced
 from roadstead_schemas.meta import Object
 from roadstead_schemas.nodes import Node
@@ -120,11 +122,26 @@ class Causes(Observer):
         new = cluster.objects.get(kind, key)
         if kind is Node and key in cluster.nodes:
             new = cluster.nodes[key].manifest
+        if isinstance(new, ResourceClaim):
+            new = self._as_caused(new)
         if new is None and old is not None:
             self._causes.append(_Cause(Deleted, self._objects.pop((kind, key)), None))
         elif new is not None and (new := _unversioned(new)) != old:
             self._objects[kind, key] = new
             self._causes.append(_Cause(Modified if old else Added, new, None))
+
+    def _as_caused(self, claim: ResourceClaim) -> ResourceClaim | None:
+        """A pod that is placed afresh is allocated afresh, and its own claims are made again too."""
+        owner, namespace = controller_of(claim.metadata), claim.metadata.namespace or "default"
+        if owner is not None and owner.kind == "Pod" and self._is_placed_afresh(f"{namespace}/{owner.name}"):
+            return None
+        return without_pods(claim, self._is_placed_afresh)
+
+    def _is_placed_afresh(self, key: str) -> bool:
+        if life := self._lives.get(key) or (self._victims[key].life if key in self._victims else None):
+            return life.is_placed_afresh
+        pod = self._engine.pods.get(key)
+        return pod is None or (not pod.node_name and self._engine.view.takes(pod))
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if new is None:
@@ -139,7 +156,7 @@ class Causes(Observer):
             self._lives[new.key] = self._life_resumed_by(new) or self._new_life(new)
 
     def _new_life(self, pod: Pod) -> _Life:
-        manifest = _unversioned(pod.manifest if pod.node_name else as_pending(pod.manifest))
+        manifest = _unversioned(pod.manifest if pod.node_name else _afresh(pod))
         life = _Life(manifest, is_placed_afresh=not pod.node_name)
         self._causes.append(_Cause(Added, manifest, life))
         return life
@@ -163,7 +180,7 @@ class Causes(Observer):
             life.running_since_ms = self._now_ms
         if life.is_replaced or (life.is_placed_afresh and pod.node_name and pod.terminating):
             return
-        manifest = _unversioned(as_pending(pod.manifest) if life.is_placed_afresh else pod.manifest)
+        manifest = _unversioned(_afresh(pod) if life.is_placed_afresh else pod.manifest)
         if manifest != life.manifest:
             life.manifest = manifest
             self._causes.append(_Cause(Modified, manifest, life))
@@ -179,6 +196,10 @@ class Causes(Observer):
         if life.running_since_ms is not None:
             life.ran_ms += self._now_ms - life.running_since_ms
             life.running_since_ms = None
+
+
+def _afresh(pod: Pod) -> pods.Pod:
+    return as_pending(replace(pod.manifest, status=pods.PodStatus()))
 
 
 def _unversioned(manifest: Any) -> Any:

@@ -14,11 +14,12 @@ from msgspec.structs import replace
 
 from roadstead.manifests.controllers import OR_REPLACEMENT, RUNS
 from roadstead.model.pod import controller_of
+from roadstead.replay.resource_claims import SimulatedClaims
 from roadstead.wire import Input, InvalidFieldError, key_of
 from roadstead.wire.errors import quoted
 from roadstead.wire.times import time_at, unix_ms
 from roadstead_schemas import Decision, Event
-from roadstead_schemas.decisions import Bind, Evict
+from roadstead_schemas.decisions import Bind, Deallocate, Evict
 from roadstead_schemas.events import Added, Deleted, Modified
 from roadstead_schemas.meta import Condition, ObjectMeta
 from roadstead_schemas.pods import Pod, PodStatus
@@ -50,6 +51,7 @@ class SimulatedPod:
 class SimulatedCluster:
     def __init__(self) -> None:
         self.pods: dict[str, SimulatedPod] = {}
+        self.claims = SimulatedClaims(self.pods)
         self._departures: list[tuple[int, int, str, SimulatedPod]] = []
         # A late event about one of these must not displace a newer pod of the same name.
         self._deleted_uids: set[str | None] = set()
@@ -64,6 +66,7 @@ class SimulatedCluster:
         running. Raises InvalidFieldError for a run time that is no number.
         """
         if not isinstance(event, Added | Modified | Deleted) or not isinstance(event.object, Pod):
+            self.claims.observe(event)
             return event
         manifest = event.object
         is_for_replacement = type(event) is Deleted and OR_REPLACEMENT in manifest.metadata.annotations
@@ -77,13 +80,16 @@ class SimulatedCluster:
 
     def carry_out(self, decision: Decision, now_ms: int) -> list[Event]:
         """What the cluster reports at once. Doing a decision twice changes nothing."""
+        if isinstance(decision, Deallocate):
+            return self.claims.deallocate(decision)
         if not isinstance(decision, Bind | Evict):
             return []
         pod = self.pods.get(decision.pod)
         if pod is None or pod.evicted or not _is_same(decision.uid, pod.manifest.metadata.uid):
             return []
         if isinstance(decision, Bind):
-            return [self._bind(decision, pod, now_ms)]
+            reserved = self.claims.reserve(decision, pod) if decision.resource_claims else ()
+            return [*reserved, self._bind(decision, pod, now_ms)]
         return self._evict(decision, pod, now_ms)
 
     def next_due_ms(self) -> int | None:
@@ -101,7 +107,7 @@ class SimulatedCluster:
         while (due_ms := self.next_due_ms()) is not None and due_ms <= now_ms:
             _, _, key, pod = heapq.heappop(self._departures)
             events += self._depart(key, pod, now_ms)
-        return events
+        return events + self.claims.reports()
 
     def _note(self, event: Added | Modified | Deleted, manifest: Pod, now_ms: int) -> SimulatedPod | None:
         key, metadata = key_of(manifest), manifest.metadata
@@ -113,11 +119,13 @@ class SimulatedCluster:
                 return None
             if type(event) is not Deleted:
                 self._deleted_uids.add(pod.manifest.metadata.uid)
+                self.claims.pod_ended(pod.manifest)
             pod = None
         if type(event) is Deleted or manifest.status.phase in _ENDED:
             if pod is not None:
                 self._deleted_uids.add(metadata.uid)
                 del self.pods[key]
+                self.claims.pod_ended(pod.manifest)
             return None
         run_ms = _run_ms(metadata.annotations[RUN_SECONDS]) if RUN_SECONDS in metadata.annotations else None
         runs = _runs(metadata.annotations[RUNS]) if RUNS in metadata.annotations else 1
@@ -125,6 +133,8 @@ class SimulatedCluster:
             pod = self.pods[key] = SimulatedPod(manifest, event.source)
         elif pod.node and not manifest.spec.node_name:
             manifest = _still_running(manifest, pod.manifest)
+        if manifest.spec.resource_claims:
+            manifest = self.claims.with_claims(manifest, pod.manifest, event.source)
         pod.manifest, pod.source, pod.run_ms, pod.runs = manifest, event.source, run_ms, runs
         if manifest.spec.node_name and not pod.node:
             started = manifest.status.start_time
@@ -144,7 +154,9 @@ class SimulatedCluster:
             annotations = manifest.metadata.annotations | {DEVICES: ",".join(map(str, bind.devices))}
             manifest = replace(manifest, metadata=replace(manifest.metadata, annotations=annotations))
         spec = replace(manifest.spec, node_name=pod.node)
-        pod.manifest = replace(manifest, spec=spec, status=_running_since(pod.started_ms))
+        pod.manifest = replace(
+            manifest, spec=spec, status=_with_claims_of(manifest.status, _running_since(pod.started_ms))
+        )
         return Modified(object=pod.manifest, source=pod.source)
 
     def _evict(self, evict: Evict, pod: SimulatedPod, now_ms: int) -> list[Event]:
@@ -175,6 +187,7 @@ class SimulatedCluster:
 
     def _depart(self, key: str, pod: SimulatedPod, now_ms: int) -> list[Event]:
         del self.pods[key]
+        self.claims.pod_ended(pod.manifest)
         manifest = replace(pod.manifest, spec=replace(pod.manifest.spec, node_name=pod.node))
         if not pod.evicted:
             status = PodStatus(phase="Succeeded", start_time=time_at(pod.started_ms))
@@ -200,7 +213,9 @@ class SimulatedCluster:
             deletion_timestamp=None,
             annotations=old.annotations | ({RUNS: str(runs)} if RUNS in old.annotations else {}),
         )
-        copy = as_pending(replace(pod.manifest, metadata=metadata))
+        copy = as_pending(replace(pod.manifest, metadata=metadata, status=PodStatus()))
+        if copy.spec.resource_claims:
+            copy = self.claims.with_claims(copy, copy, pod.source)
         self._replacements[f"{old.namespace or 'default'}/{ancestor}"] = key
         self.pods[key] = SimulatedPod(
             copy, pod.source, pod.run_ms, runs, ancestor=ancestor, generation=generation
@@ -214,7 +229,15 @@ def as_pending(manifest: Pod) -> Pod:
     if DEVICES in metadata.annotations:
         annotations = {name: value for name, value in metadata.annotations.items() if name != DEVICES}
         metadata = replace(metadata, annotations=annotations)
-    return replace(manifest, metadata=metadata, spec=replace(manifest.spec, node_name=""), status=PodStatus())
+    status = PodStatus(resource_claim_statuses=manifest.status.resource_claim_statuses)
+    return replace(manifest, metadata=metadata, spec=replace(manifest.spec, node_name=""), status=status)
+
+
+def _with_claims_of(old: PodStatus, new: PodStatus) -> PodStatus:
+    made, extended = old.resource_claim_statuses, old.extended_resource_claim_status
+    if not (made or extended):
+        return new
+    return replace(new, resource_claim_statuses=made, extended_resource_claim_status=extended)
 
 
 def _still_running(edit: Pod, running: Pod) -> Pod:

@@ -9,7 +9,10 @@ from roadstead.manifests import Located
 from roadstead.model.pod import FINISHED_PHASES
 from roadstead.model.selectors import Selector, matches
 from roadstead.replay.cluster import as_pending
+from roadstead.replay.resource_claims import without_pods
+from roadstead.wire import key_of
 from roadstead.wire.errors import quoted
+from roadstead_schemas.devices import ResourceClaim
 from roadstead_schemas.events import Added, Deleted, Modified
 from roadstead_schemas.meta import Requirement
 from roadstead_schemas.nodes import Node
@@ -29,7 +32,23 @@ def rearranged(events: list[Located], *, repack: bool, without: Sequence[str]) -
     """Raises ValueError for a selector that is malformed or selects no node."""
     nodes = [manifest for each in events if isinstance(manifest := getattr(each.event, "object", None), Node)]
     gone = {name for text in without for name in _selected(text, nodes)}
-    return list(_rearrange(events, repack, gone))
+    return list(_with_claims_freed(events, list(_rearrange(events, repack, gone))))
+
+
+def _with_claims_freed(before: list[Located], after: list[Located]) -> Iterator[Located]:
+    """The pods that have lost their nodes lose their devices too."""
+    changed = (
+        getattr(old.event, "object", None) for old, new in zip(before, after, strict=True) if old is not new
+    )
+    lifted = {key_of(each) for each in changed if isinstance(each, Pod)}
+    for located in after:
+        event = located.event
+        if isinstance(event, Added | Modified) and isinstance(event.object, ResourceClaim):
+            freed = without_pods(event.object, lifted.__contains__)
+            removal = Deleted(object=event.object, at=event.at, source=event.source)
+            yield replace(located, event=replace(event, object=freed) if freed else removal)
+        else:
+            yield located
 
 
 def _rearrange(events: list[Located], repack: bool, gone: set[str]) -> Iterator[Located]:

@@ -81,7 +81,9 @@ def _may_free_gpus(change: Change) -> bool:
 
 
 def _spare(node: Node, level: int) -> tuple[int, int]:
-    return spare(node.device_use(level), node.allocatable.get(GPU, 0))
+    untouched, largest_share = spare(node.device_use(level), node.allocatable.get(GPU, 0))
+    # A GPU that a device class serves reaches a pod only through a claim, and a share by annotation has none.
+    return untouched, 0 if GPU in node.served else largest_share
 
 
 def _has_shares(node: Node) -> bool:

@@ -45,7 +45,8 @@ class GpuFragmentation(Scorer[Ask], Assigner[Ask]):
         table = self.cluster.table
         if self._any_node_has_gpus[0] != table.edits.end:
             self._any_node_has_gpus = (table.edits.end, bool(len(gpu_nodes(table))))
-        if not self._any_node_has_gpus[1]:
+        # To this score, a pod that claims its GPU would look like one that strands it.
+        if not self._any_node_has_gpus[1] or (pod.shape.spec.resource_claims and not pod.shape.gpus):
             return None
         return Ask(Kind.of(pod), self.cluster.level_against(pod.priority))
 

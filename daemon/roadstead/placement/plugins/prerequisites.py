@@ -22,8 +22,6 @@ class Prerequisites(Filter[None]):
             raise UnschedulableError(f"PriorityClass {quoted(spec.priority_class_name)} not found")
         if spec.runtime_class_name and lacks_runtime_class(spec, pod.metadata, self.cluster.objects):
             raise UnschedulableError(f"RuntimeClass {quoted(spec.runtime_class_name)} not found")
-        if spec.resource_claims:
-            raise UnschedulableError("pod has resource claims (spec.resourceClaims), which are not supported")
 
     def hint(self, pod: Pod, change: Change) -> bool:
         return change.new is not None and change.new.metadata.name == pod.spec.runtime_class_name

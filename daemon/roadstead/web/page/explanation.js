@@ -17,6 +17,7 @@ function decisionDetails(decision) {
   switch (decision.type) {
     case "Bind": return `on ${node}${decision.devices?.length ? `, GPU ${decision.devices}` : ""}`;
     case "Nominate": return node ? `room held on ${node}` : "withdrawn";
+    case "Deallocate": return `claim ${decision.claim}`;
     case "Evict": return `from ${node}${decision.for ? ` for ${decision.for}` : ""} (${reason})`;
     case "Admit": return decision.queue && `to ${decision.queue}`;
     case "Migration": return `${decision.phase}${node ? `, to ${node}` : ""} ${reason}`;

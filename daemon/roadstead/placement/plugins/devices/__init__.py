@@ -1,0 +1,1 @@
+"""Devices by claim: the dynamic resource allocation of resource.k8s.io."""
