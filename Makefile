@@ -29,6 +29,7 @@ format: .venv/installed
 
 schemas: .venv/installed
 	$(BIN)/python schemas/generate.py
+	$(BIN)/python deploy/write_guard.py
 
 # Pins the newest versions that pyproject.toml allows.
 pins:

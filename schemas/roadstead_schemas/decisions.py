@@ -6,6 +6,7 @@
 from msgspec import Struct, field
 
 from roadstead_schemas.devices import DeviceAllocation, ResourceClaimSpec
+from roadstead_schemas.pods import Toleration
 
 
 class _Decision(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="type", tag=True):
@@ -42,7 +43,7 @@ class ClaimAllocation(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 class Bind(_Decision, frozen=True, kw_only=True):
-    """Run the pod on this node."""
+    """Run the pod on this node, after giving it these `tolerations` of its flavors."""
 
     pod: str
     uid: str | None
@@ -51,6 +52,7 @@ class Bind(_Decision, frozen=True, kw_only=True):
     volumes: tuple[VolumeChoice, ...] | None = None
     repeats: int | None = None
     scores: dict[str, dict[str, int]] | None = None
+    tolerations: tuple[Toleration, ...] = ()
 
     resource_claims: tuple[ClaimAllocation, ...] = field(default=(), name="resourceClaims")
 
@@ -93,7 +95,7 @@ class Deallocate(_Decision, frozen=True, kw_only=True):
 class Evict(_Decision, frozen=True, kw_only=True):
     """Stop the pod, for the sake of the pod, workload or job named in `for`.
 
-    `job` is the `namespace/name` of a Job that quota admitted, and that should now be suspended.
+    `job` is the `namespace/name` of a job of `jobKind` that quota admitted, and that should now be suspended.
     """
 
     pod: str
@@ -104,6 +106,7 @@ class Evict(_Decision, frozen=True, kw_only=True):
     message: str = ""
     job: str | None = None
     repeats: int | None = None
+    job_kind: str = field(default="Job", name="jobKind")
 
 
 class HeldSeat(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -117,10 +120,20 @@ class HeldSeat(Struct, frozen=True, omit_defaults=True, rename="camel"):
     resource_claims: tuple[ClaimAllocation, ...] = ()
 
 
-class Admit(_Decision, frozen=True, kw_only=True):
-    """These pods of the workload have quota and nodes. If its `kind` is Job, unsuspend it.
+class PodSetUpdate(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """What to add to the template of a pod set, until its job is next suspended."""
 
-    `flavors` is by pod set, then by resource. Each pod gets a Bind of its own.
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class Admit(_Decision, frozen=True, kw_only=True):
+    """These pods of the workload have quota and nodes. With `resume`, unsuspend the job of this `kind`.
+
+    `flavors` is by pod set, then by resource. Each pod gets a Bind of its own. `counts` has the size of
+    each pod set that could be admitted in part, and `updates` what its pods are to be made with.
     """
 
     workload: str
@@ -131,14 +144,20 @@ class Admit(_Decision, frozen=True, kw_only=True):
     uid: str | None = None
     repeats: int | None = None
     held: tuple[HeldSeat, ...] = ()
+    resume: bool = False
+    counts: dict[str, int] = {}
+    updates: dict[str, PodSetUpdate] = {}
 
 
 class Inadmissible(_Decision, frozen=True, kw_only=True):
     """The workload must wait. What is `short` is quota, nodes, victims, members, seats, start or queue.
 
-    With a `reason`, its admission is taken back: if its `kind` is Job, suspend it. While it waits for
-    victims, `flavors` and `held` say what is reserved for it. It is sent again only when its `cause`,
-    or the names that it is `about`, change.
+    With a `reason`, its admission is taken back. While it waits for victims or checks, `flavors` and `held`
+    say what is reserved for it. It is sent again only when its `cause`, or the names that it is `about`,
+    change.
+
+    With `suspend`, suspend the job of this `kind`. With `resume`, unsuspend it as for an Admit, so
+    that an autoscaler sees its pods.
     """
 
     workload: str
@@ -154,6 +173,10 @@ class Inadmissible(_Decision, frozen=True, kw_only=True):
     held: tuple[HeldSeat, ...] = ()
     cause: str = ""
     about: tuple[str, ...] = ()
+    suspend: bool = False
+    resume: bool = False
+    counts: dict[str, int] = {}
+    updates: dict[str, PodSetUpdate] = {}
 
 
 class HeldRoom(Struct, frozen=True, omit_defaults=True):

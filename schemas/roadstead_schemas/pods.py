@@ -55,6 +55,7 @@ class Toleration(Part, frozen=True):
     operator: str = ""
     value: str = ""
     effect: str = ""
+    toleration_seconds: int | None = None
 
 
 class PreferredNodeTerm(Part, frozen=True):

@@ -14,7 +14,6 @@ from tests.cases.expectation import Expectation
 
 HERE = Path(__file__).parent
 KUEUE = Path(os.environ.get("KUEUE_CASES") or HERE.parents[2] / "shared/data/kueue/quota")
-NEED_PARTIAL_ADMISSION = {"sched-041", "sched-042", "sched-044"}
 
 # A case whose replay never ends must not hold up the suite.
 pytestmark = pytest.mark.timeout(60)
@@ -30,11 +29,7 @@ def kueue_cases():
         return [pytest.param(None, marks=pytest.mark.skip("Kueue's cases are not beside this checkout"))]
     cases = cases_in(KUEUE)
     assert cases, f"{KUEUE} holds no case"
-    fails = pytest.mark.xfail(reason="needs partial admission", raises=AssertionError, strict=True)
-    return [
-        pytest.param(case, id=case.name, marks=[fails] if case.name in NEED_PARTIAL_ADMISSION else [])
-        for case in cases
-    ]
+    return [pytest.param(case, id=case.name) for case in cases]
 
 
 def check(case):

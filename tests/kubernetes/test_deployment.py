@@ -9,6 +9,7 @@ import sys
 import pytest
 import yaml
 
+from roadstead.settings.job_kinds import BUILT_IN
 from roadstead.wire import KINDS
 from tests.support.control_plane import ApiError
 from tests.support.daemons import roadstead
@@ -40,6 +41,10 @@ def test_the_reader_may_list_and_watch_every_kind_that_the_engine_reads_and_do_n
         for verb in ("list", "watch")
         if name not in METRICS and group != "roadstead"
     }
+    needed |= {(kind.group, plural(kind.kind), verb) for kind in BUILT_IN for verb in ("list", "watch")}
+    assert {(kind.group, plural(kind.kind), "patch") for kind in BUILT_IN if kind.suspend} <= grants(
+        DEPLOY / "executor.yaml"
+    )
     assert grants(DEPLOY / "reader/account.yaml") == needed | {
         ("", "configmaps", verb) for verb in ("list", "watch")
     }

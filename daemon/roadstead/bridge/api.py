@@ -18,6 +18,7 @@ from roadstead.bus.retrying import pauses
 from roadstead.service import logs
 
 JSON = "application/json"
+JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 NO_ANSWER = 0

@@ -1,13 +1,14 @@
 """The writes that change what runs. Each is guarded by uid, is safe to repeat, and may raise FailedError."""
 
-from http import HTTPStatus
+import msgspec
 
-from roadstead.bridge.api import MERGE_PATCH, STRATEGIC_PATCH, path_to
-from roadstead.bridge.caller import Caller, FailedError
+from roadstead.bridge.api import JSON_PATCH, STRATEGIC_PATCH, path_to
+from roadstead.bridge.caller import Caller
 from roadstead.bridge.pod_status import change_status, with_condition
 from roadstead.model.gpus import DEVICES_ANNOTATION
 from roadstead.model.quantity import GPU
 from roadstead_schemas.decisions import Bind, Evict
+from roadstead_schemas.pods import Pod
 
 
 async def bind_pod(caller: Caller, bind: Bind) -> None:
@@ -30,6 +31,15 @@ async def lift_gates(caller: Caller, bind: Bind, names: list[str]) -> None:
     await caller.require("PATCH", path_to("pods", bind.pod), patch, STRATEGIC_PATCH)
 
 
+async def add_tolerations(caller: Caller, bind: Bind, pod: Pod) -> None:
+    """Before the pod is bound, or a NoExecute taint would evict it."""
+    if added := [msgspec.to_builtins(each) for each in bind.tolerations if each not in pod.spec.tolerations]:
+        values = [("/-", each) for each in added] if pod.spec.tolerations else [("", added)]
+        steps = [{"op": "add", "path": f"/spec/tolerations{end}", "value": value} for end, value in values]
+        guard = {"op": "test", "path": "/metadata/uid", "value": bind.uid}
+        await caller.require("PATCH", path_to("pods", bind.pod), [guard, *steps], JSON_PATCH)
+
+
 async def delete_pod(caller: Caller, evict: Evict, message: str) -> None:
     """As kube-scheduler preempts: no budget has a veto, and a Job can tell it from a crash."""
     path = path_to("pods", evict.pod)
@@ -49,23 +59,3 @@ async def request_eviction(caller: Caller, evict: Evict) -> None:
         "deleteOptions": {"preconditions": {"uid": evict.uid}},
     }
     await caller.require("POST", path_to("pods", evict.pod, "eviction"), eviction)
-
-
-async def suspend_job_of(caller: Caller, evict: Evict, job: str) -> None:
-    """The Job's controller then deletes the pod, and does not count it as a failure."""
-    if (pod := await caller.get(path_to("pods", evict.pod), evict.uid)) is None:
-        return
-    name, owners = job.partition("/")[2], pod["metadata"].get("ownerReferences", ())
-    uid = next((owner["uid"] for owner in owners if (owner["kind"], owner["name"]) == ("Job", name)), None)
-    if uid is None or not await set_suspended(caller, job, uid, suspended=True):
-        raise FailedError(f"the pod no longer belongs to Job {job}")
-
-
-async def set_suspended(caller: Caller, job: str, uid: str | None, *, suspended: bool) -> bool:
-    """Returns whether that Job is still there."""
-    path = path_to("jobs", job, root="/apis/batch/v1")
-    patch = {"metadata": {"uid": uid}, "spec": {"suspend": suspended}}
-    reply = await caller.call("PATCH", path, patch, MERGE_PATCH)
-    if not reply.ok and reply.status != HTTPStatus.NOT_FOUND and await caller.get(path, uid) is not None:
-        raise FailedError(reply.message)
-    return reply.ok

@@ -9,7 +9,9 @@ import anyio
 from roadstead.bridge.api import NO_ANSWER, Api, Reply
 from roadstead.bus.retrying import pauses
 from roadstead.wire import KINDS
+from roadstead.wire.jobs import DEFAULT_JOB_KINDS, JobKinds
 from roadstead.wire.kinds import group_of, qualified
+from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP
 from roadstead_schemas.devices import DeviceObject
 from roadstead_schemas.gangs import CompositePodGroup, PodGroup
@@ -44,6 +46,15 @@ class Resource(NamedTuple):
     kind: str
     api_version: str
     path: str
+    # For a kind of job that has no schema, the table that it is read by.
+    jobs: JobKinds | None = None
+
+    def is_of(self, kind: str, group: str) -> bool:
+        return (self.kind, group_of(self.api_version)) == (kind, group)
+
+    @property
+    def announced_kind(self) -> str:
+        return CustomJob.__name__ if self.jobs else self.kind
 
     @property
     def name(self) -> str:
@@ -51,7 +62,7 @@ class Resource(NamedTuple):
 
     @property
     def is_optional(self) -> bool:
-        return self.kind in _OPTIONAL_KINDS
+        return self.jobs is not None or self.kind in _OPTIONAL_KINDS
 
     @property
     def selector(self) -> dict[str, str]:
@@ -59,13 +70,14 @@ class Resource(NamedTuple):
         return {"fieldSelector": f"metadata.name={QUEUES_CONFIG_MAP}"} if self.kind == "ConfigMap" else {}
 
 
-async def watchable_resources(api: Api) -> list[Resource]:
+async def watchable_resources(api: Api, jobs: JobKinds = DEFAULT_JOB_KINDS) -> list[Resource]:
     """Waits for a full answer, because a kind that is wrongly left out loses all its objects."""
     groups = {group for kind in KINDS.values() for group in kind.api_groups} - {_METRICS_GROUP}
+    groups |= {kind.group for kind in jobs.by_name.values()}
     waits = pauses()
     while True:
         await _until_started(api)
-        resources = await _resources(api.read, groups)
+        resources = await _resources(api.read, groups, jobs)
         if {"Pod", "PriorityClass"} <= {each.kind for each in resources}:
             api.troubles.pop("/", None)
             # Pods last: they are the most, and refer to the rest.
@@ -93,7 +105,9 @@ async def _until_started(api: Api) -> None:
     api.troubles.pop("/readyz", None)
 
 
-async def _resources(get: Callable[[str], Awaitable[Reply]], groups: Collection[str]) -> list[Resource]:
+async def _resources(
+    get: Callable[[str], Awaitable[Reply]], groups: Collection[str], jobs: JobKinds = DEFAULT_JOB_KINDS
+) -> list[Resource]:
     served = await get("/apis")
     # The server lists each group's versions best first.
     versions = [("", "v1")] + [
@@ -107,6 +121,7 @@ async def _resources(get: Callable[[str], Awaitable[Reply]], groups: Collection[
         if group in groups and (reply := await get(root)).ok:
             for entry in reply.json()["resources"]:
                 kind, name = entry["kind"], entry["name"]
-                if kind in KINDS and group in KINDS[kind].api_groups and "/" not in name:
-                    found.setdefault((group, kind), Resource(kind, api_version, f"{root}/{name}"))
+                table = jobs if jobs.find(kind, api_version) else None
+                if (table or (kind in KINDS and group in KINDS[kind].api_groups)) and "/" not in name:
+                    found.setdefault((group, kind), Resource(kind, api_version, f"{root}/{name}", table))
     return list(found.values())

@@ -1,4 +1,4 @@
-"""Carries out decisions: side by side, but in order for each pod and each Job.
+"""Carries out decisions: side by side, but in order for each pod and each job.
 
 A *command* changes what runs. It stands only as long as the relist that it followed, since the daemon
 issues it again after the next. A *note* only informs. It is never issued again, so it outlives relists.
@@ -17,6 +17,7 @@ from anyio.abc import TaskGroup
 from roadstead.bridge import commands
 from roadstead.bridge.api import path_to
 from roadstead.bridge.caller import Caller, FailedError, Slots, WithdrawnError
+from roadstead.bridge.jobs import Jobs
 from roadstead.bridge.lanes import Lanes
 from roadstead.bridge.listing import Sink
 from roadstead.bridge.migration_status import write_migration_status
@@ -71,6 +72,7 @@ class Executor:
         slots: Slots,
         pending: PendingPods,
         nodes: Nodes,
+        jobs: Jobs,
         names: Sequence[str],
         report: Sink,
         admission_hold: Callable[[], str | None],
@@ -78,6 +80,7 @@ class Executor:
         self._slots = slots
         self._pending = pending
         self._nodes = nodes
+        self._jobs = jobs
         self._names = names
         self._report = report
         self._informer = Caller(slots, tries=_NOTE_TRIES)
@@ -99,16 +102,15 @@ class Executor:
                 self._binds[decision.pod] = decision
                 self._add(decision.pod, decision, partial(self._bind, decision, stands))
             case Evict():
-                lane = f"Job {decision.job}" if decision.job else decision.pod
+                lane = f"{decision.job_kind} {decision.job}" if decision.job else decision.pod
                 self._add(lane, decision, partial(self._evict, decision, Caller(self._slots, stands)))
             case Deallocate():
                 self._add(decision.pod, decision, partial(deallocate, Caller(self._slots, stands), decision))
-            case Inadmissible(reason=""):
-                pass
-            case Admit(kind="Job") | Inadmissible(kind="Job"):
-                # Kueue suspends a Job that it has not admitted, and the daemon would resume it each time.
+            case Admit(resume=True) | Inadmissible(resume=True) | Inadmissible(suspend=True):
+                # Kueue suspends a job that it has not admitted, and the daemon would resume it each time.
                 caller = Caller(self._slots, lambda: stands() and not self._admission_hold(), _NOTE_TRIES)
-                self._add(f"Job {decision.workload}", decision, partial(self._set_job, decision, caller))
+                lane = f"{decision.kind} {decision.workload}"
+                self._add(lane, decision, partial(self._set_job, decision, caller))
 
     def note(self, decision: Decision) -> list[asyncio.Event]:
         """Writes whatever in the decision is a note. Each of the events is set when a part is done."""
@@ -126,10 +128,7 @@ class Executor:
                 for key in decision.pods if decision.short != "nodes" else ():
                     notice = Notice(key, None, "FailedScheduling", decision.message, occasion)
                     parts.append((key, partial(self._explain, notice, reason)))
-                if decision.kind == "Job":
-                    event = "Evicted" if decision.reason else "Pending"
-                    notice = Notice(decision.workload, decision.uid, event, decision.message, occasion, "Job")
-                    self._recorder.post(notice)
+                self._tell_job(decision, "Evicted" if decision.reason else "Pending", decision.message)
             case Migration(job_uid=str()):
                 write = partial(write_migration_status, self._informer, decision)
                 parts.append((f"PodMigrationJob {decision.job}", write))
@@ -226,6 +225,7 @@ class Executor:
             if hold := self._admission_hold():
                 raise FailedError(f"Kueue's gate stays while {hold}")
             await commands.lift_gates(caller, bind, gates)
+        await commands.add_tolerations(caller, bind, pod)
         if bind.volumes:
             await bind_volumes(caller, bind)
         if bind.resource_claims:
@@ -240,7 +240,7 @@ class Executor:
         note = self.redactor.redact(note, evict.pod)
         try:
             if evict.job:
-                await commands.suspend_job_of(caller, evict, evict.job)
+                await self._jobs.suspend_for(caller, evict, evict.job)
             elif evict.reason == _MIGRATED:
                 await commands.request_eviction(caller, evict)
             else:
@@ -253,13 +253,15 @@ class Executor:
 
     async def _set_job(self, decision: Admit | Inadmissible, caller: Caller) -> None:
         _require_uid(decision)
-        admitted = isinstance(decision, Admit)
-        if (
-            await commands.set_suspended(caller, decision.workload, decision.uid, suspended=not admitted)
-            and admitted
-        ):
-            note, occasion = f"Admitted by queue {decision.queue}", f"{decision.epoch} {decision.seq}"
-            self._recorder.post(Notice(decision.workload, decision.uid, "Admitted", note, occasion, "Job"))
+        if isinstance(decision, Inadmissible) and decision.suspend:
+            await self._jobs.suspend(caller, decision)
+        elif await self._jobs.resume(caller, decision) and isinstance(decision, Admit):
+            self._tell_job(decision, "Admitted", f"Admitted by queue {decision.queue}")
+
+    def _tell_job(self, decision: Admit | Inadmissible, reason: str, note: str) -> None:
+        if (resource := self._jobs.resource_of(decision.kind)) is not None:
+            about = f"{decision.epoch} {decision.seq}", resource.kind, resource.api_version
+            self._recorder.post(Notice(self._jobs.owner_of(decision), decision.uid, reason, note, *about))
 
     async def _explain(self, notice: Notice, reason: str) -> None:
         message = self.redactor.redact(notice.note, notice.subject)

@@ -17,6 +17,7 @@ from roadstead.bridge.api import NO_ANSWER, WATCH_SECONDS, Api, Reply
 from roadstead.bridge.discovery import Resource
 from roadstead.bus.retrying import pauses
 from roadstead.wire import KINDS, Input, decode_exact, decode_line, decode_value, key_of, parse_json
+from roadstead.wire.jobs import DEFAULT_JOB_KINDS
 from roadstead_schemas.events import Added
 
 SOURCE = "bridge"
@@ -129,7 +130,7 @@ async def watch(api: Api, resource: Resource, version: str, sink: Sink) -> None:
             async for arrival in arrivals:
                 failure = arrival if isinstance(arrival, Reply) else None
                 if not isinstance(arrival, Reply):
-                    events, version, failure = _watched(arrival, version)
+                    events, version, failure = _watched(resource, arrival, version)
                     if events:
                         refused_since = math.inf
                         await sink(events)
@@ -162,15 +163,14 @@ def _decoder(kind: str) -> Callable[[Raw], Any]:
 
 def _listed(resource: Resource, item: Raw) -> list[Input]:
     """The items of a list name no kind or version of their own."""
-    try:
-        manifest = _decoder(resource.kind)(item)
-    except msgspec.ValidationError:
-        document = {"kind": resource.kind, "apiVersion": resource.api_version} | parse_json(item)
-        return decode_value({"type": "ADDED", "object": document})
-    return [Added(object=replace(manifest, api_version=resource.api_version))]
+    if resource.jobs is None:
+        with suppress(msgspec.ValidationError):
+            return [Added(object=replace(_decoder(resource.kind)(item), api_version=resource.api_version))]
+    document = {"kind": resource.kind, "apiVersion": resource.api_version} | parse_json(item)
+    return decode_value({"type": "ADDED", "object": document}, resource.jobs or DEFAULT_JOB_KINDS)
 
 
-def _watched(lines: list[bytes], version: str) -> tuple[list[Input], str, Reply | None]:
+def _watched(resource: Resource, lines: list[bytes], version: str) -> tuple[list[Input], str, Reply | None]:
     """The events in these lines, the version that they bring the watch to, and any error that ends it."""
     events: list[Input] = []
     for line in filter(None, lines):
@@ -185,5 +185,5 @@ def _watched(lines: list[bytes], version: str) -> tuple[list[Input], str, Reply 
             return events, version, Reply(status.get("code", 0), msgspec.json.encode(status))
         version = envelope["object"]["metadata"]["resourceVersion"]
         if envelope["type"] != "BOOKMARK":
-            events += decode_line(line)
+            events += decode_line(line, resource.jobs or DEFAULT_JOB_KINDS)
     return events, version, None

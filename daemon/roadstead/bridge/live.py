@@ -12,6 +12,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 from roadstead.bridge.api import Api
 from roadstead.bridge.caller import Slots
 from roadstead.bridge.executor import Executor
+from roadstead.bridge.jobs import Jobs
 from roadstead.bridge.kueue_controller import KueueController
 from roadstead.bridge.listing import SOURCE
 from roadstead.bridge.mirror import Mirror
@@ -36,6 +37,7 @@ from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.service.meters import single
 from roadstead.service.runtime import first_of
+from roadstead.settings.jobs import JobKind
 from roadstead.wire import Input, Skipped, Unreadable
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Resync, Synced
@@ -54,7 +56,14 @@ _Receipt = tuple[int, list[asyncio.Event]]
 
 class LiveBridge:
     def __init__(
-        self, api: Api, bus: Bus, *, names: Sequence[str], concurrency: int, metrics_seconds: float
+        self,
+        api: Api,
+        bus: Bus,
+        *,
+        names: Sequence[str],
+        concurrency: int,
+        metrics_seconds: float,
+        job_kinds: Sequence[JobKind] = (),
     ) -> None:
         self._bus = bus
         self._names = names
@@ -69,6 +78,7 @@ class LiveBridge:
         self.mirror = Mirror(
             api,
             self._announce,
+            job_kinds=job_kinds,
             metrics_seconds=metrics_seconds,
             wants_metrics=self._daemon_reads_usage,
             before_listing=self._settle,
@@ -92,6 +102,7 @@ class LiveBridge:
                 self._slots,
                 self._pending,
                 self._nodes,
+                Jobs(self.mirror.jobs, lambda: self.mirror.resources),
                 self._names,
                 self._outbox.send,
                 lambda: self._kueue.hold,

@@ -7,7 +7,7 @@ is left out if it cannot be listed, and brings a new relist when it can.
 
 import uuid
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 import anyio
 from anyio.abc import TaskGroup
@@ -18,7 +18,9 @@ from roadstead.bridge.listing import Follower, OutdatedError, Sink, pages
 from roadstead.bus.retrying import pauses
 from roadstead.service import logs
 from roadstead.service.runtime import first_of
+from roadstead.settings.jobs import JobKind
 from roadstead.wire import KINDS, key_of
+from roadstead.wire.jobs import JobKinds
 from roadstead_schemas import AnyObject
 from roadstead_schemas.events import Added, Deleted, Relist, Synced
 
@@ -41,6 +43,7 @@ class Mirror:
         api: Api,
         sink: Sink,
         *,
+        job_kinds: Iterable[JobKind] = (),
         metrics_seconds: float = 0,
         wants_metrics: Callable[[], bool] = lambda: True,
         before_listing: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint,
@@ -48,6 +51,9 @@ class Mirror:
     ) -> None:
         self._api = api
         self._sink = sink
+        self.jobs = JobKinds(job_kinds, unnamed_scheduler="default-scheduler")
+        # As of the latest relist.
+        self.resources: list[Resource] = []
         self._metrics_seconds = metrics_seconds
         self._wants_metrics = wants_metrics
         self._before_listing = before_listing
@@ -72,7 +78,7 @@ class Mirror:
         waits = pauses(longest=10)
         while True:
             await self._before_listing()
-            resources = await watchable_resources(self._api)
+            resources = await watchable_resources(self._api, self.jobs)
             if not self._may_list():
                 continue
             began = anyio.current_time()
@@ -104,7 +110,8 @@ class Mirror:
     async def _follow(self, resources: list[Resource]) -> None:
         self.relist_id = relist_id = uuid.uuid4().hex
         self.relists += 1
-        served = tuple(sorted({resource.kind for resource in resources}))
+        self.resources = resources
+        served = tuple(sorted({resource.announced_kind for resource in resources}))
         await self._sink([Relist(id=relist_id, kinds=tuple(KINDS), exclusive=served)])
         followers = [Follower(self._api, resource, self._sink) for resource in resources]
         async with anyio.create_task_group() as tasks:
@@ -153,7 +160,7 @@ class Mirror:
 
     async def _still_served(self, resources: list[Resource]) -> bool:
         await anyio.sleep(_DISCOVERY_SECONDS)
-        return await watchable_resources(self._api) == resources
+        return await watchable_resources(self._api, self.jobs) == resources
 
     async def _poll_metrics(self) -> None:
         known: dict[str, dict[str, AnyObject]] = {}

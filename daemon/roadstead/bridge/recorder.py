@@ -32,6 +32,7 @@ class Notice(NamedTuple):
     note: str
     occasion: str = ""
     kind: str = "Pod"
+    api_version: str = "v1"
 
 
 class Recorder:
@@ -66,7 +67,6 @@ class Recorder:
     async def _write(self, notice: Notice, at: datetime) -> None:
         namespace, _, name = notice.subject.partition("/")
         digest = hashlib.sha256(f"{notice.uid} {notice.reason} {notice.occasion}".encode()).hexdigest()
-        version = "batch/v1" if notice.kind == "Job" else "v1"
         regarding = {"kind": notice.kind, "namespace": namespace, "name": name, "uid": notice.uid}
         event = {
             "metadata": {"name": f"{name[:200].rstrip('.-')}.{digest[:16]}"},
@@ -75,7 +75,7 @@ class Recorder:
             "reason": notice.reason,
             "action": _ACTIONS.get(notice.reason, notice.reason),
             "note": notice.note.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
-            "regarding": regarding | {"apiVersion": version},
+            "regarding": regarding | {"apiVersion": notice.api_version},
             **self._reporter,
         }
         path = path_to("events", f"{namespace}/", root="/apis/events.k8s.io/v1")

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from roadstead.bridge.pending import PendingPods
 from roadstead.wire import Input
-from roadstead_schemas.batch import Job
+from roadstead_schemas.batch import CustomJob, Job
 from roadstead_schemas.events import Added, Deleted, Relist, Synced
 from roadstead_schemas.gangs import PodGroup
 from roadstead_schemas.kueue import Workload
@@ -19,7 +19,7 @@ from roadstead_schemas.policy import Namespace
 
 _WORD = re.compile(r"""[^\s,:;()\[\]{}'"]*[^\s,:;()\[\]{}'".]""")
 _NAMESPACE = re.compile(r"[a-z0-9-]{1,63}")
-_WORKLOADS = (Job, PodGroup, Workload)
+_WORKLOADS = (Job, CustomJob, PodGroup, Workload)
 
 
 class Redactor:

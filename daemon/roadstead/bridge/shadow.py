@@ -50,6 +50,7 @@ class Judgement(Struct, frozen=True, omit_defaults=True):
 class Judge:
     def __init__(self, settings: Settings, cluster: str) -> None:
         self._engine = Engine(settings)
+        self.job_kinds = settings.job_kinds
         self._cluster = cluster
         self._is_relisting = False
         self._started = time.monotonic()
@@ -120,7 +121,7 @@ class ShadowBridge:
         self._held: list[Input] = []
         self._is_relisting = False
         self._verdicts: Counter[tuple[str, str]] = Counter()
-        self.mirror = Mirror(api, self._arrivals.send)
+        self.mirror = Mirror(api, self._arrivals.send, job_kinds=judge.job_kinds)
 
     async def run(self, stop: anyio.Event) -> None:
         async with anyio.create_task_group() as tasks:

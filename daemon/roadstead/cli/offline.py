@@ -66,7 +66,7 @@ class Offline:
         if self._seq:
             fail("--seq needs a journal; for files, use --at")
         settings = replace(settings_from(self._config, self._policy), take_every_pod=True, require_sync=False)
-        timeline = Timeline(read_events(self._files, warn, external_quota=settings.quota.is_external))
+        timeline = Timeline(read_events(self._files, warn, settings=settings))
         until_ms = None if self._at is None else moment_ms(self._at, timeline.start_ms)
         if until_ms is not None and until_ms < timeline.start_ms:
             fail(f"--at {self._at} is before the first event")

@@ -178,6 +178,8 @@ def _is_note(decision: Decision) -> bool:
     match decision:
         case Bind() | Evict() | Deallocate() | SyncedDecision() | Admit(kind="Job"):
             return False
+        case Admit(resume=True) | Inadmissible(suspend=True) | Inadmissible(resume=True):
+            return False
         case Inadmissible(kind="Job"):
             return not decision.reason
     return True

@@ -12,6 +12,8 @@ from roadstead.model.selectors import parse_selector
 from roadstead.placement.catalog import args_type, build_slots, classes_named, within
 from roadstead.quota.kueue.resources import ResourceRules
 from roadstead.settings import ExtenderSettings, Settings
+from roadstead.settings.jobs import JobKind
+from roadstead.wire import KINDS
 from roadstead.wire.errors import InvalidFieldError, quoted
 
 
@@ -27,6 +29,9 @@ def settings_of(document: Any) -> Settings:
     for index, extender in enumerate(settings.extenders):
         with within(f"extenders[{index}]"):
             _check_extender(extender)
+    for index, kind in enumerate(settings.job_kinds):
+        with within(f"jobKinds[{index}]"):
+            _check_job_kind(kind)
     if 0 < settings.queue.max_backoff_seconds < settings.queue.initial_backoff_seconds:
         raise InvalidFieldError("queue.maxBackoffSeconds", "it is less than the initial backoff")
     # These are checked even under external quota, which a flag may overrule.
@@ -55,6 +60,16 @@ def _check_profiles(settings: Settings) -> None:
             if profile.scheduler_name in names[:index]:
                 raise InvalidFieldError("schedulerName", f"two profiles are called {quoted(names[index])}")
             build_slots(Cluster(), profile, ())
+
+
+def _check_job_kind(kind: JobKind) -> None:
+    if kind.name in KINDS:
+        raise InvalidFieldError("kind", f"{quoted(kind.name)} is the name of a kind that scheduling reads")
+    if kind.groups and (kind.suspend or not kind.group_label):
+        raise InvalidFieldError("groups", "needs a `groupLabel`, and cannot go with `suspend`")
+    for index, rule in enumerate(kind.pod_sets):
+        if not (rule.template or rule.default_template):
+            raise InvalidFieldError(f"podSets[{index}]", "needs a `template` or a `defaultTemplate`")
 
 
 def _check_extender(extender: ExtenderSettings) -> None:

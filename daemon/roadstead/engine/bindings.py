@@ -40,15 +40,19 @@ class Bindings(Controller):
         self._refusals = 0
 
     def bind(self, placed: Pod, scores: dict[str, dict[str, int]] | None = None) -> None:
+        announced = self._pods[placed.key].shape
+        own = announced.spec.tolerations
+        added = () if placed.shape is announced else placed.shape.spec.tolerations
         decision = self._outbox.issue(
             Bind,
             pod=placed.key,
             uid=placed.uid,
             node=placed.node_name,
             scores=scores,
+            tolerations=tuple(dict.fromkeys(each for each in added if each not in own)),
             **placed.allocations.as_fields(),
         )
-        if placed.shape is not (announced := self._pods[placed.key].shape):
+        if placed.shape is not announced:
             # What a flavor added was only for placing it. Its next version and a snapshot lack that.
             placed = replace(placed, shape=announced)
         self._assume(placed, decision if scores is None else replace(decision, scores=None))
@@ -80,7 +84,11 @@ class Bindings(Controller):
     def repeat(self) -> None:
         for bind in sorted(self._by_seq.values(), key=lambda each: each.seq):
             fields = {"pod": bind.pod, "uid": bind.uid, "node": bind.node, "repeats": bind.seq}
-            self.adopt(self._outbox.issue(Bind, **fields, **Allocations.of(bind).as_fields()))
+            self.adopt(
+                self._outbox.issue(
+                    Bind, tolerations=bind.tolerations, **fields, **Allocations.of(bind).as_fields()
+                )
+            )
 
     def adopt(self, decision: Decision) -> None:
         if isinstance(decision, Bind) and (pod := self._pods.get(decision.pod)) and not pod.node_name:

@@ -119,7 +119,8 @@ class Commit(Controller):
                 self._effects.mark_evicted(workload, reason, Step.AWAIT_PODS)
             else:
                 members = [member.pod for member in workload.members.values()]
-                self.issue_inadmissible(workload, members, reason=reason, message=message)
+                suspend = workload.spec.is_suspendable
+                self.issue_inadmissible(workload, members, reason=reason, message=message, suspend=suspend)
         for pod in pods:
             self._ledger.evict(pod, reason, beneficiary, message)
         self._store.lifecycle.advance_eviction(workload, Step.AWAIT_PODS)
@@ -129,7 +130,8 @@ class Commit(Controller):
         """Or, for a Job that is part of a group, give the Admit that only has it make its pods."""
         flavors = {one.pod_set: dict(one.flavors) for one in workload.assignments.values()}
         pods = tuple(key for key in workload.assignments if key in workload.members)
-        fields = {"pods": pods, "flavors": flavors, "repeats": workload.admit_seq or None}
+        fields: dict[str, Any] = {"pods": pods, "flavors": flavors, "repeats": workload.admit_seq or None}
+        fields |= {"resume": workload.spec.is_suspendable, "counts": dict(workload.status.counts)}
         self._effects.admit(workload, self._outbox.issue(Admit, **_about(workload), **fields))
 
     def cluster_changed(self, change: Change) -> None:
@@ -221,6 +223,8 @@ class Commit(Controller):
             "pods": tuple(placement.pod.key for placement in members),
             "flavors": _flavors(proposal),
             "held": held,
+            "resume": workload.spec.is_suspendable,
+            "counts": _counts(workload, proposal),
         }
         self._effects.admit(workload, self._outbox.issue(Admit, **_about(workload), **fields))
         for placement in () if asks_first else members:
@@ -288,6 +292,13 @@ def _is_held(workload: Workload, proposal: Proposal, placement: Placement) -> bo
 
 def _flavors(proposal: Proposal) -> dict[str, dict[str, str]]:
     return {pod_set: dict(flavors) for pod_set, flavors in (proposal.flavors or {}).items() if flavors}
+
+
+def _counts(workload: Workload, proposal: Proposal) -> dict[str, int]:
+    if workload.assignments:
+        return dict(workload.status.counts)
+    placed = Counter(placement.pod_set for placement in proposal.placements)
+    return {each.name: placed[each.name] for each in workload.spec.sets if each.min_size is not None}
 
 
 def _held(workload: Workload, placements: Iterable[Placement]) -> tuple[HeldSeat, ...]:

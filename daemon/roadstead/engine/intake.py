@@ -19,9 +19,11 @@ from roadstead.model.node import parse_node
 from roadstead.model.pod import FINISHED_PHASES
 from roadstead.model.topology import check_owner
 from roadstead.samples import Sample
+from roadstead.settings.jobs import kind_name
 from roadstead.wire import KINDS, InvalidFieldError, key_of
 from roadstead.wire.errors import quoted
 from roadstead.wire.kinds import qualified
+from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.events import Added, Deleted, Modified, Relist, Synced
 from roadstead_schemas.meta import Object
 from roadstead_schemas.nodes import Node
@@ -124,9 +126,9 @@ class Intake(Controller):
             for key in sorted(keys):
                 known = self._versions.known[kind].get(key)
                 is_its_own = known is not None and (known.source == relist.source or kind in relist.exclusive)
-                if is_its_own and _qualified(kind, key) not in event.unlisted:
+                if is_its_own and not _is_unlisted(kind, key, event.unlisted):
                     self._remove(kind, key)
-        others = {name for name in self._relists.unlisted if name.partition(".")[0] not in relist.unannounced}
+        others = {name for name in self._relists.unlisted if _kind_of(name) not in relist.unannounced}
         self._set_unlisted(others.union(event.unlisted))
         if relist.follows_gap:
             # The lost events may have refused a Bind, or filled its node, so none is simply repeated.
@@ -216,6 +218,14 @@ class Intake(Controller):
             self._cluster.count_unreadable(earlier, -1)
 
 
-def _qualified(kind: str, key: str) -> str:
-    groups = KINDS[kind].api_groups
-    return qualified(kind, key.partition(":")[0] if len(groups) > 1 else groups[0])
+def _is_unlisted(kind: str, key: str, unlisted: tuple[str, ...]) -> bool:
+    groups, prefix = KINDS[kind].api_groups, key.partition(":")[0]
+    if KINDS[kind] is CustomJob:
+        return any(kind_name(*name.partition(".")[::2]) == prefix for name in unlisted)
+    return qualified(kind, prefix if len(groups) > 1 else groups[0]) in unlisted
+
+
+def _kind_of(unlisted: str) -> str:
+    """The kind under which a relist announces the objects of this `Kind.group`."""
+    kind = kind_name(*unlisted.partition(".")[::2])
+    return kind if kind in KINDS else CustomJob.__name__

@@ -11,7 +11,14 @@ from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.workloads import timeouts
 from roadstead.workloads.denials import Cause, Denial
-from roadstead.workloads.lifecycle import ABANDONED, GIVEN_UP, NOT_READY, ROLLED_BACK, obstacle_of
+from roadstead.workloads.lifecycle import (
+    ABANDONED,
+    GIVEN_UP,
+    NOT_READY,
+    OUT_OF_TIME,
+    ROLLED_BACK,
+    obstacle_of,
+)
 from roadstead.workloads.model import POD, Workload
 from roadstead.workloads.status import Evicting, Step
 
@@ -37,16 +44,16 @@ class Reviews(Controller):
         self._commit.subject = None
 
     def repeat(self) -> None:
-        """A restarted executor has skipped what came before, and only a Job needs anything of it."""
+        """A restarted executor has skipped what came before, and only a job needs anything of it."""
         for workload in list(self._store.workloads.by_key.values()):
             spec, revocation = workload.spec, workload.status.revocation
-            if not (spec.is_job and spec.declared):
+            if not spec.is_suspendable:
                 continue
             if (workload.admit_seq or spec.is_part) and not workload.is_evicting and spec.suspended:
                 self._commit.repeat_admit(workload)
             elif revocation is not None and not (spec.suspended or spec.is_part):
                 pods = [member.pod for member in workload.members.values()]
-                fields = {"reason": revocation.reason, "repeats": revocation.seq}
+                fields = {"reason": revocation.reason, "repeats": revocation.seq, "suspend": True}
                 self._commit.issue_inadmissible(
                     workload, pods, message="its admission was taken back", **fields
                 )
@@ -77,6 +84,8 @@ class Reviews(Controller):
         if spec.drain:
             cause = spec.obstacle or spec.notice
             evict(workload, spec.drain, None, cause.message if cause else spec.drain)
+        elif self._is_due(timeouts.time_limit_ms(workload, self._clock)):
+            evict(workload, OUT_OF_TIME, None, "it has run for its maximum execution time")
         elif self._is_due(timeouts.readiness_ms(workload, self._settings)):
             reason = GIVEN_UP if self._lifecycle.exceeds_requeue_limit(workload) else NOT_READY
             evict(

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from roadstead.engine.assembly import Assembly
 from roadstead.model.pod import Pod
 from roadstead.quota.trials import QuotaTrials
-from roadstead.workloads.model import Workload
+from roadstead.workloads.model import JOB, Workload
 from roadstead_schemas import AnyObject, kueue
-from roadstead_schemas.batch import Job
+from roadstead_schemas.batch import CustomJob, Job
 
 _MANY_PODS = 512
 
@@ -44,11 +44,9 @@ class View:
         subject, objects = self._parts.commit.subject, self._parts.cluster.objects
         if not isinstance(subject, Workload):
             return [self._parts.pods[subject.key].manifest] if subject else []
-        owner = (
-            objects.get(Job, subject.spec.name)
-            if subject.spec.is_job
-            else objects.get(kueue.Workload, subject.spec.name)
-        )
+        name = subject.spec.name
+        job = objects.get(Job, name) if subject.spec.kind == JOB else objects.get(CustomJob, subject.key)
+        owner = job or objects.get(kueue.Workload, name)
         if subject.spec.sets and owner is not None:
             return [owner]
         return [self._parts.pods[key].manifest for key in subject.waiting]

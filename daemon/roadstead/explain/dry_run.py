@@ -1,6 +1,7 @@
 """What would become of new pods: whether they fit, where, and at whose cost."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -14,7 +15,10 @@ from roadstead.model.defaults import DEFAULTING_KINDS, check_defaults
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
 from roadstead.quota.kueue.owners import PRIORITY_CLASS
+from roadstead.settings.job_kinds import job_kinds
+from roadstead.settings.jobs import JobKind, kind_name
 from roadstead.wire import InvalidFieldError, key_of
+from roadstead.wire.kinds import group_of
 from roadstead.workloads.kinds.declared import QUEUE_NAME
 from roadstead.workloads.kinds.pod_group import GROUP_NAME
 from roadstead.workloads.model import JOB
@@ -26,7 +30,7 @@ from roadstead_schemas.meta import Object
 
 MAX_PODS = 1000
 _CONSULTED = (*DEFAULTING_KINDS, PodGroup)
-_OWNERS = (JOB, "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet")
+_OWNERS = (JOB, "CustomJob", "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet")
 
 
 def dry_run(
@@ -43,7 +47,10 @@ def dry_run(
                 _store(engine, manifest)
             elif type(manifest).__name__ not in ("Pod", *_OWNERS):
                 answer.ignored.append(f"{type(manifest).__name__} {key_of(manifest)}")
-        pods = [_parsed(trials, key, each) for key, each in _with_owners_queues(listed, manifests).items()]
+        kinds = job_kinds(engine.parts.settings.job_kinds)
+        pods = [
+            _parsed(trials, key, each) for key, each in _with_owners_queues(listed, manifests, kinds).items()
+        ]
         for subject in _subjects(trials, pods):
             if answer.pods and not has_time():
                 answer.complete = False
@@ -63,21 +70,26 @@ def _store(engine: Engine, manifest: Object) -> None:
     engine.cluster.on_rollback(partial(objects.put, key, old) if old else partial(objects.drop, kind, key))
 
 
-def _with_owners_queues(pods: dict[str, schemas.Pod], manifests: Iterable[Object]) -> dict[str, schemas.Pod]:
-    """Owners are not stored, so their pods name the queue instead, and those of a Job form a group."""
+def _with_owners_queues(
+    pods: dict[str, schemas.Pod], manifests: Iterable[Object], kinds: Mapping[str, JobKind]
+) -> dict[str, schemas.Pod]:
+    """Owners are not stored, so their pods name the queue instead, and those of a job form a group."""
     pods = dict(pods)
     for owner in manifests:
-        kind, labels = type(owner).__name__, owner.metadata.labels
-        if kind not in _OWNERS or QUEUE_NAME not in labels:
+        kind, labels = getattr(owner, "job_kind", type(owner).__name__), owner.metadata.labels
+        if type(owner).__name__ not in _OWNERS or QUEUE_NAME not in labels:
             continue
-        name, prefix = owner.metadata.name, key_of(owner).rpartition("/")[0] + "/"
-        owned = [key for key, pod in pods.items() if key.startswith(prefix) and _is_owned(pod, kind, name)]
+        name, prefix, row = owner.metadata.name, f"{owner.metadata.namespace or 'default'}/", kinds.get(kind)
+        groups = {
+            key: f"{name}-{pod.metadata.labels.get(row.group_label)}" if row and row.groups else name
+            for key, pod in pods.items()
+            if key.startswith(prefix) and _is_owned(pod, kind, name)
+        }
+        sizes = Counter(groups.values())
         inherited = {label: labels[label] for label in (QUEUE_NAME, PRIORITY_CLASS) if label in labels}
-        group = (
-            {GROUP_NAME: name, "kueue.x-k8s.io/pod-group-total-count": str(len(owned))} if kind == JOB else {}
-        )
-        for key in owned:
+        for key, own in groups.items():
             old = pods[key].metadata
+            group = {GROUP_NAME: own, "kueue.x-k8s.io/pod-group-total-count": str(sizes[own])} if row else {}
             metadata = replace(
                 old, labels=inherited | old.labels, annotations=old.annotations | group, owner_references=()
             )
@@ -87,7 +99,7 @@ def _with_owners_queues(pods: dict[str, schemas.Pod], manifests: Iterable[Object
 
 def _is_owned(pod: schemas.Pod, kind: str, name: str) -> bool:
     return any(
-        (each.kind, each.name) == (kind, name)
+        (kind_name(each.kind, group_of(each.api_version)), each.name) == (kind, name)
         or (
             (kind, each.kind) == ("Deployment", "ReplicaSet")
             and name in (each.name, each.name.rpartition("-")[0])

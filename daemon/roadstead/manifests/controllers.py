@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from roadstead.manifests.located import Located
 from roadstead.model.selectors import parse_node_rule
 from roadstead.model.taints import repels
+from roadstead.settings.job_kinds import BATCH_JOB
 from roadstead.wire import Input, InvalidFieldError, ObjectEvent
 from roadstead.wire.coercion import coerce
 from roadstead.wire.kinds import group_of
@@ -63,7 +64,7 @@ class _ClaimTemplate(Part, frozen=True):
     spec: PersistentVolumeClaimSpec = PersistentVolumeClaimSpec()
 
 
-class _Spec(Part, frozen=True):
+class ControllerSpec(Part, frozen=True):
     template: PodTemplate | None = None
     selector: LabelSelector | None = None
     replicas: _Count = 1
@@ -72,29 +73,32 @@ class _Spec(Part, frozen=True):
     parallelism: _Count = 1
     completions: _Count | None = None
     suspend: bool = False
+    managed_by: str = ""
 
 
-class _Status(Part, frozen=True):
+class ControllerStatus(Part, frozen=True):
     succeeded: _Count = 0
     conditions: tuple[Condition, ...] = ()
 
 
-class _Manifest(Part, frozen=True, kw_only=True):
+class ControllerManifest(Part, frozen=True, kw_only=True):
     kind: str
     api_version: str = ""
     metadata: ObjectMeta
-    spec: _Spec = _Spec()
-    status: _Status = _Status()
+    spec: ControllerSpec = ControllerSpec()
+    status: ControllerStatus = ControllerStatus()
 
 
 class Controller(Struct, frozen=True):
     located: Located
     envelope: dict[str, Any]
-    manifest: _Manifest
+    manifest: ControllerManifest
     # Whether Kueue admits, and so a queued Job is resumed only by a later event.
     external_quota: bool = False
     # Whether its namespace has a LocalQueue called `default`.
     has_default_queue: bool = False
+    # What it makes besides pods.
+    made: tuple[Located, ...] = ()
 
     @property
     def event(self) -> Input:
@@ -104,6 +108,11 @@ class Controller(Struct, frozen=True):
     def identity(self) -> tuple[str, str, str]:
         metadata = self.manifest.metadata
         return metadata.namespace or "default", self.manifest.kind, metadata.name
+
+    @property
+    def owner(self) -> tuple[str, str, str]:
+        """The object that its pods name."""
+        return self.identity
 
     @property
     def is_deleted(self) -> bool:
@@ -121,7 +130,7 @@ class Controller(Struct, frozen=True):
         if self.manifest.kind != "Job":
             return spec.replicas
         outcomes = [c for c in status.conditions if c.type in ("Complete", "Failed") and c.status == "True"]
-        if outcomes or self.is_suspended:
+        if outcomes or self.is_suspended or spec.managed_by not in ("", *BATCH_JOB.controllers):
             return 0
         if spec.completions is None:
             return 0 if status.succeeded else spec.parallelism
@@ -145,26 +154,17 @@ class Controller(Struct, frozen=True):
     def tolerates(self, node: Node) -> bool:
         return not repels(node.spec.taints, _daemon_tolerations(self._template.spec))
 
-    def pod(self, name: str, *, node: str = "", runs: int = 1) -> Pod:
+    def pod(self, name: str, *, node: str = "", slot: int = 0) -> Pod:
         """A pod from the template; for a DaemonSet, the one for this node."""
         kind, metadata, template = self.manifest.kind, self.manifest.metadata, self._template
-        labels = template.metadata.labels
-        if kind == "Job":
-            labels = {"job-name": metadata.name, "batch.kubernetes.io/job-name": metadata.name} | labels
-        elif kind == "StatefulSet":
-            index = name.rpartition("-")[2]
-            labels = labels | {
-                "statefulset.kubernetes.io/pod-name": name,
-                "apps.kubernetes.io/pod-index": index,
-            }
-        owner = self._reference()
+        owner, runs = self._reference(), self.runs_of(slot)
         if kind == "Deployment":
             owner = replace(owner, kind="ReplicaSet", uid=None)
         own = ObjectMeta(
             name=name,
             namespace=metadata.namespace,
             creation_timestamp=metadata.creation_timestamp,
-            labels=labels,
+            labels=self._labels(name, slot),
             annotations=template.metadata.annotations | ({RUNS: str(runs)} if runs > 1 else {}),
             owner_references=(owner,),
         )
@@ -188,13 +188,24 @@ class Controller(Struct, frozen=True):
         metadata = replace(
             self.manifest.metadata, uid=None, resource_version=None, owner_references=(self._reference(),)
         )
-        manifest = replace(self.manifest, kind="ReplicaSet", metadata=metadata, status=_Status())
+        manifest = replace(self.manifest, kind="ReplicaSet", metadata=metadata, status=ControllerStatus())
         return ObjectEvent(self.envelope, msgspec.json.decode(msgspec.json.encode(manifest)), "object")
 
     @property
     def _template(self) -> PodTemplate:
         assert self.manifest.spec.template is not None
         return self.manifest.spec.template
+
+    def _labels(self, pod_name: str, slot: int) -> dict[str, str]:
+        kind, name, labels = self.manifest.kind, self.manifest.metadata.name, self._template.metadata.labels
+        if kind == "Job":
+            return {"job-name": name, "batch.kubernetes.io/job-name": name} | labels
+        if kind == "StatefulSet":
+            return labels | {
+                "statefulset.kubernetes.io/pod-name": pod_name,
+                "apps.kubernetes.io/pod-index": str(slot),
+            }
+        return labels
 
     def _with_claims(self, spec: PodSpec, pod_name: str) -> PodSpec:
         names = [each.metadata.name for each in self.manifest.spec.volume_claim_templates]
@@ -217,7 +228,7 @@ def as_controller(change: ObjectEvent, located: Located) -> Controller | None:
     if kind not in CONTROLLER_KINDS or (api_version and group_of(api_version) != CONTROLLER_KINDS[kind]):
         return None
     try:
-        manifest = msgspec.convert(coerce(change.document, _Manifest), _Manifest)
+        manifest = msgspec.convert(coerce(change.document, ControllerManifest), ControllerManifest)
     except msgspec.ValidationError as error:
         fault = InvalidFieldError.from_validation(error)
         raise located.error(fault.path, fault.cause, subject=change.subject) from None

@@ -8,9 +8,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from roadstead.manifests.controllers import OR_REPLACEMENT, Controller
+from roadstead.manifests.jobs import PodSetController
 from roadstead.manifests.located import Located
 from roadstead.manifests.opening import Warn
 from roadstead.wire import decode_change, key_of
+from roadstead.wire.jobs import JobKinds
 from roadstead_schemas.events import Added, Deleted
 from roadstead_schemas.kueue import LocalQueue, Workload
 from roadstead_schemas.meta import ObjectMeta
@@ -43,7 +45,8 @@ class _Managed:
 
 
 class Expander:
-    def __init__(self, names: Names, warn: Warn, *, external_quota: bool) -> None:
+    def __init__(self, names: Names, warn: Warn, jobs: JobKinds, *, external_quota: bool) -> None:
+        self._naming = {kind.name_label: kind.kind for kind in jobs.by_name.values() if kind.name_label}
         self._external_quota = external_quota
         self._names = names
         self._warn = warn
@@ -85,6 +88,8 @@ class Expander:
             return
         metadata: ObjectMeta = manifest.metadata
         namespace = metadata.namespace or "default"
+        for label in self._naming.keys() & metadata.labels.keys() if type(manifest) is Pod else ():
+            self._owners.add((namespace, self._naming[label], metadata.labels[label]))
         for owner in metadata.owner_references:
             self._owners.add((namespace, owner.kind, owner.name))
             if owner.kind == "ReplicaSet":
@@ -103,8 +108,10 @@ class Expander:
         self._refuse_too_many(items)
         for item in items:
             if isinstance(item, Controller):
-                yield item.located
-                if item.identity not in self._owners:
+                if not isinstance(item, PodSetController):
+                    yield item.located
+                if item.owner not in self._owners:
+                    yield from item.made
                     has_default = f"{item.identity[0]}/default" in self._local_queues
                     yield from self._reconcile(
                         replace(item, external_quota=self._external_quota, has_default_queue=has_default)
@@ -124,7 +131,7 @@ class Expander:
         """Before any pod is made, as a few lines can ask for more than memory holds."""
         counts, total = Counter[_Identity](), 0
         for item in items:
-            if isinstance(item, Controller) and item.identity not in self._owners:
+            if isinstance(item, Controller) and item.owner not in self._owners:
                 count = 0 if item.is_deleted else item.pod_count()
                 total, counts[item.identity] = total + count - counts[item.identity], count
                 if total > _MAX_PODS:
@@ -132,7 +139,7 @@ class Expander:
                     raise item.located.error("spec", cause, subject=" ".join(item.identity[1:]))
 
     def _reconcile(self, controller: Controller) -> Iterator[Located]:
-        namespace, kind, name = identity = controller.identity
+        namespace, kind, _ = identity = controller.identity
         spec = controller.manifest.spec
         managed = self._managed.setdefault(identity, _Managed(controller))
         if controller.is_deleted or spec.template != managed.controller.manifest.spec.template:
@@ -147,7 +154,7 @@ class Expander:
         if controller.is_suspended or (spec.template is None and controller.pod_count()):
             suspended = "`suspend` and external quota" if self._external_quota else "`suspend` and no queue"
             why = "no `spec.template`" if spec.template is None else suspended
-            self._podless.setdefault(why, {})[f"{kind} {namespace}/{name}"] = None
+            self._podless.setdefault(why, {})[f"{kind} {namespace}/{controller.owner[2]}"] = None
         if spec.template is None:
             return
         if kind == "DaemonSet":
@@ -168,7 +175,7 @@ class Expander:
             if slot not in managed.pods:
                 own = f"{name}-{slot}" if kind == "StatefulSet" else self._names.draw(namespace, f"{name}-")
                 yield from self._new_claims(controller, own)
-                yield _add(managed, slot, controller.pod(own, runs=controller.runs_of(slot)))
+                yield _add(managed, slot, controller.pod(own, slot=slot))
 
     def _new_claims(self, controller: Controller, pod_name: str) -> Iterator[Located]:
         """A claim outlives its pod, and one that the input holds is left as it is."""

@@ -28,6 +28,6 @@ class Located(Struct, frozen=True, gc=False):
         """For a fault at this path in the event's object, with or without the leading `object`."""
         path = path.removeprefix("object").lstrip(".")
         if manifest := getattr(self.event, "object", None):
-            subject = f"{type(manifest).__name__} {manifest.metadata.name}"
+            subject = f"{getattr(manifest, 'job_kind', type(manifest).__name__)} {manifest.metadata.name}"
         line = Document(None, self.line, self.text).line_of(f"{self.path}.{path}")
         return ManifestError(self.file, line, ": ".join(filter(None, (subject, path, cause))))

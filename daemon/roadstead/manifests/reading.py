@@ -15,9 +15,11 @@ from typing import Any
 
 from roadstead.manifests.controllers import CONTROLLER_KINDS, Controller, as_controller
 from roadstead.manifests.expansion import Expander, Names
+from roadstead.manifests.jobs import controllers_of
 from roadstead.manifests.json_documents import gather, is_filler, json_documents
 from roadstead.manifests.located import Located, ManifestError
 from roadstead.manifests.opening import STANDARD_INPUT, Lines, Warn, joined, name_of, open_lines
+from roadstead.settings import Settings
 from roadstead.wire import (
     KINDS,
     ObjectEvent,
@@ -27,6 +29,7 @@ from roadstead.wire import (
     decode_exact,
     unpack,
 )
+from roadstead.wire.jobs import JobKinds
 from roadstead.wire.times import unix_ms
 from roadstead.wire.yaml_documents import Document, yaml_documents
 
@@ -37,11 +40,12 @@ _READABLE_NAME = re.compile(r"\.(jsonl?|ndjson|ya?ml)(\.gz)?$", re.IGNORECASE)
 _JSON_START = re.compile(r'[\s\[\x1e]*(\{\s*("|\}|$)|\]|$)')
 # How many lines, and how many letters, may pass before the form is decided.
 _MAX_OPENING = 1000
+_DEFAULTS = Settings()
 _CONTROLLER_TYPES = frozenset(KINDS[kind] for kind in CONTROLLER_KINDS if kind in KINDS)
 
 
 def read_events(
-    paths: Iterable[Path | str], warn: Warn, *, controllers: bool = True, external_quota: bool = False
+    paths: Iterable[Path | str], warn: Warn, *, controllers: bool = True, settings: Settings = _DEFAULTS
 ) -> Iterator[Located]:
     """The events of these files, or of the JSON and YAML files under these folders. `-` is standard input.
 
@@ -49,7 +53,7 @@ def read_events(
     or the like is followed by its pods; on meeting one, the rest of the input is read ahead to see whether
     it holds them already.
     """
-    return Reader(warn, controllers=controllers, external_quota=external_quota).read_files(paths)
+    return Reader(warn, controllers=controllers, settings=settings).read_files(paths)
 
 
 def _files_at(path: Path | str) -> Sequence[Path | str]:
@@ -110,11 +114,12 @@ def _if_misspelt(kind: str) -> str:
 class Reader:
     """Remembers the names that it has drawn and the pods that it has made, from one call to the next."""
 
-    def __init__(self, warn: Warn, *, controllers: bool = True, external_quota: bool = False) -> None:
+    def __init__(self, warn: Warn, *, controllers: bool = True, settings: Settings = _DEFAULTS) -> None:
         self._warn = warn
         self._controllers = controllers
         self._names = Names()
-        self._expander = Expander(self._names, warn, external_quota=external_quota)
+        self._jobs = JobKinds(settings.job_kinds)
+        self._expander = Expander(self._names, warn, self._jobs, external_quota=settings.quota.is_external)
         self._skipped = Counter[str]()
 
     def read_files(self, paths: Iterable[Path | str]) -> Iterator[Located]:
@@ -163,7 +168,11 @@ class Reader:
         value, line, text = document
         for root, part in unpack(value):
             change: ObjectEvent | None = None
-            event = decode_change(change := self._named(part)) if isinstance(part, ObjectEvent) else part
+            event = (
+                decode_change(change := self._named(part), self._jobs)
+                if isinstance(part, ObjectEvent)
+                else part
+            )
             if isinstance(event, Unreadable):
                 cause = ": ".join(filter(None, (change.subject if change else "", event.path, event.cause)))
                 raise ManifestError(file, document.line_of(f"{root}.{event.path}"), cause)
@@ -174,6 +183,8 @@ class Reader:
             if change and isinstance(event, Skipped):
                 self._skipped[event.kind] += 1
             yield located
+            if change and self._controllers:
+                yield from controllers_of(change, located, self._jobs)
 
     def _named(self, change: ObjectEvent) -> ObjectEvent:
         metadata = change.document.get("metadata")

@@ -73,8 +73,8 @@ class Owners(Protocol):
 
     def gang_of(self, pod: Pod) -> Gang | None: ...
 
-    def job_of(self, pod: Pod) -> str | None:
-        """The Job that is to be suspended when this pod is evicted."""
+    def job_of(self, pod: Pod) -> tuple[str, str] | None:
+        """The kind and name of the job that is to be suspended when this pod is evicted."""
 
     def waits(self, name: str) -> bool:
         """Whether a workload of this name has yet to start."""
@@ -149,8 +149,8 @@ class EvictionLedger(Controller):
         """Issue an Evict for a placed pod, unless it is already on its way out. Never inside a plan."""
         if self.state(pod) in (EvictionState.LEAVING, EvictionState.STUCK):
             return False
-        job = None if reason == MOVED else self.owners.job_of(pod)
-        about = {"pod": pod.key, "uid": pod.uid, "node": pod.node_name, "job": job}
+        kind, job = (reason != MOVED and self.owners.job_of(pod)) or ("Job", None)
+        about = {"pod": pod.key, "uid": pod.uid, "node": pod.node_name, "job": job, "job_kind": kind}
         self.adopt(
             self._outbox.issue(Evict, reason=reason, beneficiary=beneficiary, message=message, **about)
         )

@@ -43,7 +43,8 @@ class Planner:
         """The least that it can start with comes last, after all that it could use."""
         wanted, spec = workload.wanted, workload.spec
         if spec.sets and not workload.assignments:
-            return [Ask(workload, _declared_sets(workload), wanted)]
+            sizes = dict.fromkeys(zip(*((each.size, each.least) for each in spec.sets), strict=True))
+            return [self.ask_for(workload, each) for each in sizes]
         waiting = _needed_first(list(workload.waiting.values()), spec.set_sizes)
         if workload.replacements and workload.is_whole:
             waiting.sort(key=lambda member: member.pod.key not in workload.replacements)
@@ -51,6 +52,17 @@ class Planner:
         if spec.most is None and len(waiting) > wanted and not (workload.assignments or workload.reserved):
             return [Ask(workload, _by_pod_set(waiting), len(waiting)), least]
         return [least]
+
+    def ask_for(self, workload: Workload, sizes: Sequence[int]) -> Ask:
+        """So many of each declared pod set: the pods that exist, and placeholders for the rest."""
+        present, sets = _by_pod_set(list(workload.waiting.values())), {}
+        for pod_set, size in zip(workload.spec.sets, sizes, strict=True):
+            if size:
+                pods = present.get(pod_set.name, [])[:size]
+                sets[pod_set.name] = pods + [
+                    workload.placeholder(pod_set, n) for n in range(size - len(pods))
+                ]
+        return Ask(workload, sets, sum(sizes))
 
     @contextmanager
     def trial(self, workload: Workload) -> Iterator[None]:
@@ -226,18 +238,6 @@ class Planner:
     def _is_queued(self, pod: Pod) -> bool:
         workload = self.workloads.of_pod.get(pod.key)
         return workload is not None and bool(workload.policy)
-
-
-def _declared_sets(workload: Workload) -> dict[str, list[Pod]]:
-    """The pods that exist, and placeholders for the rest."""
-    present, sets = _by_pod_set(list(workload.waiting.values())), {}
-    for pod_set in workload.spec.sets:
-        if pod_set.size:
-            pods = present.get(pod_set.name, [])[: pod_set.size]
-            sets[pod_set.name] = pods + [
-                workload.placeholder(pod_set, n) for n in range(pod_set.size - len(pods))
-            ]
-    return sets
 
 
 def _needed_first(members: list[Member], set_sizes: Mapping[str, int]) -> list[Member]:

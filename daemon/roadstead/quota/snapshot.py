@@ -19,6 +19,7 @@ from roadstead.workloads.model import Member, PodAssignment, Workload
 from roadstead.workloads.status import (
     Admission,
     Evicting,
+    Padding,
     Precedence,
     Reported,
     Revocation,
@@ -32,6 +33,7 @@ from roadstead.workloads.status import (
     WorkloadStatus,
 )
 from roadstead.workloads.store import WorkloadStore
+from roadstead_schemas.pods import Toleration
 
 # Flavor, resource and amount.
 _Usage = list[tuple[str, str, int]]
@@ -79,11 +81,14 @@ class _Status(Struct, frozen=True, omit_defaults=True):
     since_ms: int = 0
     turn: int = 0
     succeeded: dict[str, int] = {}
-    padding: tuple[tuple[str, int], ...] = ()
+    paddings: dict[str, tuple[tuple[tuple[str, int], ...], tuple[Toleration, ...]]] = {}
+    counts: dict[str, int] = {}
+    ran_ms: int = 0
     reported: tuple[str, str, tuple[str, ...]] | None = None
     reported_surplus: tuple[str, ...] = ()
     revocation: tuple[int, str] | None = None
     owes_admit: bool = False
+    is_held: bool = False
     took_grant: bool = False
     placeholders_expired: bool = False
     precedence: tuple[int, int] | None = None
@@ -237,6 +242,7 @@ def _status(saved: _Status) -> WorkloadStatus:
         ("precedence", Precedence),
     ):
         fields[name] = fields[name] and kind(*fields[name])
+    fields["paddings"] = {name: Padding(*padding) for name, padding in saved.paddings.items()}
     fields["ref"] = WorkloadRef(**asdict(saved.ref))
     return WorkloadStatus(state=state, **fields)
 

@@ -170,7 +170,7 @@ class Causes(Observer):
                 victim.is_replaced = life.is_replaced = True
                 self._stop_clock(life)
                 # A Job's pod starts its work again, where a service's only carries on.
-                if pod.controller and pod.controller.kind == "Job":
+                if pod.controller and pod.controller.kind.endswith(("Job", "JobSet")):
                     life.ran_ms = 0
                 return life
         return None

@@ -22,7 +22,7 @@ from roadstead_schemas import Decision, Event
 from roadstead_schemas.decisions import Bind, Deallocate, Evict
 from roadstead_schemas.events import Added, Deleted, Modified
 from roadstead_schemas.meta import Condition, ObjectMeta
-from roadstead_schemas.pods import Pod, PodStatus
+from roadstead_schemas.pods import Pod, PodStatus, Toleration
 
 RUN_SECONDS = "roadstead/run-seconds"
 DEVICES = "roadstead/devices"
@@ -46,6 +46,8 @@ class SimulatedPod:
     # The first pod in its line of replacements, and how many have come since.
     ancestor: str = ""
     generation: int = 0
+    # The tolerations that its Bind gave it, which a replacement lacks.
+    added: tuple[Toleration, ...] = ()
 
 
 class SimulatedCluster:
@@ -153,7 +155,9 @@ class SimulatedCluster:
         if bind.devices is not None:
             annotations = manifest.metadata.annotations | {DEVICES: ",".join(map(str, bind.devices))}
             manifest = replace(manifest, metadata=replace(manifest.metadata, annotations=annotations))
-        spec = replace(manifest.spec, node_name=pod.node)
+        added = tuple(each for each in bind.tolerations if each not in manifest.spec.tolerations)
+        pod.added += added
+        spec = replace(manifest.spec, node_name=pod.node, tolerations=manifest.spec.tolerations + added)
         pod.manifest = replace(
             manifest, spec=spec, status=_with_claims_of(manifest.status, _running_since(pod.started_ms))
         )
@@ -213,7 +217,9 @@ class SimulatedCluster:
             deletion_timestamp=None,
             annotations=old.annotations | ({RUNS: str(runs)} if RUNS in old.annotations else {}),
         )
-        copy = as_pending(replace(pod.manifest, metadata=metadata, status=PodStatus()))
+        own = tuple(each for each in pod.manifest.spec.tolerations if each not in pod.added)
+        spec = replace(pod.manifest.spec, tolerations=own)
+        copy = as_pending(replace(pod.manifest, metadata=metadata, spec=spec, status=PodStatus()))
         if copy.spec.resource_claims:
             copy = self.claims.with_claims(copy, copy, pod.source)
         self._replacements[f"{old.namespace or 'default'}/{ancestor}"] = key

@@ -9,6 +9,7 @@ from roadstead.bus.limits import MAX_MESSAGE_BYTES
 from roadstead.engine import Engine
 from roadstead.service.state import origin_of
 from roadstead.wire import KINDS, Input, Unreadable, decode_body, key_of
+from roadstead.wire.jobs import DEFAULT_JOB_KINDS, JobKinds
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import Object
 from roadstead_schemas.migration import NodeMetrics, PodMetrics
@@ -37,23 +38,23 @@ class _List(msgspec.Struct):
 _outline = msgspec.json.Decoder(list[msgspec.Raw] | _List)
 
 
-def decode_within_limits(body: bytes) -> Lines:
+def decode_within_limits(body: bytes, jobs: JobKinds = DEFAULT_JOB_KINDS) -> Lines:
     if len(body) > MAX_MESSAGE_BYTES:
         return [(1, Unreadable("", f"the message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"))]
     # No event is shorter than a character and a separator.
     if len(body) > 2 * MAX_EVENTS_PER_MESSAGE and _count_events(body) > MAX_EVENTS_PER_MESSAGE:
         return [(1, Unreadable("", f"the message is over the limit of {MAX_EVENTS_PER_MESSAGE:,} events"))]
     try:
-        return decode_body(body)
+        return decode_body(body, jobs)
     except Exception:
         # The message would be delivered again and again, so a bug in decoding must not escape.
         lines = enumerate(body.split(b"\n"), 1)
-        return [(number, event) for number, line in lines for event in _decode_or_set_aside(line)]
+        return [(number, event) for number, line in lines for event in _decode_or_set_aside(line, jobs)]
 
 
-def _decode_or_set_aside(line: bytes) -> list[Input]:
+def _decode_or_set_aside(line: bytes, jobs: JobKinds) -> list[Input]:
     try:
-        return [event for _, event in decode_body(line)]
+        return [event for _, event in decode_body(line, jobs)]
     except Exception as error:
         return [Unreadable("", f"set aside, because it trips a bug in the decoder: {origin_of(error)}")]
 

@@ -34,6 +34,7 @@ from roadstead.service.messages import decisions_message, report_message
 from roadstead.service.meters import Meters
 from roadstead.service.reporter import Reporter
 from roadstead.service.state import State
+from roadstead.wire.jobs import JobKinds
 from roadstead.wire.positions import Position, Progress, Reconnected, from_header, to_header
 
 MAX_CYCLES_IN_FLIGHT = 16
@@ -91,6 +92,7 @@ class Loop:
         self._input_ended = False
         self._draining = False
         self._intake_scope = anyio.CancelScope()
+        self._jobs = JobKinds(state.settings.job_kinds)
         self._reads_usage = state.settings.migration.strategies.low_node_load is not None
         self._published_at = -math.inf
         self._owes_heartbeat = False
@@ -162,7 +164,7 @@ class Loop:
             self._meters.duplicates += 1
         else:
             events = refuse_surplus(
-                decode_within_limits(delivery.body), self._engine, self._surroundings.limits
+                decode_within_limits(delivery.body, self._jobs), self._engine, self._surroundings.limits
             )
             if delivery.first_line > 1:
                 events = [(line + delivery.first_line - 1, event) for line, event in events]

@@ -11,6 +11,7 @@ from roadstead.settings import Settings
 from roadstead.wire import Input, Skipped, Unreadable, key_of
 from roadstead.wire.positions import Notice
 from roadstead_schemas import AnyObject, Rejected
+from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import ObjectMeta
 from roadstead_schemas.pods import Pod, PodSpec, PodStatus
@@ -32,6 +33,8 @@ def _identity_of(manifest: AnyObject) -> AnyObject:
     if isinstance(manifest, Pod):
         spec = PodSpec(node_name=manifest.spec.node_name, scheduler_name=manifest.spec.scheduler_name)
         return Pod(metadata=metadata, spec=spec, status=PodStatus(phase=manifest.status.phase))
+    if isinstance(manifest, CustomJob):
+        return CustomJob(metadata=metadata, job_kind=manifest.job_kind)
     return type(manifest)(api_version=manifest.api_version, metadata=metadata)
 
 

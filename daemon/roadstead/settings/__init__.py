@@ -7,6 +7,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from roadstead.settings.base import Seconds, Section
+from roadstead.settings.jobs import JobKind
 from roadstead.settings.migration import MigrationSettings
 from roadstead.settings.preemption import PreemptionSettings
 from roadstead.settings.quota import QuotaSettings
@@ -65,6 +66,7 @@ class Settings(Section, frozen=True, kw_only=True):
     queue: QueueSettings = QueueSettings()
     preemption: PreemptionSettings = PreemptionSettings()
     quota: QuotaSettings = QuotaSettings()
+    job_kinds: tuple[JobKind, ...] = ()
     yunikorn: YuniKornSettings = YuniKornSettings()
     migration: MigrationSettings = MigrationSettings()
     extenders: tuple[ExtenderSettings, ...] = ()

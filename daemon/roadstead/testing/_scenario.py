@@ -54,7 +54,7 @@ class Scenario:
         if unknown := withheld - _ACTIONS.keys():
             raise ValueError(f"manual takes Bind and Evict, not {min(unknown)!r}")
         self._simulation = Simulation(self._settings, withheld=tuple(_ACTIONS[name] for name in withheld))
-        self._reader = Reader(_warn, external_quota=self._settings.quota.is_external)
+        self._reader = Reader(_warn, settings=self._settings)
         self._log = _Log()
         self._simulation.observers.append(self._log)
 

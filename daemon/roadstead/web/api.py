@@ -18,6 +18,7 @@ from roadstead.web.access import as_json, refusal
 from roadstead.web.pacing import BusyError, Pacer
 from roadstead.wire import InvalidFieldError, Unreadable, decode_body
 from roadstead.wire.errors import quoted
+from roadstead.wire.jobs import JobKinds
 from roadstead.wire.text import encodable
 from roadstead.wire.times import time_at
 from roadstead_schemas.events import Added, Modified
@@ -55,7 +56,7 @@ class Api:
         if route not in ("explain", "dry-run"):
             return self._page(route, query)
         if route == "dry-run":
-            return dry_run(state.engine, _manifests_in(body), has_time)
+            return dry_run(state.engine, _manifests_in(body, JobKinds(state.settings.job_kinds)), has_time)
         if "/" not in (name := query.get("pod", "")):
             raise InvalidFieldError("pod", f"{quoted(name)} is not NAMESPACE/NAME")
         return explain_pod(state.engine, state.history, name, node=query.get("node", ""), has_time=has_time)
@@ -122,9 +123,9 @@ def _number(
     return int(text)
 
 
-def _manifests_in(body: bytes) -> list[Object]:
+def _manifests_in(body: bytes, jobs: JobKinds) -> list[Object]:
     manifests: list[Object] = []
-    for line, event in decode_body(body):
+    for line, event in decode_body(body, jobs):
         if isinstance(event, Unreadable):
             raise InvalidFieldError(f"line {line}", ": ".join(filter(None, (event.path, event.cause))))
         if isinstance(event, Added | Modified):

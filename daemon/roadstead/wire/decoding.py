@@ -11,11 +11,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from roadstead.settings.jobs import JobKind
 from roadstead.wire.coercion import coerce
 from roadstead.wire.errors import InvalidFieldError, quoted
+from roadstead.wire.jobs import DEFAULT_JOB_KINDS, JobKinds
 from roadstead.wire.kinds import KINDS, is_ours, is_private
 from roadstead.wire.text import as_utf8
 from roadstead_schemas import AnyObject, Event
+from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.events import Added, Deleted, Modified, Refused, Relist, Synced
 from roadstead_schemas.meta import Object, Part
 from roadstead_schemas.pods import Pod
@@ -74,7 +77,7 @@ _decode_object = msgspec.json.Decoder(AnyObject).decode
 parse_json = msgspec.json.Decoder(float_hook=str).decode
 
 
-def decode_body(body: bytes) -> list[tuple[int, Input]]:
+def decode_body(body: bytes, jobs: JobKinds = DEFAULT_JOB_KINDS) -> list[tuple[int, Input]]:
     """The events of a message, which is one JSON value or JSON Lines, each with its line number."""
     text = as_utf8(body)
     decoded: list[tuple[int, Input]] = []
@@ -84,18 +87,18 @@ def decode_body(body: bytes) -> list[tuple[int, Input]]:
             decoded.append((number, event))
         elif not line or line.isspace():
             continue
-        elif may_be_one_value and (whole := _decode_whole(text)) is not None:
+        elif may_be_one_value and (whole := _decode_whole(text, jobs)) is not None:
             return [(number, each) for each in whole]
         else:
-            decoded += [(number, each) for each in _decode_loosely(line)]
+            decoded += [(number, each) for each in _decode_loosely(line, jobs)]
         may_be_one_value = False
     return decoded
 
 
-def decode_line(text: bytes) -> list[Input]:
+def decode_line(text: bytes, jobs: JobKinds = DEFAULT_JOB_KINDS) -> list[Input]:
     """The events in one JSON value."""
     event = decode_exact(text)
-    return [event] if event else _decode_loosely(text)
+    return [event] if event else _decode_loosely(text, jobs)
 
 
 def decode_exact(text: bytes) -> Event | None:
@@ -117,9 +120,9 @@ def decode_exact(text: bytes) -> Event | None:
     return event if name and is_ours(kind, manifest.api_version) and not is_private(kind, name) else None
 
 
-def decode_value(value: Any) -> list[Input]:
+def decode_value(value: Any, jobs: JobKinds = DEFAULT_JOB_KINDS) -> list[Input]:
     """The events in a parsed document: an event, a bare object, a `List`, or an array of those."""
-    return [decode_change(part) if isinstance(part, ObjectEvent) else part for _, part in unpack(value)]
+    return [decode_change(part, jobs) if isinstance(part, ObjectEvent) else part for _, part in unpack(value)]
 
 
 def unpack(value: Any) -> Iterator[tuple[str, ObjectEvent | Input]]:
@@ -130,8 +133,10 @@ def unpack(value: Any) -> Iterator[tuple[str, ObjectEvent | Input]]:
         yield from (("", part) for part in _parts_of(value))
 
 
-def decode_change(change: ObjectEvent) -> Input:
+def decode_change(change: ObjectEvent, jobs: JobKinds = DEFAULT_JOB_KINDS) -> Input:
     envelope, document, path = change
+    if job_kind := jobs.find(document["kind"], str(document.get("apiVersion") or "")):
+        return _decode_job(change, job_kind, jobs)
     kind = KINDS.get(document["kind"])
     name = metadata.get("name") if isinstance(metadata := document.get("metadata"), dict) else None
     if kind is None or not is_ours(kind, str(document.get("apiVersion") or "")) or is_private(kind, name):
@@ -151,15 +156,32 @@ def decode_change(change: ObjectEvent) -> Input:
         return Unreadable(place, error.cause, remains, envelope | {"object": manifest})
 
 
-def _decode_whole(text: bytes) -> list[Input] | None:
+def _decode_job(change: ObjectEvent, kind: JobKind, jobs: JobKinds) -> Input:
+    try:
+        return decode_change(change._replace(document=_plain(jobs.read(kind, change.document))))
+    except InvalidFieldError as error:
+        # Its labels are kept, so that its pods do not pass their queue.
+        bare = {"kind": CustomJob.__name__, "jobKind": kind.name, "problem": str(error)}
+        event = decode_change(change._replace(document=bare | {"metadata": change.document.get("metadata")}))
+        if not isinstance(event, Added | Modified):
+            return event
+        remains = Added(object=event.object, at=event.at, source=event.source)
+        return Unreadable(f"{change.path}.{error.path}".lstrip("."), error.cause, remains, _plain(event))
+
+
+def _plain(value: Struct) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def _decode_whole(text: bytes, jobs: JobKinds) -> list[Input] | None:
     try:
         value = parse_json(text)
     except _NOT_JSON:
         return None
-    return decode_value(value)
+    return decode_value(value, jobs)
 
 
-def _decode_loosely(text: bytes) -> list[Input]:
+def _decode_loosely(text: bytes, jobs: JobKinds) -> list[Input]:
     try:
         value = parse_json(text)
     except RecursionError:
@@ -168,7 +190,7 @@ def _decode_loosely(text: bytes) -> list[Input]:
         return [Unreadable("", "not JSON: the text is not UTF-8")]
     except msgspec.DecodeError as error:
         return [Unreadable("", f"not JSON: {str(error).removeprefix('JSON is malformed: ')}")]
-    return decode_value(value)
+    return decode_value(value, jobs)
 
 
 def _parts_of(value: Any) -> Iterator[ObjectEvent | Input]:
@@ -239,8 +261,7 @@ def _remains(
 ) -> Added | Deleted | None:
     """Which object a bad event was about and, for a pod, where it runs. A deletion needs no more."""
     bare = {"kind": manifest["kind"], "metadata": coerce(manifest.get("metadata"), _Identity)}
-    if isinstance(manifest.get("apiVersion"), str):
-        bare["apiVersion"] = manifest["apiVersion"]
+    bare |= {key: manifest[key] for key in ("apiVersion", "jobKind") if isinstance(manifest.get(key), str)}
     if kind is Pod:
         for part, field in (("spec", "nodeName"), ("spec", "schedulerName"), ("status", "phase")):
             if isinstance(manifest.get(part), dict) and isinstance(manifest[part].get(field), str):

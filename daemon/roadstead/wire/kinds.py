@@ -3,6 +3,7 @@
 from typing import get_args
 
 from roadstead_schemas import AnyObject
+from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP, ConfigMap
 from roadstead_schemas.meta import Object
 
@@ -29,9 +30,9 @@ def is_private(kind: type[Object], name: object) -> bool:
 
 
 def key_of(manifest: Object) -> str:
-    """`namespace/name` or `name`; with the API group in front where several groups share the kind."""
+    """`namespace/name` or `name`; in front, a CustomJob's kind, or the API group if a kind has several."""
     metadata = manifest.metadata
     key = f"{metadata.namespace or 'default'}/{metadata.name}" if manifest.namespaced else metadata.name
     if len(manifest.api_groups) > 1:
         return f"{group_of(manifest.api_version) or manifest.api_groups[0]}:{key}"
-    return key
+    return f"{manifest.job_kind}:{key}" if type(manifest) is CustomJob else key

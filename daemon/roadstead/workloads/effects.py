@@ -41,6 +41,8 @@ class Effects:
             self._assignments.take(workload, key)
         named = list(self._pods_in(workload, admit))
         if named:
+            if admit.counts:
+                self._store.resize(workload, admit.counts)
             if not workload.assignments:
                 precedence = self._store.precedence_of(workload) if workload.reserved else None
                 self._lifecycle.set_precedence(workload, precedence)

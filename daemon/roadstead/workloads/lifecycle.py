@@ -16,6 +16,7 @@ Pods that are found running enter at Running. The states without assignments fol
 members, so `sync` works them out after every change.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -28,7 +29,7 @@ from roadstead.settings.quota import PodsReadySettings
 from roadstead.wire.times import unix_ms
 from roadstead.workloads.denials import Cause, Denial, Short
 from roadstead.workloads.model import Member, Workload, WorkloadSpec
-from roadstead.workloads.padding import padding_of
+from roadstead.workloads.padding import paddings_of
 from roadstead.workloads.status import (
     Admission,
     Evicting,
@@ -48,7 +49,10 @@ from roadstead_schemas.decisions import Admit, Inadmissible
 # The reasons for taking an admission back, besides the policies' own.
 ROLLED_BACK, NOT_READY, GIVEN_UP = "GangIncomplete", "PodsReadyTimeout", "RequeuingLimitExceeded"
 DEACTIVATED, ABANDONED = "Deactivated", "Abandoned"
+HELD, OUT_OF_TIME = "Held", "MaximumExecutionTimeExceeded"
 
+_REPLACED = "Replaced"
+_DEACTIVATING = (Cause.Deactivated, Cause.RequeuingLimit, Cause.Abandoned, Cause.Held, Cause.OutOfTime)
 _MAX_PAUSE_SECONDS = 60
 _LONG_AGO_MS = -(2**53)
 
@@ -105,7 +109,7 @@ class Lifecycle:
         _set(workload, succeeded={})
 
     def learn_size(self, workload: Workload) -> None:
-        _set(workload, padding=padding_of(workload))
+        _set(workload, paddings={**workload.status.paddings, **dict(paddings_of(workload))})
 
     def take_grant(self, workload: Workload) -> None:
         _set(workload, took_grant=True)
@@ -120,12 +124,19 @@ class Lifecycle:
             _set(workload, queued_ms=spec.created_ms)
         if spec.priority not in (None, status.priority):
             _set(workload, priority=spec.priority)
-        if (owes_admit := _owes_admit(workload, old)) != status.owes_admit:
+        if _was_suspended_by_hand(workload, old):
+            _set(workload, is_held=True)
+            self.mark_evicted(workload, HELD, Step.REVOKE)
+        elif status.is_held and not spec.suspended:
+            _set(workload, is_held=False, revocation=None)
+        if (owes_admit := _owes_admit(workload, old)) != workload.status.owes_admit:
             _set(workload, owes_admit=owes_admit)
         if old.drain == DEACTIVATED and not spec.drain:
             _set(
                 workload,
                 timeouts=0,
+                ran_ms=0,
+                is_held=False,
                 revocation=None if _has_given_up(workload) else workload.status.revocation,
             )
         if spec.requeue_at_ms != old.requeue_at_ms:
@@ -133,6 +144,9 @@ class Lifecycle:
             _set(workload, requeue=Deadline(self._clock.now_ms + ahead_ms) if ahead_ms > 0 else None)
 
     # Admission
+
+    def set_counts(self, workload: Workload, counts: Mapping[str, int]) -> None:
+        _set(workload, counts=counts)
 
     def admit(self, workload: Workload, admit: Admit) -> None:
         """Just before it gets the assignments."""
@@ -156,12 +170,12 @@ class Lifecycle:
 
     def end_admission(self, workload: Workload) -> None:
         """Its last assignment has gone."""
-        _set(
-            workload,
-            state=Unadmitted.PENDING,
-            precedence=None,
-            owes_admit=workload.status.owes_admit and workload.spec.is_part,
-        )
+        status, state = workload.status, workload.status.state
+        is_anothers = isinstance(state, Evicting) and state.reason == _REPLACED
+        if workload.spec.max_run_ms is not None and not (isinstance(state, Unadmitted) or is_anothers):
+            _set(workload, ran_ms=status.ran_ms + max(self._clock.wall_ms - state.admission.at_ms, 0))
+        owes_admit = status.owes_admit and workload.spec.is_part
+        _set(workload, state=Unadmitted.PENDING, precedence=None, owes_admit=owes_admit)
 
     def admit_repeated(self, workload: Workload) -> None:
         _set(workload, owes_admit=False)
@@ -290,10 +304,11 @@ class Lifecycle:
 
     def _begin_anew(self, workload: Workload) -> None:
         """The object has been made again under its old name. The old one's pods keep their assignments."""
-        counts = dict.fromkeys(("timeouts", "false_starts", "preemptions"), 0)
-        _set(workload, succeeded={}, padding=(), reported=None, requeue=None, revocation=None, **counts)
+        counts = dict.fromkeys(("timeouts", "false_starts", "preemptions", "ran_ms"), 0)
+        _set(workload, succeeded={}, paddings={}, is_held=False, **counts)
+        _set(workload, reported=None, requeue=None, revocation=None)
         if workload.spec.is_job:
-            self.mark_evicted(workload, "Replaced", Step.AWAIT_PODS)
+            self.mark_evicted(workload, _REPLACED, Step.AWAIT_PODS)
 
 
 def obstacle_of(workload: Workload) -> Denial | None:
@@ -303,6 +318,10 @@ def obstacle_of(workload: Workload) -> Denial | None:
         return spec.obstacle
     if _has_given_up(workload):
         return Denial(Cause.Abandoned if _is_abandoned(workload) else Cause.RequeuingLimit)
+    if workload.status.is_held:
+        return Denial(Cause.Held)
+    if spec.max_run_ms is not None and workload.status.ran_ms >= spec.max_run_ms:
+        return Denial(Cause.OutOfTime, detail=str(spec.max_run_ms // 1000))
     if workload.is_early:
         return Denial(Cause.AwaitsComposite, (spec.after.partition(":")[2],))
     if not spec.sets and (lacking := workload.wanted - len(workload.waiting)) > 0:
@@ -345,8 +364,7 @@ def _is_abandoned(workload: Workload) -> bool:
 
 def _unadmitted_state(workload: Workload, obstacle: Denial | None) -> Unadmitted:
     if obstacle is not None:
-        is_inactive = obstacle.cause in (Cause.Deactivated, Cause.RequeuingLimit, Cause.Abandoned)
-        return Unadmitted.INACTIVE if is_inactive else Unadmitted.BLOCKED
+        return Unadmitted.INACTIVE if obstacle.cause in _DEACTIVATING else Unadmitted.BLOCKED
     if not workload.wanted:
         return Unadmitted.BLOCKED if workload.spec.size else Unadmitted.FINISHED
     if workload.reserved:
@@ -354,13 +372,20 @@ def _unadmitted_state(workload: Workload, obstacle: Denial | None) -> Unadmitted
     return Unadmitted.PENDING if workload.status.requeue is None else Unadmitted.BACKOFF
 
 
+def _was_suspended_by_hand(workload: Workload, old: WorkloadSpec) -> bool:
+    """Not by us, since it runs, and not by a Kueue that has come back."""
+    spec = workload.spec
+    is_kueues = spec.was_evicted or (spec.notice is not None and spec.notice.cause is Cause.AdmissionHeld)
+    runs = isinstance(workload.status.state, Running)
+    return bool(runs and spec.suspended and old.suspended is False and spec.declared and not is_kueues)
+
+
 def _owes_admit(workload: Workload, old: WorkloadSpec) -> bool:
     spec, owed = workload.spec, workload.status.owes_admit
     if spec.is_part:
-        return (
-            owed if old.is_part and (old.suspended, old.uid) == (spec.suspended, spec.uid) else spec.suspended
-        )
-    was_suspended = bool(old.kind) and spec.suspended and not old.suspended
+        is_unchanged = old.is_part and (old.suspended, old.uid) == (spec.suspended, spec.uid)
+        return owed if is_unchanged else bool(spec.suspended)
+    was_suspended = bool(old.kind and spec.suspended and not old.suspended)
     return not old.is_part and (
         owed or (was_suspended and workload.admit_seq > 0 and not workload.is_evicting)
     )

@@ -39,6 +39,16 @@ class PodSet(NamedTuple):
     name: str
     template: Pod
     size: int
+    # The fewest pods that it can be admitted with, if that may be less than its size.
+    min_size: int | None = None
+    # As in Kueue: the labels of a pod's rank and of its subgroup's, and the number of subgroups.
+    pod_index_label: str = ""
+    sub_group_index_label: str = ""
+    sub_group_count: int = 0
+
+    @property
+    def least(self) -> int:
+        return self.size if self.min_size is None else min(self.min_size, self.size)
 
 
 class WorkloadSpec(Struct, kw_only=True):
@@ -73,8 +83,11 @@ class WorkloadSpec(Struct, kw_only=True):
     sets: tuple[PodSet, ...] = ()
     # Whether an object keeps it in being while it has no pods.
     declared: bool = False
-    # A Job that makes no pods until it is told to.
-    suspended: bool = False
+    # Whether a job of any kind states it, and whether that may make some pods only once others run.
+    is_job: bool = False
+    is_staged: bool = True
+    # A job that is suspended makes no pods until it is told to. None if it cannot be suspended.
+    suspended: bool | None = None
     # A Job whose pods queue as members of a larger group, so that it only has to be told to make them.
     is_part: bool = False
     # The flavors of each pod set, if it was admitted before we came, and whether it was then evicted.
@@ -87,6 +100,8 @@ class WorkloadSpec(Struct, kw_only=True):
     # Unix time before which it is not tried.
     requeue_at_ms: int | None = None
     timeout_ms: int | None = None
+    # How long it may be admitted for, over all its admissions.
+    max_run_ms: int | None = None
     # Whether the assignments that no pod has come for are given up at the timeout.
     placeholders_expire: bool = False
     # Whether an unfilled assignment is kept while a pod that is too large for it queues, and then traded in.
@@ -109,8 +124,8 @@ class WorkloadSpec(Struct, kw_only=True):
         return not self.closed_gates
 
     @property
-    def is_job(self) -> bool:
-        return self.kind == JOB
+    def is_suspendable(self) -> bool:
+        return self.declared and self.suspended is not None
 
 
 class PodAssignment(Struct, frozen=True, gc=False):
@@ -281,9 +296,12 @@ class Workloads:
         workload = self.of_pod.get(pod.key)
         return None if workload is None or workload.is_lone else workload
 
-    def job_of(self, pod: Pod) -> str | None:
+    def job_of(self, pod: Pod) -> tuple[str, str] | None:
         workload = self.of_pod.get(pod.key)
-        return workload.spec.name if workload and workload.spec.is_job and workload.spec.declared else None
+        if workload is None or not (spec := workload.spec).is_suspendable:
+            return None
+        goes_on = spec.most is None and len(workload.assignments) > spec.size and not workload.is_evicting
+        return None if goes_on else (spec.kind, spec.name)
 
     def named(self, name: str) -> Workload | None:
         """Of several, one that has yet to start."""

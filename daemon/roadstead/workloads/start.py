@@ -26,7 +26,7 @@ def start_of(workload: Workload, placed: Container[str]) -> Start | None:
     spec, sets = workload.spec, {key: one.pod_set for key, one in workload.assignments.items()}
     present = Counter(name for key, name in sets.items() if key in placed)
     needed = spec.size - present.total()
-    if spec.sets and not spec.is_job:
+    if spec.sets and spec.is_staged:
         # The pods that are yet to come may be made by those that are here, as a driver makes its workers.
         needed -= len(sets) - workload.filled
     pending = {key: name for key, name in sets.items() if key in workload.members and key not in placed}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from roadstead.cluster.clock import Deadline
+from roadstead_schemas.pods import Toleration
 
 
 class WorkloadRef(Struct, frozen=True, order=True, gc=False):
@@ -114,6 +115,13 @@ class Precedence(NamedTuple):
     releases: int
 
 
+class Padding(NamedTuple):
+    """What the pods of a pod set were found to have beyond its template. The requests are an average."""
+
+    requests: tuple[tuple[str, int], ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+
+
 class WorkloadStatus(Struct, frozen=True, kw_only=True, gc=False):
     state: State = Unadmitted.BLOCKED
     ref: WorkloadRef
@@ -127,8 +135,11 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True, gc=False):
     turn: int = 0
     # By pod set.
     succeeded: Mapping[str, int] = {}
-    # What a Job's pods have been found to request beyond its template, on average.
-    padding: tuple[tuple[str, int], ...] = ()
+    paddings: Mapping[str, Padding] = {}
+    # While it is admitted, the size of each pod set that could be admitted in part.
+    counts: Mapping[str, int] = {}
+    # How long its past admissions lasted.
+    ran_ms: int = 0
 
     reported: Reported | None = None
     # The pods above its count that have had an Inadmissible of their own.
@@ -136,6 +147,8 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True, gc=False):
     revocation: Revocation | None = None
     # Its Job is suspended, and should not be.
     owes_admit: bool = False
+    # Somebody suspended its job while it ran, and has not resumed it.
+    is_held: bool = False
     # The admission that Kueue gave it has been taken over.
     took_grant: bool = False
     placeholders_expired: bool = False

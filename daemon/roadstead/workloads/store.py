@@ -37,7 +37,7 @@ class WorkloadStore:
         sources: Mapping[str, WorkloadSource],
     ) -> None:
         self._cluster, self._settings = context.cluster, context.settings.quota
-        self._queue = queue
+        self._queue, self._clock = queue, context.clock
         self._ledger = ledger
         self.workloads, self.cache, self.sources = workloads, cache, sources
         self.lifecycle = Lifecycle(context)
@@ -173,6 +173,8 @@ class WorkloadStore:
             return
         if workload.unfilled:
             self._fill(workload)
+        if workload.status.counts and not workload.assignments:
+            self.resize(workload, {})
         spec, status = workload.spec, workload.status
         if status.succeeded and status.ref.exact and not (spec.size or workload.assignments or spec.declared):
             # That group has finished, so any pods that are left begin another.
@@ -202,6 +204,11 @@ class WorkloadStore:
         if workload.spec.is_job and workload.spec.sets and workload.members:
             self.lifecycle.learn_size(workload)
             self._renew_spec(workload)
+
+    def resize(self, workload: Workload, counts: Mapping[str, int]) -> None:
+        """To the sizes that a partial admission gives its pod sets, or back."""
+        self.lifecycle.set_counts(workload, counts)
+        self._renew_spec(workload)
 
     def rehome(self, workload: Workload) -> None:
         leaf = self.cache.leaves.get((workload.policy, workload.queue))
@@ -241,7 +248,7 @@ class WorkloadStore:
         self.lifecycle.sync(workload, obstacle)
         if self.changed is not None:
             self.changed[workload.key] = workload
-        self.timers.set(workload.key, next_review(workload, obstacle, self._settings))
+        self.timers.set(workload.key, next_review(workload, obstacle, self._settings, self._clock))
         if spec.must_get_ready or self._unready:
             admission = workload.admission
             self._mark_unready(
@@ -314,11 +321,15 @@ class WorkloadStore:
                     assignments.take(workload, next(reversed(unfilled[name])))
 
     def _renew_spec(self, workload: Workload) -> None:
-        old, before = workload.spec, workload.status
+        old, before, was_evicting = workload.spec, workload.status, workload.is_evicting
         self.read_spec(workload)
         self.lifecycle.spec_changed(workload, old)
         spec = workload.spec
-        if (workload.priority, workload.status.uid) != (before.priority, before.uid):
+        if (workload.priority, workload.status.uid, workload.is_evicting) != (
+            before.priority,
+            before.uid,
+            was_evicting,
+        ):
             self.assignments.relist(workload)
         if spec.may_preempt > old.may_preempt:
             self._queue.activate(workload.queue_key)
@@ -407,7 +418,7 @@ def _request_of(workload: Workload) -> Request:
         status.uid or "",
         status.arrival,
     )
-    sets = tuple([(likeness_of(pod_set.template), pod_set.size) for pod_set in spec.sets])
+    sets = tuple([(likeness_of(each.template), each.size, each.least) for each in spec.sets])
     asks = (workload.wanted, sets, tuple(sorted(workload.waiting_shapes.items())), workload.is_overdue)
     is_unique = (
         workload.holds_quota

@@ -1,6 +1,6 @@
 """When a workload next needs attention, and what it is owed at once."""
 
-from roadstead.cluster.clock import Deadline
+from roadstead.cluster.clock import Clock, Deadline
 from roadstead.settings.quota import QuotaSettings
 from roadstead.workloads.denials import Denial, Short
 from roadstead.workloads.model import Workload
@@ -26,12 +26,21 @@ def readiness_ms(workload: Workload, settings: QuotaSettings) -> int | None:
     return admission.unready_since_ms + round(seconds * 1000) if seconds else None
 
 
+def time_limit_ms(workload: Workload, clock: Clock) -> int | None:
+    admission, limit_ms = workload.admission, workload.spec.max_run_ms
+    if admission is None or limit_ms is None or workload.is_evicting:
+        return None
+    return clock.now_ms + admission.at_ms + limit_ms - workload.status.ran_ms - clock.wall_ms
+
+
 def expiry_ms(workload: Workload, settings: QuotaSettings) -> int | None:
     since_ms = workload.status.empty_since_ms
     return None if since_ms is None else since_ms + round(settings.replacement_wait_seconds * 1000)
 
 
-def next_review(workload: Workload, obstacle: Denial | None, settings: QuotaSettings) -> Deadline | None:
+def next_review(
+    workload: Workload, obstacle: Denial | None, settings: QuotaSettings, clock: Clock
+) -> Deadline | None:
     status, spec, state = workload.status, workload.spec, workload.status.state
     if isinstance(state, Evicting):
         is_owed = state.step is not Step.AWAIT_PODS
@@ -44,6 +53,7 @@ def next_review(workload: Workload, obstacle: Denial | None, settings: QuotaSett
     if is_owed or status.owes_admit:
         return Deadline(0)
     times = [rollback_ms(workload, settings), readiness_ms(workload, settings), expiry_ms(workload, settings)]
+    times.append(time_limit_ms(workload, clock))
     if status.wait is not None and not status.wait.overdue:
         times.append(status.wait.since_ms + (spec.patience_ms or 0))
     deadlines = [Deadline(at_ms) for at_ms in times if at_ms is not None]

@@ -89,6 +89,7 @@ def bridge(
                 LiveBridge,
                 bus=RabbitBus(amqp_url, cluster, password=password_from(password_file)),
                 names=[profile.scheduler_name for profile in settings.profiles],
+                job_kinds=settings.job_kinds,
                 concurrency=concurrency,
                 metrics_seconds=metrics_seconds,
             )

@@ -9,11 +9,12 @@ import typer
 
 from roadstead.cli.asking import Address, Output, Remote, complete_pod, print_json
 from roadstead.cli.offline import Offline
-from roadstead.cli.options import Config, Policy, fail, warn
+from roadstead.cli.options import Config, Policy, fail, settings_from, warn
 from roadstead.cli.reports import print_dry_run, print_explanation
 from roadstead.cli.tokens import DEFAULT_HTTP, TokenFile
 from roadstead.explain.answers import DryRun, Explanation, NotFoundError
 from roadstead.manifests import ManifestError, read_events
+from roadstead.settings import Settings
 from roadstead.wire import InvalidFieldError
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import Object
@@ -69,7 +70,7 @@ def explain(
         fail(f"{name} is a file, and the pod comes first: roadstead explain NAMESPACE/POD {name}")
     _check_flags(at, seq, bool(config or policy), asks_daemon=not files)
     key = "" if not name else name if "/" in name else f"default/{name}"
-    manifests = _manifests_in(manifest) if manifest else []
+    manifests = _manifests_in(manifest, settings_from(config, None)) if manifest else []
     answer: DryRun | Explanation
     if files:
         try:
@@ -108,10 +109,10 @@ def _check_flags(at: str | None, seq: int | None, is_configured: bool, *, asks_d
         warn("a daemon answers under its own configuration; --config and --policy apply only to files")
 
 
-def _manifests_in(path: Path) -> list[Object]:
+def _manifests_in(path: Path, settings: Settings) -> list[Object]:
     manifests: list[Object] = []
     try:
-        for located in read_events([path], warn):
+        for located in read_events([path], warn, settings=settings):
             if isinstance(located.event, Added | Modified):
                 manifests.append(located.event.object)
             if len(manifests) > _MAX_MANIFESTS:

@@ -193,7 +193,7 @@ def _open(
         return _Source(recording.events, settings, (recording.start_ms, recording.end_ms), recording.outcome)
     if start is not None:
         fail("--since needs a journal, whose snapshots give the state at that time")
-    return _Source(read_events(files, warn, external_quota=settings.quota.is_external), settings)
+    return _Source(read_events(files, warn, settings=settings), settings)
 
 
 def _with_policy(settings: Settings, policy: str | None) -> Settings:

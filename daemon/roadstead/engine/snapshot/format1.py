@@ -9,7 +9,7 @@ from roadstead.engine.snapshot.current import Snapshot
 Json = dict[str, Any]
 
 _KEPT = (
-    *("uid", "priority", "queued_ms", "arrival", "since_ms", "turn", "succeeded", "padding", "owes_admit"),
+    *("uid", "priority", "queued_ms", "arrival", "since_ms", "turn", "succeeded", "owes_admit"),
     *("took_grant", "empty_since_ms", "timeouts", "rollbacks", "false_starts", "preemptions"),
 )
 _RENAMED = {
@@ -93,6 +93,8 @@ def _status(history: Json, *, is_admitted: bool) -> Json:
     get = history.get
     status = {name: history[name] for name in _KEPT if name in history}
     status |= {new: history[old] for old, new in _RENAMED.items() if old in history}
+    if padding := get("padding"):
+        status["paddings"] = {"main": [padding, []]}
     if told := get("told"):
         status["reported"] = [told.partition(" ")[0], "", []]
     if get("revoked_seq") or get("deactivated"):

@@ -1,6 +1,6 @@
 """One attempt on one workload: flavors, nodes and victims, in a single plan."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -64,14 +64,17 @@ class Attempt:
             )
             return Denial(cause, (self.leaf.name, namespace))
         *larger, least = self._asks
+        is_partial = bool(larger and self.workload.spec.sets)
         with self._planner.trial(self.workload):
             if self._knows(self.workload.reserved.values()) and (
-                kept := self._planner.honour_reservation(least)
+                kept := self._planner.honour_reservation(self._reserved_ask() if is_partial else least)
             ):
                 return kept
             inherited = self._planner.cache.inherited_by(self.workload).values()
             if self._knows(inherited) and (kept_on := self._planner.honour_inheritance(least)):
                 return kept_on
+            if is_partial:
+                return self._largest()
             for ask in larger:
                 choice = self._scan.choose(ask)
                 fits = choice.rating.grade is Grade.FIT
@@ -87,6 +90,32 @@ class Attempt:
         return bool(claims) and all(
             claim.charge and claim.charge.usage.keys() <= self.leaf.guaranteed.keys() for claim in claims
         )
+
+    def _reserved_ask(self) -> Ask:
+        held = Counter(claim.charge.pod_set for claim in self.workload.reserved.values() if claim.charge)
+        sizes = [min(max(held[each.name], each.least), each.size) for each in self.workload.spec.sets]
+        return self._planner.ask_for(self.workload, sizes)
+
+    def _largest(self) -> Result:
+        """As in Kueue, the pod sets shrink in proportion, and only as far as victims cannot make up for."""
+        sets = self.workload.spec.sets
+        span = sum(each.size - each.least for each in sets)
+
+        def shrunk_by(cut: int) -> Result:
+            sizes = [each.size - (each.size - each.least) * cut // span for each in sets]
+            ask = self._planner.ask_for(self.workload, sizes)
+            return self._explore(ask, self._scan.choose(ask))
+
+        if isinstance(best := shrunk_by(0), Proposal) or isinstance(best := shrunk_by(span), Denial):
+            return best
+        fails, fits = 0, span
+        while fits - fails > 1:
+            middle = (fails + fits) // 2
+            if isinstance(result := shrunk_by(middle), Proposal):
+                best, fits = result, middle
+            else:
+                fails = middle
+        return best
 
     def _explore(self, ask: Ask, first: Choice) -> Result:
         """A flavor that lacks nodes or victims is struck out for that pod set, and the scan is made again."""

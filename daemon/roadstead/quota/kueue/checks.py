@@ -52,8 +52,6 @@ def ignored_fields(manifest: Object) -> list[str]:
             fields = {"topologyName": flavor.topology_name}
         case kueue.Workload(spec=workload):
             fields = {
-                "maximumExecutionTimeSeconds": workload.maximum_execution_time_seconds,
-                "podSets[].minCount": any(each.min_count for each in workload.pod_sets),
                 "podSets[].topologyRequest": any(each.topology_request for each in workload.pod_sets),
             }
     return [f"spec.{name}" for name, value in fields.items() if value]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -25,12 +26,20 @@ from roadstead.quota.kueue.shared_groups import SharedGroups
 from roadstead.quota.kueue.split_groups import SplitGroups
 from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Impact, Policy, Service, Turns
+from roadstead.settings.job_kinds import job_kinds
 from roadstead.settings.quota import ResourceSettings
 from roadstead.wire import InvalidFieldError
 from roadstead.wire.reports import recorded_key
 from roadstead.workloads.amounts import Flavors, Pair
 from roadstead.workloads.denials import Awaits, Cause, Denial
-from roadstead.workloads.kinds.declared import QUEUE_NAME, Declared, Part, apply_workload, await_pods
+from roadstead.workloads.kinds.declared import (
+    QUEUE_NAME,
+    Declared,
+    Part,
+    apply_time_limit,
+    apply_workload,
+    await_pods,
+)
 from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured
 from roadstead.workloads.kinds.terms import source_of
 from roadstead.workloads.model import ONLY_SET, POD, PodSet, Workload, WorkloadSpec
@@ -38,7 +47,7 @@ from roadstead.workloads.proposals import Result
 from roadstead.workloads.status import WorkloadRef
 from roadstead.workloads.tree import Leaf, Tree
 from roadstead_schemas import kueue
-from roadstead_schemas.batch import Job
+from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.gangs import KUBERNETES
 from roadstead_schemas.meta import Object, ObjectMeta
 from roadstead_schemas.pods import Toleration
@@ -71,11 +80,12 @@ class KueuePolicy(Policy):
         self._objects = objects = context.cluster.objects
         self._takes, self._warn = takes, warn or context.outbox.warn
         self._scope = Scope(objects, self._settings)
-        self._owners = Owners(objects, context.pods, self._scope, self._takes_job)
+        kinds = job_kinds(context.settings.job_kinds)
+        self._owners = Owners(objects, context.pods, kinds, self._scope, self._takes_job)
         resources = self._settings.resources
         self._resources = None if resources == ResourceSettings() else ResourceRules(resources)
         self._records = Records()
-        self._declared = Declared(objects)
+        self._declared = Declared(objects, kinds)
         self._split_groups = SplitGroups(self._warn)
         self._shared_groups = SharedGroups(objects)
         self._leaves: dict[str, ClusterQueue] = {}
@@ -152,10 +162,11 @@ class KueuePolicy(Policy):
             return gang_pod_set(pod, ref)
         named = pod.labels.get(_POD_SET_LABEL) or gang_pod_set(pod, ref)
 
-        def distance(each: PodSet) -> tuple[bool, ...]:
+        def distance(each: PodSet) -> tuple[int, ...]:
             template = each.template
             unlike = likeness_of(template) != likeness_of(pod), template.requests != pod.requests
-            return each.name != named, not template.labels.items() <= pod.labels.items(), *unlike
+            shared = len(template.labels) if template.labels.items() <= pod.labels.items() else -1
+            return each.name != named, -shared, *unlike
 
         return min(spec.sets, key=distance).name
 
@@ -195,6 +206,8 @@ class KueuePolicy(Policy):
         self._split_groups.note(workload, spec, is_known=workload.key in self._shared_groups.parts)
         if job is not None:
             queue, named = _queue_and_class(job)
+        first = next(iter(workload.members.values()), None)
+        apply_time_limit(spec, job.metadata.labels if job else first.pod.labels if first else {})
         if self._shared_groups.group_of(workload.key) is not None:
             spec.sets, spec.size, spec.most, spec.is_part = (), 0, 0, spec.declared
         if manifest is not None:
@@ -239,7 +252,7 @@ class KueuePolicy(Policy):
     def _impact_on_jobs(self, jobs: list[str], workloads: list[str], pods: list[str]) -> Impact:
         if jobs:
             workloads = list(dict.fromkeys(workloads + jobs))
-            pods = sorted({*pods, *self._owners.pods_under(jobs, descend=False)})
+            pods = sorted({*pods, *self._owners.pods_under(jobs)})
         return Impact(workloads=workloads, pods=pods)
 
     def _part_of(self, identity: str) -> Part | None:
@@ -250,9 +263,9 @@ class KueuePolicy(Policy):
             # Its spec will say what is wrong.
             return None
 
-    def _takes_job(self, job: Job) -> bool:
+    def _takes_job(self, job: CustomJob) -> bool:
         try:
-            return self._takes(self._declared.template(job, job.spec.template, "spec.template"))
+            return any(self._takes(self._declared.job_template(job, each)) for each in job.spec.pod_sets)
         except InvalidFieldError:
             return False
 
@@ -268,14 +281,25 @@ class KueuePolicy(Policy):
         own = f"{POD}:{pod.key}"
         return Heritage(own) if owners.declaration(own) else owners.heritage(pod)
 
-    def _own_spec(self, workload: Workload, job: Job | None, manifest: kueue.Workload | None) -> WorkloadSpec:
-        """From the Job, or the Workload object, or else the pods."""
+    def _own_spec(
+        self, workload: Workload, job: CustomJob | None, manifest: kueue.Workload | None
+    ) -> WorkloadSpec:
+        """From the job, or the Workload object, or else the pods."""
         status = workload.status
         made_for_pods = manifest and any(each.kind == POD for each in manifest.metadata.owner_references)
         problem = None
         try:
-            if (source := job or (None if made_for_pods else manifest)) is not None:
-                spec = self._declared.spec(source, status)
+            if job is not None:
+                spec = self._declared.job_spec(job, workload)
+                # A policy may give the pods our name. A set that has another's is held room for all the same.
+                pods = chain(
+                    (one.template for one in spec.sets), (one.pod for one in workload.members.values())
+                )
+                if not (status.revocation or any(map(self._takes, pods))):
+                    spec.declared, spec.obstacle = False, Denial(Cause.OtherScheduler)
+                return spec
+            if manifest is not None and not made_for_pods:
+                spec = self._declared.workload_spec(manifest, status)
                 if not all(self._takes(each.template) for each in spec.sets):
                     spec.declared, spec.obstacle = False, Denial(Cause.OtherScheduler)
                 return spec
@@ -349,7 +373,7 @@ def _constrained(
     return shape
 
 
-def _queue_and_class(job: Job | None) -> tuple[str, str]:
+def _queue_and_class(job: CustomJob | None) -> tuple[str, str]:
     labels = job.metadata.labels if job else {}
     return labels.get(QUEUE_NAME, ""), labels.get(PRIORITY_CLASS, "")
 

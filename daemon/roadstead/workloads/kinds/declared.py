@@ -1,5 +1,7 @@
-"""The spec that a Job or a Workload object sets, before any of its pods exist."""
+"""The spec that a job or a Workload object sets, before any of its pods exist."""
 
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,27 +11,31 @@ from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
 from roadstead.model.selectors import check_range
 from roadstead.model.shape import HIGHEST_PRIORITY, LOWEST_PRIORITY
+from roadstead.settings.jobs import JobKind
 from roadstead.wire.errors import InvalidFieldError, quoted
+from roadstead.wire.jobs import MIN_PARALLELISM, as_custom
 from roadstead.wire.times import unix_ms
 from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.kinds.pod_group import MAX_MEMBERS, template_ref
 from roadstead.workloads.lifecycle import DEACTIVATED
-from roadstead.workloads.model import JOB, ONLY_SET, PodSet, Workload, WorkloadSpec
+from roadstead.workloads.model import JOB, PodSet, Workload, WorkloadSpec
 from roadstead.workloads.padding import padded
 from roadstead.workloads.status import WorkloadRef, WorkloadStatus
 from roadstead_schemas import kueue, pods
-from roadstead_schemas.batch import Job
+from roadstead_schemas.batch import CustomJob, Job, JobPodSet
 from roadstead_schemas.meta import Object, ObjectMeta
 
 QUEUE_NAME = "kueue.x-k8s.io/queue-name"
 # On an object whose attempt trips a bug in the engine, until its next update takes it away.
 SET_ASIDE = "roadstead/set-aside"
 
+_MAX_EXEC_TIME = "kueue.x-k8s.io/max-exec-time-seconds"
 _MAX_SETS = 18
+_POSITIVE = re.compile("0*[1-9][0-9]{0,9}")
 
 
 class Part(NamedTuple):
-    """The group that a Job's template names, and how many pods the Job runs at once."""
+    """The group that a job's templates name, and how many pods the job runs at once."""
 
     ref: WorkloadRef
     size: int
@@ -38,20 +44,28 @@ class Part(NamedTuple):
 class Declared:
     """Each method raises InvalidFieldError for a template that is not a valid pod."""
 
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, kinds: Mapping[str, JobKind]) -> None:
         self.parser = PodParser(objects)
+        self._kinds = kinds
 
     def check(self, manifest: Object) -> None:
+        """A CustomJob is taken even if a template is invalid, or else its pods would pass their queue."""
+        if isinstance(manifest, CustomJob) and (
+            manifest.job_kind == JOB or manifest.job_kind not in self._kinds
+        ):
+            raise InvalidFieldError("jobKind", f"{quoted(manifest.job_kind)} is not among the `jobKinds`")
         if isinstance(manifest, Job) and manifest.metadata.labels.get(QUEUE_NAME):
             check_range(manifest.spec.completions or 0, 0, 2**31, "spec.completions")
             check_range(manifest.spec.parallelism, 0, 2**31, "spec.parallelism")
-            check_range(_wanted_by(manifest, 0), 0, MAX_MEMBERS, "spec.parallelism")
+            check_range(_size(as_custom(manifest).spec.pod_sets[0], 0), 0, MAX_MEMBERS, "spec.parallelism")
             self.template(manifest, manifest.spec.template, "spec.template")
         elif isinstance(manifest, kueue.Workload):
             sets = manifest.spec.pod_sets
             if not 1 <= len(sets) <= _MAX_SETS:
                 raise InvalidFieldError("spec.podSets", f"has {len(sets)}; it needs from 1 to {_MAX_SETS}")
             check_range(manifest.spec.priority or 0, LOWEST_PRIORITY, HIGHEST_PRIORITY, "spec.priority")
+            if (seconds := manifest.spec.maximum_execution_time_seconds) is not None:
+                check_range(seconds, 1, 2**31, "spec.maximumExecutionTimeSeconds")
             for index, each in enumerate(sets):
                 check_range(each.count, 0, MAX_MEMBERS, f"spec.podSets[{index}].count")
                 if any(each.name == earlier.name for earlier in sets[:index]):
@@ -60,56 +74,91 @@ class Declared:
                     )
                 self.template(manifest, each.template, f"spec.podSets[{index}].template")
 
-    def spec(self, source: Job | kueue.Workload, status: WorkloadStatus) -> WorkloadSpec:
-        return (
-            self._job_spec(source, status) if isinstance(source, Job) else self._workload_spec(source, status)
+    def part_played_by(self, job: CustomJob) -> Part | None:
+        sets = job.spec.pod_sets
+        refs = [template_ref(self.job_template(job, each)) for each in sets]
+        if not refs or refs[0] is None or any(ref is None or ref.key != refs[0].key for ref in refs):
+            return None
+        return Part(refs[0], sum(_size(each, 0) for each in sets))
+
+    def job_spec(self, job: CustomJob, workload: Workload) -> WorkloadSpec:
+        kind, status, stated = self._kinds[job.job_kind], workload.status, job.spec.pod_sets
+        if job.problem:
+            raise InvalidFieldError("", job.problem)
+        spec = _spec(
+            job, kind.name, [self._job_set(job, each, status) for each in stated], over=bool(job.outcome)
         )
-
-    def part_played_by(self, job: Job) -> Part | None:
-        ref = template_ref(self.template(job, job.spec.template, "spec.template"))
-        return None if ref is None else Part(ref, _wanted_by(job, 0))
-
-    def _job_spec(self, job: Job, status: WorkloadStatus) -> WorkloadSpec:
-        template = self.template(job, job.spec.template, "spec.template")
-        if status.padding and job.metadata.uid in (None, status.uid):
-            template = replace(template, shape=padded(template.shape, status.padding))
-        size = _wanted_by(job, max(job.status.succeeded, sum(status.succeeded.values())))
-        # A Job that names no queue has not been checked.
-        check_range(size, 0, MAX_MEMBERS, "spec.parallelism")
-        spec = _spec(job, JOB, (PodSet(ONLY_SET, template, size),), most=size)
-        spec.suspended = job.spec.suspend
-        if job.spec.completions is None:
-            # Once one pod of a work queue has succeeded no more are made, but those that exist go on.
-            spec.most = job.spec.parallelism
+        check_range(spec.size, 0, MAX_MEMBERS, "spec")
+        spec.name = workload.key.partition(":")[2]
+        spec.is_job, spec.is_staged, spec.suspended = True, kind.staged, job.spec.suspend
+        if spec.declared and (kind.staged or any(each.completions is None for each in stated)):
+            # A restart makes finished pods again, and those of a work queue go on after its first success.
+            counts = (min(each.count, status.counts.get(each.name, each.count)) for each in stated)
+            spec.most = None if kind.elastic else sum(counts)
+        if job.spec.groups is not None:
+            # A group begins with its first pod, and keeps its place while its pods are made again.
+            is_wanted = int(spec.name.rpartition("-")[2]) < job.spec.groups
+            spec.declared &= is_wanted and bool(workload.members or workload.admission or status.took_grant)
+            if not (is_wanted or workload.members):
+                spec.size = spec.most = 0
+        if job.spec.managed_by:
+            spec.obstacle = Denial(Cause.ManagedElsewhere, (job.spec.managed_by,))
+        elif (least := job.metadata.annotations.get(MIN_PARALLELISM)) and not _POSITIVE.fullmatch(least):
+            spec.obstacle = _not_a_count(f"annotation {MIN_PARALLELISM}", least)
         return spec
 
-    def _workload_spec(self, manifest: kueue.Workload, status: WorkloadStatus) -> WorkloadSpec:
+    def workload_spec(self, manifest: kueue.Workload, status: WorkloadStatus) -> WorkloadSpec:
         reclaimable = {each.name: max(each.count, 0) for each in manifest.status.reclaimable_pods}
         sets, most = [], 0
         for index, each in enumerate(manifest.spec.pod_sets):
             template = self.template(manifest, each.template, f"spec.podSets[{index}].template")
-            done = max(reclaimable.get(each.name, 0), status.succeeded.get(each.name, 0))
-            sets.append(PodSet(each.name, template, max(each.count - done, 0)))
-            most += max(each.count - reclaimable.get(each.name, 0), 0)
-        return _spec(manifest, "Workload", tuple(sets), most)
+            count, gone = status.counts.get(each.name, each.count), reclaimable.get(each.name, 0)
+            done = max(gone, status.succeeded.get(each.name, 0))
+            sets.append(
+                PodSet(each.name, template, max(min(count, each.count - done), 0), _least(each.min_count))
+            )
+            most += max(min(count, each.count - gone), 0)
+        spec = _spec(manifest, "Workload", sets, over=is_finished(manifest))
+        spec.most = most if spec.declared else 0
+        return spec
 
     def template(self, owner: Object, template: pods.PodTemplate, path: str) -> Pod:
-        labels, name = template.metadata.labels, owner.metadata.name
-        if isinstance(owner, Job):
-            labels = {"job-name": name, "batch.kubernetes.io/job-name": name} | labels
         metadata = ObjectMeta(
-            name=name,
+            name=owner.metadata.name,
             namespace=owner.metadata.namespace,
-            labels=labels,
+            labels=template.metadata.labels,
             annotations=template.metadata.annotations,
         )
         # The claim of an ephemeral volume is made only with its pod.
         volumes = tuple(volume for volume in template.spec.volumes if volume.ephemeral is None)
         spec = replace(template.spec, node_name="", scheduling_gates=(), volumes=volumes)
         try:
-            return self.parser.parse(name, pods.Pod(metadata=metadata, spec=spec))
+            return self.parser.parse(metadata.name, pods.Pod(metadata=metadata, spec=spec))
         except InvalidFieldError as error:
             raise error.under(path) from None
+
+    def job_template(self, job: CustomJob, stated: JobPodSet) -> Pod:
+        return self.template(job, stated.template, f"podSets.{stated.name}.template")
+
+    def _job_set(self, job: CustomJob, stated: JobPodSet, status: WorkloadStatus) -> PodSet:
+        name, template = stated.name, self.job_template(job, stated)
+        is_known = job.metadata.uid in (None, status.uid) or status.uid is None
+        if is_known and name in status.paddings:
+            template = replace(template, shape=padded(template.shape, status.paddings[name]))
+        size = _size(stated, max(stated.ended, status.succeeded.get(name, 0) if is_known else 0))
+        ranks = stated.pod_index_label, stated.sub_group_index_label, stated.sub_group_count
+        return PodSet(
+            name, template, min(size, status.counts.get(name, size)), _least(stated.min_count), *ranks
+        )
+
+
+def apply_time_limit(spec: WorkloadSpec, labels: Mapping[str, str]) -> None:
+    if (seconds := labels.get(_MAX_EXEC_TIME)) is None:
+        return
+    if _POSITIVE.fullmatch(seconds):
+        spec.max_run_ms = 1000 * int(seconds)
+    else:
+        spec.obstacle = spec.obstacle or _not_a_count(f"label {_MAX_EXEC_TIME}", seconds)
 
 
 def apply_workload(spec: WorkloadSpec, manifest: kueue.Workload) -> None:
@@ -117,6 +166,8 @@ def apply_workload(spec: WorkloadSpec, manifest: kueue.Workload) -> None:
     stated, status = manifest.spec, manifest.status
     if stated.priority is not None:
         spec.priority = stated.priority
+    if stated.maximum_execution_time_seconds is not None:
+        spec.max_run_ms = 1000 * stated.maximum_execution_time_seconds
     if status.requeue_state.requeue_at is not None:
         spec.requeue_at_ms = unix_ms(status.requeue_state.requeue_at)
     evicted = any(each.type == "Evicted" and each.status == "True" for each in status.conditions)
@@ -141,29 +192,37 @@ def await_pods(spec: WorkloadSpec, workload: Workload) -> None:
         spec.declared, spec.granted = False, {}
 
 
-def is_finished(manifest: kueue.Workload | Job) -> bool:
-    endings = ("Finished", "Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
-    return any(each.type in endings and each.status == "True" for each in manifest.status.conditions)
+def is_finished(manifest: kueue.Workload) -> bool:
+    return any(each.type == "Finished" and each.status == "True" for each in manifest.status.conditions)
 
 
-def _wanted_by(job: Job, succeeded: int) -> int:
-    if job.spec.completions is None:
-        return 0 if succeeded else job.spec.parallelism
-    return max(0, min(job.spec.parallelism, job.spec.completions - succeeded))
+def _size(stated: JobPodSet, ended: int) -> int:
+    if stated.completions is None:
+        return 0 if ended else stated.count
+    return max(0, min(stated.count, stated.completions - ended))
 
 
-def _spec(manifest: Job | kueue.Workload, kind: str, sets: tuple[PodSet, ...], most: int) -> WorkloadSpec:
+def _least(min_count: int | None) -> int | None:
+    return None if min_count is None else max(min_count, 1)
+
+
+def _not_a_count(place: str, text: str) -> Denial:
+    return Denial(Cause.InvalidGroup, (f"its {place} is {quoted(text)}, not a whole number above 0",))
+
+
+def _spec(manifest: Object, kind: str, sets: list[PodSet], *, over: bool) -> WorkloadSpec:
     metadata = manifest.metadata
-    over = is_finished(manifest) or metadata.deletion_timestamp is not None
+    over = over or metadata.deletion_timestamp is not None
+    size = 0 if over else sum(each.size for each in sets)
     return WorkloadSpec(
         kind=kind,
         name=f"{metadata.namespace or 'default'}/{metadata.name}",
         uid=metadata.uid,
-        priority=max(each.template.priority for each in sets),
+        priority=max((each.template.priority for each in sets), default=0),
         created_ms=unix_ms(metadata.creation_timestamp) if metadata.creation_timestamp else None,
-        size=0 if over else sum(each.size for each in sets),
-        most=0 if over else most,
-        sets=sets,
+        size=size,
+        most=size,
+        sets=tuple(sets),
         declared=not over,
         obstacle=Denial(Cause.SetAside) if SET_ASIDE in metadata.annotations else None,
     )
