@@ -107,15 +107,16 @@ def test_nothing_is_passed_on_that_scheduling_does_not_read(plane, kubeconfig):
 def test_of_all_config_maps_only_the_queues_are_read(plane, api_proxy, kubeconfig, monkeypatch):
     monkeypatch.setitem(KINDS, "ConfigMap", ConfigMap)
     data = {"queues.yaml": "partitions: []", "password": "hush"}
-    for name in ("yunikorn-configs", "other"):
+    for name in ("yunikorn-configs", "yunikorn-defaults", "other"):
         plane.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
     try:
         with observing(kubeconfig) as observer:
             assert "fieldSelector" in wait_until(lambda: api_proxy.seen(r"configmaps\?watch"), "the watch")[0]
     finally:
-        plane.kubectl("delete", "configmaps", "yunikorn-configs", "other")
-    [read] = [each["object"] for each in observer.events if each.get("object", {}).get("kind") == "ConfigMap"]
-    assert read["data"] == {"queues.yaml": "partitions: []"}
+        plane.kubectl("delete", "configmaps", "yunikorn-configs", "yunikorn-defaults", "other")
+    read = [each["object"] for each in observer.events if each.get("object", {}).get("kind") == "ConfigMap"]
+    assert [each["metadata"]["name"] for each in read] == ["yunikorn-configs", "yunikorn-defaults"]
+    assert [each["data"] for each in read] == 2 * [{"queues.yaml": "partitions: []"}]
     assert "hush" not in json.dumps(read)
     with pytest.raises(ApiError, match="forbidden"):
         plane.kubectl("get", "configmaps", kubeconfig=plane.kubeconfig_for(LIVE_ACCOUNT))

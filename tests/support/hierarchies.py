@@ -55,3 +55,57 @@ def _random_queue(rng, name, maxima, depth):
     if depth == 3:
         queue["properties"]["preemption.delay"] = "2s"
     return queue, promised, highest
+
+
+USERS = {"ann": ("dev", "ops"), "bob": ("dev",), "cy.d": ("ops",), "dee": ("guests",)}
+
+
+def user_info(user):
+    return {"yunikorn.apache.org/user.info": json.dumps({"user": user, "groups": USERS[user]})}
+
+
+def random_access(rng, queues):
+    """The root above these queues, and placement rules. Gives the queues ACLs, limits and child templates."""
+    root, has_acls = {"name": "root", "queues": queues}, rng.random() < 0.4
+    for queue in (root, *by_path(queues).values()):
+        if has_acls and rng.random() < 0.6:
+            queue[rng.choice(["submitacl", "adminacl"])] = rng.choice(["*", "ann,dee", " dev", "bob ops", ""])
+        if rng.random() < 0.2:
+            queue["maxapplications"] = rng.randint(2, 5)
+        if "queues" in queue and rng.random() < 0.5:
+            most = {"resources": {"max": {"vcore": rng.randint(2, 4)}}}
+            queue["childtemplate"] = rng.choice([most, {"maxapplications": rng.randint(1, 2)}])
+        if rng.random() < 0.3:
+            queue.setdefault("properties", {})["application.sort.policy"] = rng.choice(["fair", "fifo"])
+        whom = [
+            {"users": ["ann", "bob"]},
+            {"users": ["*"]},
+            {"groups": ["ops"]},
+            {"groups": ["dev"]},
+            {"groups": ["*"]},
+        ]
+        queue["limits"] = [
+            each
+            | rng.choice(
+                [{"maxresources": {"vcore": rng.randint(2, 6)}}, {"maxapplications": rng.randint(1, 3)}]
+            )
+            for each in rng.sample(whom, rng.choice([0, 0, 1, 3]))
+        ]
+    return root, [_random_rule(rng, queues, is_parent=False) for _ in range(rng.randint(1, 3))]
+
+
+def _random_rule(rng, queues, *, is_parent):
+    rule = {"name": rng.choice(["provided", "user", "tag", "fixed"]), "create": rng.random() < 0.7}
+    if rule["name"] == "tag":
+        rule["value"] = "namespace"
+    if rng.random() < 0.3:
+        named = rng.choice([{"users": ["^[ab]"]}, {"users": ["ann", "dee"]}, {"groups": ["ops"]}])
+        rule["filter"] = named | {"type": rng.choice(["allow", "deny"])}
+    if rule["name"] == "fixed":
+        suitable = [path for path, queue in by_path(queues).items() if ("queues" in queue) == is_parent]
+        return rule | {"value": rng.choice([*suitable, "extra"]), "create": True}
+    return rule | ({"parent": _random_rule(rng, queues, is_parent=True)} if rng.random() < 0.4 else {})
+
+
+def partition_yaml(root, rules):
+    return json.dumps({"partitions": [{"name": "default", "queues": [root], "placementrules": rules}]})

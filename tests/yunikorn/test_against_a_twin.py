@@ -1,15 +1,26 @@
-"""On random trees, the victims are those of a slow twin."""
+"""On random trees, the victims, the queues of pods and the pods that may run are those of a slow twin."""
 
 import os
 import random
+from collections import Counter
 
 from roadstead.quota.yunikorn.candidates import Candidates
 from roadstead.quota.yunikorn.marks import Originators
 from roadstead.quota.yunikorn.reach import Reach
 from roadstead.testing import Scenario, node, pod
 from roadstead.workloads.amounts import demand_of
-from roadstead_schemas.decisions import Evict
-from tests.support.hierarchies import config_map, leaves_of, queues_yaml, random_queues
+from roadstead_schemas.decisions import Admit, Evict
+from tests.support.hierarchies import (
+    USERS,
+    config_map,
+    leaves_of,
+    partition_yaml,
+    queues_yaml,
+    random_access,
+    random_queues,
+    user_info,
+)
+from tests.yunikorn.limits_twin import LimitsTwin, Submitted
 from tests.yunikorn.twin import Plain, Twin
 
 SEEDS = range(int(os.environ.get("TREES", "120")))
@@ -84,7 +95,53 @@ def test_each_eviction_keeps_the_rules_of_the_guarantees():
             assert left, seed
             for kind, amount in left.items():
                 assert ask.requests.get(kind, amount) <= amount, seed
-                assert sum(victim.requests.get(kind, 0) for victim in victims) <= amount or not any(
-                    kind in victim.requests for victim in victims
-                ), seed
     assert preemptions > len(SEEDS) / 20
+
+
+def submitted(rng, name, leaves):
+    """An application's pods have one user and name one queue, as its oldest pod speaks for the rest."""
+    user, queue = rng.choice(sorted(USERS)), rng.choice([*leaves[:3], "", "q", "new", "root.new.deep"])
+    application = f"{user}-{queue}-{rng.randint(1, 2)}" if rng.random() < 0.8 else ""
+    namespace = rng.choice(["q", "qq", "shop"])
+    return Submitted(
+        f"{namespace}/{name}", namespace, queue, user, USERS[user], application, rng.randint(1, 2)
+    )
+
+
+def test_exactly_the_pods_run_that_the_twins_rules_and_limits_allow():
+    seen = Counter()
+    for seed in SEEDS[: len(SEEDS) // 4]:
+        rng = random.Random(seed)
+        queues = random_queues(rng) + [{"name": "default"}] * (rng.random() < 0.5)
+        root, rules = random_access(rng, queues)
+        settings = {"yunikorn": {"queues": partition_yaml(root, rules), "userFrom": "annotation"}}
+        scenario = Scenario(settings | {"preemption": {"enabled": False}, "queue": {"flushAfterSeconds": 0}})
+        scenario.add(node("n", cpu=999))
+        twin, waiting, running = LimitsTwin(root, rules), {}, {}
+        for step in range(8):
+            for n in range(4):
+                kin = rng.choice([None, *waiting.values()][:3])
+                new = submitted(rng, f"p{step}-{n}", leaves_of(queues))
+                new = kin._replace(name=f"{kin.namespace}/p{step}-{n}", vcore=new.vcore) if kin else new
+                labels = {"queue": new.queue, "applicationId": new.application}
+                scenario.add(pod(new.name, cpu=new.vcore, labels=labels, annotations=user_info(new.user)))
+                waiting[new.name] = new
+            for name in rng.sample(sorted(running), len(running) // 3):
+                scenario.delete("Pod", running.pop(name).name)
+            for admit in (each for each in scenario.run() if isinstance(each, Admit)):
+                new = waiting.pop(admit.workload)
+                assert admit.queue == twin.leaf_of(new), f"seed {seed}, {new}"
+                assert twin.may_run(new, running.values()), f"seed {seed}, {new}"
+                running[new.name] = new
+                seen["in the file" if admit.queue in twin.queues else "created"] += 1
+            for left in waiting.values():
+                assert not twin.may_run(left, running.values()), f"seed {seed}, {left}"
+                seen["limited" if twin.leaf_of(left) else "in no queue"] += 1
+        for name in (*waiting, *running):
+            scenario.delete("Pod", name)
+        scenario.run()
+        [tree] = [one for one in scenario._simulation.engine.quota.cache.trees.values() if one.policy]
+        assert {queue.name for queue in tree.root.walk()} == twin.queues.keys(), seed
+        assert not any(queue.accounts.used for queue in tree.root.walk()), seed
+    assert len(seen) == 4
+    assert min(seen.values()) > len(SEEDS) / 2

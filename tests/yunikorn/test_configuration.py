@@ -1,5 +1,7 @@
 """Reading a queues.yaml, from a file and from a ConfigMap."""
 
+import base64
+import gzip
 import json
 import re
 
@@ -22,7 +24,7 @@ partitions:
     queues:
       - name: root
         submitacl: '*'
-        properties: {preemption.delay: 1m, preemption.policy: disabled}
+        properties: {preemption.delay: 1m, preemption.policy: disabled, colour: blue}
         queues:
           - &team
             name: Research
@@ -48,15 +50,17 @@ def test_a_typical_file_is_read_and_what_is_not_honoured_is_named():
     assert (year.properties.shielded, year.properties.delay_ms) == (False, 30_000)
     assert (year.children, empty.children) == (None, ())
     assert layout.ignored == (
-        "partitions[0].placementrules (placement rules)",
-        "root.submitacl (ACL)",
-        "root.research.limits (user limits)",
+        "root.properties.colour",
         "root.2024.properties.preemption.delay (not a positive duration with a unit, so 30s applies)",
     )
 
 
 def queue(name="a", queues=(), **resources):
     return {"name": name, "queues": queues, "resources": {k: {"vcore": n} for k, n in resources.items()}}
+
+
+def ruled(**rule):
+    return queues_yaml([queue()], placementrules=[rule])
 
 
 TWINS = [queue("b", guaranteed=2), queue("c", [queue("d", guaranteed=2)])]
@@ -71,6 +75,36 @@ FAULTS = {
     "not a whole number of 32 bits": [{"name": "a", "properties": {"priority.offset": 2**31}}],
     "'fense' is not one of": [{"name": "a", "properties": {"preemption.policy": "fense"}}],
     "root.queues: expected a list": {"name": "a"},
+    "root.a.maxApplications: there is no such key; did you mean 'maxapplications'?": [
+        {"name": "a", "maxApplications": 1}
+    ],
+    "root.a.maxapplications: '-1' is not a whole number": [{"name": "a", "maxapplications": -1}],
+    "root.a.submitacl: expected users, one space": [{"name": "a", "submitacl": "ann, bob"}],
+    "root.a.limits[0]: it names no user": [{"name": "a", "limits": [{"maxapplications": 1}]}],
+    "root.a.limits[0]: it has neither": [{"name": "a", "limits": [{"users": ["ann"]}]}],
+    "user 'ann' already has a limit": [
+        {"name": "a", "limits": 2 * [{"users": ["ann"], "maxapplications": 1}]}
+    ],
+    "childtemplate.resources.guaranteed: it is 2": [
+        {"name": "a", "parent": True, "childtemplate": {"resources": queue(guaranteed=2, max=1)["resources"]}}
+    ],
+    "'lifo' is not one of": [{"name": "a", "properties": {"application.sort.policy": "lifo"}}],
+    "placementrules[0].name: 'label' is not one of": ruled(name="label"),
+    "a tag rule needs a value": ruled(name="tag"),
+    "'team' is not one of the tags": ruled(name="tag", value="team"),
+    "there is no queue root.b, and create is not true": ruled(name="fixed", value="b"),
+    "parent: root.a is a leaf": ruled(name="user", parent={"name": "fixed", "value": "a"}),
+    "root is not a leaf": ruled(name="fixed", value="root"),
+    "can have no parent": ruled(name="fixed", value="root.a", parent={"name": "user"}),
+    "filter.users: 'a(' is not a regular expression": ruled(name="user", filter={"users": ["a("]}),
+    "[:alpha:] are not supported": ruled(name="user", filter={"groups": ["[[:alpha:]]"]}),
+    "usergroupresolver.type: this is not supported": queues_yaml(
+        [queue()], usergroupresolver={"type": "ldap"}
+    ),
+    "quotapreemptionenabled: this is not": queues_yaml(
+        [queue()], preemption={"quotapreemptionenabled": True}
+    ),
+    "'-1' is not a number": queues_yaml([queue()], nodesortpolicy={"resourceweights": {"vcore": -1}}),
     "there is no partition": "# nothing",
     "line 2: not YAML": "partitions:\n\t- a",
     "control characters are not allowed": "partitions: \0",
@@ -115,6 +149,37 @@ def test_a_fault_in_the_named_file_names_that_file(tmp_path, content, message):
         settings_naming(tmp_path, content)
 
 
+def compressed(text):
+    return base64.b64encode(gzip.compress(text.encode())).decode()
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        config_map(TYPICAL),
+        config_map(TYPICAL)["data"],
+        config_map("overruled") | {"binaryData": {"queues.yaml.gz": compressed(TYPICAL)}},
+    ],
+)
+def test_the_named_file_may_hold_the_queues_in_a_config_map(tmp_path, document):
+    assert settings_naming(tmp_path, json.dumps(document).encode()).yunikorn.queues == TYPICAL
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"binaryData": {"queues.yaml.gz": compressed("#" * 2**22)}}, "larger than 1 MiB"),
+        ({"binaryData": {"queues.yaml.gz": compressed(TYPICAL)[:-20]}}, "compressed by gzip"),
+        ({"binaryData": {"queues.yaml.gz": "plain text é"}}, "compressed by gzip"),
+        ({"binaryData": {"queues.yaml.gz": compressed("partitions: 3")}}, "queues.yaml.gz: line 1"),
+        ({"data": {"service.policyGroup": "other"}}, "service.policyGroup: only the queues in queues.yaml"),
+    ],
+)
+def test_a_config_map_whose_queues_cannot_be_read_is_rejected(fields, message):
+    with pytest.raises(ValueError, match=message):
+        Scenario().add(config_map(TYPICAL) | fields)
+
+
 def queue_given(scenario, name):
     scenario.add(pod(name, labels={"queue": "a"}))
     return next(each.queue for each in scenario.run() if isinstance(each, Admit))
@@ -129,6 +194,15 @@ def test_a_config_map_overrules_the_file_while_it_exists_and_only_from_the_chose
     assert queue_given(scenario, "second") == "root.a"
     scenario.delete("ConfigMap", "yunikorn/yunikorn-configs")
     assert queue_given(scenario, "third") == "root.default"
+
+
+def test_yunikorn_configs_overrules_yunikorn_defaults_only_while_it_has_queues():
+    scenario = Scenario()
+    scenario.add(node("n", cpu=1), config_map(queues_yaml([queue("a")])))
+    scenario.add(config_map(queues_yaml([queue("default")]), "yunikorn-defaults"))
+    assert queue_given(scenario, "first") == "root.a"
+    scenario.add(config_map("") | {"data": {"log.level": "DEBUG"}})
+    assert queue_given(scenario, "second") == "root.default"
 
 
 @pytest.mark.parametrize(("partition", "engine"), [(True, True), (False, True), (True, False)])

@@ -1,4 +1,4 @@
-"""Random hierarchies, gangs, reloads and refusals, beside a restored engine and a recovering one."""
+"""Random queues, rules, limits, gangs, reloads and refusals, beside a restored and a recovering engine."""
 
 import json
 import os
@@ -9,7 +9,16 @@ import pytest
 from roadstead.testing import Scenario, node, pod
 from roadstead_schemas.decisions import Bind, Evict
 from tests.quota.test_random_histories import Mirrored, holdings
-from tests.support.hierarchies import config_map, leaves_of, queues_yaml, random_queues
+from tests.support.hierarchies import (
+    USERS,
+    config_map,
+    leaves_of,
+    partition_yaml,
+    queues_yaml,
+    random_access,
+    random_queues,
+    user_info,
+)
 
 PREFIX = "yunikorn.apache.org/"
 
@@ -18,7 +27,9 @@ class History:
     def __init__(self, seed):
         self.rng, self.handled, self.applications = random.Random(seed), 0, []
         queue = {"flushAfterSeconds": 0, "batchSize": self.rng.choice([1, 3, 256])}
-        self.scenario = Scenario({"queue": queue}, manual=["Bind", "Evict"])
+        self.scenario = Scenario(
+            {"queue": queue, "yunikorn": {"userFrom": "annotation"}}, manual=["Bind", "Evict"]
+        )
         self.engine = self.scenario._simulation.engine = Mirrored(self.scenario._simulation.engine)
         self.scenario.add(*(node(f"n{n}", cpu=self.rng.choice([3, 4, 6])) for n in range(3)))
         self.reload()
@@ -26,18 +37,22 @@ class History:
     def reload(self):
         queues = random_queues(self.rng)
         self.leaves = leaves_of(queues)
-        self.scenario.add(config_map(queues_yaml(queues)))
+        has_rules = self.rng.random() < 0.6
+        text = partition_yaml(*random_access(self.rng, queues)) if has_rules else queues_yaml(queues)
+        self.scenario.add(config_map(text))
 
     def disturb(self, name):
         rng, roll = self.rng, self.rng.random()
         fields = {"cpu": rng.choice([1, 1, 2]), "priority": rng.choice([0, 0, 5]), "owner": "ReplicaSet/app"}
         fields |= {"terminationGracePeriodSeconds": rng.choice([0, 5])}
         labels = {"queue": rng.choice(self.leaves), "applicationId": name}
+        user = user_info(rng.choice(sorted(USERS)))
         if roll < 0.6 or not self.engine.pods:
-            self.scenario.add(pod(name, labels=labels, **fields))
+            labels["applicationId"] = rng.choice([name, "shared", "other", ""])
+            self.scenario.add(pod(name, labels=labels, annotations=user, **fields))
         elif roll < 0.75:
             groups = [{"name": "all", "minMember": 2, "minResource": {"cpu": rng.randint(1, 2)}}]
-            marks = {f"{PREFIX}task-group-name": "all", f"{PREFIX}task-groups": json.dumps(groups)}
+            marks = {f"{PREFIX}task-group-name": "all", f"{PREFIX}task-groups": json.dumps(groups)} | user
             self.applications.append({"labels": labels, "annotations": marks} | fields)
             count = rng.randint(1, 3)
             self.scenario.add(

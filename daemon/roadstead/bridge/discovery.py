@@ -12,7 +12,7 @@ from roadstead.wire import KINDS
 from roadstead.wire.jobs import DEFAULT_JOB_KINDS, JobKinds
 from roadstead.wire.kinds import group_of, qualified
 from roadstead_schemas.batch import CustomJob
-from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP
+from roadstead_schemas.config_maps import QUEUES_CONFIG_MAPS
 from roadstead_schemas.devices import DeviceObject
 from roadstead_schemas.gangs import CompositePodGroup, PodGroup
 from roadstead_schemas.kueue import KueueObject
@@ -48,6 +48,8 @@ class Resource(NamedTuple):
     path: str
     # For a kind of job that has no schema, the table that it is read by.
     jobs: JobKinds | None = None
+    # The one name that is asked for, if not all are.
+    only: str = ""
 
     def is_of(self, kind: str, group: str) -> bool:
         return (self.kind, group_of(self.api_version)) == (kind, group)
@@ -66,8 +68,7 @@ class Resource(NamedTuple):
 
     @property
     def selector(self) -> dict[str, str]:
-        """Other ConfigMaps hold secrets, and the bridge's role does not let it see them."""
-        return {"fieldSelector": f"metadata.name={QUEUES_CONFIG_MAP}"} if self.kind == "ConfigMap" else {}
+        return {"fieldSelector": f"metadata.name={self.only}"} if self.only else {}
 
 
 async def watchable_resources(api: Api, jobs: JobKinds = DEFAULT_JOB_KINDS) -> list[Resource]:
@@ -124,4 +125,9 @@ async def _resources(
                 table = jobs if jobs.find(kind, api_version) else None
                 if (table or (kind in KINDS and group in KINDS[kind].api_groups)) and "/" not in name:
                     found.setdefault((group, kind), Resource(kind, api_version, f"{root}/{name}", table))
-    return list(found.values())
+    # Other ConfigMaps hold secrets, and the bridge's role does not let it see them.
+    return [
+        resource._replace(only=name)
+        for resource in found.values()
+        for name in (QUEUES_CONFIG_MAPS if resource.kind == "ConfigMap" else ("",))
+    ]

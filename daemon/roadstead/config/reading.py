@@ -17,7 +17,7 @@ from roadstead.config.merging import ConfigFile
 from roadstead.config.translation import Translation
 from roadstead.manifests import ManifestError
 from roadstead.manifests.opening import joined, name_of, open_lines
-from roadstead.quota.yunikorn.reading import read_layout
+from roadstead.quota.yunikorn.sources import queues_in_file
 from roadstead.settings import Settings
 from roadstead.wire import KINDS
 from roadstead.wire.errors import InvalidFieldError, quoted
@@ -95,7 +95,7 @@ def _with_queues(document: Any, folder: Path) -> Any:
     with open_lines(path) as lines:
         text = joined(lines, _MAX_MIB)
     try:
-        read_layout(text)
+        text = queues_in_file(text)
     except InvalidFieldError as error:
         raise ManifestError(name_of(path), None, error.cause) from None
     return document | {"yunikorn": section | {"queues": text}}

@@ -32,8 +32,10 @@ from roadstead.preemption.budgets import Budgets
 from roadstead.preemption.ledger import EvictionLedger
 from roadstead.preemption.nominations import Nominations
 from roadstead.preemption.priority import Preemptor, VictimHints
+from roadstead.queueing.hints import Rejector
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
+from roadstead.quota.yunikorn.required_node import RequiredNodeHints
 from roadstead.settings import Settings
 from roadstead.workloads.model import Workloads
 
@@ -51,7 +53,9 @@ class Assembly:
         for slot in profiles.rejectors():
             slot.warn = outbox.warn
         victim_hints, workloads = VictimHints(), Workloads()
-        self.queue = queue = SchedulingQueue(settings.queue, clock, [*profiles.rejectors(), victim_hints])
+        node_hints = RequiredNodeHints()
+        rejectors: list[Rejector] = [*profiles.rejectors(), victim_hints, node_hints]
+        self.queue = queue = SchedulingQueue(settings.queue, clock, rejectors)
         self.bindings = bindings = Bindings(context, queue)
         devices, deallocations = DeviceLedger.of(cluster), Deallocations(context, bindings)
         devices.pods = self.pods
@@ -61,7 +65,15 @@ class Assembly:
         self.preemptor = preemptor = Preemptor(context, ledger, nominations)
         placer = GroupPlacer(cluster, profiles.placer_for, explain=explain)
         self.quota = quota = Quota(
-            context, workloads, queue, placer, profiles.takes, ledger, preemptor, victim_hints
+            context,
+            workloads,
+            queue,
+            placer,
+            profiles.takes,
+            ledger,
+            preemptor,
+            victim_hints,
+            profiles.lead_scores,
         )
 
         self.attempts = Attempts(
@@ -71,6 +83,7 @@ class Assembly:
             nominations,
             preemptor,
             victim_hints,
+            node_hints,
             quota,
             deallocations,
             explain=explain,

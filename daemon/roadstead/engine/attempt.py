@@ -38,6 +38,7 @@ class Attempts:
         nominations: Nominations,
         preemptor: Preemptor,
         victim_hints: VictimHints,
+        node_hints: Rejector,
         quota: Quota,
         deallocations: Deallocations,
         *,
@@ -46,7 +47,7 @@ class Attempts:
         self._cluster, self._extenders = context.cluster, context.settings.extenders
         self._profiles = profiles
         self._ledger, self._nominations, self._preemptor = ledger, nominations, preemptor
-        self._victim_hints = victim_hints
+        self._victim_hints, self._node_hints = victim_hints, node_hints
         self._quota = quota
         self.deallocations, self._devices = deallocations, DeviceLedger.of(context.cluster)
         self._explain = explain
@@ -175,6 +176,11 @@ class Attempts:
             rejectors: list[Rejector] = (
                 [*obstacles, self._victim_hints] if self._preemptor.may_preempt(pod) else []
             )
+            if self._quota.yunikorn.may_clear_node(pod) and curable.any():
+                cleared = self._quota.yunikorn.clear_node(pod, self._quota.planner)
+                if cleared is not None and not (cleared.victims and self._ledger.is_spent(pod.key)):
+                    return replace(cleared, rejection=rejection)
+                rejectors.append(self._node_hints)
             return Denial(Cause.NoRoom, rejection=rejection, rejectors=rejectors)
         victims = [
             Victim(victim, REASON, why_preempted(pod.key, pod.priority, victim)) for victim in best.victims

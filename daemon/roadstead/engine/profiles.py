@@ -3,7 +3,7 @@
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.placement.placer import Placer
-from roadstead.placement.slots import FilterSlot
+from roadstead.placement.slots import FilterSlot, ScorerSlot
 from roadstead.settings import Settings
 
 
@@ -25,6 +25,10 @@ class Profiles:
 
     def placer_for(self, pod: Pod) -> Placer:
         return self._placers.get(pod.shape.spec.scheduler_name, self._first)
+
+    def lead_scores(self, lead: ScorerSlot | None) -> None:
+        for placer in self._placers.values():
+            placer.lead_scores(lead)
 
     def rejectors(self) -> list[FilterSlot]:
         placers = self._placers.values()

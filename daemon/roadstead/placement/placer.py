@@ -39,6 +39,7 @@ class Placer:
     ) -> None:
         self.name = profile.scheduler_name
         self.filters, self.scorers = build_slots(cluster, profile, ignored_resources)
+        self._own_scorers = self.scorers
         self.outside = FilterSlot(Outside(cluster, None), self.name)
         self._filtering, self._scoring = _preparers(self.filters), _preparers(self.scorers)
         self._cluster = cluster
@@ -48,6 +49,11 @@ class Placer:
         self._cache = ShapeCache(cluster.table, may_skip_nodes=self._takes_short_cuts)
         self._expects_rejection = False
         self.reasons = self._cache.reasons
+
+    def lead_scores(self, lead: ScorerSlot | None) -> None:
+        """This front scorer outranks the profile's own from now on, in place of any earlier one."""
+        self.scorers = [lead, *self._own_scorers] if lead else self._own_scorers
+        self._scoring = _preparers(self.scorers)
 
     def place(self, pod: Pod, result: ExtenderResult | None = None) -> Pod | Rejection:
         """The pod as it would be on the best node. There must be at least one node."""

@@ -115,11 +115,13 @@ class VictimSearch:
             found = min(options, key=lambda each: (each.cost, each.placed.node_name), default=None)
         return Search(found and found._replace(victims=sorted(found.victims, key=importance)), obstacles)
 
-    def on_node(self, placer: Placer, pod: Pod, node: NodeState) -> Preemption | Refusal | None:
+    def on_node(
+        self, placer: Placer, pod: Pod, node: NodeState, spare: Spare = None
+    ) -> Preemption | Refusal | None:
         self._ledger.refresh()
         self._companions_tried = 0
         return self._on_node(
-            placer, pod, node, None, Companions(self._cluster, self._ledger), self._remote(placer, pod, node)
+            placer, pod, node, spare, Companions(self._cluster, self._ledger), self._remote(placer, pod, node)
         )
 
     def _remote(self, placer: Placer, pod: Pod, node: NodeState) -> list[Pod]:

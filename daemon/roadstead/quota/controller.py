@@ -21,6 +21,7 @@ from roadstead.cluster.signals import (
 )
 from roadstead.model.pod import Pod
 from roadstead.placement.group import GroupPlacer
+from roadstead.placement.slots import ScorerSlot
 from roadstead.preemption.companions import Companions
 from roadstead.preemption.ledger import MOVED, EvictionLedger, EvictionState
 from roadstead.preemption.priority import Preemptor, VictimHints
@@ -67,12 +68,14 @@ class Quota(Controller):
         ledger: EvictionLedger,
         preemptor: Preemptor,
         victim_hints: VictimHints,
+        lead_scores: Callable[[ScorerSlot | None], None],
     ) -> None:
         self._context, self._cluster = context, context.cluster
         self._queue, self._takes, self._ledger = queue, takes, ledger
         # The first that gives a pod a ref owns it.
         kueue = ExternalKueue if context.settings.quota.is_external else KueuePolicy
-        policies = [kueue(context, takes), YuniKornPolicy(context, takes), UnqueuedGangs(context)]
+        self.yunikorn = YuniKornPolicy(context, takes, lead_scores)
+        policies = [kueue(context, takes), self.yunikorn, UnqueuedGangs(context)]
         self.policies = {policy.name: policy for policy in policies}
         self.workloads, self.cache = workloads, QuotaCache(context.cluster, workloads)
         self.store = store = WorkloadStore(context, workloads, queue, self.cache, ledger, self.policies)
@@ -97,12 +100,18 @@ class Quota(Controller):
 
     def put(self, pod: Pod) -> bool:
         """Returns whether the pod is part of a workload. If so, only its admission puts it in the queue."""
-        return self._restoring is None and self.store.put(pod, self._takes)
+        if self._restoring is not None:
+            return False
+        for key in self.yunikorn.note(pod.key, pod):
+            self._reroute(self._context.pods[key])
+        return self.store.put(pod, self._takes)
 
     def remove(self, pod: Pod, phase: str) -> None:
         for policy in self.policies.values():
             policy.forget(pod)
         self.store.remove(pod.key, phase)
+        for key in self.yunikorn.note(pod.key, None):
+            self._reroute(self._context.pods[key])
 
     def check(self, manifest: Object) -> None:
         for policy in self.policies.values():
@@ -224,6 +233,8 @@ class Quota(Controller):
         saved, self._loaded = self._loaded, snapshot.Saved()
         declared, self._restoring = self._restoring or {}, None
         self.act()
+        for pod in self._context.pods.values():
+            self.yunikorn.note(pod.key, pod)
         snapshot.load(saved, self._context, self.store)
         for key, policy in declared.items():
             self._declare(policy, key)
@@ -261,6 +272,7 @@ class Quota(Controller):
         if (
             leaf is None
             or workload.spec.obstacle
+            or not self.policies[workload.policy].is_within_limits(workload)
             or not (leaf.is_active and leaf.selects(workload.namespace))
         ):
             return None

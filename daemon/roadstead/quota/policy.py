@@ -74,6 +74,10 @@ class Policy(WorkloadSource):
     def attempt(self, workload: Workload, planner: Planner) -> Result:
         """What could be done for the workload now. Nothing is decided yet."""
 
+    def is_within_limits(self, workload: Workload) -> bool:
+        """Whether an admitted workload keeps to the policy's limits beyond the quota tree."""
+        return True
+
     def reach(
         self, leaf: Leaf, priority: int, awaits: Awaits, pairs: Sequence[Pair], planner: Planner
     ) -> list[float] | None:

@@ -46,6 +46,9 @@ class _Ref(Struct, frozen=True, omit_defaults=True):
     queue: str = ""
     priority: int = 0
     priority_class: str = ""
+    application: str = ""
+    user: str = ""
+    groups: tuple[str, ...] = ()
     count: int = 0
     exact: bool = False
     source: str = ""

@@ -71,7 +71,7 @@ class QuotaTrials:
             pod_set = policy.pod_set_of(member.pod, member.ref, workload.spec)
             workload.members[key] = workload.waiting[key] = Member(member.pod, member.ref, pod_set)
         workload.waiting_shapes = Counter((member.pod_set, "") for member in workload.waiting.values())
-        workload.leaf = self._quota.cache.leaves.get((workload.policy, workload.queue))
+        self._quota.cache.imagine_home(workload)
         return workload
 
     def attempt(self, workload: Workload) -> Result:
@@ -92,7 +92,7 @@ class QuotaTrials:
 
     def raise_quota(self, leaf: Leaf, pair: Pair, amount: int) -> None:
         """Add to the leaf's guarantee, and so to every limit above it, until the open plan ends."""
-        for queue in leaf.tree.root.walk():
+        for queue in dict.fromkeys([*leaf.tree.root.walk(), *leaf.path]):
             # All its attributes, since a queue may cache what it derives from the limits.
             self._context.cluster.on_rollback(partial(_restore, queue, dict(vars(queue))))
         for queue in leaf.path:

@@ -1,5 +1,7 @@
 """Where a hierarchy of YuniKorn queues comes from."""
 
+from typing import Literal
+
 from roadstead.settings.base import Section
 
 
@@ -10,3 +12,5 @@ class YuniKornSettings(Section, frozen=True, kw_only=True):
     queues_file: str | None = None
     # Only its ConfigMap is heeded, or any tenant could redraw the queues.
     namespace: str = "yunikorn"
+    # Who a pod's user is. None is the annotation too, with a warning that it can be forged.
+    user_from: Literal["annotation", "namespace"] | None = None

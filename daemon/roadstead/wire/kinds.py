@@ -4,7 +4,7 @@ from typing import get_args
 
 from roadstead_schemas import AnyObject
 from roadstead_schemas.batch import CustomJob
-from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP, ConfigMap
+from roadstead_schemas.config_maps import QUEUES_CONFIG_MAPS, ConfigMap
 from roadstead_schemas.meta import Object
 
 KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in get_args(AnyObject)}
@@ -25,8 +25,8 @@ def is_ours(kind: type[Object], api_version: str) -> bool:
 
 
 def is_private(kind: type[Object], name: object) -> bool:
-    """ConfigMaps may hold secrets, so all but one are skipped unread."""
-    return kind is ConfigMap and name != QUEUES_CONFIG_MAP
+    """ConfigMaps may hold secrets, so all but YuniKorn's are skipped unread."""
+    return kind is ConfigMap and name not in QUEUES_CONFIG_MAPS
 
 
 def key_of(manifest: Object) -> str:

@@ -55,16 +55,39 @@ class QuotaCache:
     def leaf_of(self, charge: Charge) -> Leaf | None:
         return self.leaves.get((charge.policy, charge.queue))
 
+    def open_leaf(self, policy: str, name: str) -> Leaf | None:
+        """It is created if need be, and if its policy does that. Whoever stops using it calls `prune`."""
+        if (leaf := self.leaves.get((policy, name))) is not None or not name:
+            return leaf
+        for tree in self.trees.values():
+            if tree.policy == policy and (leaf := tree.create_leaf(name)) is not None:
+                self.leaves[policy, name], self.tree_of[leaf.pending] = leaf, tree
+                break
+        return leaf
+
+    def prune(self, leaf: Leaf) -> None:
+        if leaf.is_disused and self.leaves.get(key := (leaf.tree.policy, leaf.name)) is leaf:
+            del self.leaves[key], self.tree_of[leaf.pending]
+            leaf.tree.remove_leaf(leaf)
+
+    def imagine_home(self, workload: Workload) -> None:
+        """Give an imagined workload its leaf. One that has to be created for it stays outside the tree."""
+        workload.leaf = leaf = self.open_leaf(workload.policy, workload.queue)
+        if leaf is not None and leaf.is_disused:
+            self.prune(leaf)
+            leaf.recount(workload, waits=False)
+
     def inherited_by(self, workload: Workload) -> dict[str, Claim]:
         """By waiting member, the reservation whose quota a moved pod has left to it."""
         replacements = self.by_beneficiary.keys() & workload.waiting.keys() if self.by_beneficiary else ()
         return {key: self.by_beneficiary[key] for key in sorted(replacements)}
 
     def count_claim(self, claim: Claim, charge: Charge, sign: int) -> None:
-        leaf = self.leaf_of(charge)
+        is_trial = self._cluster.is_planning
+        leaf = self.leaf_of(charge) if is_trial else self.open_leaf(charge.policy, charge.queue)
         if leaf is not None and not charge.source:
             leaf.charge(charge.usage, sign)
-        if self._cluster.is_planning:
+        if is_trial:
             return
         owner = self._workloads.by_key.get(claim.owner)
         for index, key in (
@@ -85,3 +108,4 @@ class QuotaCache:
                 claim.owner
             )
             self.note_change(leaf.tree)
+            self.prune(leaf)

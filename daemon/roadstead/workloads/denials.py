@@ -28,6 +28,7 @@ class Cause(Enum):
     """In each message, `q` has the names in quotes."""
 
     InsufficientQuota = Short.QUOTA, "quota is short: {detail}"
+    LimitReached = Short.QUOTA, "a limit is reached: {detail}"
     QuotaHeld = (
         Short.QUOTA,
         "quota is short: what is free is held for a workload that comes first in the cohort",
@@ -61,6 +62,10 @@ class Cause(Enum):
     NoLocalQueue = Short.QUEUE, "it names no LocalQueue"
     NoLeafQueue = Short.QUEUE, "there is no leaf queue {q[0]}, and there is no root.default"
     NoDefaultQueue = Short.QUEUE, "it names no queue, and there is no root.default"
+    NoPlacementRule = Short.QUEUE, "no placement rule gives it a leaf queue, and there is no root.default"
+    PlacementFailed = Short.QUEUE, "a placement rule fails: {0}"
+    AccessDenied = Short.QUEUE, "no ACL lets user {q[0]} submit to {1}"
+    InvalidNamespaceQuota = Short.QUEUE, "an annotation of its namespace cannot be used: {0}"
     QueueRemoved = Short.QUEUE, "its queue {0} was removed"
     QueueStopped = Short.QUEUE, "{0} {q[1]} is stopped ({2})"
     QueueTerminating = Short.QUEUE, "ClusterQueue {q[0]} is being deleted"

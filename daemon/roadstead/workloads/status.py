@@ -20,6 +20,10 @@ class WorkloadRef(Struct, frozen=True, order=True, gc=False):
     queue: str = ""
     priority: int = 0
     priority_class: str = ""
+    # In YuniKorn's queues: the application that it names, and who submitted that.
+    application: str = ""
+    user: str = ""
+    groups: tuple[str, ...] = ()
     # The group's size, if the pod states it, and whether that is also its maximum.
     count: int = 0
     exact: bool = False

@@ -19,6 +19,7 @@ from roadstead.workloads.model import POD, Member, PodAssignment, Workload, Work
 from roadstead.workloads.source import WorkloadSource
 from roadstead.workloads.status import Precedence, Running, WorkloadRef
 from roadstead.workloads.timeouts import next_review
+from roadstead.workloads.tree import Leaf, Ordering
 
 # Kueue's webhook adds these, and its controller lifts them on admission.
 KUEUE_GATES = frozenset(f"kueue.x-k8s.io/{name}" for name in ("admission", "topology", "elastic-job"))
@@ -139,8 +140,7 @@ class WorkloadStore:
 
     def drop(self, workload: Workload) -> None:
         self.assignments.take_unfilled(workload)
-        self.dequeue(workload)
-        self.assignments.move(workload, None)
+        self._move(workload, None)
         self.timers.set(workload.key, None)
         self._mark_unready(workload.key, unready=False)
         self._index_sources(workload, ())
@@ -211,10 +211,32 @@ class WorkloadStore:
         self._renew_spec(workload)
 
     def rehome(self, workload: Workload) -> None:
-        leaf = self.cache.leaves.get((workload.policy, workload.queue))
-        if leaf is not workload.leaf:
-            self.dequeue(workload)
-            self.assignments.move(workload, leaf)
+        home = workload.policy, workload.queue
+        if workload.leaf is None or self.cache.leaves.get(home) is not workload.leaf:
+            # The end of a reservation may prune the very leaf that it goes to.
+            self.assignments.end_reservation(workload)
+            if (leaf := self.cache.open_leaf(*home)) is not workload.leaf:
+                self._move(workload, leaf)
+
+    def _move(self, workload: Workload, leaf: Leaf | None) -> None:
+        old = workload.leaf
+        self.dequeue(workload)
+        self.assignments.move(workload, leaf)
+        self._recount(leaf, workload, waits=False)
+        if old is not None:
+            self._recount(old, workload, waits=False)
+            self.cache.prune(old)
+
+    def _recount(self, leaf: Leaf | None, workload: Workload, *, waits: bool) -> None:
+        if leaf is None:
+            return
+        others, changes_quota = leaf.recount(workload, waits=waits)
+        if changes_quota:
+            self.cache.note_change(leaf.tree)
+        for other in others:
+            if other.key in leaf.tree.pending:
+                self.enqueue(other)
+                self._queue.activate(other.queue_key)
 
     # The scheduling queue
 
@@ -240,12 +262,15 @@ class WorkloadStore:
     def _sync(self, workload: Workload) -> None:
         workload.is_early = self._is_early(workload)
         obstacle, spec = obstacle_of(workload), workload.spec
-        if obstacle is None and workload.wanted and not workload.is_evicting:
-            self.enqueue(workload)
-        else:
+        waits = obstacle is None and workload.wanted > 0 and not workload.is_evicting
+        self._recount(workload.leaf, workload, waits=waits)
+        if not waits:
             self.dequeue(workload)
             self.assignments.end_reservation(workload)
         self.lifecycle.sync(workload, obstacle)
+        # Only now is it known whether it is overdue.
+        if waits:
+            self.enqueue(workload)
         if self.changed is not None:
             self.changed[workload.key] = workload
         self.timers.set(workload.key, next_review(workload, obstacle, self._settings, self._clock))
@@ -410,10 +435,13 @@ def _request_of(workload: Workload) -> Request:
     # Quota that is held must not wait behind a strict queue's head. Elsewhere it may yet be displaced.
     is_strict = workload.leaf is not None and workload.leaf.pending.is_strict
     lacks_quota = not workload.holds_quota
+    ordering = workload.leaf.ordering_of(workload) if workload.leaf else Ordering()
     order = (
         is_strict and lacks_quota,
+        ordering.lead,
         -status.priority,
         lacks_quota,
+        ordering.tie,
         status.queued_ms,
         status.uid or "",
         status.arrival,
@@ -433,7 +461,12 @@ def _request_of(workload: Workload) -> Request:
         else (workload.namespace, status.priority)
     )
     is_gated = status.requeue is not None or _is_turned_away(workload)
-    return Request(order, (who, asks, *spec.min_resources.items()), is_gated, status.reported is not None)
+    return Request(
+        order,
+        (who, asks, ordering.likeness, *spec.min_resources.items()),
+        is_gated,
+        status.reported is not None,
+    )
 
 
 def _is_turned_away(workload: Workload) -> bool:

@@ -6,13 +6,34 @@ holds on to its parent. A missing ceiling is no limit; anything else that is mis
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from roadstead.queueing.pending import PendingQueue
 from roadstead.workloads.amounts import Pair, Usage
+
+
+class Ordering(NamedTuple):
+    """What a leaf adds to a workload's place in its queue."""
+
+    # These are compared before and after its priority.
+    lead: tuple[Any, ...] = ()
+    tie: tuple[Any, ...] = ()
+    # Whatever else its verdict depends on.
+    likeness: Hashable = None
+
+
+class Recount(NamedTuple):
+    """What a change to one workload means for the others of its leaf."""
+
+    # Those whose ordering or verdict may have changed.
+    others: Sequence[Any] = ()
+    changes_quota: bool = False
+
+
+_PLAIN, _NO_NEWS = Ordering(), Recount()
 
 
 class Queue:
@@ -93,6 +114,18 @@ class Leaf(Queue):
         # Lowest priority first, then the most recently admitted. Each entry ends with its workload.
         self.admitted: list[tuple[Any, ...]] = []
 
+    @property
+    def is_disused(self) -> bool:
+        """Whether it was created for workloads that have all gone."""
+        return False
+
+    def ordering_of(self, workload: Any) -> Ordering:
+        return _PLAIN
+
+    def recount(self, workload: Any, *, waits: bool) -> Recount:
+        """The workload has come, changed or left."""
+        return _NO_NEWS
+
     def selects(self, namespace: str) -> bool:
         return True
 
@@ -121,3 +154,10 @@ class Tree:
         self.claimed: Usage = {}
         # It grows with every change that is no mere trial.
         self.revision = 0
+
+    def create_leaf(self, name: str) -> Leaf | None:
+        """A leaf that it does not have, if its policy creates such leaves on demand."""
+        return None
+
+    def remove_leaf(self, leaf: Leaf) -> None:
+        """One that `create_leaf` gave."""

@@ -22,7 +22,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [yunikorn-configs]
+    resourceNames: [yunikorn-configs, yunikorn-defaults]
     verbs: [list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]

@@ -23,9 +23,30 @@ steps:
     then: {decisions: []}
   - add:
       ConfigMap yunikorn/yunikorn-configs:
-        {data: {queues.yaml: "partitions: [{name: default, queues: [{name: a, submitacl: ops, resources: {max: {vcore: 4}}}]}]"}}
+        {data: {queues.yaml: "partitions: [{name: default, queues: [{name: a, properties: {x: y}, resources: {max: {vcore: 4}}}]}]"}}
     then:
       decisions: [Bind second]
-      warnings: ["queues.yaml: not honoured, and so ignored: root.a.submitacl (ACL)"]
+      warnings: ["queues.yaml: not honoured, and so ignored: root.a.properties.x"]
   - delete: ConfigMap yunikorn/yunikorn-configs
     then: {decisions: [Bind lost]}
+---
+about: A pod that was overdue waits for a delay that has grown, and then preempts.
+ignore: [Admit, Inadmissible, Unschedulable]
+steps:
+  - add:
+      ConfigMap yunikorn/yunikorn-configs:
+        {data: {queues.yaml: "partitions: [{queues: [{name: a}, {name: b}]}]"}}
+      Node n: {cpu: 1}
+      Pod old: {cpu: 1, node: n, labels: {queue: b}}
+      Pod ask: {cpu: 1, labels: {queue: a}}
+    run: 1m
+  - add:
+      ConfigMap yunikorn/yunikorn-configs:
+        data:
+          queues.yaml: |
+            partitions:
+              - queues: [{name: a, resources: {guaranteed: {vcore: 1}}, properties: {preemption.delay: 2m}}, {name: b}]
+    run: 59s
+    expect: {decisions: []}
+  - run: 1s
+    expect: {decisions: [Nominate ask n, Evict old]}

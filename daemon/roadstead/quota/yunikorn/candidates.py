@@ -27,6 +27,8 @@ class Candidate(NamedTuple):
 
     opted_out: bool
     is_originator: bool
+    # Once victims of any size may go: the least that is enough alone, or else the largest.
+    bulk: tuple[bool, float]
     age: tuple[int, int]
     key: str
     pod: Pod
@@ -41,13 +43,16 @@ class Candidates:
     def __init__(self, reach: Reach, usage: Usage, planner: Planner, originators: Originators) -> None:
         self._reach, self._planner, self._originators = reach, planner, originators
         self._cluster, self._of_pod = planner.cluster, planner.workloads.of_pod
-        self._asked = sorted(usage)
+        self._usage, self._asked = usage, sorted(usage)
         self._resources = usage.keys() - {_POD_COUNT}
         self._remove_leavers()
         self.exposed = reach.exposed()
         # Those taken so far, each with how its queue stood. The plan's rollback shortens the list.
         self.taken: list[tuple[Candidate, str]] = []
         self._spent: list[Usage] = [{}]
+        # Whether the victims together may be larger than what remains of the guarantee.
+        self.any_size = False
+        self.has_skipped_for_size = False
 
     def among(self, pods: Iterable[Pod]) -> list[Candidate]:
         return sorted(filter(None, map(self._candidate, pods)))
@@ -56,13 +61,18 @@ class Candidates:
         workloads = (entry[-1] for leaf in self.exposed for entry in leaf.admitted)
         return self.among(pod for workload in workloads for pod in self._planner.pods_of(workload))
 
+    def unfilled_gangs(self) -> list[Candidate]:
+        """One pod of each gang that has room held for pods that are yet to come."""
+        gangs = (entry[-1] for leaf in self.exposed for entry in leaf.admitted if entry[-1].unfilled)
+        return sorted(one for gang in gangs for one in self.among(self._planner.pods_of(gang))[:1])
+
     def take(self, candidate: Candidate) -> bool:
         """Remove it, with the gang that it would break, unless the guarantees forbid that."""
         reach, leaf = self._reach, candidate.leaf
         overdraft = reach.overdraft(leaf, self._asked)
         if candidate.key not in self._cluster.placed or (overdraft is None and reach.remaining(leaf)):
             return False
-        group = self._group_of(candidate)
+        group, unfilled = self._group_of(candidate)
         if not group:
             return False
         standing = f"queue {leaf.name} has no guarantee"
@@ -70,14 +80,17 @@ class Candidates:
             queue, pair = overdraft
             over = spelled(pair[1], queue.excess(pair))
             standing = f"queue {queue.name} is over its guarantee by {over} of {pair[1]}"
-        freed = total(each.usage for each in group)
+        assignments = candidate.workload.assignments
+        freed = total(assignments[key].usage for key in (*(each.key for each in group), *unfilled))
         spent = total([self._spent[-1], freed])
         # Many small pods may make way for one large one.
         spent.pop(_POD_COUNT, None)
         with self._cluster.plan() as plan:
             self._planner.cache.charge(leaf, freed, -1)
-            if not reach.covers(spent):
+            if not reach.covers(spent) and not (self.any_size and reach.is_outside_guarantee(leaf)):
+                self.has_skipped_for_size = True
                 return False
+            self._planner.release_claims(unfilled)
             for each in group:
                 self._cluster.remove(each.key)
                 self.taken.append((each, standing))
@@ -104,32 +117,45 @@ class Candidates:
             for each, standing in self.taken
         ]
 
-    def _group_of(self, candidate: Candidate) -> list[Candidate]:
-        if candidate.workload.is_lone:
-            return [candidate]
-        pods = Companions(self._cluster, self._planner.ledger).with_companions([candidate.pod]) or []
-        group = self.among(pods)
-        return group if len(group) == len(pods) else []
+    def _group_of(self, candidate: Candidate) -> tuple[list[Candidate], list[str]]:
+        """The pods that go and, if that breaks their gang, its unfilled assignments."""
+        gang = candidate.workload
+        if gang.is_lone:
+            return [candidate], []
+        companions = Companions(self._cluster, self._planner.ledger)
+        pods = companions.with_companions([candidate.pod]) or []
+        group = sorted(filter(None, (self._candidate(pod, is_companion=True) for pod in pods)))
+        if len(group) < len(pods):
+            return [], []
+        unfilled = [key for keys in gang.unfilled.values() for key in keys]
+        return group, unfilled if companions.staying(gang).slack < 1 else []
 
-    def _candidate(self, pod: Pod) -> Candidate | None:
+    def _candidate(self, pod: Pod, *, is_companion: bool = False) -> Candidate | None:
+        """A companion goes with its gang, even if it is pinned or uses nothing that is asked for."""
         workload = self._of_pod.get(pod.key)
         if workload is None or not isinstance(leaf := workload.leaf, LeafQueue) or leaf not in self.exposed:
             return None
         assignment, status = workload.assignments.get(pod.key), workload.status
-        if (
-            assignment is None
-            or pod.priority > self.exposed[leaf]
-            or self._resources.isdisjoint(assignment.usage)
-        ):
+        if assignment is None or pod.priority > self.exposed[leaf]:
             return None
-        if workload.is_evicting or pod.key in self._planner.ledger.records or is_pinned(pod):
+        if workload.is_evicting or pod.key in self._planner.ledger.records:
+            return None
+        if not is_companion and (is_pinned(pod) or self._resources.isdisjoint(assignment.usage)):
             return None
         created = pod.metadata.creation_timestamp
         born_ms = unix_ms(created) if created else pod.started_ms or status.queued_ms
         last_resorts = has_opted_out(pod, self._cluster.objects), pod in self._originators
+        bulk = self._bulk_of(workload.usage if workload.weight > 1 else assignment.usage)
         return Candidate(
-            *last_resorts, (-born_ms, -status.arrival), pod.key, pod, workload, leaf, assignment.usage
+            *last_resorts, bulk, (-born_ms, -status.arrival), pod.key, pod, workload, leaf, assignment.usage
         )
+
+    def _bulk_of(self, usage: Usage) -> tuple[bool, float]:
+        if not self.any_size:
+            return False, 0
+        times = [usage.get(pair, 0) / self._usage[pair] for pair in self._resources if self._usage[pair]]
+        is_enough = min(times, default=1) >= 1
+        return not is_enough, max(times, default=0) * (1 if is_enough else -1)
 
     def _remove_leavers(self) -> None:
         for key, record in self._planner.ledger.records.items():

@@ -27,10 +27,19 @@ def belongs_to_node(pod: Pod) -> bool:
 
 
 def is_pinned(pod: Pod) -> bool:
+    return belongs_to_node(pod) or bool(required_node_of(pod))
+
+
+def required_node_of(pod: Pod) -> str:
+    """The one node that its affinity names, if it does. The DaemonSet controller names it in every term."""
     affinity = pod.spec.affinity and pod.spec.affinity.node_affinity
     required = affinity.required if affinity else None
-    terms = required.node_selector_terms if required else ()
-    return belongs_to_node(pod) or (len(terms) == 1 and _names_one_node(terms[0]))
+    names = set(map(_node_named_by, required.node_selector_terms if required else ()))
+    return names.pop() if len(names) == 1 else ""
+
+
+def is_driver(pod: Pod) -> bool:
+    return pod.labels.get("spark-role") == "driver"
 
 
 def has_opted_out(pod: Pod, objects: Objects) -> bool:
@@ -48,7 +57,7 @@ class Originators:
         self._owned: Counter[str] = Counter()
 
     def __contains__(self, pod: Pod) -> bool:
-        return pod.key in self._owned or pod.labels.get("spark-role") == "driver"
+        return pod.key in self._owned or is_driver(pod)
 
     def note(self, pod: Pod) -> None:
         self.forget(pod.key)
@@ -63,5 +72,7 @@ class Originators:
                 del self._owned[owner]
 
 
-def _names_one_node(term: NodeSelectorTerm) -> bool:
-    return any(each.operator == "In" and len(each.values) == 1 for each in term.match_fields)
+def _node_named_by(term: NodeSelectorTerm) -> str:
+    return next(
+        (one.values[0] for one in term.match_fields if one.operator == "In" and len(one.values) == 1), ""
+    )

@@ -55,6 +55,10 @@ class Reach:
     def guarantor(self) -> Branch:
         return next(queue for queue in self.leaf.path if queue.guaranteed)
 
+    def is_outside_guarantee(self, leaf: LeafQueue) -> bool:
+        """Leaves that share an ancestor's guarantee win nothing back from each other."""
+        return self.guarantor() not in leaf.path
+
     def _threshold(self, leaf: LeafQueue) -> float | None:
         shared = next((depth for depth, queue in enumerate(leaf.path) if queue in self._priorities), None)
         if shared is None:

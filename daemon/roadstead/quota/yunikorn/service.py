@@ -1,13 +1,9 @@
 """The order of service. Siblings go by priority, then usage relative to guarantee, then pending demand."""
 
-from math import inf
-
-from roadstead.model.quantity import CPU, GPU, MEMORY
 from roadstead.queueing.heap import KeyHeap
 from roadstead.quota.policy import Service, Turns
+from roadstead.quota.yunikorn.applications import BY_WEIGHT, share_of
 from roadstead.quota.yunikorn.queues import Branch, Hierarchy, LeafQueue
-
-_BY_WEIGHT = (GPU, CPU, MEMORY)
 
 
 def serve(tree: Hierarchy, turns: Turns) -> Service:
@@ -25,33 +21,35 @@ class _Order:
     def __init__(self, tree: Hierarchy, turns: Turns) -> None:
         self._tree, self._turns = tree, turns
         self._heaps: dict[str, KeyHeap] = {}
+        self._leaves: dict[str, LeafQueue] = {}
         for leaf in tree.awaited:
             if turns.head(leaf) is not None:
                 self.update(leaf)
 
     def first(self) -> LeafQueue | None:
-        name = self._tree.root.name
-        while name in self._heaps and (top := self._heaps[name].peek()):
-            name = top[-1]
-        return self._tree.by_name.get(name)
+        key = f"{self._tree.root.name}."
+        while key in self._heaps and (top := self._heaps[key].peek()):
+            key = top[-1]
+        return self._leaves.get(key)
 
     def update(self, leaf: LeafQueue) -> None:
         self._tree.count_demand()
+        self._leaves[leaf.name] = leaf
         head = self._turns.head(leaf)
         priority = None if head is None else head.priority
         for queue, parent in zip(leaf.path, leaf.path[1:], strict=False):
-            if (siblings := self._heaps.get(parent.name)) is None:
-                siblings = self._heaps[parent.name] = KeyHeap()
-            siblings.discard(queue.name)
+            if (siblings := self._heaps.get(_key_of(parent))) is None:
+                siblings = self._heaps[_key_of(parent)] = KeyHeap()
+            siblings.discard(_key_of(queue))
             if priority is not None:
-                siblings.push(queue.name, -queue.lift(priority), *_standing(queue))
+                share, lowness = share_of(queue.usage, queue.guaranteed), -queue.lift(priority)
+                demand = [-queue.demand[resource] for resource in BY_WEIGHT]
+                lead = lowness if parent.properties.sorts_by_priority else 0
+                siblings.push(_key_of(queue), lead, share, lowness, demand)
             top = siblings.peek()
-            priority = -top[0] if top else None
+            priority = -top[2] if top else None
 
 
-def _standing(queue: Branch) -> tuple[float, ...]:
-    """Queues that run something on no guarantee come last, the smallest first."""
-    shares = [queue.usage.get(pair, 0) / amount for pair, amount in queue.guaranteed.items() if amount]
-    used = [0 if shares else queue.usage.get(("", resource), 0) for resource in _BY_WEIGHT]
-    share = max(shares, default=inf if any(used) else 0)
-    return share, *used, *(-queue.demand[resource] for resource in _BY_WEIGHT)
+def _key_of(queue: Branch) -> str:
+    """A created leaf and a created parent may have the same name."""
+    return queue.name if isinstance(queue, LeafQueue) else f"{queue.name}."
