@@ -13,7 +13,7 @@ from tests.simulation.invariants import check_all, histories
 from tests.simulation.test_faults import folder_for
 from tests.support.seeds import seeds_or
 
-FEATURES = ["quota", "preemption", "gpus", "migration", "cordons"]
+FEATURES = ["quota", "linked_gangs", "preemption", "gpus", "migration", "cordons"]
 CHANGES = 30
 AT_ONCE = "a preemptor was bound and evicted at once"
 

@@ -1,5 +1,6 @@
 """The decisions about workloads that come of no attempt: stops, timeouts, rollbacks and repeats."""
 
+from collections import Counter
 from itertools import islice
 
 from roadstead.cluster.clock import Deadline
@@ -9,6 +10,7 @@ from roadstead.engine.commit import Commit
 from roadstead.preemption.ledger import EvictionState
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
+from roadstead.wire.errors import quoted
 from roadstead.workloads import timeouts
 from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.lifecycle import (
@@ -99,6 +101,8 @@ class Reviews(Controller):
             if spec.placeholders_expire and workload.unfilled:
                 self._lifecycle.expire_placeholders(workload)
                 self._store.restate(workload)
+            elif present >= spec.size and (short := self._short_pod_set(workload)):
+                evict(workload, ROLLED_BACK, None, f"too few of the pods of {quoted(short)} have a node")
             elif present >= spec.size:
                 self._lifecycle.find_room(workload)
             else:
@@ -118,6 +122,14 @@ class Reviews(Controller):
                 if ledger.state(pod) is EvictionState.EVICTABLE:
                     ledger.evict(pod, state.reason, None, message)
             self._lifecycle.advance_eviction(workload, Step.AWAIT_PODS)
+
+    def _short_pod_set(self, workload: Workload) -> str | None:
+        """One that has the pods for its minimum, and not the room."""
+        sizes = workload.spec.set_sizes
+        members = workload.members if sizes else {}
+        existing = Counter(member.pod_set for member in members.values())
+        present = Counter(member.pod_set for key, member in members.items() if self._has_room(key))
+        return next((name for name, size in sizes.items() if present[name] < size <= existing[name]), None)
 
     def _has_room(self, key: str) -> bool:
         """Room that is held for a pod whose Binds keep being refused does not count."""

@@ -395,7 +395,8 @@ def _is_incomplete(workload: Workload) -> bool:
     """Whether it may not be whole on nodes, though the pods for that exist."""
     spec = workload.spec
     if len(workload.running) >= spec.size:
-        return False
+        # One pod set's spare pods may hide what another lacks. The review counts them.
+        return bool(spec.set_sizes) and len(workload.members) > len(workload.running)
     if isinstance(workload.status.state, Starting):
         return True
     # A Job that runs in waves has shown that its pods do not need each other.

@@ -66,12 +66,17 @@ class WorkloadStore:
         """Returns whether the pod belongs to a workload. If not, it is the caller's to queue."""
         ref, workload = self.ref_for(pod, is_ours), self.workloads.of_pod.get(pod.key)
         if workload is not None:
-            # Losing its owner, its label or its links frees no quota while the pod runs.
-            if pod.key in self._cluster.placed and (
-                ref is None or _is_orphaned(ref, workload.members[pod.key].ref)
-            ):
+            # Losing its owner or its label frees no quota while the pod runs.
+            if pod.key in self._cluster.placed and (ref is None or _is_orphaned(ref, workload)):
                 ref = workload.members[pod.key].ref
             if ref is None or ref.key != workload.key:
+                # A gang that is linked otherwise takes its quota with it, and leaves none for replacements.
+                if (
+                    ref
+                    and (ref.gang or workload.members[pod.key].ref.gang)
+                    and pod.key in workload.assignments
+                ):
+                    self.assignments.take(workload, pod.key)
                 self.remove(pod.key)
         if ref is None:
             return False
@@ -491,8 +496,8 @@ def _may_start(pod: Pod, ref: WorkloadRef) -> bool:
     return not pod.terminating and all(ref.policy and gate.name in KUEUE_GATES for gate in gates)
 
 
-def _is_orphaned(ref: WorkloadRef, old: WorkloadRef) -> bool:
-    return ref.key != old.key and (ref.key.startswith(f"{POD}:") or bool(old.gang))
+def _is_orphaned(ref: WorkloadRef, workload: Workload) -> bool:
+    return ref.key != workload.key and ref.key.startswith(f"{POD}:")
 
 
 def _keeps_assignments(workload: Workload) -> bool:

@@ -159,3 +159,19 @@ steps:
   - delete: PodGroup a
     then:
       metrics: {"kueue_cluster_queue_resource_usage{cluster_queue=lab}": 4}
+---
+about: A running gang is rolled back if one task's replacement gets no node, whatever another task has to spare.
+ignore: [Unschedulable]
+steps:
+  - add:
+      Node n: {cpu: 2}
+      PodGroup g: {apiVersion: scheduling.volcano.sh/v1beta1, spec: {minMember: 2, minTaskMember: {chief: 1, worker: 1}}}
+      Pod worker-{1..2}: {cpu: 1, node: n, annotations: {scheduling.k8s.io/group-name: g, volcano.sh/task-spec: worker}}
+    run: 2m
+    expect: {decisions: []}
+  - add: {Pod chief: {cpu: 1, annotations: {scheduling.k8s.io/group-name: g, volcano.sh/task-spec: chief}}}
+    run: 61s
+    expect:
+      decisions:
+        - Inadmissible g: {reason: GangIncomplete, message: "too few of the pods of 'chief' have a node"}
+        - Evict worker-{1..2}

@@ -9,7 +9,12 @@ from tests.support import workloads
 
 _KOORDINATOR = "gang.scheduling.koordinator.sh/"
 _NATIVE = "scheduling.k8s.io/v1beta1"
-_CLASS = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "gangs"}, "value": 7}
+_CLASS = {
+    "apiVersion": "scheduling.k8s.io/v1",
+    "kind": "PriorityClass",
+    "metadata": {"name": "gangs"},
+    "value": 7,
+}
 
 
 class _Part(NamedTuple):
@@ -50,11 +55,17 @@ class LinkedGangs(Feature):
     def check(self, run):
         world = run.world
         for needed, further in self.gangs:
-            bound = {part.name: sum("nodeName" in one["spec"] for one in _members(world, part)) for part in needed + further}
+            bound = {
+                part.name: sum("nodeName" in one["spec"] for one in _members(world, part))
+                for part in needed + further
+            }
             has_started = any(bound[part.name] for part in needed)
             for part in needed + further:
                 may_be_empty = part in further or not has_started
-                assert bound[part.name] >= part.minimum or (may_be_empty and not bound[part.name]), (part[:3], bound)
+                assert bound[part.name] >= part.minimum or (may_be_empty and not bound[part.name]), (
+                    part[:3],
+                    bound,
+                )
             for parts in [[part] for part in further] if has_started else [needed]:
                 wanted = sum(part.minimum for part in parts)
                 assert bound[parts[0].name] or _free_cpus(world) < wanted, f"{bound} waits though it fits"
@@ -86,7 +97,12 @@ class LinkedGangs(Feature):
 
 
 def _object(api_version, name, kind="PodGroup", **spec):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "default"}, "spec": spec}
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {"name": name, "namespace": "default"},
+        "spec": spec,
+    }
 
 
 def _koordinator(name, parts, rng):
@@ -117,7 +133,10 @@ def _composite(name, parts, rng):
 
 def _volcano(name, parts, rng):
     for part in parts:
-        part.pod["metadata"]["annotations"] |= {"scheduling.k8s.io/group-name": name, "volcano.sh/task-spec": part.name}
+        part.pod["metadata"]["annotations"] |= {
+            "scheduling.k8s.io/group-name": name,
+            "volcano.sh/task-spec": part.name,
+        }
     minimums = Counter({part.name: part.minimum for part in parts})
     yield _object(
         "scheduling.volcano.sh/v1beta1",

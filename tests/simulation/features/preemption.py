@@ -36,7 +36,13 @@ def _no_second_round_without_cause(world, history):
         earlier = rounds[preemptor, uids.get(preemptor)]
         if earlier and earlier[-1] != index - 1:
             start = max(each for each in earlier if each - 1 not in earlier)
-            first = history[start]
+            # The first victim may be a gang's pod on another node than the preemptor's.
+            nominated = (
+                one for one in history[start::-1] if one["type"] == "Nominate" and one["pod"] == preemptor
+            )
+            first = history[start] | {
+                "node": next(nominated, history[start])["node"] or history[start]["node"]
+            }
             assert _is_spoiled(world, first, history[start:index]), f"{decision} after {first}"
         earlier.append(index)
 
