@@ -150,14 +150,15 @@ class Admit(_Decision, frozen=True, kw_only=True):
 
 
 class Inadmissible(_Decision, frozen=True, kw_only=True):
-    """The workload must wait. What is `short` is quota, nodes, victims, members, seats, start or queue.
+    """The workload must wait. What is `short` is quota, nodes, victims, checks, members, seats, start or queue.
 
     With a `reason`, its admission is taken back. While it waits for victims or checks, `flavors` and `held`
     say what is reserved for it. It is sent again only when its `cause`, or the names that it is `about`,
     change.
 
-    With `suspend`, suspend the job of this `kind`. With `resume`, unsuspend it as for an Admit, so
-    that an autoscaler sees its pods.
+    With `suspend`, suspend the job of this `kind`. With `resume`, unsuspend it as for an Admit, so that an
+    autoscaler sees its pods. `usage` has the flavor, resource and amount of the quota that it would use if
+    nodes came.
     """
 
     workload: str
@@ -177,6 +178,7 @@ class Inadmissible(_Decision, frozen=True, kw_only=True):
     resume: bool = False
     counts: dict[str, int] = {}
     updates: dict[str, PodSetUpdate] = {}
+    usage: tuple[tuple[str, str, int], ...] = ()
 
 
 class HeldRoom(Struct, frozen=True, omit_defaults=True):

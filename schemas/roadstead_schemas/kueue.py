@@ -64,6 +64,15 @@ class FairSharing(Part, frozen=True):
     weight: Quantity = 1
 
 
+class AdmissionCheckRule(Part, frozen=True):
+    name: str = ""
+    on_flavors: tuple[str, ...] = ()
+
+
+class AdmissionChecksStrategy(Present, frozen=True):
+    admission_checks: tuple[AdmissionCheckRule, ...] = ()
+
+
 class ClusterQueueSpec(Part, frozen=True):
     resource_groups: tuple[ResourceGroup, ...] = ()
     cohort_name: str = ""
@@ -75,9 +84,9 @@ class ClusterQueueSpec(Part, frozen=True):
     preemption: Preemption = Preemption()
     stop_policy: str = "None"
     fair_sharing: FairSharing = FairSharing()
-    # These are read only so that a warning can name them.
     admission_checks: tuple[str, ...] = ()
-    admission_checks_strategy: Present | None = None
+    admission_checks_strategy: AdmissionChecksStrategy | None = None
+    # These are read only so that a warning can name them.
     admission_scope: Present | None = None
     concurrent_admission_policy: Present | None = None
 
@@ -177,12 +186,29 @@ class PreemptionGateState(Part, frozen=True):
     position: str = "Closed"
 
 
+class PodSetUpdate(Part, frozen=True):
+    name: str = "main"
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class AdmissionCheckState(Part, frozen=True):
+    name: str = ""
+    state: str = "Pending"
+    last_transition_time: datetime | None = None
+    requeue_after_seconds: int = 0
+    pod_set_updates: tuple[PodSetUpdate, ...] = ()
+
+
 class WorkloadStatus(Part, frozen=True):
     admission: Admission | None = None
     conditions: tuple[Condition, ...] = ()
     reclaimable_pods: tuple[ReclaimablePods, ...] = ()
     requeue_state: RequeueState = RequeueState()
     preemption_gates: tuple[PreemptionGateState, ...] = ()
+    admission_checks: tuple[AdmissionCheckState, ...] = ()
 
 
 class Workload(Object, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ MEETINGS = {
     "a queued pod gets a GPU",
     "GPU quota is short",
     "quota preempts",
+    "a JobSet is admitted",
     "a plain pod preempts a queued one",
     "a queued pod preempts a plain one",
     "a moved pod's replacement is admitted",

@@ -103,6 +103,6 @@ def _is_for_a_waiter(decision):
 def _owners(history):
     named = (one for one in history if "workload" in one and one["kind"] != "Pod")
     owners = {pod: one["workload"] for one in named for pod in one["pods"]}
-    jobs = {one["workload"] for one in history if one.get("kind") == "Job"}
+    jobs = {one["workload"] for one in history if one.get("kind") in ("Job", "JobSet")}
     pods = (one["pod"] for one in history if "pod" in one)
     return owners | {pod: pod.rpartition("-")[0] for pod in pods if pod.rpartition("-")[0] in jobs}

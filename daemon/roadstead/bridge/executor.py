@@ -39,6 +39,7 @@ from roadstead.bridge.volumes import bind_volumes
 from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.service.meters import single
+from roadstead.workloads.denials import SCALING_UP
 from roadstead.workloads.store import KUEUE_GATES
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import (
@@ -124,8 +125,8 @@ class Executor:
                 parts.append((decision.pod, partial(self._nominate, decision)))
             case Inadmissible():
                 # Cluster autoscalers add nodes for the reason Unschedulable, and no node would cure this.
-                reason = "QuotaShort" if decision.short == "quota" else "Inadmissible"
-                for key in decision.pods if decision.short != "nodes" else ():
+                reason = "QuotaShort" if decision.short in ("quota", "nodes") else "Inadmissible"
+                for key in decision.pods if decision.cause not in SCALING_UP else ():
                     notice = Notice(key, None, "FailedScheduling", decision.message, occasion)
                     parts.append((key, partial(self._explain, notice, reason)))
                 self._tell_job(decision, "Evicted" if decision.reason else "Pending", decision.message)

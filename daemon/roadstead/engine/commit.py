@@ -12,6 +12,7 @@ from roadstead.engine.attempt import Attempts
 from roadstead.engine.bindings import Bindings
 from roadstead.engine.metrics import AttemptMetrics
 from roadstead.engine.profiles import Profiles
+from roadstead.engine.waiting import fields_of, needs_telling
 from roadstead.model.pod import Pod
 from roadstead.placement.group import Placement
 from roadstead.placement.rejection import Rejection
@@ -22,11 +23,10 @@ from roadstead.queueing.entry import Place, PodEntry, Verdict, WorkloadEntry
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.samples import Sample
-from roadstead.workloads.denials import Cause, Denial
+from roadstead.workloads.denials import RESERVING, Cause, Denial
 from roadstead.workloads.model import Workload
 from roadstead.workloads.proposals import Proposal, Result, Victim
 from roadstead.workloads.status import Evicting, Step
-from roadstead.workloads.timeouts import is_news
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, HeldSeat, Inadmissible, Nominate, Unschedulable
 
@@ -81,19 +81,24 @@ class Commit(Controller):
         self._report(entry, rejection.message, rejection.reasons)
 
     def tell(self, workload: Workload, denial: Denial) -> None:
-        """Say why it waits, unless that has been said. Any reservation ends."""
-        if workload.reserved or is_news(workload, denial):
+        """Say why it waits, unless that has been said. Any reservation ends that the denial does not make."""
+        if needs_telling(workload, denial):
             waiting = [member.pod for member in workload.waiting.values()]
-            self.deny(workload, waiting, denial)
-            if (no_room := denial.no_room) is not None:
+            prospect, cause = denial.prospect, denial.cause.name
+            keys = (
+                {pod.key for pods in prospect.pods.values() for pod in pods} if prospect else workload.waiting
+            )
+            counted = [pod for pod in waiting if pod.key in keys]
+            self.deny(
+                workload, counted if cause in RESERVING else waiting, denial, **fields_of(workload, denial)
+            )
+            if (no_room := denial.no_room) is not None and denial.cause is not Cause.NoScaleUp:
                 # Cluster autoscalers look only at pods that are unschedulable.
                 reasons = dict(sorted(no_room.rejection.reasons.items())) if no_room.rejection else {}
-                for pod in waiting:
+                for pod in counted:
                     self._outbox.issue(
                         Unschedulable, pod=pod.key, uid=pod.uid, message=denial.detail, reasons=reasons
                     )
-        if denial.no_room is not None:
-            self._attempts.deallocations.request([member.pod for member in workload.waiting.values()])
         self._withdraw_nominations(workload)
 
     def deny(self, workload: Workload, pods: Iterable[Pod], denial: Denial, /, **fields: Any) -> None:
@@ -132,6 +137,7 @@ class Commit(Controller):
         pods = tuple(key for key in workload.assignments if key in workload.members)
         fields: dict[str, Any] = {"pods": pods, "flavors": flavors, "repeats": workload.admit_seq or None}
         fields |= {"resume": workload.spec.is_suspendable, "counts": dict(workload.status.counts)}
+        fields["updates"] = dict(workload.spec.updates)
         self._effects.admit(workload, self._outbox.issue(Admit, **_about(workload), **fields))
 
     def cluster_changed(self, change: Change) -> None:
@@ -225,6 +231,7 @@ class Commit(Controller):
             "held": held,
             "resume": workload.spec.is_suspendable,
             "counts": _counts(workload, proposal),
+            "updates": dict(workload.spec.updates),
         }
         self._effects.admit(workload, self._outbox.issue(Admit, **_about(workload), **fields))
         for placement in () if asks_first else members:

@@ -116,6 +116,14 @@ class Intake(Controller):
             for kind in event.kinds
             if kind in KINDS
         }
+        if CustomJob.__name__ not in known and (named := set(event.kinds) - KINDS.keys()):
+            # A producer may name kinds of job as they are called in its cluster.
+            jobs = self._versions.known[CustomJob.__name__].items()
+            known[CustomJob.__name__] = {
+                key
+                for key, version in jobs
+                if version.source == event.source and key.partition(":")[0] in named
+            }
         self._relists.begin(event, known)
 
     def end_relist(self, event: Synced) -> None:

@@ -12,7 +12,7 @@ from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.wire.errors import quoted
 from roadstead.workloads import timeouts
-from roadstead.workloads.denials import Cause, Denial
+from roadstead.workloads.denials import Cause, Denial, Prospect
 from roadstead.workloads.lifecycle import (
     ABANDONED,
     GIVEN_UP,
@@ -36,23 +36,34 @@ class Reviews(Controller):
         self._planner, self._store, self._lifecycle = quota.planner, quota.store, quota.store.lifecycle
 
     def deadline(self) -> Deadline | None:
-        return self._store.timers.deadline()
+        return Deadline(0) if self._store.scale_ups.is_due else self._store.timers.deadline()
 
     def act(self) -> None:
         for key in list(islice(self._store.timers.pop_due(), _MAX_PER_CYCLE)):
             if (workload := self._store.workloads.by_key.get(key)) is not None:
                 self._commit.subject = workload
                 self._review(workload)
+        for workload, may_ask in self._store.scale_ups.review():
+            self._commit.subject = workload
+            if not may_ask:
+                self._stop_scale_up(workload)
+            self._queue.activate(workload.queue_key)
         self._commit.subject = None
 
     def repeat(self) -> None:
         """A restarted executor has skipped what came before, and only a job needs anything of it."""
         for workload in list(self._store.workloads.by_key.values()):
             spec, revocation = workload.spec, workload.status.revocation
+            scale_up, reported = workload.status.scale_up, workload.status.reported
             if not spec.is_suspendable:
                 continue
             if (workload.admit_seq or spec.is_part) and not workload.is_evicting and spec.suspended:
                 self._commit.repeat_admit(workload)
+            elif (scale_up and scale_up.is_asked) or (reported and reported.cause == Cause.OtherFlavor.name):
+                # Its next attempt tells again what is to be done with the job.
+                self._lifecycle.forget_report(workload)
+                self._store.follow_up(workload)
+                self._queue.activate(workload.queue_key)
             elif revocation is not None and not (spec.suspended or spec.is_part):
                 pods = [member.pod for member in workload.members.values()]
                 fields = {"reason": revocation.reason, "repeats": revocation.seq, "suspend": True}
@@ -80,6 +91,14 @@ class Reviews(Controller):
                 pod, denial = workload.waiting[key].pod, Denial(Cause.SurplusPod, (workload.spec.name,))
                 self._commit.deny(workload, [pod], denial, workload=key, kind=POD, uid=pod.uid)
         self._store.follow_up(workload)
+
+    def _stop_scale_up(self, workload: Workload) -> None:
+        """With no attempt, since it may no longer be at the head of a strict queue."""
+        assert workload.status.scale_up is not None
+        usage = {(flavor, resource): amount for flavor, resource, amount in workload.status.scale_up.usage}
+        about = workload.status.reported.about if workload.status.reported else ()
+        detail = ", ".join(about) or Cause.NoNodes.template
+        self._commit.tell(workload, Denial(Cause.NoScaleUp, about, detail, prospect=Prospect({}, {}, usage)))
 
     def _review_admission(self, workload: Workload) -> None:
         spec, evict = workload.spec, self._commit.evict

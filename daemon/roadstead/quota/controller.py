@@ -118,7 +118,11 @@ class Quota(Controller):
             policy.check(manifest)
 
     def cluster_changed(self, change: Change) -> None:
-        self.is_stale |= change.topic == UNLISTED_CHANGED
+        if change.topic == UNLISTED_CHANGED:
+            self.is_stale = True
+            for pod in self._context.pods.values() if self._restoring is None else ():
+                if pod.controller and pod.key not in self._cluster.placed:
+                    self._reroute(pod)
         if change.topic in self._kinds:
             self._object_changed(change)
         elif self.workloads.by_key and change.topic in ROOM_TOPICS:
@@ -217,6 +221,7 @@ class Quota(Controller):
     def requeue(self) -> None:
         """Every waiting workload gets another attempt, so that no snapshot has to hold what would wake it."""
         self.cache.awake.clear()
+        self.store.scale_ups.reviewed.clear()
         self._queue.requeue_workloads()
 
     def save(self) -> snapshot.Saved | None:

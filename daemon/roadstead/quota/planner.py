@@ -18,6 +18,7 @@ from roadstead.workloads.model import Member, Workload
 from roadstead.workloads.proposals import Ask, Proposal, Result, SetFlavors, Victim
 from roadstead.workloads.store import WorkloadStore
 from roadstead.workloads.tree import Tree
+from roadstead.workloads.updates import as_judged
 
 _MAX_REASONS = 16
 
@@ -34,6 +35,7 @@ class Planner:
         self._context, self.cluster = context, context.cluster
         self._sources, self.cache, self.workloads = store.sources, store.cache, store.workloads
         self.ledger, self.has_overtaken = ledger, store.has_overtaken
+        self.scale_ups = store.scale_ups
         self._preemptor = preemptor
         self.placer = placer
 
@@ -45,7 +47,7 @@ class Planner:
         if spec.sets and not workload.assignments:
             sizes = dict.fromkeys(zip(*((each.size, each.least) for each in spec.sets), strict=True))
             return [self.ask_for(workload, each) for each in sizes]
-        waiting = _needed_first(list(workload.waiting.values()), spec.set_sizes)
+        waiting = _needed_first(as_judged(workload), spec.set_sizes)
         if workload.replacements and workload.is_whole:
             waiting.sort(key=lambda member: member.pod.key not in workload.replacements)
         least = Ask(workload, _by_pod_set(waiting[:wanted]), wanted)
@@ -55,7 +57,7 @@ class Planner:
 
     def ask_for(self, workload: Workload, sizes: Sequence[int]) -> Ask:
         """So many of each declared pod set: the pods that exist, and placeholders for the rest."""
-        present, sets = _by_pod_set(list(workload.waiting.values())), {}
+        present, sets = _by_pod_set(as_judged(workload)), {}
         for pod_set, size in zip(workload.spec.sets, sizes, strict=True):
             if size:
                 pods = present.get(pod_set.name, [])[:size]
@@ -166,9 +168,7 @@ class Planner:
         workload, leaf = ask.workload, ask.workload.leaf
         if leaf is None or workload.reserved.keys() != {pod.key for pod in ask.pods}:
             return None
-        flavors = {
-            claim.charge.pod_set: claim.charge.flavors for claim in workload.reserved.values() if claim.charge
-        }
+        flavors = workload.reserved_flavors
         if flavors.keys() != ask.sets.keys():
             return None
         usage, group = ask.usage(flavors), self.group(ask, flavors)

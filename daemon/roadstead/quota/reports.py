@@ -40,6 +40,7 @@ def workload_report(workload: Workload, *, is_dropped: bool) -> WorkloadReport:
         return report
     obstacle = None if workload.admission else obstacle_of(workload) or spec.notice
     eviction = status.state if isinstance(status.state, Evicting) else status.revocation
+    usage = workload.reserved_usage if report.standing is Standing.RESERVED else workload.usage
     members = islice(workload.members.values(), _MAX_PODS)
     return replace(
         report,
@@ -50,9 +51,10 @@ def workload_report(workload: Workload, *, is_dropped: bool) -> WorkloadReport:
         priority=workload.priority,
         declaration=spec.declaration,
         sets=tuple(_pod_sets(workload)),
-        usage=_listed({pair: amount for pair, amount in workload.usage.items() if amount}),
+        usage=_listed({pair: amount for pair, amount in usage.items() if amount}),
         pods=() if spec.declared else tuple((one.pod.metadata.name, one.pod.uid) for one in members),
         is_ready=len(workload.ready) >= max(spec.size, 1) if spec.must_get_ready else None,
+        checks=_checks_of(workload),
         cause=obstacle.cause.name if obstacle else status.reported.cause if status.reported else "",
         message=obstacle.message if obstacle else "",
         eviction=eviction.reason if eviction else "",
@@ -80,7 +82,16 @@ def _standing_of(workload: Workload, *, is_dropped: bool) -> Standing:
         return Standing.GONE
     if workload.admission is not None:
         return Standing.ADMITTED
+    if _checks_of(workload):
+        return Standing.RESERVED
     return Standing.INACTIVE if workload.status.state is Unadmitted.INACTIVE else Standing.PENDING
+
+
+def _checks_of(workload: Workload) -> tuple[str, ...]:
+    """Those that its reserved quota waits for."""
+    leaf = workload.leaf
+    is_reserved = workload.reserved and not workload.assignments
+    return leaf.checks_on(workload.reserved_flavors) if is_reserved and isinstance(leaf, ClusterQueue) else ()
 
 
 def _pod_sets(workload: Workload) -> Iterator[PodSetReport]:
@@ -91,6 +102,9 @@ def _pod_sets(workload: Workload) -> Iterator[PodSetReport]:
     assigned: dict[str, list[Usage]] = {}
     for assignment in workload.assignments.values():
         assigned.setdefault(assignment.pod_set, []).append(assignment.usage)
+    for _, claim in sorted(workload.reserved.items()) if _checks_of(workload) else ():
+        if claim.charge is not None:
+            assigned.setdefault(claim.charge.pod_set, []).append(dict(claim.charge.usage))
     for name in counts or sorted({*pods, *assigned}):
         usages, members = assigned.get(name, ()), pods.get(name, ())
         total: Usage = {}

@@ -24,6 +24,7 @@ from roadstead.workloads.status import (
     Reported,
     Revocation,
     Running,
+    ScaleUp,
     Starting,
     State,
     Step,
@@ -92,6 +93,9 @@ class _Status(Struct, frozen=True, omit_defaults=True):
     revocation: tuple[int, str] | None = None
     owes_admit: bool = False
     is_held: bool = False
+    awaits_suspension: bool = False
+    scale_up: tuple[tuple[tuple[str, str, int], ...], bool] | None = None
+    spent_checks: bool = False
     took_grant: bool = False
     placeholders_expired: bool = False
     precedence: tuple[int, int] | None = None
@@ -242,6 +246,7 @@ def _status(saved: _Status) -> WorkloadStatus:
         ("revocation", Revocation),
         ("requeue", Deadline),
         ("wait", Wait),
+        ("scale_up", ScaleUp),
         ("precedence", Precedence),
     ):
         fields[name] = fields[name] and kind(*fields[name])

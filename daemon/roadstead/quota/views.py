@@ -183,7 +183,7 @@ def _state_of(workload: Workload) -> str:
     state = workload.status.state
     if not isinstance(state, Unadmitted):
         return "evicting" if workload.is_evicting else "admitted"
-    if state is Unadmitted.PREEMPTING:
+    if state in (Unadmitted.PREEMPTING, Unadmitted.RESERVED):
         return "reserving"
     entry = workload.leaf.pending.entries.get(workload.queue_key) if workload.leaf else None
     return "unqueued" if entry is None else _STATES.get(entry.place, "inadmissible")

@@ -19,6 +19,7 @@ from roadstead.workloads.lifecycle import Lifecycle
 from roadstead.workloads.model import Member, PodAssignment, Workload
 from roadstead.workloads.source import WorkloadSource
 from roadstead.workloads.tree import Leaf
+from roadstead.workloads.updates import with_update
 
 
 class Assignments:
@@ -69,7 +70,8 @@ class Assignments:
         self.stop_waiting(workload, key)
         self.discharge(self._cache.by_beneficiary.get(key))
         if not member.pod.node_name:
-            self._queue.put(self._sources[workload.policy].constrain(member.pod, assignment.flavors))
+            pod = with_update(member.pod, workload.spec.updates.get(member.pod_set))
+            self._queue.put(self._sources[workload.policy].constrain(pod, assignment.flavors))
 
     def assign(self, workload: Workload, member: Member, flavors: Flavors, *, inferred: bool = False) -> None:
         usage = workload.usage_of(member.pod, flavors)

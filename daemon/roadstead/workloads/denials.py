@@ -1,14 +1,16 @@
 """Why a pod or workload waits, as data. Messages are rendered from it, and never read back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
+from roadstead.model.pod import Pod
 from roadstead.placement.group import NoRoom
 from roadstead.placement.rejection import Rejection
 from roadstead.queueing.hints import Rejector
 from roadstead.wire.errors import quoted
-from roadstead.workloads.amounts import Pair, Usage
+from roadstead.workloads.amounts import Flavors, Pair, Usage
+from roadstead_schemas.decisions import PodSetUpdate
 
 
 class Short(StrEnum):
@@ -17,6 +19,7 @@ class Short(StrEnum):
     QUOTA = auto()
     NODES = auto()
     VICTIMS = auto()
+    CHECKS = auto()
     MEMBERS = auto()
     SEATS = auto()
     START = auto()
@@ -37,6 +40,16 @@ class Cause(Enum):
     AwaitsMovedPod = Short.QUOTA, "it gets the quota of {0}, which has yet to leave"
     NoRoom = Short.NODES, "nodes are short: {detail}"
     MinResources = Short.NODES, "nodes are short: its minResources need more {0} {detail}"
+    NoScaleUp = (
+        Short.NODES,
+        "nodes are short, and the free quota would go to other workloads if more came: {detail}",
+    )
+    NoRoomAfterChecks = (
+        Short.NODES,
+        "quota is reserved for it and its checks are ready, but nodes are short: {detail}",
+    )
+    AwaitsChecks = Short.CHECKS, "quota is reserved for it, until its admission checks are ready: {detail}"
+    OtherFlavor = Short.START, "its pods are held to a flavor that it will not get, so they are made again"
     AwaitsVictims = Short.VICTIMS, "quota and room are held for it, while {detail} leave"
     TooFewPods = Short.MEMBERS, "only {detail} pods that it needs exist"
     TooFewInTask = Short.MEMBERS, "only {detail} pods that task {q[0]} needs exist"
@@ -72,10 +85,11 @@ class Cause(Enum):
     AdmissionHeld = Short.QUEUE, "ClusterQueue {q[0]} admits nothing while {1}"
     CohortLoop = Short.QUEUE, "ClusterQueue {q[0]} is in cohorts that form a loop, or are over {detail} deep"
     FlavorNotFound = Short.QUEUE, "ClusterQueue {q[0]} names ResourceFlavor {q[1]}, which was not found"
-    AdmissionChecks = (
+    CheckRetries = Short.QUEUE, "admission check {q[0]} asks for it to be tried again"
+    CheckRejected = Short.QUEUE, "it was deactivated, as admission check {q[0]} rejected it"
+    ChecksSpent = (
         Short.QUEUE,
-        "ClusterQueue {q[0]} has admission checks, which only Kueue runs; "
-        "remove them, or use --quota external",
+        "its admission checks answered for an earlier admission, and are yet to be reset",
     )
     NamespaceNotSelected = Short.QUEUE, "ClusterQueue {q[0]} does not select namespace {q[1]}"
     NoNamespaceSelector = (
@@ -100,6 +114,11 @@ class Cause(Enum):
         self.short, self.template = short, template
 
 
+# By name, as in decisions: the causes that reserve only quota, and those that ask an autoscaler for nodes.
+RESERVING = (Cause.AwaitsChecks.name, Cause.NoRoomAfterChecks.name)
+SCALING_UP = (Cause.NoRoom.name, Cause.NoRoomAfterChecks.name)
+
+
 class Awaits(Enum):
     """What could give a refused workload the quota of a Need."""
 
@@ -122,6 +141,15 @@ class Shortfall(NamedTuple):
     missing: int
 
 
+class Prospect(NamedTuple):
+    """By pod set, the admission that a workload would get if it had nodes and its checks were ready."""
+
+    pods: Mapping[str, Sequence[Pod]]
+    flavors: Mapping[str, Flavors]
+    usage: Usage
+    updates: Mapping[str, PodSetUpdate] = {}
+
+
 class Denial(NamedTuple):
     """It is reported again only when its cause, or the names that it is `about`, change."""
 
@@ -136,6 +164,7 @@ class Denial(NamedTuple):
     # For a workload: each assignment of flavors that lacked nodes, and any one of the needs would help.
     unplaced: Sequence[NoRoom] = ()
     needs: Sequence[Need] = ()
+    prospect: Prospect | None = None
 
     @property
     def short(self) -> Short:

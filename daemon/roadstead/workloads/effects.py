@@ -7,7 +7,7 @@ from roadstead.cluster.claims import Charge
 from roadstead.cluster.state import Cluster
 from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
-from roadstead.workloads.denials import Short
+from roadstead.workloads.denials import RESERVING, Short
 from roadstead.workloads.lifecycle import ROLLED_BACK
 from roadstead.workloads.model import POD, PodAssignment, Workload
 from roadstead.workloads.status import Step
@@ -63,12 +63,16 @@ class Effects:
     def deny(self, workload: Workload, denial: Inadmissible) -> None:
         if denial.repeats is not None:
             return
+        if denial.suspend:
+            self._lifecycle.expect_suspension(workload)
         if denial.reason:
             self._lifecycle.revoke(workload, denial)
             self.mark_evicted(workload, denial.reason, Step.EVICT_PODS)
             return
         self._lifecycle.report(workload, denial)
-        if denial.short == Short.VICTIMS:
+        if denial.suspend:
+            self._store.learn_size(workload)
+        if denial.short == Short.VICTIMS or denial.cause in RESERVING:
             self._reserve(workload, denial)
         elif denial.short != Short.SEATS:
             self._assignments.end_reservation(workload)

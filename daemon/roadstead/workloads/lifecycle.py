@@ -5,6 +5,7 @@
 | Blocked    | too few pods, or no queue  | Pending, when they come                                          |
 | Pending    | a place in its queue       | Starting, on Admit; Preempting, for victims; Backoff, to ask     |
 | Preempting | claims on quota and room   | Starting, once the victims are gone; Pending, if it is displaced |
+| Reserved   | claims on quota            | Starting, once its checks are ready and it has room; Pending too |
 | Starting   | assignments                | Running, once its pods are seen bound; Evicting, as from Running |
 | Running    | assignments                | Evicting, if preempted, drained, unready or incomplete; Finished |
 | Evicting   | pods that have yet to stop | a state with no assignments; its last state, if a lone pod stays |
@@ -27,7 +28,7 @@ from roadstead.model.pod import Pod
 from roadstead.queueing.timers import backoff_ms
 from roadstead.settings.quota import PodsReadySettings
 from roadstead.wire.times import unix_ms
-from roadstead.workloads.denials import Cause, Denial, Short
+from roadstead.workloads.denials import SCALING_UP, Cause, Denial, Short
 from roadstead.workloads.model import Member, Workload, WorkloadSpec
 from roadstead.workloads.padding import paddings_of
 from roadstead.workloads.status import (
@@ -37,6 +38,7 @@ from roadstead.workloads.status import (
     Reported,
     Revocation,
     Running,
+    ScaleUp,
     Starting,
     Step,
     Unadmitted,
@@ -52,7 +54,14 @@ DEACTIVATED, ABANDONED = "Deactivated", "Abandoned"
 HELD, OUT_OF_TIME = "Held", "MaximumExecutionTimeExceeded"
 
 _REPLACED = "Replaced"
-_DEACTIVATING = (Cause.Deactivated, Cause.RequeuingLimit, Cause.Abandoned, Cause.Held, Cause.OutOfTime)
+_DEACTIVATING = (
+    Cause.Deactivated,
+    Cause.RequeuingLimit,
+    Cause.Abandoned,
+    Cause.Held,
+    Cause.OutOfTime,
+    Cause.CheckRejected,
+)
 _MAX_PAUSE_SECONDS = 60
 _LONG_AGO_MS = -(2**53)
 
@@ -124,13 +133,9 @@ class Lifecycle:
             _set(workload, queued_ms=spec.created_ms)
         if spec.priority not in (None, status.priority):
             _set(workload, priority=spec.priority)
-        if _was_suspended_by_hand(workload, old):
-            _set(workload, is_held=True)
-            self.mark_evicted(workload, HELD, Step.REVOKE)
-        elif status.is_held and not spec.suspended:
-            _set(workload, is_held=False, revocation=None)
-        if (owes_admit := _owes_admit(workload, old)) != workload.status.owes_admit:
-            _set(workload, owes_admit=owes_admit)
+        self._follow_suspension(workload, old)
+        if status.spent_checks and not spec.ready_checks:
+            _set(workload, spent_checks=False)
         if old.drain == DEACTIVATED and not spec.drain:
             _set(
                 workload,
@@ -142,6 +147,20 @@ class Lifecycle:
         if spec.requeue_at_ms != old.requeue_at_ms:
             ahead_ms = (spec.requeue_at_ms or 0) - self._clock.wall_ms
             _set(workload, requeue=Deadline(self._clock.now_ms + ahead_ms) if ahead_ms > 0 else None)
+        if spec.retry_at_ms is not None and spec.retry_at_ms > self._clock.wall_ms:
+            _set(workload, requeue=Deadline(self._clock.now_ms + spec.retry_at_ms - self._clock.wall_ms))
+
+    def _follow_suspension(self, workload: Workload, old: WorkloadSpec) -> None:
+        spec, status = workload.spec, workload.status
+        if _was_suspended_by_hand(workload, old):
+            _set(workload, is_held=True)
+            self.mark_evicted(workload, HELD, Step.REVOKE)
+        elif status.is_held and not spec.suspended:
+            _set(workload, is_held=False, revocation=None)
+        if status.awaits_suspension and spec.suspended:
+            _set(workload, awaits_suspension=False)
+        if (owes_admit := _owes_admit(workload, old)) != workload.status.owes_admit:
+            _set(workload, owes_admit=owes_admit)
 
     # Admission
 
@@ -158,6 +177,7 @@ class Lifecycle:
             _set_admission(workload, queue=queue, has_room=False)
         # An admission that its Workload object shows from now on is this one, and no grant of Kueue's.
         _set(workload, reported=None, revocation=None, requeue=None, refusals=None, took_grant=True)
+        _set(workload, scale_up=None, spent_checks=bool(workload.spec.ready_checks))
 
     def set_precedence(self, workload: Workload, precedence: Precedence | None) -> None:
         if precedence != workload.status.precedence:
@@ -186,6 +206,14 @@ class Lifecycle:
             return
         requeue = None if denial.short == Short.VICTIMS else workload.status.requeue
         _set(workload, reported=Reported(denial.short, denial.cause, denial.about), requeue=requeue)
+        is_asked = denial.cause in SCALING_UP and bool(denial.flavors)
+        _set(workload, scale_up=ScaleUp(denial.usage, is_asked) if is_asked or denial.usage else None)
+
+    def forget_report(self, workload: Workload) -> None:
+        _set(workload, reported=None)
+
+    def expect_suspension(self, workload: Workload) -> None:
+        _set(workload, awaits_suspension=not workload.spec.suspended)
 
     def disturb(self, workload: Workload) -> None:
         """Something has happened to its pods, so that they may no longer all have room."""
@@ -206,7 +234,7 @@ class Lifecycle:
 
     def revoke(self, workload: Workload, revocation: Inadmissible) -> None:
         reason, status = revocation.reason, workload.status
-        _set(workload, revocation=Revocation(revocation.seq, reason), reported=None)
+        _set(workload, revocation=Revocation(revocation.seq, reason), reported=None, scale_up=None)
         if reason == GIVEN_UP:
             _set(workload, timeouts=0)
         elif reason == NOT_READY:
@@ -306,7 +334,7 @@ class Lifecycle:
         """The object has been made again under its old name. The old one's pods keep their assignments."""
         counts = dict.fromkeys(("timeouts", "false_starts", "preemptions", "ran_ms"), 0)
         _set(workload, succeeded={}, paddings={}, is_held=False, **counts)
-        _set(workload, reported=None, requeue=None, revocation=None)
+        _set(workload, reported=None, requeue=None, revocation=None, scale_up=None, awaits_suspension=False)
         if workload.spec.is_job:
             self.mark_evicted(workload, _REPLACED, Step.AWAIT_PODS)
 
@@ -318,6 +346,8 @@ def obstacle_of(workload: Workload) -> Denial | None:
         return spec.obstacle
     if _has_given_up(workload):
         return Denial(Cause.Abandoned if _is_abandoned(workload) else Cause.RequeuingLimit)
+    if workload.status.spent_checks and not workload.assignments:
+        return Denial(Cause.ChecksSpent)
     if workload.status.is_held:
         return Denial(Cause.Held)
     if spec.max_run_ms is not None and workload.status.ran_ms >= spec.max_run_ms:
@@ -368,15 +398,17 @@ def _unadmitted_state(workload: Workload, obstacle: Denial | None) -> Unadmitted
     if not workload.wanted:
         return Unadmitted.BLOCKED if workload.spec.size else Unadmitted.FINISHED
     if workload.reserved:
-        return Unadmitted.PREEMPTING
+        reported = workload.status.reported
+        is_checked = reported is not None and reported.short in (Short.CHECKS, Short.NODES)
+        return Unadmitted.RESERVED if is_checked else Unadmitted.PREEMPTING
     return Unadmitted.PENDING if workload.status.requeue is None else Unadmitted.BACKOFF
 
 
 def _was_suspended_by_hand(workload: Workload, old: WorkloadSpec) -> bool:
-    """Not by us, since it runs, and not by a Kueue that has come back."""
+    """Not by us, and not by a Kueue that has come back."""
     spec = workload.spec
     is_kueues = spec.was_evicted or (spec.notice is not None and spec.notice.cause is Cause.AdmissionHeld)
-    runs = isinstance(workload.status.state, Running)
+    runs = isinstance(workload.status.state, Running) and not workload.status.awaits_suspension
     return bool(runs and spec.suspended and old.suspended is False and spec.declared and not is_kueues)
 
 

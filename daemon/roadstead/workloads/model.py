@@ -18,9 +18,10 @@ from roadstead.cluster.claims import Claim
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
 from roadstead.workloads.amounts import Flavors, Usage, demand_of, total
-from roadstead.workloads.denials import Denial
+from roadstead.workloads.denials import Denial, Short
 from roadstead.workloads.status import Admission, Evicting, Running, Unadmitted, WorkloadRef, WorkloadStatus
 from roadstead.workloads.tree import Leaf
+from roadstead_schemas.decisions import PodSetUpdate
 
 POD, JOB = "Pod", "Job"
 ONLY_SET = "main"
@@ -111,6 +112,13 @@ class WorkloadSpec(Struct, kw_only=True):
     must_get_ready: bool = False
     # While it has any of these preemption gates, it evicts nobody.
     closed_gates: tuple[str, ...] = ()
+    # Its admission checks that are Ready, and by pod set what they add to its pods.
+    ready_checks: frozenset[str] = frozenset()
+    updates: Mapping[str, PodSetUpdate] = {}
+    # Unix time before which a check would not have it tried again.
+    retry_at_ms: int | None = None
+    # By pod set, the node selector that was added to the template from which its job now makes pods.
+    added_selectors: Mapping[str, Mapping[str, str]] = {}
     # Why it is in no queue, or why its queue is not served.
     obstacle: Denial | None = None
     notice: Denial | None = None
@@ -229,6 +237,19 @@ class Workload:
     def holds_quota(self) -> bool:
         """Whether quota is set aside for what it waits for, so that it goes before all that have none."""
         return bool(self.reserved or self.replacements)
+
+    @property
+    def reserved_flavors(self) -> dict[str, Flavors]:
+        return {
+            claim.charge.pod_set: claim.charge.flavors for claim in self.reserved.values() if claim.charge
+        }
+
+    @property
+    def awaits_checks(self) -> bool:
+        reported = self.status.reported
+        if not self.reserved or reported is None or reported.short != Short.CHECKS:
+            return False
+        return not self.spec.ready_checks.issuperset(reported.about)
 
     @property
     def reserved_usage(self) -> Usage:

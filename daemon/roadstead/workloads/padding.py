@@ -10,12 +10,15 @@ from roadstead.model.quantity import format_amount, parse_amounts
 from roadstead.model.shape import Shape
 from roadstead.workloads.model import Workload
 from roadstead.workloads.status import Padding
+from roadstead.workloads.updates import without_update
 
 
 def paddings_of(job: Workload) -> Iterator[tuple[str, Padding]]:
     """For each pod set that has pods. The templates in the job's spec have the old padding in them."""
     for name, template, *_ in job.spec.sets:
-        if not (pods := [member.pod for member in job.members.values() if member.pod_set == name]):
+        if not (
+            pods := [without_update(member.pod) for member in job.members.values() if member.pod_set == name]
+        ):
             continue
         old = job.status.paddings.get(name, Padding())
         stated = Counter(template.requests) - Counter(dict(old.requests))

@@ -45,6 +45,7 @@ class Unadmitted(StrEnum):
     PENDING = auto()
     BACKOFF = auto()
     PREEMPTING = auto()
+    RESERVED = auto()
     INACTIVE = auto()
     FINISHED = auto()
 
@@ -119,6 +120,13 @@ class Precedence(NamedTuple):
     releases: int
 
 
+class ScaleUp(NamedTuple):
+    """The quota that a workload would use if nodes came, and whether its pods ask for them."""
+
+    usage: tuple[tuple[str, str, int], ...]
+    is_asked: bool
+
+
 class Padding(NamedTuple):
     """What the pods of a pod set were found to have beyond its template. The requests are an average."""
 
@@ -153,6 +161,11 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True, gc=False):
     owes_admit: bool = False
     # Somebody suspended its job while it ran, and has not resumed it.
     is_held: bool = False
+    # We have asked for its job to be suspended, and have yet to see that.
+    awaits_suspension: bool = False
+    scale_up: ScaleUp | None = None
+    # The answers of its admission checks have been used for an admission.
+    spent_checks: bool = False
     # The admission that Kueue gave it has been taken over.
     took_grant: bool = False
     placeholders_expired: bool = False

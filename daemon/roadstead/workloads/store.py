@@ -15,7 +15,8 @@ from roadstead.workloads.cache import QuotaCache
 from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.kinds.pod_group import workload_ref
 from roadstead.workloads.lifecycle import Lifecycle, obstacle_of
-from roadstead.workloads.model import POD, Member, PodAssignment, Workload, Workloads
+from roadstead.workloads.model import POD, Member, PodAssignment, Workload, Workloads, WorkloadSpec
+from roadstead.workloads.scale_ups import ScaleUps
 from roadstead.workloads.source import WorkloadSource
 from roadstead.workloads.status import Precedence, Running, WorkloadRef
 from roadstead.workloads.timeouts import next_review
@@ -43,6 +44,7 @@ class WorkloadStore:
         self.workloads, self.cache, self.sources = workloads, cache, sources
         self.lifecycle = Lifecycle(context)
         self.assignments = Assignments(context.cluster, queue, cache, sources, self.lifecycle)
+        self.scale_ups = ScaleUps()
         # When each workload is next reviewed.
         self.timers = Timers(context.clock)
         # The keys of the workloads that have each of these among their spec's sources.
@@ -147,6 +149,7 @@ class WorkloadStore:
         self.assignments.take_unfilled(workload)
         self._move(workload, None)
         self.timers.set(workload.key, None)
+        self.scale_ups.note(workload)
         self._mark_unready(workload.key, unready=False)
         self._index_sources(workload, ())
         self.workloads.with_min_resources.pop(workload.key, None)
@@ -205,7 +208,7 @@ class WorkloadStore:
         return bool(won and now and won.releases == now.releases and rival.status.arrival <= won.arrival)
 
     def learn_size(self, workload: Workload) -> None:
-        """A Job is next admitted at the size of its pods, which suspending it would delete."""
+        """A job is next judged as its pods are, which suspending it would delete."""
         if workload.spec.is_job and workload.spec.sets and workload.members:
             self.lifecycle.learn_size(workload)
             self._renew_spec(workload)
@@ -276,6 +279,7 @@ class WorkloadStore:
         # Only now is it known whether it is overdue.
         if waits:
             self.enqueue(workload)
+        self.scale_ups.note(workload)
         if self.changed is not None:
             self.changed[workload.key] = workload
         self.timers.set(workload.key, next_review(workload, obstacle, self._settings, self._clock))
@@ -361,7 +365,7 @@ class WorkloadStore:
             was_evicting,
         ):
             self.assignments.relist(workload)
-        if spec.may_preempt > old.may_preempt:
+        if spec.may_preempt > old.may_preempt or _is_freed(spec, old):
             self._queue.activate(workload.queue_key)
         self.rehome(workload)
         if (spec.sets or old.sets) and [one.name for one in spec.sets] != [one.name for one in old.sets]:
@@ -459,19 +463,26 @@ def _request_of(workload: Workload) -> Request:
         or spec.set_sizes
         or status.false_starts
         or not spec.may_preempt
+        or spec.ready_checks
+        or any(spec.added_selectors.values())
     )
     who = (
         (workload.key, workload.is_whole, tuple(spec.set_sizes.items()))
         if is_unique
         else (workload.namespace, status.priority)
     )
-    is_gated = status.requeue is not None or _is_turned_away(workload)
+    is_gated = status.requeue is not None or _is_turned_away(workload) or workload.awaits_checks
     return Request(
         order,
         (who, asks, ordering.likeness, *spec.min_resources.items()),
         is_gated,
         status.reported is not None,
     )
+
+
+def _is_freed(spec: WorkloadSpec, old: WorkloadSpec) -> bool:
+    """Its job has stopped making pods that are held to a flavor."""
+    return any(old.added_selectors.values()) and spec.added_selectors != old.added_selectors
 
 
 def _is_turned_away(workload: Workload) -> bool:

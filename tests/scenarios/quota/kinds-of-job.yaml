@@ -309,3 +309,20 @@ steps:
   - update: {Job train: {spec: {suspend: false}}}
     then:
       decisions: [Admit train]
+---
+about: A pod waits while the kind of its job cannot be listed, and a relist sweeps jobs by the name of their kind.
+steps:
+  - add:
+      - {type: RELIST, id: r, kinds: [JobSet]}
+      - {kind: Node, metadata: {name: n}, status: {allocatable: {pods: 9}}}
+      - {kind: LocalQueue, metadata: {name: q}, spec: {clusterQueue: q}}
+      - {kind: Pod, metadata: {name: p, ownerReferences: [{kind: JobSet, name: ring, controller: true}]}}
+      - {type: SYNCED, id: r, unlisted: [JobSet.jobset.x-k8s.io]}
+    then:
+      decisions: [Synced r, Inadmissible p: {cause: KindUnlisted}]
+  - add: {JobSet ring: {labels: {kueue.x-k8s.io/queue-name: q}}}
+    then:
+      decisions: [Inadmissible ring: {cause: NotFound}]
+  - add: [{type: RELIST, id: s, kinds: [JobSet]}, {type: SYNCED, id: s}]
+    then:
+      decisions: [Synced s, Bind p]

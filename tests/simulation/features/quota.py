@@ -5,6 +5,7 @@ import copy
 from collections import Counter
 from fractions import Fraction
 
+from tests.simulation import jobs
 from tests.simulation.feature import Feature
 from tests.simulation.invariants import histories
 from tests.simulation.world import key_of
@@ -62,10 +63,20 @@ class Quota(Feature):
             assert self.gpu_queues.overdrawn(self._used_gpus(world, decision)) == [], decision
         elif decision["type"] == "Evict" and decision["for"] in self.probes:
             self.beneficiaries.add(decision["for"])
-        if decision["type"] == "Evict" and "job" in decision:
-            self._suspend(world, decision["job"], suspend=True)
-        elif decision.get("kind") == "Job" and (decision["type"] == "Admit" or "reason" in decision):
-            self._suspend(world, decision["workload"], suspend=decision["type"] != "Admit")
+        if (
+            decision.get("resume")
+            or decision.get("suspend")
+            or (decision["type"] == "Evict" and "job" in decision)
+        ):
+            jobs.carry_out(world, decision)
+            self.seen["a JobSet is admitted"] += (decision["type"], decision.get("kind")) == (
+                "Admit",
+                "JobSet",
+            )
+            self._replace_lost_pods(world)
+        elif decision["type"] == "Bind":
+            # Once it is carried out, a leader's workers are made.
+            asyncio.get_running_loop().call_soon(self._replace_lost_pods, world)
 
     def wind_down(self, world):
         """Lone arrivals in a quiet cluster. Each outranks the one before, and all else."""
@@ -174,7 +185,7 @@ class Quota(Feature):
         queue = rng.choice([None, *self.queues.names])
         pod = self._template(name, queue, rng.choice([0, 5, 9]))
         metadata, identity = pod["metadata"], {"name": name, "namespace": "default"}
-        spelling = rng.choice(["Kueue", "PodGroup", "Job"] if queue else ["Kueue", "PodGroup"])
+        spelling = rng.choice(["Kueue", "PodGroup", "Job", "JobSet"] if queue else ["Kueue", "PodGroup"])
         metadata["ownerReferences"] = [{"kind": spelling, "name": name, "controller": True}]
         self.gangs[name] = size, pod
         if spelling == "Kueue":
@@ -184,25 +195,18 @@ class Quota(Feature):
             kind = {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup"}
             world.put(kind | {"metadata": identity, "spec": {"minMember": size}})
         else:
-            spec = {"parallelism": size, "suspend": True, "template": {"spec": pod["spec"]}}
-            kind = {"apiVersion": "batch/v1", "kind": "Job"}
-            world.put(kind | {"metadata": identity | {"labels": {QUEUE: queue}}, "spec": spec})
-
-    def _suspend(self, world, key, *, suspend):
-        """The bridge and the Job controller in one."""
-        job = world.get("Job", key)
-        if job["spec"]["suspend"] != suspend:
-            world.put(job | {"spec": job["spec"] | {"suspend": suspend}})
-        self._replace_lost_pods(world)
+            world.put(jobs.job(spelling, identity | {"labels": {QUEUE: queue}}, pod["spec"], size))
 
     def _replace_lost_pods(self, world):
         for name, (size, pod) in self.gangs.items():
-            members, job = self._members(world, name), world.get("Job", f"default/{name}")
-            wanted = 0 if job and job["spec"]["suspend"] else size
-            for surplus in members[wanted:]:
-                world.delete(surplus)
-            for _ in range(wanted - len(members)):
-                world.put(pod | {"metadata": pod["metadata"] | {"name": world.new_name(name)}})
+            members = self._members(world, name)
+            if job := jobs.named(world, f"default/{name}"):
+                jobs.reconcile(world, job, pod, members)
+            else:
+                for surplus in members[size:]:
+                    world.delete(surplus)
+                for _ in range(size - len(members)):
+                    world.put(pod | {"metadata": pod["metadata"] | {"name": world.new_name(name)}})
 
     def _members(self, world, name):
         live = (pod for pod in world.all("Pod") if "deletionTimestamp" not in pod["metadata"])

@@ -13,6 +13,7 @@ from roadstead.quota.kueue.checks import TRY_NEXT
 from roadstead.quota.kueue.classic import ClassicRules
 from roadstead.quota.kueue.fairness import FairRules
 from roadstead.quota.kueue.flavors import MAX_CHOICES, Choice, Excluded, FlavorScan, Grade, Rating
+from roadstead.quota.kueue.prospects import Prospects
 from roadstead.quota.kueue.queues import ClusterQueue
 from roadstead.quota.planner import Planner
 from roadstead.quota.selection import Selection
@@ -21,7 +22,7 @@ from roadstead.wire.errors import quoted
 from roadstead.workloads.amounts import Pair, Usage
 from roadstead.workloads.denials import Awaits, Cause, Denial, Need
 from roadstead.workloads.model import Workload
-from roadstead.workloads.proposals import Ask, Proposal, Result, Victim
+from roadstead.workloads.proposals import Ask, Proposal, Result, SetFlavors, Victim
 from roadstead_schemas import kueue
 
 _MAX_CAUSES = 8
@@ -44,6 +45,12 @@ class Attempt:
         self._preempts = self.leaf.preempts and workload.spec.may_preempt and not workload.is_whole
         self._asks = planner.asks(workload)
         self._scan = FlavorScan(self.leaf, flavors, self._simulate, fair=fair is not None)
+        self._prospects = Prospects(workload, planner, flavors)
+        # Of the latest search, the choices that lacked nothing but nodes.
+        self._options: list[SetFlavors] = []
+        if self._knows(workload.reserved.values()) and self.leaf.checks_on(workload.reserved_flavors):
+            # The checks answer for these flavors.
+            self._scan.only = workload.reserved_flavors
 
     def assess(self) -> Choice:
         """By quota alone, for the least that it can start with."""
@@ -63,27 +70,34 @@ class Attempt:
                 else Cause.NamespaceNotSelected
             )
             return Denial(cause, (self.leaf.name, namespace))
-        *larger, least = self._asks
-        is_partial = bool(larger and self.workload.spec.sets)
         with self._planner.trial(self.workload):
-            if self._knows(self.workload.reserved.values()) and (
-                kept := self._planner.honour_reservation(self._reserved_ask() if is_partial else least)
-            ):
-                return kept
-            inherited = self._planner.cache.inherited_by(self.workload).values()
-            if self._knows(inherited) and (kept_on := self._planner.honour_inheritance(least)):
-                return kept_on
-            if is_partial:
-                return self._largest()
-            for ask in larger:
-                choice = self._scan.choose(ask)
-                fits = choice.rating.grade is Grade.FIT
-                if fits and not isinstance(placements := self._planner.place(ask, choice.flavors), NoRoom):
-                    return Proposal(placements, choice.flavors)
-            return self._explore(least, assessed or self._scan.choose(least))
+            if isinstance(result := self._find(assessed), Proposal):
+                return self._prospects.of_proposal(result)
+            if result.cause is Cause.NoRoom and self._options:
+                return self._prospects.of_no_room(result, self._asks[-1], self._options)
+            return result
 
     def leavers(self) -> list[Workload]:
         return self._planner.leavers(self.leaf.tree) if self._preempts else []
+
+    def _find(self, assessed: Choice | None) -> Result:
+        *larger, least = self._asks
+        is_partial = bool(larger and self.workload.spec.sets)
+        if self._knows(self.workload.reserved.values()) and (
+            kept := self._planner.honour_reservation(self._reserved_ask() if is_partial else least)
+        ):
+            return kept
+        inherited = self._planner.cache.inherited_by(self.workload).values()
+        if self._knows(inherited) and (kept_on := self._planner.honour_inheritance(least)):
+            return kept_on
+        if is_partial:
+            return self._largest()
+        for ask in larger:
+            choice = self._scan.choose(ask)
+            fits = choice.rating.grade is Grade.FIT
+            if fits and not isinstance(placements := self._planner.place(ask, choice.flavors), NoRoom):
+                return Proposal(placements, choice.flavors)
+        return self._explore(least, assessed or self._scan.choose(least))
 
     def _knows(self, claims: Collection[Claim]) -> bool:
         """Whether there are any, and the queue still has the flavors that they hold."""
@@ -123,6 +137,7 @@ class Attempt:
         seen = set(trials)
         cramped: list[Choice] = []
         unplaced: list[NoRoom] = []
+        self._options = []
         patient = self.leaf.spec.flavor_fungibility.when_can_preempt == TRY_NEXT
         while trials:
             excluded = trials.popleft()
@@ -132,6 +147,7 @@ class Attempt:
                 return outcome
             if outcome is not None:
                 unplaced.append(outcome)
+                self._options += [choice.flavors] * (choice.rating.grade is Grade.FIT)
                 cramped += [choice] * (patient and choice.rating.grade is Grade.FIT)
             for useless in self._to_blame(choice, outcome):
                 if (more := excluded | {useless}) not in seen and len(seen) < MAX_CHOICES:

@@ -69,6 +69,8 @@ class FlavorScan:
         self._leaf = leaf
         self._flavors = flavors
         self._simulate = simulate
+        # By pod set and resource, a flavor that may not be passed over.
+        self.only: Mapping[str, Mapping[str, str]] = {}
         self._fungibility = leaf.spec.flavor_fungibility
         borrows = leaf.spec.preemption.borrow_within_cohort.policy != "Never"
         self._preempts_to_borrow = borrows or (fair and leaf.reclaims)
@@ -88,6 +90,8 @@ class FlavorScan:
                     return Choice(Rating(Grade.NO_FIT, causes=((resource, cause),)), assignment, usage)
                 wanted = {name: demand[name] for name in group.covered_resources if name in demand}
                 names = [each.name for each in group.flavors if (pod_set, each.name) not in excluded]
+                if self.only and (only := self.only.get(pod_set, {}).get(resource)):
+                    names = [name for name in names if name == only]
                 flavor, its_rating = self._scan(names, pods[0], wanted, usage)
                 rating = its_rating if rating is _FITS else rating.joined(its_rating)
                 if its_rating.grade is Grade.NO_FIT:

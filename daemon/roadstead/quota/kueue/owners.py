@@ -18,7 +18,7 @@ from roadstead.quota.kueue.scope import Scope
 from roadstead.settings.jobs import JobKind, kind_name
 from roadstead.wire import KINDS
 from roadstead.wire.jobs import as_custom
-from roadstead.wire.kinds import group_of
+from roadstead.wire.kinds import group_of, qualified
 from roadstead.wire.reports import recorded_key
 from roadstead.workloads.kinds.declared import QUEUE_NAME, is_finished
 from roadstead.workloads.kinds.pod_group import MAX_MEMBERS
@@ -114,6 +114,16 @@ class Owners:
                 queue = queue or manifest.metadata.labels.get(QUEUE_NAME, "")
                 priority_class = priority_class or manifest.metadata.labels.get(PRIORITY_CLASS, "")
         return Heritage("", queue, priority_class)
+
+    def unlisted_owner(self, pod: Pod) -> JobKind | None:
+        """The kind of an owner that might name a queue, if that kind cannot be listed."""
+        chain = self._chain(pod.controller, pod.namespace) if pod.controller else ()
+        unknown = [identity for identity, manifest in chain if manifest is None]
+        unknown += [identity for identity in self._named_by(pod) if self._find(identity) is None]
+        kinds = (self._kinds.get(identity.partition(":")[0]) for identity in unknown)
+        return next(
+            (one for one in kinds if one and qualified(one.kind, one.group) in self._objects.unlisted), None
+        )
 
     def note(self, pod: Pod) -> None:
         owner = pod.controller

@@ -1,7 +1,7 @@
 """Which pods Kueue's queues own, with what spec, and what a flavor asks of them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 
 from msgspec.structs import replace
@@ -10,10 +10,9 @@ from roadstead.cluster.changes import Change
 from roadstead.cluster.context import Context
 from roadstead.model.defaults import DEFAULTING_KINDS, priority_class
 from roadstead.model.pod import Pod
-from roadstead.model.selectors import NodeRule, equal_to
-from roadstead.model.shape import Shape
 from roadstead.placement.likeness import likeness_of
 from roadstead.quota.kueue import candidates, checks
+from roadstead.quota.kueue.admission_checks import apply_checks
 from roadstead.quota.kueue.attempt import Attempt
 from roadstead.quota.kueue.owners import OWNER_KINDS, PRIORITY_CLASS, Heritage, Owners, workload_names
 from roadstead.quota.kueue.queues import ClusterQueue, build_roots
@@ -46,6 +45,7 @@ from roadstead.workloads.model import ONLY_SET, POD, PodSet, Workload, WorkloadS
 from roadstead.workloads.proposals import Result
 from roadstead.workloads.status import WorkloadRef
 from roadstead.workloads.tree import Leaf, Tree
+from roadstead.workloads.updates import constrained
 from roadstead_schemas import kueue
 from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.gangs import KUBERNETES
@@ -138,6 +138,8 @@ class KueuePolicy(Policy):
 
     def ref_for(self, pod: Pod, gang: WorkloadRef | None) -> WorkloadRef | None:
         heritage = self._heritage(pod) if self._owners.matter else _ORPHAN
+        if self._objects.unlisted and not heritage.identity and (ref := self._awaiting_owner(pod)):
+            return ref
         queue = pod.labels.get(QUEUE_NAME) or heritage.queue
         if not heritage.identity and not (queue and self._scope.selects(pod.namespace)):
             implied = self._scope.implied_queue(pod.namespace, POD)
@@ -190,7 +192,7 @@ class KueuePolicy(Policy):
                 tolerations += flavor.spec.tolerations
         if not (labels or tolerations or pod.shape.spec.scheduling_gates):
             return pod
-        return replace(pod, shape=_constrained(pod.shape, labels, tolerations))
+        return replace(pod, shape=constrained(pod.shape, labels, tolerations))
 
     # Workloads
 
@@ -225,6 +227,13 @@ class KueuePolicy(Policy):
             if found is None:
                 _lacks(spec, "WorkloadPriorityClass", named)
         self._find_queue(spec, workload, queue or self._owners.implied_queue(workload.key))
+        leaf = self._leaves.get((workload.admission and workload.admission.queue) or spec.queue)
+        if (
+            leaf is not None
+            and leaf.checks
+            and (shown := manifest or self._records.find(workload.key, spec.uid))
+        ):
+            apply_checks(spec, shown, leaf)
         spec.must_get_ready = self._settings.wait_for_pods_ready is not None
         return spec
 
@@ -271,6 +280,13 @@ class KueuePolicy(Policy):
 
     def _attempt(self, workload: Workload, planner: Planner) -> Attempt:
         return Attempt(workload, planner, self._flavors, self._settings.fair_sharing)
+
+    def _awaiting_owner(self, pod: Pod) -> WorkloadRef | None:
+        """So that a job that cannot be read does not pass its queue."""
+        if pod.node_name or not self._objects.in_namespace(kueue.LocalQueue, pod.namespace):
+            return None
+        kind = self._owners.unlisted_owner(pod)
+        return kind and WorkloadRef(f"{POD}:{pod.key}", self.name, source=f"{kind.kind} {kind.group}:")
 
     def _heritage(self, pod: Pod) -> Heritage:
         owners = self._owners
@@ -355,22 +371,6 @@ class KueuePolicy(Policy):
             spec.missing += tuple(f"ResourceFlavor {name}" for name in leaf.missing_flavors)
             if leaf.spec.stop_policy == "HoldAndDrain":
                 spec.drain = spec.drain or "ClusterQueueStopped"
-
-
-@lru_cache(maxsize=4096)
-def _constrained(
-    shape: Shape, labels: tuple[tuple[str, str], ...], tolerations: tuple[Toleration, ...]
-) -> Shape:
-    """Kueue's scheduling gate goes too, since admission is what lifts it."""
-    spec = shape.spec
-    shape = Shape(replace(spec, tolerations=spec.tolerations + tolerations, scheduling_gates=()))
-    # Not merged into the node selector, where one flavor's label would silently replace another's.
-    selector = tuple(requirement for key, value in labels for requirement in equal_to({key: value}))
-    if selector:
-        rule = shape.node_rule or NodeRule((), None)
-        shape.spec = replace(shape.spec, node_selector=spec.node_selector | dict(labels))
-        shape.node_rule = rule._replace(selector=rule.selector + selector)
-    return shape
 
 
 def _queue_and_class(job: CustomJob | None) -> tuple[str, str]:

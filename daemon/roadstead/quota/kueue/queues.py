@@ -1,6 +1,6 @@
 """Builds quota trees from ClusterQueues and Cohorts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from roadstead.model.pod_query import namespace_labels
 from roadstead.model.quantity import parse_thousandths
 from roadstead.model.selectors import matches, parse_selector
 from roadstead.queueing.pending import PendingQueue
-from roadstead.workloads.amounts import Pair, parse_quota
+from roadstead.workloads.amounts import Flavors, Pair, parse_quota
 from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.tree import Leaf, Queue
 from roadstead_schemas import kueue
@@ -70,6 +70,11 @@ class ClusterQueue(Leaf, Sharer):
         self.group_of = {name: group for group in self.groups for name in group.covered_resources}
         names = (flavor.name for group in self.groups for flavor in group.flavors)
         self.missing_flavors = [name for name in names if objects.get(kueue.ResourceFlavor, name) is None]
+        # Its admission checks, each with the flavors that it is for. An empty list is all.
+        rules = spec.admission_checks_strategy.admission_checks if spec.admission_checks_strategy else ()
+        self.checks = {rule.name: rule.on_flavors for rule in rules} | dict.fromkeys(
+            spec.admission_checks, ()
+        )
         # Why it is inactive, if it is.
         self.flaw = self._flaw(manifest)
         self.is_active = self.flaw is None
@@ -79,6 +84,13 @@ class ClusterQueue(Leaf, Sharer):
         if not self._selector:
             return self._selector is not None
         return matches(self._selector, namespace_labels(namespace, self._objects.get(Namespace, namespace)))
+
+    def checks_on(self, flavors: Mapping[str, Flavors]) -> tuple[str, ...]:
+        """For these flavors of each pod set."""
+        used = {flavor for each in flavors.values() for flavor in each.values()}
+        return tuple(
+            name for name, only in sorted(self.checks.items()) if not only or used.intersection(only)
+        )
 
     def _flaw(self, manifest: kueue.ClusterQueue) -> Denial | None:
         name, spec = self.name, self.spec
@@ -92,8 +104,6 @@ class ClusterQueue(Leaf, Sharer):
             return Denial(Cause.FlavorNotFound, (name, self.missing_flavors[0]))
         if self.parent is None and (spec.cohort_name or spec.cohort):
             return Denial(Cause.CohortLoop, (name,), str(_DEEPEST))
-        if spec.admission_checks or spec.admission_checks_strategy:
-            return Denial(Cause.AdmissionChecks, (name,))
         return None
 
     @property

@@ -15,12 +15,14 @@ from roadstead.settings.jobs import JobKind
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.wire.jobs import MIN_PARALLELISM, as_custom
 from roadstead.wire.times import unix_ms
+from roadstead.wire.updates import update_in
 from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.kinds.pod_group import MAX_MEMBERS, template_ref
 from roadstead.workloads.lifecycle import DEACTIVATED
 from roadstead.workloads.model import JOB, PodSet, Workload, WorkloadSpec
 from roadstead.workloads.padding import padded
 from roadstead.workloads.status import WorkloadRef, WorkloadStatus
+from roadstead.workloads.updates import without_update
 from roadstead_schemas import kueue, pods
 from roadstead_schemas.batch import CustomJob, Job, JobPodSet
 from roadstead_schemas.meta import Object, ObjectMeta
@@ -95,6 +97,10 @@ class Declared:
             # A restart makes finished pods again, and those of a work queue go on after its first success.
             counts = (min(each.count, status.counts.get(each.name, each.count)) for each in stated)
             spec.most = None if kind.elastic else sum(counts)
+        if job.spec.suspend is False:
+            spec.added_selectors = {
+                each.name: update_in(each.template.metadata.annotations).node_selector for each in stated
+            }
         if job.spec.groups is not None:
             # A group begins with its first pod, and keeps its place while its pods are made again.
             is_wanted = int(spec.name.rpartition("-")[2]) < job.spec.groups
@@ -142,6 +148,8 @@ class Declared:
 
     def _job_set(self, job: CustomJob, stated: JobPodSet, status: WorkloadStatus) -> PodSet:
         name, template = stated.name, self.job_template(job, stated)
+        if job.spec.suspend is not None:
+            template = without_update(template)
         is_known = job.metadata.uid in (None, status.uid) or status.uid is None
         if is_known and name in status.paddings:
             template = replace(template, shape=padded(template.shape, status.paddings[name]))
