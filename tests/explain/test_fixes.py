@@ -77,3 +77,17 @@ def test_in_a_hierarchy_the_limit_that_binds_is_named():
     stepper.run()
     [change] = explain_pod(stepper.engine, History(), "default/p").fixes[0].changes
     assert change.text == "raise the limit on cpu by 1 in root.team"
+
+
+def test_a_dry_run_meets_the_limit_of_a_queue_that_is_yet_to_be_created_and_leaves_none_behind():
+    rules = "[{name: tag, value: namespace, create: true}]"
+    tree = f"partitions: [{{placementrules: {rules}, queues: [{{name: root}}]}}]"
+    config = manifest("ConfigMap", "yunikorn/yunikorn-configs", data={"queues.yaml": tree})
+    shop = manifest("Namespace", "shop", annotations={"yunikorn.apache.org/namespace.max.cpu": "2"})
+    stepper = Stepper(node("n", cpu=8), config, shop, pod("shop/p", cpu=3, schedulingGates=[{"name": "x"}]))
+    stepper.run()
+    fixes = explain_pod(stepper.engine, History(), "shop/p").fixes
+    assert "raise the limit on cpu by 1 in root.shop" in [
+        change.text for fix in fixes for change in fix.changes
+    ]
+    assert [queue.name for queue in stepper.engine.quota.queues() if queue.name] == ["root"]

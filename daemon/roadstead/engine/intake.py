@@ -21,7 +21,7 @@ from roadstead.model.topology import check_owner
 from roadstead.samples import Sample
 from roadstead.settings.jobs import kind_name
 from roadstead.wire import KINDS, InvalidFieldError, key_of
-from roadstead.wire.errors import quoted
+from roadstead.wire.errors import KeptInvalidError, quoted
 from roadstead.wire.kinds import qualified
 from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.events import Added, Deleted, Modified, Relist, Synced
@@ -147,7 +147,7 @@ class Intake(Controller):
         self._skipped[kind if counted else "other"] += 1
 
     def store(self, key: str, manifest: Object, *, fill_defaults: bool = True) -> None:
-        """Nothing has changed if this raises InvalidFieldError."""
+        """Nothing has changed if this raises InvalidFieldError, other than a KeptInvalidError."""
         metadata = manifest.metadata
         if "/" in metadata.name or "/" in metadata.namespace:
             field, value = (
@@ -163,10 +163,13 @@ class Intake(Controller):
             # A budget's status is news even if it is unchanged: it has seen the evictions so far.
             if manifest == old and not isinstance(manifest, PodDisruptionBudget):
                 return
-            for check in self.checkers:
-                check(manifest)
-            self._cluster.objects.put(key, manifest)
-            self._changed(type(manifest), old, manifest)
+            try:
+                for check in self.checkers:
+                    check(manifest)
+            except KeptInvalidError:
+                self._put_object(key, old, manifest)
+                raise
+            self._put_object(key, old, manifest)
 
     def save(self) -> dict[str, str]:
         return dict(self._unreadable)
@@ -206,6 +209,10 @@ class Intake(Controller):
         elif (old := self._cluster.objects.get(KINDS[kind], key)) is not None:
             self._cluster.objects.drop(KINDS[kind], key)
             self._changed(KINDS[kind], old, None)
+
+    def _put_object(self, key: str, old: Object | None, new: Object) -> None:
+        self._cluster.objects.put(key, new)
+        self._changed(type(new), old, new)
 
     def _changed(self, kind: type[Object], old: Object | None, new: Object | None) -> None:
         self._cluster.changes.append(Change(kind.__name__, "", old, new))

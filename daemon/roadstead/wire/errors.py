@@ -25,6 +25,10 @@ class InvalidFieldError(ValueError):
         return InvalidFieldError(f"{parent}.{self.path}" if self.path else parent, self.cause)
 
 
+class KeptInvalidError(InvalidFieldError):
+    """The object is rejected and yet kept, since to go on without it would lift the limits that it states."""
+
+
 class LineError(ValueError):
     """A fault in a text whose name only the caller knows. Line 0 is the text as a whole."""
 

@@ -78,6 +78,7 @@ class Cause(Enum):
     NoPlacementRule = Short.QUEUE, "no placement rule gives it a leaf queue, and there is no root.default"
     PlacementFailed = Short.QUEUE, "a placement rule fails: {0}"
     AccessDenied = Short.QUEUE, "no ACL lets user {q[0]} submit to {1}"
+    InvalidQueues = Short.QUEUE, "the only queues that were given cannot be used: {0}"
     InvalidNamespaceQuota = Short.QUEUE, "an annotation of its namespace cannot be used: {0}"
     QueueRemoved = Short.QUEUE, "its queue {0} was removed"
     QueueStopped = Short.QUEUE, "{0} {q[1]} is stopped ({2})"

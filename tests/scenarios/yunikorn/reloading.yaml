@@ -50,3 +50,24 @@ steps:
     expect: {decisions: []}
   - run: 1s
     expect: {decisions: [Nominate ask n, Evict old]}
+---
+about: While the only queues that were given are invalid, no pod starts, even after a restart.
+ignore: [Admit]
+steps:
+  - reject:
+      add:
+        ConfigMap yunikorn/yunikorn-configs: {data: {queues.yaml: "partitions: [{queues: [{name: default, submitACL: ann}]}]"}}
+      because: did you mean 'submitacl'?
+    add:
+      Node n: {cpu: 2}
+      Pod first: {cpu: 1}
+    then:
+      decisions:
+        - Inadmissible first: {cause: InvalidQueues, message: "*yunikorn-configs: data.queues.yaml: line 1: root.default.submitACL*"}
+  - restart:
+    then:
+      decisions: []
+      warnings: ["ConfigMap yunikorn/yunikorn-configs is left out: *"]
+  - add:
+      ConfigMap yunikorn/yunikorn-defaults: {data: {queues.yaml: "partitions: [{queues: [{name: default}]}]"}}
+    then: {decisions: [Bind first]}

@@ -90,3 +90,35 @@ steps:
     then: {decisions: [Bind small, Bind late]}
   - delete: [Pod small, Pod late]
     then: {decisions: [Bind third]}
+---
+about: A moved pod's place under its user's limit is kept for its replacement. A pod over a cut limit is not moved.
+ignore: [Admit, Inadmissible, Unschedulable, Migration]
+settings:
+  yunikorn: {userFrom: namespace}
+steps:
+  - add:
+      ConfigMap yunikorn/yunikorn-configs:
+        data:
+          queues.yaml: |
+            partitions:
+              - limits: [{users: ["*"], maxresources: {vcore: 2}}]
+                placementrules: [{name: provided, create: true}]
+                queues: [{name: root}]
+      Node a: {cpu: 4}
+      Node b: {cpu: 4}
+      Pod web-{1..2}: {cpu: 1, node: a, owner: ReplicaSet/web, labels: {queue: web}}
+      Pod rival: {cpu: 1, priority: 9, labels: {queue: other}}
+      PodMigrationJob move: {spec: {podRef: {namespace: default, name: web-1}}}
+    run: 5m
+    expect: {decisions: [Evict web-1, Bind web-1-r1 b]}
+  - add:
+      ConfigMap yunikorn/yunikorn-configs:
+        data:
+          queues.yaml: |
+            partitions:
+              - limits: [{users: ["*"], maxresources: {vcore: 1}}]
+                placementrules: [{name: provided, create: true}]
+                queues: [{name: root}]
+      PodMigrationJob again: {spec: {podRef: {namespace: default, name: web-2}}}
+    run: 30m
+    expect: {decisions: []}

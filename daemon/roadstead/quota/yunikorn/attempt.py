@@ -9,7 +9,7 @@ from roadstead.placement.group import NoRoom, Placement
 from roadstead.quota.node_victims import NodeVictims
 from roadstead.quota.planner import Planner
 from roadstead.quota.yunikorn.candidates import Candidate, Candidates
-from roadstead.quota.yunikorn.marks import Originators
+from roadstead.quota.yunikorn.marks import Originators, required_node_of
 from roadstead.quota.yunikorn.queues import LeafQueue
 from roadstead.quota.yunikorn.reach import Reach
 from roadstead.workloads.amounts import Usage, add_to, demand_of, spelled
@@ -58,7 +58,8 @@ class Attempt:
         """For a DaemonSet's pod, which needs no guarantee and waits for no delay, but keeps to every max."""
         if denial.no_room is None:
             return denial
-        if not self._workload.status.refusals and (proposal := clear()) is not None:
+        [pod], refusals = self.ask.pods, self._workload.status.refusals or {}
+        if required_node_of(pod) not in refusals.get(pod.key, ()) and (proposal := clear()) is not None:
             return replace(proposal, flavors=self._flavors)
         return denial._replace(needs=[Need(Awaits.LEAVERS, self._needed)])
 

@@ -36,6 +36,7 @@ from roadstead.quota.yunikorn.task_groups import (
     application_ref,
     application_spec,
 )
+from roadstead.wire import key_of
 from roadstead.wire.errors import quoted
 from roadstead.workloads.amounts import Flavors, Pair, demand_of
 from roadstead.workloads.denials import Awaits, Cause, Denial
@@ -74,7 +75,7 @@ class YuniKornPolicy(Policy):
 
     def check(self, manifest: Object) -> None:
         if isinstance(manifest, ConfigMap) and self._heeds(manifest):
-            check_config_map(manifest)
+            check_config_map(manifest, self._objects.get(ConfigMap, key_of(manifest)))
 
     def impact_of(self, change: Change) -> Impact:
         if change.topic == "Namespace":
@@ -146,8 +147,10 @@ class YuniKornPolicy(Policy):
     def spec_of(self, workload: Workload) -> WorkloadSpec:
         is_application = workload.key.startswith(f"{APPLICATION}:")
         spec = application_spec(workload) if is_application else gang_spec(workload, self._objects)
-        if (tree := self._tree) is None:
-            spec.obstacle = spec.obstacle or Denial(Cause.NoDefaultQueue)
+        if (tree := self._tree) is None or self._source.fault:
+            fault = self._source.fault
+            missing = Denial(Cause.InvalidQueues, (fault,)) if fault else Denial(Cause.NoDefaultQueue)
+            spec.obstacle = spec.obstacle or missing
             return spec
         ref, terms = workload.status.ref, tree.namespaces.get(workload.namespace, NO_TERMS)
         named = max((each.queue for each in workload.refs), default=ref.queue)

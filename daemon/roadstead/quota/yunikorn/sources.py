@@ -11,7 +11,7 @@ from typing import NamedTuple
 from roadstead.quota.yunikorn.document import MAX_LENGTH, read_document
 from roadstead.quota.yunikorn.layout import Layout
 from roadstead.quota.yunikorn.reading import read_layout
-from roadstead.wire.errors import InvalidFieldError
+from roadstead.wire.errors import InvalidFieldError, KeptInvalidError
 from roadstead_schemas.config_maps import (
     COMPRESSED_QUEUES_KEY,
     POLICY_GROUP_KEY,
@@ -21,29 +21,37 @@ from roadstead_schemas.config_maps import (
 )
 
 _PLAIN, _COMPRESSED = f"data.{QUEUES_KEY}", f"binaryData.{COMPRESSED_QUEUES_KEY}"
+_NO_LEAF = "partitions: [{queues: [{name: root}]}]"
 
 
 class Source(NamedTuple):
     text: str | None = None
     # Whether each pod that names no application is one, or all such pods of a namespace together.
     unique_applications: bool = False
+    # Why the only queues that were given cannot be used. The text then has no leaf, so no pod starts.
+    fault: str = ""
 
 
 def chosen_source(maps: Iterable[ConfigMap], configured: str | None) -> Source:
     """Key by key, `yunikorn-configs` overrules `yunikorn-defaults`, and that the configuration."""
-    text, unique = configured, ""
+    text, unique, fault = configured, "", ""
     for each in sorted(
         maps, key=lambda one: (QUEUES_CONFIG_MAPS.index(one.metadata.name), one.metadata.namespace)
     ):
-        text, unique = _text_of(each) or text, each.data.unique_app_ids or unique
+        if (error := _fault_in(each)) is not None:
+            fault = f"{each.metadata.name}: {error}"
+        else:
+            text, unique = _text_of(each) or text, each.data.unique_app_ids or unique
+    if fault and text is None:
+        return Source(_NO_LEAF, fault=fault)
     return Source(text, unique.lower() in ("true", "t", "1"))
 
 
-def check_config_map(manifest: ConfigMap) -> None:
-    if manifest.data.policy_group not in (None, "", "queues"):
-        raise InvalidFieldError(f"data.{POLICY_GROUP_KEY}", f"only the queues in {QUEUES_KEY} are read")
-    if text := _text_of(manifest):
-        layout_at(_COMPRESSED if manifest.binary_data.queues else _PLAIN, text)
+def check_config_map(manifest: ConfigMap, old: ConfigMap | None) -> None:
+    """An invalid version never replaces one that has valid queues."""
+    if (error := _fault_in(manifest)) is not None:
+        has_fallback = old is not None and _fault_in(old) is None and _text_of(old)
+        raise error if has_fallback else KeptInvalidError(error.path, error.cause)
 
 
 def layout_at(path: str, text: str) -> Layout:
@@ -69,6 +77,17 @@ def queues_in_file(text: str) -> str:
     except InvalidFieldError as error:
         raise holder.fault(error.cause) from None
     return text
+
+
+def _fault_in(manifest: ConfigMap) -> InvalidFieldError | None:
+    if manifest.data.policy_group not in (None, "", "queues"):
+        return InvalidFieldError(f"data.{POLICY_GROUP_KEY}", f"only the queues in {QUEUES_KEY} are read")
+    try:
+        if text := _text_of(manifest):
+            layout_at(_COMPRESSED if manifest.binary_data.queues else _PLAIN, text)
+    except InvalidFieldError as error:
+        return error
+    return None
 
 
 def _text_of(manifest: ConfigMap) -> str | None:
