@@ -176,10 +176,20 @@ class PodSpec(Part, frozen=True):
     host_users: bool = True
 
 
+class Waiting(Part, frozen=True):
+    reason: str = ""
+
+
+class ContainerState(Part, frozen=True):
+    waiting: Waiting | None = None
+
+
 class ContainerStatus(Part, frozen=True):
     name: str = ""
     resources: Resources | None = None
     allocated_resources: Quantities = {}
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
 
 
 class ClaimStatus(Part, frozen=True):

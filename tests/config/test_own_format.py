@@ -83,7 +83,7 @@ PLUGIN = "c.yaml:4: profiles[0].plugins[1]"
         ("queue:\n\tbatchSize: 2", "c.yaml:2: not YAML: this line is indented with a tab"),
         ("queue: {}\n---\nqueue: {}", "c.yaml:3: a second document starts here"),
         ("kind: Config", "a kubeconfig goes after --kubeconfig"),
-        ("kind: ConfigMap", "save the configuration that it holds as a file"),
+        ("kind: ConfigMap", "save the configuration in it as a file"),
         (
             "profiles: [{policy: binpak}]",
             "profiles[0].policy: there is no policy 'binpak'; did you mean 'binpack'?",

@@ -16,7 +16,7 @@ from tests.support.workloads import HOST, ZONE
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 MENDING = ("drain", "nodeTaints", "nodeAffinity", "podAntiAffinity")
-BALANCING = sorted(STRATEGIES.keys() - {*MENDING, "defragmentation"})
+BALANCING = sorted(STRATEGIES.keys() - {*MENDING, "tooManyRestarts", "defragmentation"})
 PHASES, PHASE_SECONDS = 4, 180
 # The churn repeats, so a workload that has been left alone for this many turns of it is at rest.
 QUIET_TURNS, MOST_TURNS = 3, 20

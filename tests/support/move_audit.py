@@ -171,6 +171,10 @@ class _Cure:
     def nodeaffinity(self):
         return [selects(self._pod["spec"], node) for node in self._ends] == [False, True]
 
+    def toomanyrestarts(self):
+        [container] = self._pod["status"]["containerStatuses"]
+        return container["restartCount"] >= self._settings["podRestartThreshold"]
+
     def preferrednodeaffinity(self):
         return ["kind" in node["metadata"]["labels"] for node in self._ends] == [False, True]
 

@@ -10,7 +10,9 @@ from typing import Any
 
 import msgspec
 
+from roadstead.config.config_maps import unwrapped
 from roadstead.config.conforming import conform
+from roadstead.config.descheduler.files import KoordinatorTranslation, PolicyTranslation
 from roadstead.config.kube import KubeTranslation
 from roadstead.config.kueue import KueueTranslation
 from roadstead.config.merging import ConfigFile
@@ -27,6 +29,8 @@ from roadstead.wire.yaml_documents import Document, yaml_documents
 TRANSLATIONS: dict[str, type[Translation]] = {
     KubeTranslation.kind: KubeTranslation,
     KueueTranslation.kind: KueueTranslation,
+    PolicyTranslation.kind: PolicyTranslation,
+    KoordinatorTranslation.kind: KoordinatorTranslation,
 }
 
 _MAX_MIB = 1
@@ -56,7 +60,7 @@ def read_file(source: Path | Mapping[str, Any], warn: Callable[[str], None]) -> 
             said = translation.translate(parsed.value)
             file = replace(file, origin_of=translation.origin_of)
         else:
-            cause = f"{quoted(kind)} is not {' or '.join(TRANSLATIONS)}, and our own format has no kind"
+            cause = f"{quoted(kind)} is none of {', '.join(TRANSLATIONS)}, and our own format has no kind"
             raise InvalidFieldError("kind", cause + _advice_on(kind))
         return replace(file, said=conform(said, Settings))
     except InvalidFieldError as error:
@@ -74,7 +78,7 @@ def _kind_of(document: Any) -> str | None:
 
 def _advice_on(kind: str) -> str:
     if kind == "ConfigMap":
-        return "; save the configuration that it holds as a file"
+        return "; it does not hold exactly one of these, so save the configuration in it as a file"
     if kind == "Config":
         return "; a kubeconfig goes after --kubeconfig"
     return "; manifests are not a configuration" if kind in (*KINDS, "List") else ""
@@ -108,7 +112,7 @@ def _only_document(path: Path, file: str, warn: Callable[[str], None]) -> Docume
         bare = _JSON_COMMENT.sub("", text)
         if bare.lstrip().startswith("{"):
             text = _ESCAPES.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], bare)
-        documents = list(yaml_documents(text))
+        documents = [unwrapped(each, TRANSLATIONS) for each in yaml_documents(text)]
     # Manifests that were named by mistake are refused for their kind, which says more.
     if len(documents) > 1 and _kind_of(documents[0][0]) in (None, *TRANSLATIONS):
         raise ManifestError(

@@ -24,6 +24,7 @@ class Term(Enum):
     TAINTS = "put it under a taint that it does not tolerate"
     NODE_AFFINITY = "break its node affinity"
     ANTI_AFFINITY = "break its anti-affinity"
+    RESTARTS = "leave it restarting"
     HARD_SPREAD = "skew a DoNotSchedule spread constraint"
     PREFERENCES = "go against a preferred affinity, anti-affinity or PreferNoSchedule taint"
     SOFT_SPREAD = "skew a ScheduleAnyway spread constraint"

@@ -1,29 +1,22 @@
 """Questions about a cluster as it stands: would its pods fit if placed afresh, or on fewer nodes?"""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from roadstead.manifests import Located
 from roadstead.model.pod import FINISHED_PHASES
-from roadstead.model.selectors import Selector, matches
+from roadstead.model.selector_text import parse_selector_text
+from roadstead.model.selectors import matches
 from roadstead.replay.cluster import as_pending
 from roadstead.replay.resource_claims import without_pods
 from roadstead.wire import key_of
 from roadstead.wire.errors import quoted
 from roadstead_schemas.devices import ResourceClaim
 from roadstead_schemas.events import Added, Deleted, Modified
-from roadstead_schemas.meta import Requirement
 from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
 
-_WORD = r"[^\s,=!()]"
-_REQUIREMENT = re.compile(
-    rf"\s*(?P<absent>!)?\s*(?P<key>{_WORD}+)"
-    rf"(?:\s*(?P<sign>==?|!=)\s*(?P<value>{_WORD}*)|\s+(?P<test>in|notin)\s*\((?P<values>[^()]+)\))?\s*(?:,|$)"
-)
-_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", None: "Exists"}
 # A static pod's mirror is owned by its node.
 _NODE_BOUND_OWNERS = ("DaemonSet", "Node")
 
@@ -83,24 +76,10 @@ def _selected(text: str, nodes: list[Node]) -> set[str]:
     names = {node.metadata.name for node in nodes}
     if (listed := {name.strip() for name in text.split(",")}) <= names:
         return listed
-    selector = _parse_selector(text)
+    try:
+        selector = parse_selector_text(text)
+    except ValueError as error:
+        raise ValueError(f"--without-node {error}") from None
     if selected := {node.metadata.name for node in nodes if matches(selector, node.metadata.labels)}:
         return selected
     raise ValueError(f"--without-node {quoted(text)} is no node's name, and selects none by its labels")
-
-
-def _parse_selector(text: str) -> Selector:
-    """As kubectl's `--selector`."""
-    requirements: list[Requirement] = []
-    position = 0
-    while position < len(text) or not requirements:
-        part = _REQUIREMENT.match(text, position)
-        if part is None or (part["absent"] and (part["sign"] or part["test"])):
-            raise ValueError(
-                f"--without-node {quoted(text)} is not a selector such as 'zone=a,size in (s,m)'"
-            )
-        operator = "DoesNotExist" if part["absent"] else _OPERATORS[part["sign"] or part["test"]]
-        values = tuple(value.strip() for value in (part["values"] or part["value"] or "").split(","))
-        requirements.append(Requirement(key=part["key"], operator=operator, values=values))
-        position = part.end()
-    return tuple(requirements)

@@ -58,12 +58,24 @@ class DuplicateSettings(ScopedSettings, frozen=True, kw_only=True):
     exclude_owner_kinds: tuple[str, ...] = ()
 
 
-class HighUtilizationSettings(ScopedSettings, frozen=True, kw_only=True):
+class RestartSettings(ScopedSettings, frozen=True, kw_only=True):
+    pod_restart_threshold: Annotated[int, Meta(ge=1)]
+    including_init_containers: bool = False
+    # Phases of the pod, or reasons for which a container waits. With none, any will do.
+    states: tuple[str, ...] = ()
+
+
+class UtilizationSettings(ScopedSettings, frozen=True, kw_only=True):
     thresholds: Annotated[Percentages, Meta(min_length=1)]
     number_of_nodes: Annotated[int, Meta(ge=0)] = 0
 
 
-class LowUtilizationSettings(HighUtilizationSettings, frozen=True, kw_only=True):
+class HighUtilizationSettings(UtilizationSettings, frozen=True, kw_only=True):
+    # A node counts as empty once no pod on it requests a resource of `thresholds`.
+    only_thresholding_resources: bool = False
+
+
+class LowUtilizationSettings(UtilizationSettings, frozen=True, kw_only=True):
     target_thresholds: Annotated[Percentages, Meta(min_length=1)]
     use_deviation_thresholds: bool = False
 
@@ -116,6 +128,7 @@ class Strategies(Section, frozen=True, kw_only=True):
     node_taints: TaintSettings | None = None
     node_affinity: ScopedSettings | None = None
     pod_anti_affinity: ScopedSettings | None = None
+    too_many_restarts: RestartSettings | None = None
     preferred_node_affinity: ScopedSettings | None = None
     topology_spread: SpreadSettings | None = None
     duplicates: DuplicateSettings | None = None

@@ -322,3 +322,42 @@ steps:
     run: 1h
     expect:
       decisions: [Evict web-1-r1, Bind web-1-r* n1]
+---
+about: A pod that keeps crashing gets another node. One that has recovered stays.
+settings:
+  migration:
+    strategies:
+      tooManyRestarts: {podRestartThreshold: 10, includingInitContainers: true, states: [CrashLoopBackOff]}
+ignore: [Migration]
+steps:
+  - add:
+      Node n{1..2}: {}
+      Pod web-1:
+        node: n1
+        owner: ReplicaSet/web
+        status:
+          initContainerStatuses: [{restartCount: 4}]
+          containerStatuses: [{restartCount: 6, state: {waiting: {reason: CrashLoopBackOff}}}]
+      Pod web-2: {node: n1, owner: ReplicaSet/web, status: {containerStatuses: [{restartCount: 50}]}}
+      Pod web-3:
+        node: n1
+        owner: ReplicaSet/web
+        status: {containerStatuses: [{restartCount: 9, state: {waiting: {reason: CrashLoopBackOff}}}]}
+    run: 1h
+    expect:
+      decisions: [Evict web-1, Bind web-1-r1 n2]
+---
+about: A node's GPUs are freed although a pod that uses none has to stay on it.
+settings:
+  migration:
+    strategies: {highNodeUtilization: {thresholds: {nvidia.com/gpu: 30}, onlyThresholdingResources: true}}
+ignore: [Migration]
+steps:
+  - add:
+      Node n{1..2}: {gpus: 8}
+      Pod bare: {node: n1}
+      Pod serve-1: {gpus: 1, node: n1, owner: ReplicaSet/serve}
+      Pod serve-2: {gpus: 2, node: n2, owner: ReplicaSet/serve}
+    run: 1h
+    expect:
+      decisions: [Evict serve-1, Bind serve-1-r1 n2]

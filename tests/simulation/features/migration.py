@@ -22,6 +22,7 @@ STRATEGIES = {
     "nodeTaints": {},
     "nodeAffinity": {},
     "podAntiAffinity": {},
+    "tooManyRestarts": {"podRestartThreshold": 3},
     "preferredNodeAffinity": {},
     "topologySpread": {"includeSoftConstraints": True},
     "duplicates": {},
@@ -137,7 +138,8 @@ class Migration(Feature):
             pod["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": app, "controller": True}]
             if self.rng.random() < 0.1:
                 pod["metadata"]["annotations"] = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
-            world.put(pod | {"status": RUNNING})
+            restarts = [{"name": "main", "restartCount": 5}] * (trouble == "tooManyRestarts")
+            world.put(pod | {"status": RUNNING | {"containerStatuses": restarts}})
             usage = [{"usage": {"cpu": "500m"}}]
             world.put({"kind": "PodMetrics", "metadata": {"name": f"{app}-{index}"}, "containers": usage})
         if self.rng.random() < 0.5:

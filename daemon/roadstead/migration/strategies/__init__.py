@@ -11,6 +11,7 @@ from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.strategies.load import LowNodeLoad
 from roadstead.migration.strategies.neighbours import AntiAffinity, Duplicates
 from roadstead.migration.strategies.node_rules import Drain, NodeAffinity, NodeTaints, PreferredNodeAffinity
+from roadstead.migration.strategies.restarts import TooManyRestarts
 from roadstead.migration.strategies.spread import TopologySpread
 from roadstead.migration.strategies.utilization import HighNodeUtilization, LowNodeUtilization
 from roadstead.migration.workloads import Workloads
@@ -27,6 +28,7 @@ def configured_strategies(
         (chosen.node_taints, NodeTaints),
         (chosen.node_affinity, NodeAffinity),
         (chosen.pod_anti_affinity, AntiAffinity),
+        (chosen.too_many_restarts, TooManyRestarts),
         (chosen.preferred_node_affinity, PreferredNodeAffinity),
         (chosen.topology_spread, partial(TopologySpread, preferences=preferences)),
         (chosen.duplicates, partial(Duplicates, workloads=workloads)),

@@ -19,7 +19,7 @@ from roadstead.migration.strategies.base import Strategy
 from roadstead.migration.strategies.levels import TOO_FEW_COLD, Levels
 from roadstead.migration.turn import Turn
 from roadstead.model.pod import Pod
-from roadstead.model.quantity import Amounts, parse_amounts
+from roadstead.model.quantity import PODS, Amounts, parse_amounts
 from roadstead.model.selectors import parse_selector
 from roadstead.settings.migration import LoadPool, LoadSettings
 from roadstead.wire.times import unix_ms
@@ -178,8 +178,8 @@ class LowNodeLoad(Strategy[LoadSettings]):
                 is_fresh = name not in unsettled
             else:
                 is_fresh = oldest_ms <= taken_ms > unsettled.get(name, -math.inf)
-            if is_fresh:
-                reported[name] = node_usage(metrics)
+            if is_fresh and name in self.cluster.nodes:
+                reported[name] = {**node_usage(metrics), PODS: len(self.cluster.nodes[name].pods)}
         return reported
 
     def _unsettled(self) -> dict[str, float]:
@@ -193,7 +193,7 @@ class LowNodeLoad(Strategy[LoadSettings]):
 
     def _usage_of(self, pod: Pod) -> Amounts | None:
         metrics = self.cluster.objects.get(PodMetrics, pod.key)
-        return pod_usage(metrics) if metrics else None
+        return {**pod_usage(metrics), PODS: 1} if metrics else None
 
     def _prod_usage(self, node: NodeState) -> Amounts:
         total: Counter[str] = Counter()

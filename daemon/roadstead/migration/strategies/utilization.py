@@ -82,7 +82,7 @@ class HighNodeUtilization(Strategy[HighUtilizationSettings]):
         standing = self._standing(levels)
         idle = sorted(self.by_name(levels.cold() & (standing > 0)), key=lambda node: standing[node.row])
         for node in idle:
-            if any(_is_protected(turn, pod) for pod in _tenants(node)):
+            if any(_is_protected(turn, pod) for pod in self._tenants(node)):
                 standing[node.row] = _IN_USE
         for node in idle:
             if np.count_nonzero(standing >= standing[node.row]) > 1:
@@ -95,7 +95,7 @@ class HighNodeUtilization(Strategy[HighUtilizationSettings]):
 
     def _empty(self, turn: Turn, node: NodeState, standing: Array) -> None:
         """All of its pods go, or none: moving only some would disturb them and free no node."""
-        pods, higher = _tenants(node), standing > standing[node.row]
+        pods, higher = self._tenants(node), standing > standing[node.row]
         if not all(map(turn.is_settled, pods)):
             return
         complaint, movable = f"node {node.name} is little used, and can be emptied", turn.movable(pods)
@@ -113,7 +113,7 @@ class HighNodeUtilization(Strategy[HighUtilizationSettings]):
 
     def _standing(self, levels: Levels) -> Array:
         """Zero for a node that takes no pods, because it is empty already or is left out."""
-        tenants = self.nodes.column("tenants", lambda node: len(_tenants(node)))
+        tenants = self.nodes.column("tenants", lambda node: len(self._tenants(node)))
         order = np.lexsort((self.cluster.table.name_penalties(), tenants, levels.loads({})))
         standing = np.zeros(len(order))
         standing[order] = np.arange(1, len(order) + 1)
@@ -125,15 +125,17 @@ class HighNodeUtilization(Strategy[HighUtilizationSettings]):
         standing[~levels.members] = 0
         return standing
 
+    def _tenants(self, node: NodeState) -> list[Pod]:
+        """The pods that keep the node in use."""
+        pods = [pod for pod in node.pods.values() if not pod.terminating and not is_tied_to_node(pod)]
+        if self.settings.only_thresholding_resources:
+            return [pod for pod in pods if any(map(pod.requests.get, self.settings.thresholds))]
+        return pods
+
     def _levels(self) -> Levels:
         usage = {name: self.nodes.requested(name) for name in self.settings.thresholds}
         members = self.uncordoned() & self.scope.nodes()
         return Levels(self.nodes, usage, members, self.settings.thresholds, {})
-
-
-def _tenants(node: NodeState) -> list[Pod]:
-    """The pods that keep the node in use."""
-    return [pod for pod in node.pods.values() if not pod.terminating and not is_tied_to_node(pod)]
 
 
 def _is_protected(turn: Turn, pod: Pod) -> bool:

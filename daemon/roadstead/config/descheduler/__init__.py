@@ -1,0 +1,1 @@
+"""Internal. Turns the Kubernetes descheduler's and Koordinator's files into our `migration` section."""
