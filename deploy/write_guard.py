@@ -7,10 +7,11 @@ import yaml
 from roadstead.settings.job_kinds import BATCH_JOB, BUILT_IN
 
 _HEADER = """\
-# RBAC cannot limit `patch` to one field. This keeps the bridge from changing what a pod or a job runs.
-# Written by deploy/write_guard.py.
+# RBAC cannot limit `patch` to one field. This keeps the bridge from changing what a pod or a job runs,
+# or any quota. Written by deploy/write_guard.py.
 """
 _BY_THE_BRIDGE = "request.userInfo.username.matches('^system:serviceaccount:[^:]+:roadstead-bridge$')"
+_KUEUE = "kueue.x-k8s.io"
 _IN_TEMPLATES = ("metadata", "spec.nodeSelector", "spec.tolerations")
 # In a path, these stand for every item of a list and of a mapping.
 _ITEMS, _VALUES = "[]", "{}"
@@ -74,6 +75,16 @@ def guard():
         }
         for (_, kind), paths in free.items()
     ]
+    # Of these it removes only Kueue's finalizer.
+    rules.append(
+        rules[0] | {"apiGroups": [_KUEUE], "resources": ["clusterqueues", "resourceflavors", "topologies"]}
+    )
+    validations.append(
+        {
+            "message": "the bridge may change no quota",
+            "expression": f"request.kind.group != '{_KUEUE}' || dyn(object).?spec == dyn(oldObject).?spec",
+        }
+    )
     policy = {
         "matchConstraints": {"resourceRules": rules},
         "matchConditions": [{"name": "by-the-bridge", "expression": _BY_THE_BRIDGE}],

@@ -10,7 +10,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
-  # `delete` is preemption, and `patch` lifts Kueue's scheduling gates and adds a flavor's tolerations.
+  # `delete` is preemption. `patch` lifts Kueue's gates and its finalizer, and adds a flavor's tolerations.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, patch, delete]
@@ -57,6 +57,26 @@ rules:
     verbs: [get]
   - apiGroups: [scheduling.koordinator.sh]
     resources: [podmigrationjobs/status]
+    verbs: [patch]
+  # The bridge copies a job's templates to its Workload.
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+    verbs: [get]
+  - apiGroups: [batch.volcano.sh]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues/status, localqueues/status, workloads/status]
+    verbs: [patch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, localqueues]
+    verbs: [get]
+  # To remove Kueue's finalizer.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, resourceflavors, topologies]
     verbs: [patch]
   # To notice Kueue's controller: its leader Lease, and the namespace that its role is bound in.
   - apiGroups: [coordination.k8s.io]

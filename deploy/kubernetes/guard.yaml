@@ -1,5 +1,5 @@
-# RBAC cannot limit `patch` to one field. This keeps the bridge from changing what a pod or a job runs.
-# Written by deploy/write_guard.py.
+# RBAC cannot limit `patch` to one field. This keeps the bridge from changing what a pod or a job runs,
+# or any quota. Written by deploy/write_guard.py.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: roadstead-bridge}
@@ -7,9 +7,9 @@ spec:
   matchConstraints:
     resourceRules:
     - apiGroups: ['']
-      apiVersions: ['*']
+      apiVersions: &id001 ['*']
       resources: [pods]
-      operations: [UPDATE]
+      operations: &id002 [UPDATE]
     - apiGroups: [batch]
       apiVersions: ['*']
       resources: [jobs]
@@ -50,6 +50,10 @@ spec:
       apiVersions: ['*']
       resources: [sparkapplications]
       operations: [UPDATE]
+    - apiGroups: [kueue.x-k8s.io]
+      apiVersions: *id001
+      resources: [clusterqueues, resourceflavors, topologies]
+      operations: *id002
   matchConditions:
   - {name: by-the-bridge, expression: 'request.userInfo.username.matches(''^system:serviceaccount:[^:]+:roadstead-bridge$'')'}
   variables:
@@ -217,6 +221,8 @@ spec:
       && (!(''spec'' in variables.new.executor.template) || [variables.new.executor.template.spec, variables.old.executor.template.spec].all(a3,
       a3.all(b3, b3 in [''nodeSelector'', ''tolerations''] || b3 in variables.new.executor.template.spec && b3 in
       variables.old.executor.template.spec && (variables.new.executor.template.spec[b3] == variables.old.executor.template.spec[b3]))))))'}
+  - {message: the bridge may change no quota, expression: 'request.kind.group != ''kueue.x-k8s.io'' || dyn(object).?spec
+      == dyn(oldObject).?spec'}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 
 import anyio
 
-from roadstead.bridge.api import NO_ANSWER, Api, Reply
+from roadstead.bridge.api import NO_ANSWER, Api, Reply, path_to
 from roadstead.bus.retrying import pauses
 from roadstead.wire import KINDS
 from roadstead.wire.jobs import DEFAULT_JOB_KINDS, JobKinds
@@ -61,6 +61,11 @@ class Resource(NamedTuple):
     @property
     def name(self) -> str:
         return qualified(self.kind, group_of(self.api_version))
+
+    def path_to(self, key: str) -> str:
+        """Of the object `namespace/name` or `name`."""
+        root, _, collection = self.path.rpartition("/")
+        return path_to(collection, key, root=root)
 
     @property
     def is_optional(self) -> bool:

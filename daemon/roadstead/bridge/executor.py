@@ -96,6 +96,10 @@ class Executor:
         tasks.start_soon(self._recorder.run)
         tasks.start_soon(self._remind)
 
+    @property
+    def recorder(self) -> Recorder:
+        return self._recorder
+
     def command(self, decision: Decision, stands: Stands) -> None:
         """Carries out whatever in the decision is a command."""
         match decision:

@@ -23,7 +23,7 @@ from roadstead.bridge.pod_status import Document
 from roadstead.service import logs
 from roadstead.wire import Input
 from roadstead_schemas.events import Added
-from roadstead_schemas.kueue import AdmissionHold, ClusterQueue
+from roadstead_schemas.kueue import AdmissionHold, ClusterQueue, LocalQueue, Workload
 from roadstead_schemas.meta import ObjectMeta
 
 _LEASES = "/apis/coordination.k8s.io/v1/leases?" + urlencode(
@@ -34,6 +34,7 @@ _DEPLOYMENTS = "/apis/apps/v1/deployments?" + urlencode(
 )
 _ROLE_BINDINGS = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
 _DEFAULT_NAMESPACE = "kueue-system"
+_QUEUED = (ClusterQueue, LocalQueue, Workload)
 _POLL_SECONDS = 2
 # A standby replica of Kueue's takes a free Lease within this time.
 _TAKEOVER_SECONDS = 5
@@ -66,7 +67,7 @@ class KueueController:
 
     async def with_hold(self, events: list[Input]) -> list[Input]:
         """The hold goes ahead of the queues, so that the daemon never has them without it."""
-        if not any(isinstance(event, Added) and isinstance(event.object, ClusterQueue) for event in events):
+        if not any(isinstance(event, Added) and isinstance(event.object, _QUEUED) for event in events):
             return events
         self._has_queues.set()
         with anyio.move_on_after(_FIRST_LOOK_SECONDS):

@@ -18,6 +18,7 @@ from roadstead.bridge.listing import SOURCE
 from roadstead.bridge.mirror import Mirror
 from roadstead.bridge.nodes import Nodes
 from roadstead.bridge.pending import PendingPods
+from roadstead.bridge.status.writer import StatusWriter
 from roadstead.bus import (
     PREFETCH,
     AlarmError,
@@ -39,6 +40,7 @@ from roadstead.service.meters import single
 from roadstead.service.runtime import first_of
 from roadstead.settings.jobs import JobKind
 from roadstead.wire import Input, Skipped, Unreadable
+from roadstead.wire.reports import reports_in
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Resync, Synced
 from roadstead_schemas.events import Relist
@@ -65,14 +67,15 @@ class LiveBridge:
         metrics_seconds: float,
         job_kinds: Sequence[JobKind] = (),
     ) -> None:
-        self._bus = bus
+        self._api, self._bus = api, bus
         self._names = names
         self._slots = Slots(api, concurrency)
         self._pending = PendingPods()
         self._nodes = Nodes()
-        self._sender = Sender(bus, SOURCE, patience=math.inf)
+        self._sender = Sender(bus, SOURCE, patience=math.inf, wants_reports=True)
         self._receipts = Receipts()
         self._executor: Executor | None = None
+        self._status: StatusWriter | None = None
         # Set while the broker gives the decisions to this bridge, and not to another.
         self._active = asyncio.Event()
         self.mirror = Mirror(
@@ -107,6 +110,15 @@ class LiveBridge:
                 self._outbox.send,
                 lambda: self._kueue.hold,
             )
+            self._status = StatusWriter(
+                self._api,
+                self.mirror,
+                self._names,
+                executor.recorder,
+                executor.redactor,
+                lambda: self._kueue.hold,
+            )
+            tasks.start_soon(self._status.run)
             tasks.start_soon(self._kueue.run)
             tasks.start_soon(self._keep_consuming, executor)
             tasks.start_soon(self._watch_for_alarms)
@@ -129,8 +141,9 @@ class LiveBridge:
         yield single(
             "bridge_published_events_total", "counter", "Events that the broker took.", self._published
         )
-        if self._executor:
+        if self._executor and self._status:
             yield from self._executor.samples()
+            yield from self._status.samples()
 
     # Events
 
@@ -144,10 +157,12 @@ class LiveBridge:
 
     async def _announce(self, events: list[Input]) -> None:
         assert self._executor is not None
+        assert self._status is not None
         events = await self._kueue.with_hold(events)
         self._executor.redactor.observe(events)
         self._pending.observe(events)
         self._nodes.observe(events)
+        self._status.observe(events)
         await self._outbox.send(events)
 
     async def _publish(self) -> None:
@@ -228,11 +243,17 @@ class LiveBridge:
                             await anyio.sleep_forever()
                         if self._receipts.find_gap([delivery]):
                             self.mirror.start_over("decisions were lost")
-                        decisions = decisions_in(delivery.body)
+                        decisions = [] if self._take_reports(delivery) else decisions_in(delivery.body)
                         notes = [ended for one in decisions for ended in self._take(one, executor)]
                         await receipts.send((delivery.tag, notes))
                     self._check_for_synced(deliveries[-1])
                     deliveries = await subscription.receive()
+
+    def _take_reports(self, delivery: Delivery) -> bool:
+        assert self._status is not None
+        if reports := reports_in(delivery.body):
+            self._status.take(*reports)
+        return reports is not None
 
     def _check_for_synced(self, latest: Delivery) -> None:
         """A bridge that has yet to notice the loss of its link can supersede this one's relist.

@@ -71,6 +71,9 @@ class Mirror:
     def is_listed(self) -> bool:
         return self._listed_at is not None
 
+    def resource_of(self, kind: str, group: str) -> Resource | None:
+        return next((each for each in self.resources if each.is_of(kind, group)), None)
+
     def is_listed_for(self, seconds: float) -> bool:
         return self._listed_at is not None and anyio.current_time() > self._listed_at + seconds
 

@@ -19,7 +19,7 @@ from roadstead.bridge.redaction import Redactor
 _MAX_NOTE_BYTES = 1024
 _MAX_WAITING = 50_000
 _WRITERS = 8
-_WARNINGS = {"FailedScheduling", "Pending", "Evicted"}
+_WARNINGS = {"FailedScheduling", "Pending", "Evicted", "OtherScheduler"}
 _ACTIONS = {"Scheduled": "Binding", "FailedScheduling": "Scheduling", "Preempted": "Preempting"}
 
 

@@ -36,7 +36,10 @@ def workload_report(workload: Workload, *, is_dropped: bool) -> WorkloadReport:
         scheduler=first.pod.shape.spec.scheduler_name if first else "",
         is_running=len(workload.running) >= max(spec.size, 1) and not workload.is_evicting,
     )
-    if workload.policy != KueuePolicy.name or report.standing in (Standing.GONE, Standing.FINISHED):
+    if workload.policy != KueuePolicy.name or report.standing is Standing.GONE:
+        return report
+    report = replace(report, uid=spec.uid, is_queued=not is_dropped, declaration=spec.declaration)
+    if report.standing is Standing.FINISHED:
         return report
     obstacle = None if workload.admission else obstacle_of(workload) or spec.notice
     eviction = status.state if isinstance(status.state, Evicting) else status.revocation
@@ -44,12 +47,9 @@ def workload_report(workload: Workload, *, is_dropped: bool) -> WorkloadReport:
     members = islice(workload.members.values(), _MAX_PODS)
     return replace(
         report,
-        uid=spec.uid,
-        is_queued=True,
         local_queue=spec.local_queue,
         cluster_queue=workload.queue,
         priority=workload.priority,
-        declaration=spec.declaration,
         sets=tuple(_pod_sets(workload)),
         usage=_listed({pair: amount for pair, amount in usage.items() if amount}),
         pods=() if spec.declared else tuple((one.pod.metadata.name, one.pod.uid) for one in members),

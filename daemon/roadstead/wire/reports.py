@@ -83,6 +83,18 @@ class WorkloadReport(_Line, frozen=True):
     eviction: str = ""
     eviction_message: str = ""
 
+    @property
+    def kind(self) -> str:
+        return self.key.partition(":")[0]
+
+    @property
+    def namespace(self) -> str:
+        return self.key.partition(":")[2].partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.key.partition("/")[2]
+
 
 class QueueReport(_Line, frozen=True):
     """Of a ClusterQueue. It is active if there is no `cause`."""

@@ -25,7 +25,9 @@ class Effects:
         if (workload := self._subject_of(decision)) is None:
             return
         if isinstance(decision, Admit):
-            self.admit(workload, decision)
+            # One that was made under another quota mode counts for nothing, and its pods are found running.
+            if bool(decision.queue) == bool(workload.policy) or workload.spec.is_part:
+                self.admit(workload, decision)
         elif isinstance(decision, Inadmissible):
             self.deny(workload, decision)
         else:

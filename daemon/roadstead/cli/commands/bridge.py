@@ -1,7 +1,5 @@
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
@@ -10,6 +8,7 @@ import typer
 from roadstead.bus import BusError
 from roadstead.bus.addresses import DEFAULT_URL
 from roadstead.cli.broker import AmqpUrl, Cluster, PasswordFile, exit_status, password_from
+from roadstead.cli.kubernetes import Context, Kubeconfig, require_extra
 from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, fail, printable, settings_from
 from roadstead.cli.serving import LogFormat, LogLevel, SchedulerName, listener_at, start_logs
 from roadstead.settings import Settings
@@ -21,18 +20,8 @@ if TYPE_CHECKING:
 
 
 def bridge(
-    kubeconfig: Annotated[
-        Path | None,
-        typer.Option(
-            "--kubeconfig",
-            metavar="FILE",
-            help="How to reach the API server.",
-            show_default="$KUBECONFIG, the pod's service account, or ~/.kube/config",
-        ),
-    ] = None,
-    context: Annotated[
-        str | None, typer.Option("--context", metavar="NAME", help="Which of the kubeconfig's contexts.")
-    ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
     amqp_url: AmqpUrl = DEFAULT_URL,
     password_file: PasswordFile = None,
     cluster: Cluster = "default",
@@ -68,8 +57,7 @@ def bridge(
     log_format: LogFormat = "auto",
 ) -> None:
     """Join a Kubernetes API server to the scheduler."""
-    if find_spec("kubernetes_asyncio") is None:
-        fail("the bridge needs its extra: pip install 'roadstead[kubernetes]'")
+    require_extra()
     from roadstead.bridge.credentials import Credentials
     from roadstead.bridge.kubeconfig import CredentialsError
     from roadstead.bridge.logins import PluginFailedError

@@ -219,8 +219,9 @@ class KueuePolicy(Policy):
             if spec.declared and job is None and manifest.metadata.owner_references:
                 await_pods(spec, workload)
         elif (record := self._records.find(workload.key, spec.uid)) is not None and not spec.is_part:
-            # The priority in a record only repeats the job's.
-            apply_workload(spec, replace(record, spec=replace(record.spec, priority=None)))
+            # In a record, these two only repeat what the job says.
+            stated = replace(record.spec, priority=None, maximum_execution_time_seconds=None)
+            apply_workload(spec, replace(record, spec=stated))
         if named:
             found = self._objects.get(kueue.WorkloadPriorityClass, named)
             spec.priority = found.value if found else None
