@@ -150,7 +150,7 @@ class Admit(_Decision, frozen=True, kw_only=True):
 
 
 class Inadmissible(_Decision, frozen=True, kw_only=True):
-    """The workload must wait. What is `short` is quota, nodes, victims, checks, members, seats, start or queue.
+    """The workload must wait. `short` is quota, nodes, victims, checks, members, seats, start or queue.
 
     With a `reason`, its admission is taken back. While it waits for victims or checks, `flavors` and `held`
     say what is reserved for it. It is sent again only when its `cause`, or the names that it is `about`,

@@ -33,6 +33,8 @@ class TopologyRequest(Part, frozen=True):
     preferred: str | None = None
     unconstrained: bool = False
     pod_index_label: str | None = None
+    sub_group_index_label: str | None = None
+    sub_group_count: int | None = None
     pod_set_group_name: str | None = None
     pod_set_slice_required_topology: str | None = None
     pod_set_slice_size: int | None = None
@@ -58,6 +60,9 @@ class NetworkTopology(Part, frozen=True):
 
 
 class SubGroupPolicy(Part, frozen=True):
+    name: str = ""
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
     network_topology: NetworkTopology | None = None
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from tests.support import workloads
+from tests.support import racks, workloads
 from tests.support.daemons import PipedDaemon
 
 GPU, GROUP, QUEUE = "nvidia.com/gpu", "scheduling.x-k8s.io/pod-group", "kueue.x-k8s.io/queue-name"
@@ -104,6 +104,46 @@ def rack_gangs_wait(scale):
     return Situation(cluster, [*([arrival] for arrival in small), *map(deletion, small)], {"Bind": 2}, 100)
 
 
+def hall(scale, busy):
+    """Eight blocks of racks of 16 nodes, under a Topology. Every so many nodes, one is in use."""
+    count = round(10_000 * scale)
+    places = ({racks.BLOCK: f"b{i * 8 // count}", racks.RACK: f"r{i // 16}"} for i in range(count))
+    cluster = [node(i, **place, pool="tas", **{racks.HOST: f"node-{i}"}) for i, place in enumerate(places)]
+    cluster += [pod(f"old-{index}", 8, nodeName=f"node-{index}") for index in range(0, count, busy)]
+    quotas, rules = {"cpu": "1M", "memory": "1Pi", GPU: "1M"}, {"withinClusterQueue": "LowerPriority"}
+    return cluster + racks.topology_queue(quotas=quotas, preemption=rules)
+
+
+def block_job(name, size, cpu="1"):
+    """It requires one block."""
+    template = pod(f"{name}-0", 8, cpu)
+    metadata = {"labels": template["metadata"]["labels"], "annotations": racks.request(racks.BLOCK)}
+    spec = {"parallelism": size, "completions": size, "suspend": True}
+    job = manifest("batch/v1", "Job", name, **spec, template={"metadata": metadata, "spec": template["spec"]})
+    job["metadata"]["labels"] = {QUEUE: "main"}
+    return job
+
+
+def topology_gang(scale):
+    """Four gangs of 1,024 pods come in turn, and each requires one block of 10,000 nodes."""
+    size, batches = round(1024 * scale), []
+    for name in (f"train{index}" for index in range(4)):
+        marks = racks.gang(name, size, racks.request(racks.BLOCK))
+        batches.append([pod(f"{name}-{rank}", 8) for rank in range(size)])
+        for member, marked in zip(batches[-1], marks, strict=True):
+            member["metadata"]["labels"] |= marked["metadata"]["labels"]
+            member["metadata"]["annotations"] = marked["metadata"]["annotations"]
+    return Situation(hall(scale, 16), batches, {"Bind": 4 * size}, 3 * size)
+
+
+def topology_gangs_wait(scale):
+    """200 unlike Jobs of 1,024 pods each wait for a block, while small pods come and go on idle nodes."""
+    jobs = [block_job(f"train{index}", round(1024 * scale), f"{1000 + index}m") for index in range(200)]
+    small = [pod(f"web-{index}", cpu="100m") for index in range(4)]
+    events = [*([arrival] for arrival in small), *map(deletion, small)]
+    return Situation(hall(scale, 4) + jobs, events, {"Bind": 4}, 100)
+
+
 def deep_queue(scale):
     """5,000 unlike pods wait in twenty queues of a full cluster, and one running pod ends."""
     rng, amounts = random.Random(1), {"cpu": "1M", "memory": "1Pi", GPU: "80"}
@@ -165,6 +205,8 @@ SITUATIONS = {
     for make in (
         gang_as_victim,
         rack_gangs_wait,
+        topology_gang,
+        topology_gangs_wait,
         deep_queue,
         deep_fair_queue,
         many_priorities,

@@ -1,4 +1,4 @@
-"""The bridge and the controllers of Jobs and JobSets in one. A JobSet makes its workers once its leader runs."""
+"""The bridge and the controllers of Jobs and JobSets. A JobSet makes its workers once its leader runs."""
 
 import copy
 

@@ -87,6 +87,21 @@ def print_status(status: answers.Status, queues: list[answers.QueueRow], moves: 
         for r in status.resources
     ]
     _table(("Resource", "Requested", "Allocatable", ""), usage)
+    levels = [
+        (
+            row.topology,
+            row.level,
+            f"{row.domains:,}",
+            f"{row.nodes:,}",
+            f"{row.gpus:,}",
+            rounded("cpu", row.cpu),
+            row.roomiest or "",
+        )
+        for row in status.levels
+    ]
+    _table(
+        ("Topology", "Level", "Domains", "Largest gang: nodes", "GPUs", "CPUs", "Roomiest"), levels, most=None
+    )
     heading = ("Queue", "Pending", "Inadmissible", "Admitted", "Resource", "Used", "Guaranteed", "Available")
     _table(heading, [row for queue in queues for row in _queue_rows(queue)], most=None)
     fields = ("name", "pod", "phase", "source", "destination")

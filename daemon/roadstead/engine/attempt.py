@@ -2,11 +2,13 @@
 
 from msgspec.structs import replace
 
+from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.cluster.context import Context
 from roadstead.engine.deallocations import Deallocations
 from roadstead.engine.profiles import Profiles
 from roadstead.model.pod import Pod
-from roadstead.placement.group import Placement, Scores
+from roadstead.model.topology_request import PLANNED
+from roadstead.placement.group import Group, NoRoom, Placement, Scores
 from roadstead.placement.placer import ExtenderResult, Placer
 from roadstead.placement.plugins.devices.ledger import DeviceLedger
 from roadstead.placement.rejection import Rejection
@@ -74,6 +76,8 @@ class Attempts:
         if not self._cluster.nodes:
             return Denial(Cause.NoNodes)
         placer = self._profiles.placer_for(subject)
+        if subject.topology is not None:
+            return self._join_peers(placer, subject, said)
         if isinstance(placed := self._place(placer, subject, said), Pod):
             return Proposal((Placement("", placed, self.scores(subject, said) if self._explain else None),))
         if not (
@@ -144,6 +148,26 @@ class Attempts:
             # With one feasible node the choice asked no scorer, and explaining must not change it.
             return {}
 
+    def _join_peers(self, placer: Placer, pod: Pod, said: ExtenderResult | None) -> Result:
+        """An admitted pod takes the place that topology chose for it, or finds another. It evicts nobody."""
+        hold = self._cluster.claims.get(pod.key)
+        if hold is not None and hold.kind is ClaimKind.HOLD:
+            placed = self._take_claim(placer, replace(pod, topology=PLANNED), hold, said)
+            if placed is not None:
+                return Proposal((Placement("", placed),))
+        group = Group([("", pod)], 1, results={pod.key: said} if said else {})
+        if isinstance(placements := self._quota.planner.placer.place(group), NoRoom):
+            return Denial(Cause.NoRoom, rejection=placements.rejection)
+        return Proposal(placements)
+
+    def _take_claim(self, placer: Placer, pod: Pod, claim: Claim, said: ExtenderResult | None) -> Pod | None:
+        node = self._cluster.nodes.get(claim.pod.node_name)
+        if node is None or (said and node.name in said.refusals):
+            return None
+        with self._cluster.plan():
+            self._cluster.release(claim.pod.key)
+            return placed if isinstance(placed := placer.place_on(pod, node), Pod) else None
+
     def _place(self, placer: Placer, pod: Pod, said: ExtenderResult | None) -> Pod | Rejection:
         held = self._place_in_held_room(placer, pod, said) if self._cluster.claim_levels else None
         return held or placer.place(pod, said)
@@ -154,12 +178,8 @@ class Attempts:
         """A pod tries the room that is held for it first, and otherwise is not kept out by its own claim."""
         cluster = self._cluster
         for claim in cluster.claims_open_to(pod):
-            node = cluster.nodes.get(claim.pod.node_name)
-            if node is not None and not (said and node.name in said.refusals):
-                with cluster.plan():
-                    cluster.release(claim.pod.key)
-                    if isinstance(placed := placer.place_on(pod, node), Pod):
-                        return placed
+            if (placed := self._take_claim(placer, pod, claim, said)) is not None:
+                return placed
         if pod.key not in cluster.claims:
             return None
         with cluster.plan():

@@ -16,13 +16,14 @@ from roadstead.workloads.denials import Cause, Denial, Prospect
 from roadstead.workloads.lifecycle import (
     ABANDONED,
     GIVEN_UP,
+    NODE_FAILURES,
     NOT_READY,
     OUT_OF_TIME,
     ROLLED_BACK,
     obstacle_of,
 )
 from roadstead.workloads.model import POD, Workload
-from roadstead.workloads.status import Evicting, Step
+from roadstead.workloads.status import Evicting, Running, Step
 
 _MAX_PER_CYCLE = 1024
 
@@ -124,6 +125,13 @@ class Reviews(Controller):
                 evict(workload, ROLLED_BACK, None, f"too few of the pods of {quoted(short)} have a node")
             elif present >= spec.size:
                 self._lifecycle.find_room(workload)
+            elif self._has_lost_its_domain(workload):
+                evict(
+                    workload,
+                    NODE_FAILURES,
+                    None,
+                    "a pod's replacement has no place under its topology request",
+                )
             else:
                 evict(
                     workload,
@@ -149,6 +157,11 @@ class Reviews(Controller):
         existing = Counter(member.pod_set for member in members.values())
         present = Counter(member.pod_set for key, member in members.items() if self._has_room(key))
         return next((name for name, size in sizes.items() if present[name] < size <= existing[name]), None)
+
+    def _has_lost_its_domain(self, workload: Workload) -> bool:
+        entries = map(self._queue.entries.get, workload.assignments)
+        is_refused = any(entry and entry.reported and entry.pod.topology for entry in entries)
+        return is_refused and isinstance(workload.status.state, Running)
 
     def _has_room(self, key: str) -> bool:
         """Room that is held for a pod whose Binds keep being refused does not count."""

@@ -233,6 +233,16 @@ class Journal(_Answer):
     bytes: int = 0
 
 
+class LevelRow(_Answer):
+    topology: str
+    level: str
+    domains: int
+    roomiest: str | None
+    nodes: int
+    gpus: int
+    cpu: float
+
+
 class Status(_Answer):
     version: str
     at: datetime
@@ -249,3 +259,4 @@ class Status(_Answer):
     claims: dict[str, int]
     attempts: dict[str, int]
     waits: Waits
+    levels: list[LevelRow] = []

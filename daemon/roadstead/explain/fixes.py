@@ -14,6 +14,7 @@ from roadstead.explain.answers import Fix
 from roadstead.explain.cluster_remedies import add_nodes, clear_room, raise_quota, uncordon
 from roadstead.explain.obstacles import Group, Obstacles, shortages
 from roadstead.explain.pod_remedies import PodRemedies
+from roadstead.explain.topology_remedies import wider_levels
 from roadstead.explain.trials import Remedy, Subject, Trial, Trials
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import GPU
@@ -80,6 +81,10 @@ class FixSearch:
     def _proposals(self, failure: Trial) -> Iterator[Remedies]:
         denial, workload = failure.result, failure.subject.workload
         if failure.stuck is not None:
+            for remedy in wider_levels(self._trials.cluster, failure):
+                yield [remedy]
+                if frozenset(_texts([remedy])) in self._found:
+                    break
             yield from self._for_nodes(failure, failure.stuck)
         elif workload is None and failure.subject.pods[0].spec.scheduling_gates:
             yield [PodRemedies(failure.subject.pods).ungate()]

@@ -28,6 +28,8 @@ class Remedy(NamedTuple):
     change: ObjectChange
     # For a change to quota, which is tried on the tree and not through its object.
     quota: Shortfall | None = None
+    # For a change to any object but a pod: makes it in the open plan, and gives the subject as it then is.
+    make: Callable[["Subject"], "Subject"] | None = None
 
 
 class Subject(NamedTuple):
@@ -100,6 +102,7 @@ class Trials:
             subject = self._with_patches(subject, [each.change for each in remedies])
             for remedy in remedies:
                 self._make(remedy, subject)
+                subject = remedy.make(subject) if remedy.make else subject
             return self._attempt(subject)
 
     def _with_patches(self, subject: Subject, changes: list[ObjectChange]) -> Subject:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from roadstead.model.allocations import NO_ALLOCATIONS, Allocations
 from roadstead.model.shape import Shape
+from roadstead.model.topology_request import Membership
 from roadstead.wire.times import unix_ms
 from roadstead_schemas import pods
 from roadstead_schemas.meta import ObjectMeta, OwnerReference
@@ -34,6 +35,8 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
     gpu_memory_mib: int = 0
     # Why its annotations keep it from being placed, as `shape.flaw` says of its spec.
     flaw: str = ""
+    # Only while it is being placed.
+    topology: Membership | None = None
 
     @property
     def name(self) -> str:

@@ -26,6 +26,7 @@ from roadstead.placement.plugins.resources_fit import ResourcesFit
 from roadstead.placement.plugins.resources_score import ResourcesScore
 from roadstead.placement.plugins.spread import HardSpread, SoftSpread
 from roadstead.placement.plugins.taint_toleration import HardTaints, SoftTaints
+from roadstead.placement.plugins.topology_domain import TopologyDomain
 from roadstead.placement.plugins.volumes.binding import VolumeBinding
 from roadstead.placement.plugins.volumes.limits import NodeVolumeLimits
 from roadstead.placement.plugins.volumes.restrictions import VolumeRestrictions
@@ -52,6 +53,7 @@ DEFAULT_PLUGINS: tuple[PluginClass, ...] = (
     RequiredPods,
     NodeDeclaredFeatures,
     DynamicResources,
+    TopologyDomain,
     SoftTaints,
     PreferredNodes,
     AddedPreferredNodes,
@@ -73,7 +75,7 @@ OPTIONAL_PLUGINS: tuple[PluginClass, ...] = (
     LowLoad,
 )
 # kube-scheduler has none of these, so its configuration has no say in them.
-OWN_PLUGINS = frozenset(each.name for each in (Prerequisites, UnreadablePods, GpuDevices))
+OWN_PLUGINS = frozenset(each.name for each in (Prerequisites, UnreadablePods, GpuDevices, TopologyDomain))
 # Without these filters a node could be overcommitted, or a pod placed without something that it needs.
 ALWAYS_ON = OWN_PLUGINS | {ResourcesFit.name, VolumeBinding.name, DynamicResources.name}
 

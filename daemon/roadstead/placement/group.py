@@ -2,14 +2,18 @@
 
 Each pod goes where it would go alone, on top of those before it. If that leaves one out, the pods with the
 least choice go first and are packed tightly; and pods that must be together are started in each domain.
+Pods with topology rules get their domains from `domain_search`.
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.cluster.columns import Mask
@@ -17,13 +21,18 @@ from roadstead.cluster.node_state import NodeState
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY
+from roadstead.model.topology_request import PLANNED
+from roadstead.placement.domain_search import DOMAIN_EFFORT, MAX_EFFORT, DomainSearch, Shortage, Victims
 from roadstead.placement.likeness import likeness_of
+from roadstead.placement.nearest import nearest
 from roadstead.placement.placer import ExtenderResult, Placer
+from roadstead.placement.plugins.topology_domain import TopologyDomain
 from roadstead.placement.rejection import Rejection
 from roadstead.placement.room import NO_VICTIMS, Room
+from roadstead.topology.demands import Run, asks_for_topology, demands_of
+from roadstead.topology.rules import UnmetRequestError
 
-# Of trying domains, in the units of `Cluster.effort`, and what each costs at least.
-_MAX_EFFORT, _DOMAIN_EFFORT = 20_000, 40
+_NO_DOMAIN = "node(s) were in no topology domain with enough room"
 
 # A pod, after the name of its pod set.
 Member = tuple[str, Pod]
@@ -37,6 +46,18 @@ class Group(NamedTuple):
     set_sizes: Mapping[str, int] = {}
     # What the extenders have said, by pod.
     results: Mapping[str, ExtenderResult] = {}
+
+    @property
+    def has_topology(self) -> bool:
+        return asks_for_topology(pod for _, pod in self.members)
+
+    @property
+    def needs_a_domain(self) -> bool:
+        """Whether topology keeps its pods from being scattered."""
+        asks = (pod.topology for _, pod in self.members if pod.topology is not None)
+        return any(
+            (each.own and each.own.is_binding) or any(one.required for _, one in each.groups) for each in asks
+        )
 
     def samples(self) -> list[tuple[Pod, int]]:
         """One pod of each kind that the filters could tell apart, and how many there are of it."""
@@ -64,6 +85,15 @@ class NoRoom(NamedTuple):
     # Those that did find one, and the rejections of all the others by key.
     placements: Sequence[Placement] = ()
     rejections: Mapping[str, Rejection | None] = {}
+    # For topology: which domain comes nearest, or else why no room would help.
+    nearest: str = ""
+    flaw: str = ""
+    # How many would fit, if they were counted and not placed.
+    counted: int = 0
+
+    @property
+    def fitting(self) -> int:
+        return len(self.placements) or self.counted
 
 
 class MakeRoom(Protocol):
@@ -82,6 +112,14 @@ class MakeRoom(Protocol):
         """Of all that it has taken. Less is better."""
 
 
+class MovesVictims(ABC):
+    """A MakeRoom whose victims go to other nodes, so that a pod may not take all the room that is free."""
+
+    @abstractmethod
+    def leaves_room(self, placed: Pod) -> bool:
+        """Whether those that it has taken could still go somewhere."""
+
+
 class _Way(NamedTuple):
     members: Sequence[Member]
     tight: bool = False
@@ -98,7 +136,20 @@ class GroupPlacer:
         self._explain = explain
 
     def room_for(self, group: Group, below: int = NO_VICTIMS) -> Room:
-        return Room.of(((self.placer_for(pod), pod, n) for pod, n in group.samples()), group.needed, below)
+        if not group.has_topology:
+            return Room.of(
+                ((self.placer_for(pod), pod, n) for pod, n in group.samples()), group.needed, below
+            )
+        planned = [(name, replace(pod, topology=PLANNED)) for name, pod in group.members]
+        room = self.room_for(group._replace(members=planned), below)
+        # Of a group with pods to spare, any may be left out.
+        pods = [pod for _, pod in group.members]
+        if len(set(map(likeness_of, pods))) > 1 and group.needed < len(pods):
+            return room
+        try:
+            return room.under(demands_of(self._cluster, pods[: max(group.needed, 1)]), self.placer_for)
+        except UnmetRequestError:
+            return room
 
     def place(self, group: Group, *, only_held: bool = False) -> list[Placement] | NoRoom:
         """It changes nothing. With `only_held`, each pod may go only where room is held for it."""
@@ -106,6 +157,8 @@ class GroupPlacer:
             return NoRoom(group, *group.members[0], None)
         with self._cluster.plan():
             self._respect_lower_claims(group)
+            if group.has_topology:
+                return self._place_in_domains(group, only_held=only_held)
             members = self._ordered(group)
             first = self._try(group, _Way(members, only_held=only_held))
             if isinstance(first, NoRoom) and first.placements and not only_held:
@@ -121,6 +174,10 @@ class GroupPlacer:
         ):
             return None
         self._respect_lower_claims(group, make_room)
+        if group.has_topology:
+            least = _needed_first(group)[: group.needed]
+            cleared = self._try_domains(group, least, make_room=make_room)
+            return cleared if isinstance(cleared, list) else None
         members = self._ordered(group)
         best: tuple[Any, _Way] | None = None
         for way in self._ways_with_victims(group, members, make_room):
@@ -135,6 +192,93 @@ class GroupPlacer:
                     best = make_room.cost(), way
         found = best and self._try(group, best[1], keep=True)
         return found if isinstance(found, list) else None
+
+    def _place_in_domains(self, group: Group, *, only_held: bool) -> list[Placement] | NoRoom:
+        """All the members or, by bisection, as many as share a domain."""
+        members, claims_open_to = _needed_first(group), self._cluster.claims_open_to
+        if only_held or all(claims_open_to(pod) for _, pod in members[: group.needed]):
+            held = [member for member in members if claims_open_to(member[1])]
+            kept = self._try_domains(group, max(held, members[: group.needed], key=len), only_held=True)
+            if only_held or isinstance(kept, list):
+                return kept
+        best = self._try_domains(group, members)
+        if isinstance(best, list) or group.needed >= len(members):
+            return best
+        fitting, too_many = max(group.needed, 1), len(members)
+        best = self._try_domains(group, members[:fitting])
+        while isinstance(best, list) and (middle := (fitting + too_many) // 2) > fitting:
+            if isinstance(more := self._try_domains(group, members[:middle]), list):
+                fitting, best = middle, more
+            else:
+                too_many = middle
+        return best
+
+    def _try_domains(
+        self,
+        group: Group,
+        members: Sequence[Member],
+        *,
+        only_held: bool = False,
+        make_room: MakeRoom | None = None,
+    ) -> list[Placement] | NoRoom:
+        cluster, sets = self._cluster, {pod.key: name for name, pod in members}
+        victims = None
+        if make_room is not None:
+            victims = Victims(make_room.below, make_room.cost, not isinstance(make_room, MovesVictims))
+        with cluster.plan() as plan:
+            held: dict[str, NodeState] = {}
+            for _, pod in members if cluster.claim_levels else ():
+                claim = next(iter(cluster.release_claims_of(pod)), None)
+                if node := self._held_node(group, pod, claim):
+                    held[pod.key] = node
+            find = partial(self._place_among, group.results, make_room)
+            search = DomainSearch(
+                cluster, self.placer_for, group.results, find, victims, held if only_held else None
+            )
+            try:
+                placed = search.place(demands_of(cluster, [pod for _, pod in members]))
+            except UnmetRequestError as error:
+                return self._no_domain(group, members, None)._replace(flaw=str(error))
+            if placed is None:
+                is_told = not (only_held or make_room)
+                return (
+                    self._no_domain(group, members, search.shortage)
+                    if is_told
+                    else NoRoom(group, *members[0], None)
+                )
+            placements = [Placement(sets[pod.key], pod) for pod in placed]
+            if make_room is not None:
+                if undone := self._undone_by_victims(placements):
+                    return NoRoom(group, undone.pod_set, undone.pod, None)
+                for pod in placed:
+                    cluster.claim(Claim(ClaimKind.HOLD, pod))
+                plan.commit()
+        return placements
+
+    def _no_domain(self, group: Group, members: Sequence[Member], shortage: Shortage | None) -> NoRoom:
+        """The nodes that the pod would fit by itself are blamed on topology."""
+        part = shortage and shortage.part
+        keys = {part.sample.key} if isinstance(part, Run) else {pod.key for pod in part.pods} if part else ()
+        pod_set, pod = next((member for member in reversed(members) if member[1].key in keys), members[0])
+        placer = self.placer_for(pod)
+        rejection = placer.diagnose(pod, group.results.get(pod.key))
+        [slot] = (slot for slot in placer.filters if isinstance(slot.plugin, TopologyDomain))
+        rejection.blame(slot, [(_NO_DOMAIN, rejection.unblamed)])
+        rejection.rejectors[slot] = None
+        no_room = NoRoom(group, pod_set, pod, rejection, rejections={pod.key: rejection})
+        if shortage is None:
+            return no_room
+        counted = int(min(shortage.fits.sum(), len(members) - 1))
+        return no_room._replace(nearest=nearest(self._cluster, self.placer_for, shortage), counted=counted)
+
+    def _place_among(
+        self, results: Mapping[str, ExtenderResult], make_room: MakeRoom | None, pod: Pod, nodes: Mask
+    ) -> Pod | None:
+        placer, result = self.placer_for(pod), results.get(pod.key)
+        placed = placer.place_among(pod, nodes, result)
+        if make_room is None or (placed is not None and _leaves_room(make_room, placed)):
+            return placed
+        return make_room.clear(placer, pod, nodes & placer.diagnose(pod, result).curable)
 
     def _respect_lower_claims(self, group: Group, make_room: MakeRoom | None = None) -> None:
         """A group takes the room that was freed for a lesser pod only if it could evict that pod too."""
@@ -181,12 +325,12 @@ class GroupPlacer:
         if keys:
             # A pod that leans on no other has to come first.
             members = sorted(members, key=lambda member: bool(member[1].shape.affinity.required))
-            limit = self._cluster.effort + _MAX_EFFORT
+            limit = self._cluster.effort + MAX_EFFORT
             for domain in self._domains(
                 members[0][1], keys, roomy & self._open_to(group, members[0][1], make_room)
             ):
                 yield _Way(members, domain=domain, make_room=make_room)
-                if self._cluster.effort > (limit := limit - _DOMAIN_EFFORT):
+                if self._cluster.effort > (limit := limit - DOMAIN_EFFORT):
                     return
 
     def _kind_of(self, group: Group, pod: Pod) -> str:
@@ -292,18 +436,19 @@ class GroupPlacer:
         self, placer: Placer, pod: Pod, result: ExtenderResult | None, way: _Way, node: NodeState | None
     ) -> Pod | Rejection | None:
         if way.domain is not None:
-            placed = placer.place_among(pod, way.domain, result)
-            return placed or (way.make_room.clear(placer, pod, way.domain) if way.make_room else None)
+            return self._place_among({pod.key: result} if result else {}, way.make_room, pod, way.domain)
         if way.tight:
             node = self._tightest(placer, pod, result)
-        if node is not None and isinstance(kept := placer.place_on(pod, node), Pod):
+        kept = node and placer.place_on(pod, node)
+        if isinstance(kept, Pod) and _leaves_room(way.make_room, kept):
             return kept
         if way.only_held:
             return None
         outcome = placer.place(pod, result)
-        if way.make_room is not None and isinstance(outcome, Rejection):
-            return way.make_room.clear(placer, pod, placer.curable(outcome, result)) or outcome
-        return outcome
+        if way.make_room is None or (isinstance(outcome, Pod) and _leaves_room(way.make_room, outcome)):
+            return outcome
+        rejection = placer.diagnose(pod, result) if isinstance(outcome, Pod) else outcome
+        return way.make_room.clear(placer, pod, placer.curable(rejection, result)) or rejection
 
     def _tightest(self, placer: Placer, pod: Pod, result: ExtenderResult | None) -> NodeState | None:
         feasible, table = placer.feasible(pod, result), self._cluster.table
@@ -312,6 +457,22 @@ class GroupPlacer:
         rows = np.arange(len(table.states))[feasible.rows]
         order = np.lexsort((table.name_penalties()[rows], feasible.free(_main_resource(pod))))
         return table.states[int(rows[order[0]])]
+
+
+def _leaves_room(make_room: MakeRoom | None, placed: Pod) -> bool:
+    return not isinstance(make_room, MovesVictims) or make_room.leaves_room(placed)
+
+
+def _needed_first(group: Group) -> Sequence[Member]:
+    if not group.set_sizes or group.needed >= len(group.members):
+        return group.members
+    seen: Counter[str] = Counter()
+
+    def is_spare(member: Member) -> bool:
+        seen[member[0]] += 1
+        return seen[member[0]] > group.set_sizes.get(member[0], 0)
+
+    return sorted(group.members, key=is_spare)
 
 
 def _topology_keys(members: Sequence[Member]) -> list[str]:

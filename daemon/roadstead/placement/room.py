@@ -1,105 +1,93 @@
 """Whether a group's pods could fit at all, by counting: far cheaper than placing them, and never too strict.
 
-It goes by resources and by what nodes say of themselves, and takes no account of claims. A group that
-fails this count needs no other hint, since nothing can help it until the count is met.
+It goes by resources, topology and what nodes say of themselves, and takes no account of claims. A group
+that fails this count needs no other hint, since nothing can help it until the count is met.
 """
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from roadstead.cluster.changes import NODE_TOPICS, Change, Topic
-from roadstead.cluster.columns import Array, Mask, floor_divide
-from roadstead.cluster.node_state import NodeState, amount_of
+from roadstead.cluster.columns import Mask
+from roadstead.cluster.node_state import NodeState
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
-from roadstead.model.shape import LOWEST_PRIORITY, Demand
+from roadstead.placement.likeness import likeness_of
+from roadstead.placement.node_counts import NO_VICTIMS as NO_VICTIMS
+from roadstead.placement.node_counts import DomainRoom, PodKind, reaches
 from roadstead.placement.placer import Placer, Refusal
 from roadstead.placement.plugins.pod_affinity import RequiredPods
-from roadstead.placement.plugins.resources_fit import ResourcesFit
-from roadstead.placement.shape_cache import Checks
-from roadstead.plugins import Reads
 from roadstead.queueing.hints import GroupedWaiters, Waiters
+from roadstead.topology.demands import Run, Scope
+from roadstead.topology.rules import Rule
 
-NO_VICTIMS = LOWEST_PRIORITY
 
+class _Together(NamedTuple):
+    """So many pods of one kind, which a topology rule binds."""
 
-class _Kind(NamedTuple):
-    placer: Placer
-    static: Checks
-    demand: Demand
+    kind: PodKind
     pods: int
+    rule: Rule
 
 
 class Room(NamedTuple):
     """What a group needs. Groups that need the same are equal, whatever their names and labels."""
 
-    kinds: tuple[_Kind, ...]
+    # Each with how many there are of it.
+    kinds: tuple[tuple[PodKind, int], ...]
     needed: int
-    # The topology keys in each of which all its pods must share one domain.
+    # The topology keys in each of which all its pods must share one domain, by their affinity.
     keys: tuple[str, ...]
     # Pods under this priority count as gone.
     below: int
+    together: tuple[_Together, ...] = ()
 
     @classmethod
     def of(cls, samples: Iterable[tuple[Placer, Pod, int]], needed: int, below: int) -> "Room":
         """From one pod of each kind, with how many there are of it."""
-        kinds, affinities, pods = [], [], []
+        kinds, affinities, pods = Counter[PodKind](), [], []
         for placer, pod, count in samples:
             checks = placer.checks(pod)
             checks = () if isinstance(checks, Refusal) else checks
-            static = tuple(
-                check for check in checks if check[0].reads is Reads.NODE and not check[0].is_guarded
-            )
-            demand = next((state[0] for slot, state in checks if isinstance(slot.plugin, ResourcesFit)), ())
-            kinds.append(_Kind(placer, static, demand, count))
+            kinds[PodKind.of(placer, pod, checks)] += count
             affinities.append(
                 next((slot.plugin for slot, _ in checks if isinstance(slot.plugin, RequiredPods)), None)
             )
             pods.append(pod)
         keys = affinities[0].shared_keys(pods) if affinities[0] and all(affinities) else ()
-        return cls(tuple(kinds), needed, keys, below)
+        return cls(tuple(kinds.items()), needed, keys, below)
+
+    def under(self, demands: Scope, placer_for: Callable[[Pod], Placer]) -> "Room":
+        """For a group that needs all its pods. Where its peers are is left out, which is never too strict."""
+        return self._replace(together=tuple(dict.fromkeys(_bound_by_rules(demands, placer_for))))
 
     def nodes(self, cluster: Cluster) -> Mask:
-        """Those whose domains could take enough of the pods."""
-        fits = [self._fits(cluster, kind) for kind in self.kinds]
+        """Those whose domains could take enough of the pods, by their affinity."""
+        fits = [(kind.fits(cluster, self.below), pods) for kind, pods in self.kinds]
         roomy = np.ones(len(cluster.nodes), dtype=np.bool_)
         if not self.keys:
-            return roomy & (
-                sum(min(n.sum(), kind.pods) for n, kind in zip(fits, self.kinds, strict=True)) >= self.needed
-            )
+            return roomy & (sum(min(each.sum(), pods) for each, pods in fits) >= self.needed)
         for key in self.keys:
             codes = cluster.table.label(key).read()
-            taken = sum(
-                np.minimum(np.bincount(codes, n), kind.pods) for n, kind in zip(fits, self.kinds, strict=True)
-            )
+            taken = sum(np.minimum(np.bincount(codes, each), pods) for each, pods in fits)
             roomy &= (np.asarray(taken) >= self.needed)[codes] & (codes != 0)
         return roomy
 
     def exists(self, cluster: Cluster) -> bool:
-        return bool(cluster.nodes) and bool(self.nodes(cluster).any())
+        if not cluster.nodes:
+            return False
+        below = self.below if cluster.has_pods_below(self.below) else NO_VICTIMS
+        for kind, pods, rule in self.together:
+            if DomainRoom.of(cluster, kind, rule.layout, below).most(rule) < pods:
+                return False
+        return bool(self.nodes(cluster).any())
 
     def takes_any(self, cluster: Cluster, node: NodeState) -> bool:
         below = self.below if cluster.has_pods_below(self.below) else NO_VICTIMS
-        return any(
-            all(amount <= _reach(node, resource, below) for resource, amount in kind.demand)
-            for kind in self.kinds
-        )
-
-    def _fits(self, cluster: Cluster, kind: _Kind) -> Array:
-        """How many such pods each node could take."""
-        fits = kind.placer.allowed(kind.static) * float(kind.pods)
-        lower = [priority for priority in cluster.placed_priorities if priority < self.below]
-        for resource, amount in kind.demand:
-            if amount:
-                room = (
-                    _reaches(cluster, resource, max(lower) + 1)
-                    if lower
-                    else cluster.table.everything.free(resource)
-                )
-                np.minimum(fits, floor_divide(room, amount), out=fits)
-        return fits
+        return any(kind.fits_on(node, below) for kind, _ in self.kinds)
 
 
 class WantedRoom(NamedTuple):
@@ -126,21 +114,17 @@ class RoomHints:
         return True
 
 
-def _reach(node: NodeState, resource: str, below: int) -> int:
-    lower = (pod for pod in node.pods.values() if pod.priority < below) if below > NO_VICTIMS else ()
-    return max(node.free(resource) + sum(amount_of(pod, resource) for pod in lower), 0)
-
-
-def _reaches(cluster: Cluster, resource: str, below: int) -> Array:
-    nodes = cluster.table.everything
-    column: Array = nodes.amounts(("reach", resource, below), lambda node: (_reach(node, resource, below),))[
-        0
-    ]
-    return column
+def _bound_by_rules(demands: Scope, placer_for: Callable[[Pod], Placer]) -> Iterator[_Together]:
+    for part in demands.walk():
+        if part.rule is None or (isinstance(part, Scope) and part.rule.widest is None):
+            continue
+        pods = part.pods
+        counts, samples = Counter(map(likeness_of, pods)), {likeness_of(pod): pod for pod in pods}
+        rule = part.rule if isinstance(part, Run) and len(counts) == 1 else part.rule._replace(slices=())
+        for likeness, pod in samples.items():
+            yield _Together(PodKind.of(placer_for(pod), pod), counts[likeness], rule)
 
 
 def total_room(cluster: Cluster, resource: str, below: int) -> float:
     """Of all nodes together, with what the pods under this priority would free."""
-    lower = [priority for priority in cluster.placed_priorities if priority < below]
-    room = _reaches(cluster, resource, max(lower) + 1) if lower else cluster.table.everything.free(resource)
-    return float(np.maximum(room, 0).sum())
+    return float(np.maximum(reaches(cluster, resource, below), 0).sum())

@@ -342,7 +342,8 @@ class Quota(Controller):
             if claim.kind is ClaimKind.HOLD and key in node.claims:
                 workload = self.workloads.by_key[claim.owner]
                 self._queue.activate(workload.queue_key)
-                if change.topic is Topic.NODE_DELETED:
+                is_lost = self._assignments.memberships.is_lost
+                if change.topic is Topic.NODE_DELETED or is_lost(workload, claim.pod, change):
                     self._assignments.lose_room(workload, claim)
                     self._lifecycle.disturb(workload)
                     self.store.follow_up(workload)

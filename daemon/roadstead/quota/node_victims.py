@@ -19,6 +19,8 @@ class VictimCost(NamedTuple):
     # Whether any is of those that go only as a last resort, and as the last but one.
     opted_out: bool = False
     originator: bool = False
+    # Where a policy ranks its candidates: the highest of their ranks.
+    tier: int = 0
     pods: int = 1
 
 

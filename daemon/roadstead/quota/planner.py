@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
@@ -14,6 +15,7 @@ from roadstead.preemption.ledger import EvictionLedger, EvictionState
 from roadstead.preemption.priority import REASON, ByPriority, Preemptor, why_preempted
 from roadstead.workloads.amounts import is_within, total
 from roadstead.workloads.denials import Awaits, Cause, Denial, Need
+from roadstead.workloads.memberships import vacant_ranks
 from roadstead.workloads.model import Member, Workload
 from roadstead.workloads.proposals import Ask, Proposal, Result, SetFlavors, Victim
 from roadstead.workloads.store import WorkloadStore
@@ -33,7 +35,8 @@ class Planner:
         placer: GroupPlacer,
     ) -> None:
         self._context, self.cluster = context, context.cluster
-        self._sources, self.cache, self.workloads = store.sources, store.cache, store.workloads
+        self.cache, self.workloads = store.cache, store.workloads
+        self._memberships = store.assignments.memberships
         self.ledger, self.has_overtaken = ledger, store.has_overtaken
         self.scale_ups = store.scale_ups
         self._preemptor = preemptor
@@ -61,9 +64,8 @@ class Planner:
         for pod_set, size in zip(workload.spec.sets, sizes, strict=True):
             if size:
                 pods = present.get(pod_set.name, [])[:size]
-                sets[pod_set.name] = pods + [
-                    workload.placeholder(pod_set, n) for n in range(size - len(pods))
-                ]
+                ranks = islice(vacant_ranks(workload, pod_set.name, pods), size - len(pods))
+                sets[pod_set.name] = pods + [workload.placeholder(pod_set, rank) for rank in ranks]
         return Ask(workload, sets, sum(sizes))
 
     @contextmanager
@@ -79,8 +81,12 @@ class Planner:
 
     def group(self, ask: Ask, flavors: SetFlavors) -> Group:
         workload = ask.workload
-        constrain = self._sources[workload.policy].constrain
-        members = [(name, constrain(pod, flavors[name])) for name, pods in ask.sets.items() for pod in pods]
+        as_placed = self._memberships.as_placed
+        members = [
+            (name, as_placed(workload, name, pod, flavors[name]))
+            for name, pods in ask.sets.items()
+            for pod in pods
+        ]
         results = {
             key: ExtenderResult(refusals) for key, refusals in (workload.status.refusals or {}).items()
         }
@@ -129,8 +135,12 @@ class Planner:
     def no_room(self, ask: Ask, unplaced: Sequence[NoRoom]) -> Denial:
         rejection = unplaced[0].rejection
         why = rejection.message if rejection else Cause.NoNodes.template
-        if ask.needed > 1:
-            fitting = len(unplaced[0].placements)
+        if flaw := unplaced[0].flaw:
+            return Denial(Cause.InvalidGroup, (flaw,), unplaced=unplaced)
+        if nearest := unplaced[0].nearest:
+            why = f"it {nearest}"
+        elif ask.needed > 1:
+            fitting = unplaced[0].fitting
             why = f"only {fitting} of the {ask.needed} pods that must start together fit: {why}"
         reasons = sorted(rejection.reasons)[:_MAX_REASONS] if rejection else ()
         return Denial(Cause.NoRoom, tuple(reasons), why, unplaced=unplaced)

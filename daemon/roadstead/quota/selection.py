@@ -1,17 +1,19 @@
 """Takes workloads away on trial until another fits, then puts back those that it can do without."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple, Protocol, TypeVar
 
 from roadstead.cluster.claims import Claim
 from roadstead.model.pod import Pod
+from roadstead.model.shape import LOWEST_PRIORITY
 from roadstead.placement.group import Group, NoRoom, Placement
 from roadstead.quota.node_victims import NodeVictims, VictimCost
 from roadstead.quota.planner import Planner
 from roadstead.workloads.amounts import Usage, total
 from roadstead.workloads.model import Workload
+from roadstead.workloads.tree import Leaf
 
 # Of placing the group again to spare victims, in the units of `Cluster.effort`.
 _MAX_EFFORT = 40_000
@@ -44,9 +46,10 @@ class Selection:
     With no `group`, the nodes are not asked at all.
     """
 
-    def __init__(self, planner: Planner, group: Group | None) -> None:
+    def __init__(self, planner: Planner, group: Group | None, leaf: Leaf | None = None) -> None:
+        """`leaf` is that of the group's workload."""
         self._planner, self._cluster = planner, planner.cluster
-        self._group = group
+        self._group, self._leaf = group, leaf
         self._room = (
             planner.placer.room_for(group)
             if group and len(group.members) > 1 and self._cluster.nodes
@@ -112,7 +115,8 @@ class Selection:
     def _clear_nodes_for_group(self, rules: Rules, workloads: Sequence[Workload]) -> bool:
         assert self._group is not None
         self.clear_nodes()
-        make_room = NodeVictims(self._cluster, _OnNodes(self, self._planner, rules, workloads))
+        tiers = _tiers(workloads, self._leaf) if self._group.needs_a_domain else {}
+        make_room = NodeVictims(self._cluster, _OnNodes(self, self._planner, rules, workloads, tiers))
         return self._planner.placer.place_with_victims(self._group, make_room) is not None
 
     def _take_until_it_fits(self, rules: Rules) -> bool:
@@ -176,9 +180,14 @@ class _OnNodes:
     """A selection's candidates by their pods, each of which takes its whole workload with it."""
 
     def __init__(
-        self, selection: Selection, planner: Planner, rules: Rules, workloads: Sequence[Workload]
+        self,
+        selection: Selection,
+        planner: Planner,
+        rules: Rules,
+        workloads: Sequence[Workload],
+        tiers: Mapping[Workload, int],
     ) -> None:
-        self._selection, self._rules = selection, rules
+        self._selection, self._rules, self._tiers = selection, rules, tiers
         self._of_pod = planner.workloads.of_pod
         self._positions = {workload: position for position, workload in enumerate(workloads)}
         self.taken = selection.taken
@@ -199,8 +208,22 @@ class _OnNodes:
         return True
 
     def cost(self, start: int) -> VictimCost:
-        latest = islice(reversed(self.taken), len(self.taken) - start)
-        return VictimCost(pods=sum(len(workload.assignments) for workload in latest))
+        latest = list(islice(reversed(self.taken), len(self.taken) - start))
+        tier = max((self._tiers.get(workload, 0) for workload in latest), default=0)
+        return VictimCost(tier=tier, pods=sum(len(workload.assignments) for workload in latest))
+
+
+def dearness(victims: Iterable[Workload], leaf: Leaf | None) -> tuple[tuple[bool, int], int]:
+    """Less is better: borrowers before the leaf's own workloads, then low priorities, then few pods."""
+    ranks = [((victim.leaf is leaf, victim.priority), len(victim.assignments)) for victim in victims]
+    return max((rank for rank, _ in ranks), default=(False, LOWEST_PRIORITY)), sum(pods for _, pods in ranks)
+
+
+def _tiers(workloads: Sequence[Workload], leaf: Leaf | None) -> dict[Workload, int]:
+    """From 0, by `dearness` but for the number of pods."""
+    ranks = {workload: dearness([workload], leaf)[0] for workload in workloads}
+    tiers = {rank: tier for tier, rank in enumerate(sorted(set(ranks.values())))}
+    return {workload: tiers[rank] for workload, rank in ranks.items()}
 
 
 def footprint(workload: Workload) -> Usage:

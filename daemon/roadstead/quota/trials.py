@@ -42,7 +42,8 @@ class QuotaTrials:
         workload = self.of_pod(pod.key)
         if workload is None or pod.key not in workload.assignments:
             return pod
-        return self._quota.policies[workload.policy].constrain(pod, workload.assignments[pod.key].flavors)
+        own = workload.assignments[pod.key]
+        return self._store.assignments.memberships.as_placed(workload, own.pod_set, pod, own.flavors)
 
     def ref_for(self, pod: Pod) -> WorkloadRef | None:
         """A policy may note the pods that it is asked about, so it is told the truth again afterwards."""

@@ -1,10 +1,14 @@
 """The policy for gangs that name no queue."""
 
+from roadstead.cluster.changes import Change
 from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
 from roadstead.placement.group import NoRoom
+from roadstead.placement.plugins.topology_domain import LAYOUT_TOPICS
 from roadstead.quota.planner import Planner
-from roadstead.quota.policy import Policy, Service, Turns
+from roadstead.quota.policy import Impact, Policy, Service, Turns
+from roadstead.topology.rules import check_layout
+from roadstead.workloads.kinds.group_topology import check_group_topology
 from roadstead.workloads.kinds.pod_group import check_group, gang_pod_set, gang_spec
 from roadstead.workloads.model import Workload, WorkloadSpec
 from roadstead.workloads.proposals import Proposal, Result, SetFlavors
@@ -17,12 +21,19 @@ class UnqueuedGangs(Policy):
     """One queue with no limits, so that nodes are all that a gang can lack."""
 
     name = ""
+    kinds = LAYOUT_TOPICS
 
     def __init__(self, context: Context) -> None:
         self._objects, self._warn = context.cluster.objects, context.outbox.warn
 
     def check(self, manifest: Object) -> None:
         check_group(manifest, self._objects, self._warn)
+        check_group_topology(manifest)
+        check_layout(manifest)
+
+    def impact_of(self, change: Change) -> Impact:
+        """New trees give every waiting workload another attempt, in any queue."""
+        return Impact(reconfigure=not (change.old and change.new and change.old.spec == change.new.spec))
 
     def configure(self) -> list[Tree]:
         return [Tree(self.name, Leaf(""))]

@@ -10,6 +10,7 @@ from aiohttp.web import Request, Response
 from roadstead import __version__
 from roadstead.explain import listings
 from roadstead.explain.answers import Journal, NotFoundError, Status
+from roadstead.explain.domains import level_rows
 from roadstead.explain.dry_run import dry_run
 from roadstead.explain.pods import explain_pod
 from roadstead.journal.reading import FOLDER
@@ -100,6 +101,7 @@ class Api:
             claims=listings.claim_counts(engine),
             attempts=attempts,
             waits=waits,
+            levels=list(level_rows(engine.cluster)),
         )
 
     def _measure_journal(self) -> Journal:

@@ -5,6 +5,7 @@ to its flavors, and is placed like any other pod unless its admission has placed
 """
 
 from collections.abc import Mapping
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from roadstead.queueing.queue import SchedulingQueue
 from roadstead.workloads.amounts import Flavors, Usage, add_to, is_within
 from roadstead.workloads.cache import QuotaCache
 from roadstead.workloads.lifecycle import Lifecycle
+from roadstead.workloads.memberships import Memberships, place_key
 from roadstead.workloads.model import Member, PodAssignment, Workload
 from roadstead.workloads.source import WorkloadSource
 from roadstead.workloads.tree import Leaf
@@ -36,6 +38,7 @@ class Assignments:
         self._cache = cache
         self._sources = sources
         self._lifecycle = lifecycle
+        self.memberships = Memberships(cluster, sources)
 
     # Members with no assignment
 
@@ -71,7 +74,7 @@ class Assignments:
         self.discharge(self._cache.by_beneficiary.get(key))
         if not member.pod.node_name:
             pod = with_update(member.pod, workload.spec.updates.get(member.pod_set))
-            self._queue.put(self._sources[workload.policy].constrain(pod, assignment.flavors))
+            self._queue.put(self.memberships.as_placed(workload, assignment.pod_set, pod, assignment.flavors))
 
     def assign(self, workload: Workload, member: Member, flavors: Flavors, *, inferred: bool = False) -> None:
         usage = workload.usage_of(member.pod, flavors)
@@ -95,8 +98,11 @@ class Assignments:
         if not unfilled or workload.is_evicting:
             return False
         is_placed = key in self._cluster.placed
+        meant = place_key(workload, member.pod_set, member.pod)
         fitting = (
-            one for one in unfilled if is_placed or covers(workload, workload.assignments[one], member.pod)
+            one
+            for one in chain([meant] if meant in unfilled else [], unfilled)
+            if is_placed or covers(workload, workload.assignments[one], member.pod)
         )
         if (taken := next(fitting, None)) is None:
             return False
@@ -110,14 +116,17 @@ class Assignments:
             self.hold(workload, member.pod.on(held.pod.node_name, held.pod.allocations))
         return True
 
-    def vacate(self, workload: Workload, key: str) -> None:
-        """Keep a departed member's assignment for its replacement."""
-        assignment, unfilled = workload.assignments.pop(key), f"{workload.key}#{key}"
+    def vacate(self, workload: Workload, pod: Pod, *, keeps_place: bool) -> None:
+        """Keep a departed member's assignment for its replacement and, under a topology, its place."""
+        assignment = workload.assignments.pop(key := pod.key)
+        unfilled = place_key(workload, assignment.pod_set, pod) or f"{workload.key}#{key}"
         self._hand_on(key)
         while unfilled in workload.assignments:
             unfilled += "+"
         workload.assignments[unfilled] = assignment
         workload.unfilled.setdefault(assignment.pod_set, {})[unfilled] = None
+        if keeps_place and (place := self.memberships.vacated_place(workload, assignment, pod)):
+            self.hold(workload, replace(place, key=unfilled))
 
     def take(self, workload: Workload, key: str) -> None:
         """A member that is still pending goes back to waiting."""

@@ -50,6 +50,7 @@ from roadstead_schemas.decisions import Admit, Inadmissible
 
 # The reasons for taking an admission back, besides the policies' own.
 ROLLED_BACK, NOT_READY, GIVEN_UP = "GangIncomplete", "PodsReadyTimeout", "RequeuingLimitExceeded"
+NODE_FAILURES = "NodeFailures"
 DEACTIVATED, ABANDONED = "Deactivated", "Abandoned"
 HELD, OUT_OF_TIME = "Held", "MaximumExecutionTimeExceeded"
 

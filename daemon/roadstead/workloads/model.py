@@ -298,7 +298,10 @@ class Workload:
         return self.spec.demand_of(pod).keys() - {PODS} <= flavors.keys()
 
     def placeholder(self, pod_set: PodSet, index: int) -> Pod:
-        return replace(pod_set.template, key=f"{self.key}#{pod_set.name}-{index}")
+        return replace(pod_set.template, key=self.placeholder_key(pod_set.name, index))
+
+    def placeholder_key(self, pod_set: str, index: int) -> str:
+        return f"{self.key}#{pod_set}-{index}"
 
 
 class Workloads:

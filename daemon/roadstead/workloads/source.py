@@ -41,6 +41,10 @@ class WorkloadSource(ABC):
         """What to charge for a pod that runs without having been admitted."""
         return {}
 
+    def topology_of(self, flavors: Flavors) -> str:
+        """The name of the Topology that pods with these flavors are placed in, if there is one."""
+        return ""
+
     def constrain(self, pod: Pod, flavors: Flavors) -> Pod:
         """The pod as it has to be placed."""
         return pod

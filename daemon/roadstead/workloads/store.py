@@ -1,7 +1,7 @@
 """Which workload each pod belongs to, and what its coming and going does to that workload."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 
 from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
@@ -111,7 +111,8 @@ class WorkloadStore:
                 self.releases[workload.leaf.tree.name] += 1
                 self.cache.note_change(workload.leaf.tree)
             if _keeps_assignments(workload) and _is_covered(workload, workload.assignments[key]):
-                assignments.vacate(workload, key)
+                # The room of a pod that was evicted is meant for another.
+                assignments.vacate(workload, member.pod, keeps_place=key not in self._ledger.records)
             else:
                 assignments.take(workload, key)
         if not workload.members and (member.ref.final or not phase) and not workload.spec.declared:
@@ -250,7 +251,8 @@ class WorkloadStore:
 
     def enqueue(self, workload: Workload) -> None:
         if (leaf := workload.leaf) is not None:
-            request, entry = _request_of(workload), leaf.pending.entries.get(workload.queue_key)
+            request = _request_of(workload, self.assignments.memberships.digest(workload))
+            entry = leaf.pending.entries.get(workload.queue_key)
             if entry is None or entry.request != request:
                 leaf.tree.pending.add(workload.key)
                 self._queue.put_workload(workload.queue_key, workload, leaf.pending, request)
@@ -439,7 +441,7 @@ class WorkloadStore:
             self.cache.awake |= dict.fromkeys(self.cache.trees.values())
 
 
-def _request_of(workload: Workload) -> Request:
+def _request_of(workload: Workload, topology: Hashable) -> Request:
     status, spec = workload.status, workload.spec
     # Quota that is held must not wait behind a strict queue's head. Elsewhere it may yet be displaced.
     is_strict = workload.leaf is not None and workload.leaf.pending.is_strict
@@ -474,7 +476,7 @@ def _request_of(workload: Workload) -> Request:
     is_gated = status.requeue is not None or _is_turned_away(workload) or workload.awaits_checks
     return Request(
         order,
-        (who, asks, ordering.likeness, *spec.min_resources.items()),
+        (who, asks, ordering.likeness, topology, *spec.min_resources.items()),
         is_gated,
         status.reported is not None,
     )

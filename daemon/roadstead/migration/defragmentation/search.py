@@ -1,11 +1,13 @@
 """Looks for the fewest moves after which some waiting pods fit."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
 
+from roadstead.cluster.claims import ABOVE_ALL_CLAIMS
 from roadstead.cluster.columns import Array, Mask
 from roadstead.cluster.node_state import NodeState, amount_of
 from roadstead.migration.context import MigrationContext
@@ -13,6 +15,8 @@ from roadstead.migration.survey import Survey
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY
 from roadstead.model.shape import LOWEST_PRIORITY
+from roadstead.placement.group import Group, GroupPlacer, MovesVictims
+from roadstead.placement.placer import Placer
 from roadstead.settings.migration import DefragmentationSettings
 
 # The effort for one waiting pod is bounded. A unit is about ten microseconds.
@@ -28,8 +32,8 @@ class Solution(NamedTuple):
     moves: list[tuple[Pod, Pod]]
 
 
-class MoveSearch:
-    """For one pod or gang, inside a plan in which the pods that are leaving have left.
+class MoveSearch(MovesVictims):
+    """The group placer's MakeRoom for one pod or gang, inside a plan in which leaving pods have left.
 
     Each waiting pod in turn gets the node that takes the fewest moves, with every earlier move still
     possible. A pod moves only into room that is free now, so no move waits for another.
@@ -41,6 +45,7 @@ class MoveSearch:
         self._cluster = context.cluster
         self._nodes = context.cluster.table.everything
         self._placer_for = context.placer_for
+        self._group_placer = GroupPlacer(context.cluster, context.placer_for, explain=False)
         self._settings = settings
         self._survey = survey
         self._open_nodes = open_nodes
@@ -48,17 +53,21 @@ class MoveSearch:
         # What it takes to judge every node for one pod.
         self._trial_effort = 10 + len(self._nodes) // 100
         self._movers: list[Pod] = []
+        self.below = ABOVE_ALL_CLAIMS
 
     def solve(self, waiting: Sequence[Pod]) -> Solution | None:
         """None also if they fit with no move at all."""
         if not self._has_enough_in_all(waiting):
             return None
+        if not self._settings.move_higher_priority:
+            self.below = max(pod.priority for pod in waiting) + 1
         with self._cluster.plan():
-            placed = []
-            for pod in sorted(waiting, key=_largest_first):
-                if (fitted := self._place(pod)) is None:
-                    return None
-                placed.append(fitted)
+            group = Group([("", pod) for pod in waiting], len(waiting))
+            if (placements := self._group_placer.place_with_victims(group, self)) is None:
+                return None
+            placed = [placement.pod for placement in placements]
+            for pod in placed:
+                self._cluster.settle(pod)
             self._effort = _EFFORT
             moves = self._rehoused(self._movers) if self._movers else None
         return Solution(placed, moves) if moves else None
@@ -70,18 +79,22 @@ class MoveSearch:
             for resource in (CPU, MEMORY, GPU)
         )
 
-    def _place(self, pod: Pod) -> Pod | None:
+    def may_displace(self, claimant: Pod) -> bool:
+        return False
+
+    def cost(self) -> int:
+        return len(self._movers)
+
+    def leaves_room(self, placed: Pod) -> bool:
         self._effort = _EFFORT
-        result = self._placer_for(pod).place(pod)
-        if isinstance(result, Pod):
-            if fitted := self._try(pod, self._cluster.nodes[result.node_name], ()):
-                return fitted
-            curable = self._survey.destinations.anywhere()
-        else:
-            curable = result.curable
+        with self._cluster.plan():
+            return self._try(placed.on(""), self._cluster.nodes[placed.node_name], ()) is not None
+
+    def clear(self, placer: Placer, pod: Pod, nodes: Mask) -> Pod | None:
+        self._effort = _EFFORT
         allowance = self._settings.max_moves - len(self._movers)
         fewest = self._fewest_moves(pod)
-        rows = np.flatnonzero(curable & (fewest <= allowance))
+        rows = np.flatnonzero(nodes & (fewest <= allowance))
         rows = rows[np.argsort(fewest[rows] + self._cluster.table.name_penalties()[rows])]
         candidates: dict[int, list[Pod]] = {}
         for count in range(allowance + 1):
@@ -148,7 +161,7 @@ class MoveSearch:
                 yield movers
 
     def _try(self, pod: Pod, node: NodeState, movers: Sequence[Pod]) -> Pod | None:
-        """Keep the pod on the node, in place of the movers, if they and all earlier ones can go somewhere."""
+        """Take the movers off the node, if the pod then fits and all movers so far can go somewhere."""
         self._effort -= self._trial_effort
         with self._cluster.plan() as plan:
             for mover in movers:
@@ -162,8 +175,10 @@ class MoveSearch:
             self._cluster.place(placed)
             if self._rehoused([*self._movers, *movers]) is None:
                 return None
+            self._cluster.remove(placed.key)
             plan.commit()
-        self._movers += movers
+        self._cluster.on_rollback(partial(setattr, self, "_movers", self._movers))
+        self._movers = [*self._movers, *movers]
         return placed
 
     def _rehoused(self, movers: list[Pod]) -> list[tuple[Pod, Pod]] | None:

@@ -15,8 +15,9 @@ from roadstead.quota.kueue.fairness import FairRules
 from roadstead.quota.kueue.flavors import MAX_CHOICES, Choice, Excluded, FlavorScan, Grade, Rating
 from roadstead.quota.kueue.prospects import Prospects
 from roadstead.quota.kueue.queues import ClusterQueue
+from roadstead.quota.kueue.topology_flavors import in_whole_slices
 from roadstead.quota.planner import Planner
-from roadstead.quota.selection import Selection
+from roadstead.quota.selection import Selection, dearness
 from roadstead.settings.quota import FairSharingSettings
 from roadstead.wire.errors import quoted
 from roadstead.workloads.amounts import Pair, Usage
@@ -117,7 +118,7 @@ class Attempt:
 
         def shrunk_by(cut: int) -> Result:
             sizes = [each.size - (each.size - each.least) * cut // span for each in sets]
-            ask = self._planner.ask_for(self.workload, sizes)
+            ask = self._planner.ask_for(self.workload, list(map(in_whole_slices, sets, sizes)))
             return self._explore(ask, self._scan.choose(ask))
 
         if isinstance(best := shrunk_by(0), Proposal) or isinstance(best := shrunk_by(span), Denial):
@@ -220,10 +221,9 @@ class Attempt:
             group = self._planner.group(ask, choice.flavors)
             for by_node in (False, True):
                 with self._search(choice.usage, group, by_node=by_node) as (selection, victims):
-                    if victims is not None:
-                        return Proposal(
-                            selection.placements, choice.flavors, self._victims(victims), waits=True
-                        )
+                    found = None if victims is None else self._proposal(selection, choice, victims)
+                if found is not None:
+                    return found if by_node else self._or_cheaper_domain(found, choice, group)
                 if (no_room := no_room or selection.no_room) is None:
                     return None
         if self.workload.is_whole or not self._planner.may_preempt_by_priority(ask):
@@ -235,6 +235,23 @@ class Attempt:
                 if proposal := self._planner.place_by_priority(ask, choice.flavors):
                     return replace(proposal, victims=[*self._victims(victims), *proposal.victims])
         return no_room
+
+    def _proposal(self, selection: Selection, choice: Choice, victims: Mapping[Workload, str]) -> Proposal:
+        return Proposal(selection.placements, choice.flavors, self._victims(victims), waits=True)
+
+    def _or_cheaper_domain(self, in_order: Proposal, choice: Choice, group: Group) -> Proposal:
+        """Kueue's order clears whichever domain it happens to. That stands unless another costs less."""
+        if not (
+            in_order.victims
+            and group.needs_a_domain
+            and isinstance(self._planner.placer.place(group), NoRoom)
+        ):
+            return in_order
+        with self._search(choice.usage, group, by_node=True) as (selection, victims):
+            taken = [who for who, *_ in in_order.victims if isinstance(who, Workload)]
+            if victims is not None and dearness(victims, self.leaf) < dearness(taken, self.leaf):
+                return self._proposal(selection, choice, victims)
+        return in_order
 
     def _simulate(self, pair: Pair, amount: int) -> Rating:
         if self._preempts:
@@ -255,7 +272,7 @@ class Attempt:
         spared: set[Workload] = set()
         while True:
             with self._planner.cluster.plan():
-                selection = Selection(self._planner, group)
+                selection = Selection(self._planner, group, self.leaf)
                 victims = self._select(selection, usage, spared, by_node=by_node)
                 # Kueue's rules let borrowers and preemptors take one place from each other in a circle.
                 ahead = {one for one in victims or () if self._planner.has_overtaken(one, self.workload)}

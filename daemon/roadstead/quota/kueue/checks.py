@@ -34,6 +34,10 @@ def check(manifest: Object) -> None:
         case kueue.ResourceFlavor(spec=flavor):
             check_taints(flavor.node_taints, "spec.nodeTaints")
             check_tolerations(flavor.tolerations, "spec.tolerations")
+            if flavor.topology_name and not flavor.node_labels:
+                raise InvalidFieldError(
+                    "spec.nodeLabels", "needs at least one label, as there is a topologyName"
+                )
         case kueue.WorkloadPriorityClass():
             check_range(manifest.value, LOWEST_PRIORITY, HIGHEST_PRIORITY, "value")
 
@@ -48,12 +52,6 @@ def ignored_fields(manifest: Object) -> list[str]:
             }
         case kueue.LocalQueue(spec=local):
             fields = {"fairSharing": local.fair_sharing}
-        case kueue.ResourceFlavor(spec=flavor):
-            fields = {"topologyName": flavor.topology_name}
-        case kueue.Workload(spec=workload):
-            fields = {
-                "podSets[].topologyRequest": any(each.topology_request for each in workload.pod_sets),
-            }
     return [f"spec.{name}" for name, value in fields.items() if value]
 
 

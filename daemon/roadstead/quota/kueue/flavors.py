@@ -11,6 +11,7 @@ from roadstead.model.selectors import holds
 from roadstead.model.taints import repels
 from roadstead.quota.kueue.checks import TRY_NEXT
 from roadstead.quota.kueue.queues import ClusterQueue
+from roadstead.quota.kueue.topology_flavors import Bundle, bundles_of, topology_mismatch
 from roadstead.wire.errors import quoted
 from roadstead.workloads.amounts import Pair, Usage, spelled, total
 from roadstead.workloads.denials import Shortfall
@@ -78,9 +79,10 @@ class FlavorScan:
     def choose(self, ask: Ask, excluded: Excluded = frozenset()) -> Choice:
         rating, usage = _FITS, Usage()
         assignment: dict[str, dict[str, str]] = {}
-        for pod_set, pods in ask.sets.items():
-            demand = _demand(ask, pods)
-            chosen = assignment[pod_set] = {}
+        for bundle in bundles_of(ask):
+            demand = _demand(ask, bundle.pods)
+            chosen: dict[str, str] = {}
+            assignment |= dict.fromkeys(bundle.sets, chosen)
             for resource in demand:
                 group = self._leaf.group_of.get(resource)
                 if resource in chosen or (group is None and resource == "pods"):
@@ -89,10 +91,11 @@ class FlavorScan:
                     cause = f"ClusterQueue {quoted(self._leaf.name)} has no quota for {quoted(resource)}"
                     return Choice(Rating(Grade.NO_FIT, causes=((resource, cause),)), assignment, usage)
                 wanted = {name: demand[name] for name in group.covered_resources if name in demand}
-                names = [each.name for each in group.flavors if (pod_set, each.name) not in excluded]
-                if self.only and (only := self.only.get(pod_set, {}).get(resource)):
+                barred = {flavor for pod_set, flavor in excluded if pod_set in bundle.sets}
+                names = [each.name for each in group.flavors if each.name not in barred]
+                if only := self.only.get(next(iter(bundle.sets)), {}).get(resource):
                     names = [name for name in names if name == only]
-                flavor, its_rating = self._scan(names, pods[0], wanted, usage)
+                flavor, its_rating = self._scan(names, bundle, chosen, wanted, usage)
                 rating = its_rating if rating is _FITS else rating.joined(its_rating)
                 if its_rating.grade is Grade.NO_FIT:
                     return Choice(rating, assignment, usage)
@@ -104,24 +107,33 @@ class FlavorScan:
     def options(self, ask: Ask) -> list[Usage]:
         """What each possible choice would use, whether or not it fits. Too many give one that is empty."""
         choices: list[list[Usage]] = []
-        for pods in ask.sets.values():
-            demand = _demand(ask, pods)
+        for bundle in bundles_of(ask):
+            demand = _demand(ask, bundle.pods)
             if demand.keys() - self._leaf.group_of.keys() - {"pods"}:
                 return []
             for group in self._leaf.groups:
                 if wanted := [name for name in group.covered_resources if name in demand]:
-                    names = (
-                        one.name
-                        for one in group.flavors
-                        if not _mismatch(pods[0], self._flavors[one.name].spec)
-                    )
+                    names = (one.name for one in group.flavors if not self._mismatch(bundle, one.name, {}))
                     choices.append([{(flavor, name): demand[name] for name in wanted} for flavor in names])
         return list(map(total, product(*choices))) if prod(map(len, choices)) <= MAX_CHOICES else [{}]
 
-    def _scan(self, names: list[str], pod: Pod, wanted: dict[str, int], usage: Usage) -> tuple[str, Rating]:
+    def _mismatch(self, bundle: Bundle, flavor: str, chosen: Mapping[str, str]) -> str:
+        for pods in bundle.sets.values():
+            if mismatch := _mismatch(pods[0], self._flavors[flavor].spec):
+                return mismatch
+        return topology_mismatch(self._leaf, flavor, bundle.request, chosen)
+
+    def _scan(
+        self,
+        names: list[str],
+        bundle: Bundle,
+        chosen: Mapping[str, str],
+        wanted: dict[str, int],
+        usage: Usage,
+    ) -> tuple[str, Rating]:
         rated: list[tuple[str, Rating]] = []
         for name in names:
-            if mismatch := _mismatch(pod, self._flavors[name].spec):
+            if mismatch := self._mismatch(bundle, name, chosen):
                 rated.append(
                     (name, Rating(Grade.NO_FIT, causes=((name, f"flavor {quoted(name)} {mismatch}"),)))
                 )

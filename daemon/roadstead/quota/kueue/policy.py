@@ -183,6 +183,10 @@ class KueuePolicy(Policy):
                 found[resource] = next((each.metadata.name for each in fitting), group.flavors[0].name)
         return found
 
+    def topology_of(self, flavors: Flavors) -> str:
+        known = (self._flavors[name] for name in flavors.values() if name in self._flavors)
+        return next((each.spec.topology_name for each in known if each.spec.topology_name), "")
+
     def constrain(self, pod: Pod, flavors: Flavors) -> Pod:
         labels: tuple[tuple[str, str], ...] = ()
         tolerations: tuple[Toleration, ...] = ()
@@ -286,8 +290,9 @@ class KueuePolicy(Policy):
         """So that a job that cannot be read does not pass its queue."""
         if pod.node_name or not self._objects.in_namespace(kueue.LocalQueue, pod.namespace):
             return None
-        kind = self._owners.unlisted_owner(pod)
-        return kind and WorkloadRef(f"{POD}:{pod.key}", self.name, source=f"{kind.kind} {kind.group}:")
+        if (kind := self._owners.unlisted_owner(pod)) is None:
+            return None
+        return WorkloadRef(f"{POD}:{pod.key}", self.name, source=f"{kind.kind} {kind.group}:")
 
     def _heritage(self, pod: Pod) -> Heritage:
         owners = self._owners
@@ -370,6 +375,7 @@ class KueuePolicy(Policy):
         elif leaf is not None and leaf.flaw:
             spec.notice = leaf.flaw
             spec.missing += tuple(f"ResourceFlavor {name}" for name in leaf.missing_flavors)
+            spec.missing += tuple(f"Topology {name}" for name in leaf.missing_topologies)
             if leaf.spec.stop_policy == "HoldAndDrain":
                 spec.drain = spec.drain or "ClusterQueueStopped"
 

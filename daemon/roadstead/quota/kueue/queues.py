@@ -9,11 +9,13 @@ from roadstead.model.pod_query import namespace_labels
 from roadstead.model.quantity import parse_thousandths
 from roadstead.model.selectors import matches, parse_selector
 from roadstead.queueing.pending import PendingQueue
+from roadstead.topology.rules import levels_of
 from roadstead.workloads.amounts import Flavors, Pair, parse_quota
 from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.tree import Leaf, Queue
 from roadstead_schemas import kueue
 from roadstead_schemas.policy import Namespace
+from roadstead_schemas.topology import Topology
 
 _DEEPEST = 64
 
@@ -68,13 +70,22 @@ class ClusterQueue(Leaf, Sharer):
         self._objects = objects
         self._selector = parse_selector(spec.namespace_selector, "spec.namespaceSelector")
         self.group_of = {name: group for group in self.groups for name in group.covered_resources}
-        names = (flavor.name for group in self.groups for flavor in group.flavors)
+        names = [flavor.name for group in self.groups for flavor in group.flavors]
         self.missing_flavors = [name for name in names if objects.get(kueue.ResourceFlavor, name) is None]
         # Its admission checks, each with the flavors that it is for. An empty list is all.
         rules = spec.admission_checks_strategy.admission_checks if spec.admission_checks_strategy else ()
         self.checks = {rule.name: rule.on_flavors for rule in rules} | dict.fromkeys(
             spec.admission_checks, ()
         )
+        flavors = filter(None, (objects.get(kueue.ResourceFlavor, name) for name in names))
+        named = {each.metadata.name: each.spec.topology_name for each in flavors if each.spec.topology_name}
+        known = objects.of(Topology)
+        self.missing_topologies = sorted(set(named.values()) - known.keys())
+        # Of each flavor that has a topology.
+        self.topology_levels = {
+            flavor: levels_of(known[name]) for flavor, name in named.items() if name in known
+        }
+        self.has_only_topology_flavors = len(named) == len(names)
         # Why it is inactive, if it is.
         self.flaw = self._flaw(manifest)
         self.is_active = self.flaw is None
@@ -102,6 +113,8 @@ class ClusterQueue(Leaf, Sharer):
             return Denial(Cause.AdmissionHeld, (name, hold.reason or held_as))
         if self.missing_flavors:
             return Denial(Cause.FlavorNotFound, (name, self.missing_flavors[0]))
+        if self.missing_topologies:
+            return Denial(Cause.NotFound, ("Topology", self.missing_topologies[0]))
         if self.parent is None and (spec.cohort_name or spec.cohort):
             return Denial(Cause.CohortLoop, (name,), str(_DEEPEST))
         return None

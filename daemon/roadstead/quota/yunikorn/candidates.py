@@ -103,7 +103,7 @@ class Candidates:
     def cost(self, start: int) -> VictimCost:
         victims = [candidate for candidate, _ in self.taken[start:]]
         return VictimCost(
-            any(v.opted_out for v in victims), any(v.is_originator for v in victims), len(victims)
+            any(v.opted_out for v in victims), any(v.is_originator for v in victims), pods=len(victims)
         )
 
     def victims(self, beneficiary: str) -> list[Victim]:

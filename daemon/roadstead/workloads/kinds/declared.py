@@ -11,6 +11,7 @@ from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
 from roadstead.model.selectors import check_range
 from roadstead.model.shape import HIGHEST_PRIORITY, LOWEST_PRIORITY
+from roadstead.model.topology_request import with_request
 from roadstead.settings.jobs import JobKind
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.wire.jobs import MIN_PARALLELISM, as_custom
@@ -26,6 +27,7 @@ from roadstead.workloads.updates import without_update
 from roadstead_schemas import kueue, pods
 from roadstead_schemas.batch import CustomJob, Job, JobPodSet
 from roadstead_schemas.meta import Object, ObjectMeta
+from roadstead_schemas.topology import TopologyRequest
 
 QUEUE_NAME = "kueue.x-k8s.io/queue-name"
 # On an object whose attempt trips a bug in the engine, until its next update takes it away.
@@ -33,6 +35,7 @@ SET_ASIDE = "roadstead/set-aside"
 
 _MAX_EXEC_TIME = "kueue.x-k8s.io/max-exec-time-seconds"
 _MAX_SETS = 18
+_NO_REQUEST = TopologyRequest()
 _POSITIVE = re.compile("0*[1-9][0-9]{0,9}")
 
 
@@ -118,10 +121,16 @@ class Declared:
         sets, most = [], 0
         for index, each in enumerate(manifest.spec.pod_sets):
             template = self.template(manifest, each.template, f"spec.podSets[{index}].template")
+            asked = each.topology_request or _NO_REQUEST
+            annotations = with_request(template.annotations, asked)
+            template = replace(template, metadata=replace(template.metadata, annotations=annotations))
+            ranks = asked.pod_index_label or "", asked.sub_group_index_label or "", asked.sub_group_count or 0
             count, gone = status.counts.get(each.name, each.count), reclaimable.get(each.name, 0)
             done = max(gone, status.succeeded.get(each.name, 0))
             sets.append(
-                PodSet(each.name, template, max(min(count, each.count - done), 0), _least(each.min_count))
+                PodSet(
+                    each.name, template, max(min(count, each.count - done), 0), _least(each.min_count), *ranks
+                )
             )
             most += max(min(count, each.count - gone), 0)
         spec = _spec(manifest, "Workload", sets, over=is_finished(manifest))

@@ -75,10 +75,6 @@ def joint_terms(workload: Workload, unit: Unit | None, objects: Objects) -> Term
     if absent and workload.admission is None:
         problem = problem or Denial(Cause.LinkedGangAbsent, (absent[0],))
     composites = unit.composites if unit else []
-    if any(
-        each.spec.scheduling_constraints.topology for each in (*composites, *(unit.groups if unit else ()))
-    ):
-        problem = Denial(Cause.InvalidGroup, ("schedulingConstraints are not supported in a composite gang",))
     # A gang's spare pods that have succeeded do not stand in for another's.
     sizes = {name: max(each.size, 1, status.succeeded.get(name, 0)) for name, each in gangs.items()}
     return Terms(
