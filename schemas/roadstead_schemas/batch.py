@@ -9,6 +9,7 @@ from roadstead_schemas.pods import PodTemplate
 class JobSpec(Part, frozen=True):
     parallelism: int = 1
     completions: int | None = None
+    active_deadline_seconds: int | None = None
     suspend: bool = False
     template: PodTemplate = PodTemplate()
     managed_by: str = ""

@@ -3,6 +3,8 @@
 `pod`, `for` and `workload` are `namespace/name`. Consumers skip types and fields that they do not know.
 """
 
+from datetime import datetime
+
 from msgspec import Struct, field
 
 from roadstead_schemas.devices import DeviceAllocation, ResourceClaimSpec
@@ -181,6 +183,23 @@ class Inadmissible(_Decision, frozen=True, kw_only=True):
     usage: tuple[tuple[str, str, int], ...] = ()
 
 
+class Reserve(_Decision, frozen=True, kw_only=True):
+    """Room that should be free when `due` is reserved for this workload, or pod if `kind` is Pod.
+
+    It replaces any earlier reservation, and ends when its holder starts or goes. A null `due` withdraws it.
+    It needs no action.
+    """
+
+    workload: str
+    kind: str
+    uid: str | None
+    queue: str | None
+    due: datetime | None
+    message: str
+    flavors: dict[str, dict[str, str]] = {}
+    held: tuple[HeldSeat, ...] = ()
+
+
 class HeldRoom(Struct, frozen=True, omit_defaults=True):
     """Room that moves will free, held for this waiting pod."""
 
@@ -223,5 +242,15 @@ class Synced(_Decision, frozen=True, kw_only=True):
 
 
 Decision = (
-    Bind | Unschedulable | Nominate | Evict | Admit | Inadmissible | Migration | Resync | Synced | Deallocate
+    Bind
+    | Unschedulable
+    | Nominate
+    | Evict
+    | Admit
+    | Inadmissible
+    | Reserve
+    | Migration
+    | Resync
+    | Synced
+    | Deallocate
 )

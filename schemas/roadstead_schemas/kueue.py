@@ -60,6 +60,10 @@ class Preemption(Part, frozen=True):
     borrow_within_cohort: BorrowWithinCohort = BorrowWithinCohort()
 
 
+class AdmissionScope(Part, frozen=True):
+    admission_mode: str = ""
+
+
 class FairSharing(Part, frozen=True):
     weight: Quantity = 1
 
@@ -84,10 +88,10 @@ class ClusterQueueSpec(Part, frozen=True):
     preemption: Preemption = Preemption()
     stop_policy: str = "None"
     fair_sharing: FairSharing = FairSharing()
+    admission_scope: AdmissionScope | None = None
     admission_checks: tuple[str, ...] = ()
     admission_checks_strategy: AdmissionChecksStrategy | None = None
-    # These are read only so that a warning can name them.
-    admission_scope: Present | None = None
+    # This is read only so that a warning can name it.
     concurrent_admission_policy: Present | None = None
 
 
@@ -116,7 +120,7 @@ class Cohort(Object, frozen=True, kw_only=True):
 class LocalQueueSpec(Part, frozen=True):
     cluster_queue: str = ""
     stop_policy: str = "None"
-    fair_sharing: Present | None = None
+    fair_sharing: FairSharing = FairSharing()
 
 
 class LocalQueue(Object, frozen=True, kw_only=True):

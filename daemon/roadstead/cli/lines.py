@@ -30,7 +30,7 @@ def _details(decision: Decision) -> str:
             return f"{decision.pod} from {decision.node}{sake} ({decision.reason})"
         case kinds.Admit():
             return f"{decision.workload} to {decision.queue}" if decision.queue else decision.workload
-        case kinds.Inadmissible():
+        case kinds.Inadmissible() | kinds.Reserve():
             return f"{decision.workload}: {decision.message}"
         case kinds.Migration():
             return f"{decision.job}: {decision.pod} {decision.phase} {decision.reason}".rstrip()

@@ -1,17 +1,19 @@
 """Answers from files or from a journal, with no daemon."""
 
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from roadstead.cli.options import Config, fail, parsed, settings_from, warn
 from roadstead.engine import Engine
-from roadstead.explain.answers import DryRun, Explanation
+from roadstead.explain.answers import DryRun, Explanation, UsageTable
 from roadstead.explain.dry_run import dry_run
 from roadstead.explain.history import History
 from roadstead.explain.pods import explain_pod
 from roadstead.explain.ranking import BindWatch
+from roadstead.explain.usage import usage_table
 from roadstead.journal import JournalError, is_journal, read_journal
 from roadstead.manifests import ManifestError, read_events
 from roadstead.replay.moments import moment_ms, parse_moment
@@ -44,6 +46,9 @@ class Offline:
 
     def dry_run(self, manifests: Sequence[Object]) -> DryRun:
         return dry_run(self._open("", BindWatch(""))[0], manifests)
+
+    def usage(self, first: date | None, last: date | None) -> UsageTable:
+        return usage_table(self._open("", BindWatch(""))[0], first, last)
 
     def _open(self, key: str, watch: BindWatch) -> tuple[Engine, History]:
         try:

@@ -28,6 +28,8 @@ def print_explanation(answer: answers.Explanation) -> None:
         _say(f"It is {place}{_position(queue.position, queue.ahead)}.")
     if answer.state == "waiting" and answer.node:
         _say(f"Room is held for it on {answer.node}.")
+    if answer.start:
+        _say(f"{answer.start.message[0].upper()}{answer.start.message[1:]}.")
     if answer.workload:
         _print_workload(answer.workload)
     if answer.nodes and answer.nodes.groups:

@@ -20,6 +20,8 @@ class ClaimKind(StrEnum):
     HOLD = "hold"
     # For a pod that migration moves, or makes room for.
     RESERVATION = "reservation"
+    # For work that has waited long, on top of the pods that it waits for. Backfill may use its room.
+    ADVANCE = "advance"
 
 
 class Charge(Struct, frozen=True):
@@ -40,7 +42,8 @@ class Claim(Struct, frozen=True, gc=False):
 
     kind: ClaimKind
     pod: Pod
-    # The key of the workload that a hold belongs to, or the name of the one that moves make room for.
+    # The key of the workload that a hold belongs to, the name of the one that moves make room for, or the key
+    # in the scheduling queue of an advance reservation's holder.
     owner: str = ""
     # The key of the pod that may take a reservation, whose own pod is only a placeholder.
     beneficiary: str | None = None

@@ -69,6 +69,14 @@ class ClaimDisturbed(Signal, frozen=True):
     owner: str = ""
 
 
+class FoundRunning(Signal, frozen=True):
+    """The pod with this key has been charged to its workload's queue without an admission."""
+
+    topic = "FoundRunning"
+
+    key: str
+
+
 class QuotaChanged(Signal, frozen=True):
     """Usage in a quota tree has changed, or who may be preempted there."""
 

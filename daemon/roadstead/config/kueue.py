@@ -5,12 +5,17 @@ from typing import Any
 import msgspec
 
 from roadstead.config.conforming import conform
-from roadstead.config.kueue_format import V1BETA1, Configuration, FairSharing, WaitForPodsReady
+from roadstead.config.kueue_format import (
+    V1BETA1,
+    AdmissionFairSharing,
+    Configuration,
+    FairSharing,
+    WaitForPodsReady,
+)
 from roadstead.config.translation import Translation, seconds_in
 from roadstead.wire.errors import InvalidFieldError
 
 _UNUSED = {
-    "admissionFairSharing": "a ClusterQueue goes by priority, then creation time",
     "multiKueue": "no job is sent to another cluster",
     "objectRetentionPolicies": "no job or Workload is deleted for its age",
     "queueVisibility": "`roadstead explain` tells why a workload waits",
@@ -66,6 +71,8 @@ class KueueTranslation(Translation):
         }
         if (fair := given.fair_sharing) and _is_enabled(fair, "fairSharing", is_old=is_old):
             quota["fairSharing"] = {"preemptionStrategies": fair.preemption_strategies or None}
+        if given.admission_fair_sharing is not None:
+            quota["admissionFairSharing"] = _by_usage(given.admission_fair_sharing)
         waiting = None if given.feature_gates.get(_NO_WAITING) else given.wait_for_pods_ready
         if waiting and _is_enabled(waiting, "waitForPodsReady", is_old=is_old):
             quota["waitForPodsReady"] = _pods_ready(waiting, is_old=is_old)
@@ -89,6 +96,19 @@ def _is_enabled(section: FairSharing | WaitForPodsReady, path: str, *, is_old: b
     if not is_old and section.enable is not None:
         raise InvalidFieldError(f"{path}.enable", "v1beta2 has no such key; to turn this off, leave it out")
     return bool(section.enable) or not is_old
+
+
+def _by_usage(given: AdmissionFairSharing) -> dict[str, Any]:
+    return {
+        "usageHalfLifeSeconds": seconds_in(
+            given.usage_half_life_time, "admissionFairSharing.usageHalfLifeTime"
+        ),
+        "usageSamplingSeconds": seconds_in(
+            given.usage_sampling_interval, "admissionFairSharing.usageSamplingInterval"
+        )
+        or None,
+        "resourceWeights": given.resource_weights,
+    }
 
 
 def _pods_ready(given: WaitForPodsReady, *, is_old: bool) -> dict[str, Any]:

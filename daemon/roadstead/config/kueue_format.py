@@ -25,6 +25,12 @@ class FairSharing(Section, frozen=True, kw_only=True):
     preemption_strategies: list[Strategy] = []
 
 
+class AdmissionFairSharing(Section, frozen=True, kw_only=True):
+    usage_half_life_time: str = "0s"
+    usage_sampling_interval: str = "5m"
+    resource_weights: dict[str, float] = {}
+
+
 class Integrations(Section, frozen=True, kw_only=True):
     frameworks: list[str] = []
     external_frameworks: Any = None
@@ -44,7 +50,7 @@ class Configuration(Section, frozen=True, kw_only=True):
     # Its keys are those of our own format.
     resources: dict[str, Any] | None = None
     feature_gates: dict[str, bool] = {}
-    admission_fair_sharing: Any = None
+    admission_fair_sharing: AdmissionFairSharing | None = None
     multi_kueue: Any = None
     object_retention_policies: Any = None
     queue_visibility: Any = None

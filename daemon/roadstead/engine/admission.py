@@ -51,7 +51,7 @@ class AdmissionCycle:
         first, hints = leaf.pending.first(), self._quota.hints
         if not leaf.pending.is_strict:
             due = hints.first_due(leaf)
-            first = due if due and (first is None or due.request.order < first.request.order) else first
+            first = min(first, due, key=leaf.pending.rank_of) if first and due else first or due
         elif first is not None and first.place is not Place.ACTIVE:
             first = first if first.place is Place.UNSCHEDULABLE and hints.is_due(first) else None
         return first.workload if first else None
@@ -65,7 +65,7 @@ class AdmissionCycle:
         return find()
 
     def attempt(self, workload: Workload, find: Callable[[], Result]) -> Result:
-        return self._guarded(workload, lambda: self._parts.attempts.vet(workload, find()))
+        return self._guarded(workload, lambda: self._parts.attempts.conclude(workload, find))
 
     def commit(self, workload: Workload, result: Result) -> None:
         assert workload.leaf is not None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from roadstead.backfill.controller import Backfill
 from roadstead.cluster.changes import Change
 from roadstead.cluster.clock import Clock
 from roadstead.cluster.context import Context
@@ -35,6 +36,7 @@ from roadstead.preemption.priority import Preemptor, VictimHints
 from roadstead.queueing.hints import Rejector
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
+from roadstead.quota.hours import Hours
 from roadstead.quota.yunikorn.required_node import RequiredNodeHints
 from roadstead.settings import Settings
 from roadstead.workloads.model import Workloads
@@ -76,6 +78,10 @@ class Assembly:
             profiles.lead_scores,
         )
 
+        self.backfill = backfill = Backfill(context, queue, quota)
+        self.hours, run_times = Hours(context, workloads), quota.store.run_times
+        queue.length_of = run_times.ordering_length_ms if run_times.orders_by_length else None
+
         self.attempts = Attempts(
             context,
             profiles,
@@ -86,10 +92,11 @@ class Assembly:
             node_hints,
             quota,
             deallocations,
+            backfill.reservations,
             explain=explain,
         )
         self.commit = commit = Commit(
-            context, queue, profiles, bindings, ledger, nominations, preemptor, quota, self.attempts
+            context, queue, profiles, bindings, ledger, nominations, preemptor, quota, self.attempts, backfill
         )
         self.migrations = Migrations(
             MigrationContext(
@@ -127,6 +134,9 @@ class Assembly:
         ]
         self.controllers += [VolumeLedger.of(cluster), budgets, ledger, nominations, preemptor, quota]
         self.controllers += [
+            run_times,
+            self.hours,
+            backfill,
             Reviews(context, queue, quota, commit),
             GpuUsage(cluster),
             self.intake.rejected,

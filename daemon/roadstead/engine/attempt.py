@@ -1,7 +1,11 @@
 """One attempt on a pod or a workload. It changes nothing, so `explain` makes the very same."""
 
+from collections.abc import Callable
+from functools import partial
+
 from msgspec.structs import replace
 
+from roadstead.backfill.reservations import Reservations
 from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.cluster.context import Context
 from roadstead.engine.deallocations import Deallocations
@@ -43,6 +47,7 @@ class Attempts:
         node_hints: Rejector,
         quota: Quota,
         deallocations: Deallocations,
+        reservations: Reservations,
         *,
         explain: bool,
     ) -> None:
@@ -50,13 +55,33 @@ class Attempts:
         self._profiles = profiles
         self._ledger, self._nominations, self._preemptor = ledger, nominations, preemptor
         self._victim_hints, self._node_hints = victim_hints, node_hints
-        self._quota = quota
+        self._quota, self._reservations = quota, reservations
         self.deallocations, self._devices = deallocations, DeviceLedger.of(context.cluster)
         self._explain = explain
 
     def attempt(self, subject: Pod | Workload, said: ExtenderResult | None = None) -> Result:
         """`said` is the extenders' answer about a pod."""
-        result = self._attempt(subject, said)
+        if self._reservations.standing:
+            find = partial(self._foresee, subject, said)
+            return self._reservations.attempt(subject, find, find)
+        return self._foresee(subject, said)
+
+    def conclude(self, workload: Workload, find: Callable[[], Result]) -> Result:
+        """For an attempt that its policy has begun, and that `find` takes to its end."""
+
+        def vetted() -> Result:
+            return self._with_devices_freed(workload, self._vet(workload, find()), None)
+
+        if self._reservations.standing:
+            return self._reservations.attempt(workload, vetted, partial(self._foresee, workload, None))
+        return vetted()
+
+    def _foresee(self, subject: Pod | Workload, said: ExtenderResult | None) -> Result:
+        return self._with_devices_freed(subject, self._attempt(subject, said), said)
+
+    def _with_devices_freed(
+        self, subject: Pod | Workload, result: Result, said: ExtenderResult | None
+    ) -> Result:
         if isinstance(result, Proposal) and not result.waits:
             return result
         has_room = subject.reserved if isinstance(subject, Workload) else subject.key in self._cluster.claims
@@ -70,7 +95,7 @@ class Attempts:
 
     def _attempt(self, subject: Pod | Workload, said: ExtenderResult | None) -> Result:
         if isinstance(subject, Workload):
-            return self.vet(
+            return self._vet(
                 subject, self._quota.policies[subject.policy].attempt(subject, self._quota.planner)
             )
         if not self._cluster.nodes:
@@ -91,7 +116,7 @@ class Attempts:
                 return Proposal((Placement("", displacing),), waits=True, rejection=placed)
             return self._preempt(placer, subject, displacing, said)
 
-    def vet(self, workload: Workload, result: Result) -> Result:
+    def _vet(self, workload: Workload, result: Result) -> Result:
         """Nobody may be evicted again and again for a workload that then does not start.
 
         The first time, victims go on trust: an extender that keeps accounts of its own would refuse a node
@@ -135,7 +160,7 @@ class Attempts:
     def feasible(self, pod: Pod) -> list[str]:
         if not self._cluster.nodes:
             return []
-        with self._cluster.plan():
+        with self._reservations.lifted_for(pod):
             self._cluster.release_claims_of(pod)
             return sorted(node.name for node in self._profiles.placer_for(pod).feasible(pod))
 

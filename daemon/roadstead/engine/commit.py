@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from roadstead.backfill.controller import Backfill
 from roadstead.cluster.changes import Change, Topic
 from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
@@ -46,12 +47,13 @@ class Commit(Controller):
         preemptor: Preemptor,
         quota: Quota,
         attempts: Attempts,
+        backfill: Backfill,
     ) -> None:
         self._cluster, self._outbox = context.cluster, context.outbox
         self._queue, self._profiles, self._bindings = queue, profiles, bindings
         self._ledger, self._nominations, self._preemptor = ledger, nominations, preemptor
         self._quota, self._store, self._effects = quota, quota.store, quota.effects
-        self._attempts = attempts
+        self._attempts, self._backfill = attempts, backfill
         # What is being decided, and so is to blame for a bug.
         self.subject: Pod | Workload | None = None
         self._metrics = AttemptMetrics(
@@ -71,6 +73,7 @@ class Commit(Controller):
             self._quota.member_failed(entry)
         elif isinstance(result, Denial):
             self._fail(entry, result)
+        self._backfill.committed(entry)
 
     def reject(self, entry: PodEntry, rejection: Rejection, rejectors: Sequence[Any] = ()) -> None:
         entry.rejectors = tuple(dict.fromkeys([*rejection.rejectors, *rejectors]))
@@ -192,6 +195,7 @@ class Commit(Controller):
     def _report(self, entry: PodEntry, message: str, reasons: dict[str, int]) -> None:
         if entry.reported != _kinds_of_reason(message, reasons):
             fields = {"pod": entry.key, "uid": entry.pod.uid, "reasons": dict(sorted(reasons.items()))}
+            message += self._backfill.reservations.remark(entry.pod)
             self.adopt(self._outbox.issue(Unschedulable, message=message, **fields))
 
     def _evict_victims(self, victims: Iterable[Victim], beneficiary: str) -> None:

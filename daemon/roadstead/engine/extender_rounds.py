@@ -65,7 +65,8 @@ class ExtenderRounds:
         try:
             group = self._group(asking, start)
             if asking.error is None and group.members and start.is_met_by(asking.entries):
-                outcome = self._quota.planner.placer.place(group)
+                with self._parts.backfill.reservations.lifted_for(group.members[0][1]):
+                    outcome = self._quota.planner.placer.place(group)
         except PluginError as error:
             asking.error = str(error)
         if outcome is None or isinstance(outcome, NoRoom):

@@ -159,6 +159,8 @@ class Engine:
         parts = self.parts
         self.quota.act()
         parts.spread_changes()
+        parts.backfill.settle()
+        parts.spread_changes()
         self.quota.requeue()
         self._note_news()
         objects: list[Any] = [*self.cluster.objects, *(node.manifest for node in self.cluster.nodes.values())]
@@ -201,6 +203,8 @@ class Engine:
                 controller.load(snapshot.parts[controller.name])
                 parts.spread_changes()
         engine.quota.end_restore()
+        parts.spread_changes()
+        parts.backfill.end_restore()
         parts.spread_changes()
         engine.quota.requeue()
         # A pending pod that is being deleted leaves the queue at its next attempt, and must not come back.

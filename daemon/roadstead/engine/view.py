@@ -23,6 +23,8 @@ class View:
         self.migration_jobs = parts.migrations.jobs
         self.migration_of = parts.migrations.about
         self.quota = QuotaTrials(parts.context, parts.quota, parts.attempts.attempt)
+        self.estimates = parts.backfill.estimates.of
+        self.hours_between = parts.hours.between
         self.warn = parts.outbox.warn
 
     @property

@@ -1,6 +1,6 @@
 """The answers, whose JSON is public: see docs/api.md. A field may be added, but never changed."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
@@ -136,6 +136,13 @@ class WakeUp(_Answer):
     replayed: bool
 
 
+class Start(_Answer):
+    at: datetime | None
+    reserved: bool
+    waits_for: list[str]
+    message: str
+
+
 class Explanation(_Answer):
     name: str
     state: State
@@ -149,6 +156,7 @@ class Explanation(_Answer):
     workload: WorkloadState | None = None
     nodes: NodeSurvey | None = None
     prospect: Prospect | None = None
+    start: Start | None = None
     fixes: list[Fix] = []
     complete: bool = True
     scores: Scores | None = None
@@ -202,6 +210,19 @@ class QueueRow(_Answer):
     inadmissible: int
     admitted: int
     quotas: list[QuotaRow]
+
+
+class UsageRow(_Answer):
+    queue: str
+    namespace: str
+    gpu_hours: float
+    cpu_hours: float
+
+
+class UsageTable(_Answer):
+    first: date
+    last: date
+    rows: list[UsageRow]
 
 
 class NodeColumns(_Answer):

@@ -7,17 +7,29 @@ from typing import TypeVar
 
 import numpy as np
 
+from roadstead.backfill.estimates import Estimate
 from roadstead.cluster.claims import ClaimKind
 from roadstead.cluster.columns import Array
 from roadstead.cluster.table import Nodes
 from roadstead.engine import Engine
-from roadstead.explain.answers import NodeColumns, Page, PodRow, QueueRow, QuotaRow, State, Total, Waits
+from roadstead.explain.answers import (
+    NodeColumns,
+    Page,
+    PodRow,
+    QueueRow,
+    QuotaRow,
+    Start,
+    State,
+    Total,
+    Waits,
+)
 from roadstead.explain.history import History
 from roadstead.model.pod import WHOLE_GPU
 from roadstead.model.quantity import CPU, GPU, PODS
 from roadstead.queueing.entry import Place
 from roadstead.quota.views import QueueView, QuotaView
 from roadstead.samples import Histogram
+from roadstead.wire.times import time_at
 from roadstead.workloads.amounts import in_whole_units
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict
@@ -98,6 +110,11 @@ def node_columns(engine: Engine, start: int, limit: int, resources: Iterable[str
             for name, (has, used) in usage.items()
         },
     )
+
+
+def start_of(estimate: Estimate) -> Start:
+    at = None if estimate.start_ms is None else time_at(estimate.start_ms)
+    return Start(at, estimate.is_reserved, list(estimate.awaited), estimate.message)
 
 
 def eviction_of(engine: Engine, history: History, key: str) -> Evict | None:

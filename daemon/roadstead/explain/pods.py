@@ -9,7 +9,7 @@ from roadstead.explain import answers
 from roadstead.explain.answers import Explanation, NotFoundError, Scores
 from roadstead.explain.fixes import FixSearch
 from roadstead.explain.history import History
-from roadstead.explain.listings import PLACES, eviction_of, state_of
+from roadstead.explain.listings import PLACES, eviction_of, start_of, state_of
 from roadstead.explain.obstacles import Obstacles
 from roadstead.explain.ranking import scores_of
 from roadstead.explain.trials import Subject, Trial, Trials
@@ -26,7 +26,7 @@ from roadstead.wire.times import time_at
 from roadstead.workloads.amounts import demand_of, in_whole_units
 from roadstead.workloads.model import Workload
 from roadstead_schemas import Decision
-from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Resync, Synced
+from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Reserve, Resync, Synced
 
 _MAX_LISTED = 20
 _MAX_RANKED_PODS = 100_000
@@ -59,6 +59,8 @@ def explain_pod(
         answer.state = "waiting" if workload.wanted else "bound"
     if answer.state == "waiting":
         explain_waiting(trials, answer, _subject_of(pod, workload), node)
+        if (work := pod or workload) is not None and answer.prospect is None:
+            answer.start = start_of(*engine.view.estimates([work]))
         return answer
     answer.workload = _workload_state(trials, workload)
     if name in engine.cluster.placed:
@@ -224,6 +226,8 @@ def _workload_state(trials: Trials, workload: Workload | None) -> answers.Worklo
 def _concerns(decision: Decision, name: str, pod: Pod | None) -> bool:
     if isinstance(decision, Admit | Inadmissible):
         return name == decision.workload or name in decision.pods
+    if isinstance(decision, Reserve):
+        return name == decision.workload
     if isinstance(decision, Resync | Synced):
         return False
     if isinstance(decision, Evict) and decision.beneficiary == name:

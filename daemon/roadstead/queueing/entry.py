@@ -11,6 +11,8 @@ from roadstead.model.pod import Pod
 from roadstead.queueing.hints import Blocker, Rejector
 
 _MAX_WAKES = 8
+# When short work is served first, work queues as if it had come this many times its length later.
+LENGTH_WEIGHT = 100
 
 
 class Place(StrEnum):
@@ -75,6 +77,8 @@ class PodEntry(Entry):
     rejectors: tuple[Rejector, ...] = ()
     # The kinds of reason in the last Unschedulable that was sent.
     reported: tuple[str, ...] | None = None
+    # How long it was expected to run when it came, if short work is served first.
+    length_ms: int = 0
 
     @property
     def blockers(self) -> Iterable[Blocker]:
@@ -91,6 +95,8 @@ class Request(Struct, frozen=True, gc=False):
     gated: bool = False
     # If not, it gets an attempt of its own whatever its likeness, so that it is told why it waits.
     was_refused: bool = False
+    # Its LocalQueue, if its queue serves those by their past usage.
+    share: str = ""
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

@@ -55,6 +55,10 @@ class InFlight:
         return iter(self._events)
 
     @property
+    def flights(self) -> list[Entry]:
+        return list(self._markers)
+
+    @property
     def stored_events(self) -> int:
         return len(self._events)
 

@@ -4,7 +4,8 @@ Workloads that ask for the same share a *lane*. Only a lane's first is tried or 
 behind it, so a refusal and a wake cost the same however long the backlog is.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from typing import Any
 
 from roadstead.queueing.entry import Place, WorkloadEntry
 from roadstead.queueing.heap import KeyHeap
@@ -17,30 +18,46 @@ class PendingQueue:
         """In a strict queue, a first workload that is refused blocks the rest."""
         self.is_strict = strict
         self.entries: dict[str, WorkloadEntry] = {}
-        self.active = KeyHeap()
-        # All that are not gated, if the queue is strict.
-        self._line = KeyHeap()
+        # If it is set, the share that has used least goes first, whatever the priorities.
+        self.usage_of: Callable[[str], float] | None = None
+        # By share: the active ones or, if the queue is strict, all that are not gated.
+        self._lines: dict[str, KeyHeap] = {}
         self._lanes: dict[Hashable, KeyHeap] = {}
 
     def __len__(self) -> int:
         return len(self.entries)
 
     def in_order(self) -> list[WorkloadEntry]:
-        return sorted(self.entries.values(), key=lambda entry: (entry.request.order, entry.key))
+        return sorted(self.entries.values(), key=self.rank_of)
+
+    def rank_of(self, entry: WorkloadEntry) -> tuple[Any, ...]:
+        """The smallest goes first. The first item of an order comes before any share."""
+        order = entry.request.order
+        if self.usage_of is None:
+            return order, entry.key
+        return order[0], self.usage_of(entry.request.share), order, entry.key
 
     def first(self) -> WorkloadEntry | None:
         """The workload whose turn it is. In a strict queue it need not be active."""
-        first = (self._line if self.is_strict else self.active).peek()
-        return self.entries[first[-1]] if first else None
+        firsts = [self.entries[first[-1]] for line in self._lines.values() if (first := line.peek())]
+        return firsts[0] if len(firsts) == 1 else min(firsts, key=self.rank_of, default=None)
 
     def add(self, entry: WorkloadEntry) -> None:
         self.entries[entry.key] = entry
         if self.is_strict and not entry.request.gated:
-            self._line.push(entry.key, *entry.request.order)
+            self._line_up(entry)
 
     def remove(self, entry: WorkloadEntry) -> None:
         del self.entries[entry.key]
-        self._line.discard(entry.key)
+        self._leave_line(entry)
+
+    def activate(self, entry: WorkloadEntry) -> None:
+        if not self.is_strict:
+            self._line_up(entry)
+
+    def deactivate(self, entry: WorkloadEntry) -> None:
+        if not self.is_strict:
+            self._leave_line(entry)
 
     def forget_lanes(self) -> None:
         self._lanes.clear()
@@ -63,3 +80,14 @@ class PendingQueue:
             return None
         successor = self.entries[first[-1]]
         return successor if successor.place is Place.BEHIND else None
+
+    def _line_up(self, entry: WorkloadEntry) -> None:
+        if (line := self._lines.get(entry.request.share)) is None:
+            line = self._lines[entry.request.share] = KeyHeap()
+        line.push(entry.key, *entry.request.order)
+
+    def _leave_line(self, entry: WorkloadEntry) -> None:
+        if (line := self._lines.get(entry.request.share)) is not None:
+            line.discard(entry.key)
+            if not line:
+                del self._lines[entry.request.share]

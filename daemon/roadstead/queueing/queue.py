@@ -19,7 +19,16 @@ from typing import Any
 from roadstead.cluster.clock import Clock, Deadline
 from roadstead.cluster.signals import Event, Signal
 from roadstead.model.pod import Pod
-from roadstead.queueing.entry import Entry, Place, PodEntry, Request, Verdict, Wake, WorkloadEntry
+from roadstead.queueing.entry import (
+    LENGTH_WEIGHT,
+    Entry,
+    Place,
+    PodEntry,
+    Request,
+    Verdict,
+    Wake,
+    WorkloadEntry,
+)
 from roadstead.queueing.heap import KeyHeap
 from roadstead.queueing.hints import Rejector, hears, topics_of
 from roadstead.queueing.in_flight import Activated, InFlight, OwnUpdate
@@ -31,6 +40,8 @@ from roadstead.settings import QueueSettings
 from roadstead_schemas.meta import Object
 
 _FLUSH_INTERVAL_MS = 30_000
+# A polled hint judges the present state and so misses no event. What only those refused waits this much longer.
+_POLLED_FLUSHES = 12
 _MAX_DEPARTED = 10_000
 # So many rejections with no news from outside, within a second, can only be a loop.
 _MAX_IDLE_REJECTIONS = 32
@@ -67,6 +78,8 @@ class SchedulingQueue:
         self._departed: OrderedDict[str, tuple[Wake, ...]] = OrderedDict()
         # Told of each pod as soon as it counts on its chosen node. It must change nothing.
         self.on_assumed: Callable[[str], None] | None = None
+        # How long a pod is expected to run, if short work is served first.
+        self.length_of: Callable[[Pod], int] | None = None
 
     # Views
 
@@ -79,6 +92,9 @@ class SchedulingQueue:
 
     def find(self, key: str) -> Entry | None:
         return self.entries.get(key) or self._workloads.get(key, (None,))[0]
+
+    def workload_entries(self) -> list[WorkloadEntry]:
+        return [entry for entry, _ in self._workloads.values()]
 
     def place_of(self, key: str) -> Place | None:
         entry = self.find(key)
@@ -132,6 +148,8 @@ class SchedulingQueue:
         if entry is None:
             self.arrivals += 1
             entry = self.entries[pod.key] = PodEntry(pod.key, self.arrivals, self._clock.now_ms, pod=pod)
+            if self.length_of is not None:
+                entry.length_ms = self.length_of(pod)
             self._enter_pod(entry, Place.ACTIVE, "UnschedulablePodAdd")
             return
         old, entry.pod = entry.pod, pod
@@ -295,16 +313,16 @@ class SchedulingQueue:
         for heap in (self._backoff, self._error_backoff):
             for key in heap.pop_due(now):
                 self._enter(self.entries.get(key) or self._workloads[key][0], Place.ACTIVE, "BackoffComplete")
-        while (oldest := self.unschedulable.oldest()) and (due := self._flush_due_ms(oldest)) and due <= now:
-            self.wake(oldest, Wake(self._clock.wall_ms, "UnschedulableTimeout"))
+        while (flush := self._next_flush()) and flush[0] <= now:
+            self.wake(flush[1], Wake(self._clock.wall_ms, "UnschedulableTimeout"))
 
     def deadlines(self) -> Iterator[Deadline]:
         if first := self._backoff.peek():
             yield Deadline(first[0])
         if first := self._error_backoff.peek():
             yield Deadline(first[0], periodic=True)
-        if (oldest := self.unschedulable.oldest()) and (due := self._flush_due_ms(oldest)):
-            yield Deadline(due, periodic=True)
+        if flush := self._next_flush():
+            yield Deadline(flush[0], periodic=True)
 
     # Snapshots, taken with nothing in flight. They hold no workload, since each is queued afresh.
 
@@ -370,11 +388,16 @@ class SchedulingQueue:
         delay_ms = backoff_ms(settings.initial_backoff_seconds, doublings, settings.max_backoff_seconds)
         return ((entry.queued_ms + delay_ms) // 1000 + 1) * 1000
 
-    def _flush_due_ms(self, entry: Entry) -> int | None:
-        if not self._settings.flush_after_seconds:
-            return None
-        stale_ms = entry.queued_ms + round(self._settings.flush_after_seconds * 1000)
-        return (stale_ms // _FLUSH_INTERVAL_MS + 1) * _FLUSH_INTERVAL_MS
+    def _next_flush(self) -> tuple[int, Entry] | None:
+        first = None
+        for is_polled, entry in self.unschedulable.oldest() if self._settings.flush_after_seconds else ():
+            after_ms = round(self._settings.flush_after_seconds * 1000) * (
+                _POLLED_FLUSHES if is_polled else 1
+            )
+            due_ms = ((entry.queued_ms + after_ms) // _FLUSH_INTERVAL_MS + 1) * _FLUSH_INTERVAL_MS
+            if first is None or due_ms < first[0]:
+                first = due_ms, entry
+        return first
 
     def _move(self, entry: Entry, place: Place, event: str | None) -> None:
         self._leave(entry)
@@ -384,7 +407,7 @@ class SchedulingQueue:
         if entry.place is Place.GATED:
             self._gated.discard(entry.key)
         elif entry.place is Place.ACTIVE and type(entry) is WorkloadEntry:
-            self._workloads[entry.key][1].active.discard(entry.key)
+            self._workloads[entry.key][1].deactivate(entry)
         elif entry.place in self._holders:
             self._holders[entry.place].discard(entry.key)
 
@@ -400,7 +423,8 @@ class SchedulingQueue:
             place = Place.GATED
             self._gated.add(pod.key)
         elif place is Place.ACTIVE:
-            self._active.push(pod.key, -pod.priority, entry.queued_ms, entry.arrival)
+            place_ms = entry.queued_ms + LENGTH_WEIGHT * entry.length_ms
+            self._active.push(pod.key, -pod.priority, place_ms, entry.arrival)
             if entry.first_active_ms is None:
                 entry.first_active_ms = self._clock.now_ms
         elif place is Place.UNSCHEDULABLE:
@@ -424,7 +448,7 @@ class SchedulingQueue:
         self._workload_places[place] += 1
         entry.place = place
         if place is Place.ACTIVE:
-            pending.active.push(entry.key, *entry.request.order)
+            pending.activate(entry)
             self.ready[pending] = None
         elif place is Place.UNSCHEDULABLE:
             self.unschedulable.add(entry)

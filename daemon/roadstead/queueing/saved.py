@@ -21,13 +21,23 @@ class SavedEntry(Struct, frozen=True, array_like=True, gc=False):
     errors: int
     rejectors: tuple[str, ...]
     reported: tuple[str, ...] | None
+    length_ms: int = 0
 
     @classmethod
     def of(cls, entry: PodEntry) -> Self:
         rejectors = tuple(rejector.id for rejector in entry.rejectors)
         times = (entry.queued_ms, entry.first_active_ms)
         counters = (entry.attempts, entry.rejections, entry.errors)
-        return cls(entry.key, entry.place.value, entry.arrival, *times, *counters, rejectors, entry.reported)
+        return cls(
+            entry.key,
+            entry.place.value,
+            entry.arrival,
+            *times,
+            *counters,
+            rejectors,
+            entry.reported,
+            entry.length_ms,
+        )
 
     def restore(self, pod: Pod, rejectors: Mapping[str, Rejector]) -> PodEntry:
         return PodEntry(
@@ -41,4 +51,5 @@ class SavedEntry(Struct, frozen=True, array_like=True, gc=False):
             pod=pod,
             rejectors=tuple(rejectors[name] for name in self.rejectors if name in rejectors),
             reported=self.reported,
+            length_ms=self.length_ms,
         )

@@ -2,16 +2,19 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from roadstead.cluster.signals import Event
-from roadstead.queueing.entry import Entry
-from roadstead.queueing.hints import Blocker, Rejector, Waiters, hears
+from roadstead.queueing.entry import Entry, WorkloadEntry
+from roadstead.queueing.hints import Blocker, Polled, Rejector, Waiters, hears
 
 
 class Unschedulable:
     def __init__(self) -> None:
-        # Entries park at the moment that their queue timestamp is reset, so this is oldest first.
+        # Entries park at the moment that their queue timestamp is reset, so these are oldest first.
         self._entries: OrderedDict[str, Entry] = OrderedDict()
+        # Those that none but polled rejectors refused are apart.
+        self._polled: OrderedDict[str, Entry] = OrderedDict()
         self._filed: dict[str, Iterable[Blocker]] = {}
         # By the keys under which rejectors know them.
         self._by_subject: dict[str, Entry] = {}
@@ -20,20 +23,26 @@ class Unschedulable:
         self._listening: dict[str, list[Waiters]] = {}
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._filed)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
+        return chain(self._entries, self._polled)
 
-    def oldest(self) -> Entry | None:
-        return next(iter(self._entries.values()), None)
+    def oldest(self) -> Iterator[tuple[bool, Entry]]:
+        """Of those that are polled and of the others, each after whether it is."""
+        for entries in (self._entries, self._polled):
+            if entries:
+                yield entries is self._polled, next(iter(entries.values()))
 
     def add(self, entry: Entry) -> None:
-        self._entries[entry.key] = entry
+        is_polled = type(entry) is WorkloadEntry and {
+            isinstance(one, Polled) for one, _ in entry.blockers
+        } == {True}
+        (self._polled if is_polled else self._entries)[entry.key] = entry
         self._file(entry)
 
     def discard(self, key: str) -> None:
-        del self._entries[key]
+        del (self._entries if key in self._entries else self._polled)[key]
         self._unfile(key)
 
     def reindex(self, entry: Entry) -> None:

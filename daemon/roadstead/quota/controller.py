@@ -43,6 +43,7 @@ from roadstead.workloads.denials import Denial, Short
 from roadstead.workloads.effects import Effects
 from roadstead.workloads.kinds.terms import sources_changed
 from roadstead.workloads.model import Workload, Workloads
+from roadstead.workloads.past_usage import PastUsage
 from roadstead.workloads.start import Start, start_of
 from roadstead.workloads.status import Starting, Step, WorkloadRef
 from roadstead.workloads.store import WorkloadStore
@@ -72,12 +73,14 @@ class Quota(Controller):
     ) -> None:
         self._context, self._cluster = context, context.cluster
         self._queue, self._takes, self._ledger = queue, takes, ledger
+        by_usage = context.settings.quota.admission_fair_sharing
+        past_usage = PastUsage(context.clock, by_usage) if by_usage else None
         # The first that gives a pod a ref owns it.
         kueue = ExternalKueue if context.settings.quota.is_external else KueuePolicy
         self.yunikorn = YuniKornPolicy(context, takes, lead_scores)
-        policies = [kueue(context, takes), self.yunikorn, UnqueuedGangs(context)]
+        policies = [kueue(context, takes, past_usage), self.yunikorn, UnqueuedGangs(context)]
         self.policies = {policy.name: policy for policy in policies}
-        self.workloads, self.cache = workloads, QuotaCache(context.cluster, workloads)
+        self.workloads, self.cache = workloads, QuotaCache(context.cluster, workloads, past_usage)
         self.store = store = WorkloadStore(context, workloads, queue, self.cache, ledger, self.policies)
         self._lifecycle, self._assignments = store.lifecycle, store.assignments
         self.effects = Effects(context.cluster, store)

@@ -6,7 +6,7 @@ suffice for one, so they are not woken by the event: each leaf gives up only its
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count, islice
 from operator import le
@@ -24,11 +24,11 @@ from roadstead.placement.room import NO_VICTIMS, RoomHints, WantedRoom
 from roadstead.placement.slots import FilterSlot
 from roadstead.plugins import Reads
 from roadstead.preemption.priority import VictimHints
-from roadstead.queueing.entry import WorkloadEntry
+from roadstead.queueing.entry import Entry, Place, WorkloadEntry
 from roadstead.queueing.hints import Blocker, Polled, Rejector, Waiters
 from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Policy
-from roadstead.workloads.amounts import Pair
+from roadstead.workloads.amounts import Pair, Usage
 from roadstead.workloads.denials import Awaits, Need
 from roadstead.workloads.model import Workload
 from roadstead.workloads.proposals import Proposal, Result
@@ -52,6 +52,9 @@ class _Class(NamedTuple):
     priority: int
     awaits: Awaits
     pairs: tuple[Pair, ...]
+    behind: tuple[int, ...]
+    # Within one share, the queue's order never changes.
+    share: str
 
 
 class _Wanted(NamedTuple):
@@ -85,23 +88,31 @@ class QuotaHints(Polled):
         self.waiters: Waiters = self
         # It grows with each event that may make room on nodes.
         self.room_revision = 0
+        # What these reservations, as far as they still stand, keep from a leaf.
+        self.withheld: Callable[[Leaf, tuple[int, ...]], Usage] = lambda _leaf, _behind: {}
         self._lines: dict[Leaf, dict[_Class, _Line]] = {}
         self._filed: dict[str, tuple[tuple[Any, ...], str, _Wanted]] = {}
         # How many needs in each tree await room as well.
         self._awaiting_room: dict[Tree, int] = {}
 
     def wanted(self, key: str, entry: WorkloadEntry, leaf: Leaf, need: Need) -> _Wanted:
-        kind = _Class(entry.workload.priority, need.awaits, tuple(need.usage))
+        kind = _Class(
+            entry.workload.priority, need.awaits, tuple(need.usage), need.behind, entry.request.share
+        )
         return _Wanted(key, entry, leaf, kind, tuple(need.usage.values()), self._revision(leaf, kind))
 
     def first_due(self, leaf: Leaf) -> WorkloadEntry | None:
         """The first of the leaf's parked workloads that quota may now suit."""
         rows = (self._first_row(leaf, kind, line) for kind, line in self._lines.get(leaf, {}).items())
-        first = min(filter(None, rows), default=None)
-        return first[-1].entry if first else None
+        return min((row[-1].entry for row in rows if row), key=leaf.pending.rank_of, default=None)
 
     def is_due(self, entry: WorkloadEntry) -> bool:
         return any(self.hint(wanted, None) for _, wanted in entry.blockers if isinstance(wanted, _Wanted))
+
+    def is_withheld_from(self, entry: Entry) -> bool:
+        """Whether it is parked behind a reservation."""
+        wants = entry.blockers if entry.place is Place.UNSCHEDULABLE else ()
+        return any(isinstance(wanted, _Wanted) and wanted.kind.behind for _, wanted in wants)
 
     def hint(self, wanted: _Wanted, event: Event | None) -> bool:
         if wanted.revision == self._revision(wanted.leaf, wanted.kind):
@@ -159,7 +170,13 @@ class QuotaHints(Polled):
     def _reach(self, leaf: Leaf, kind: _Class) -> list[float] | None:
         if kind.awaits is Awaits.LEAVERS:
             return [leaf.available(pair) + leaf.tree.claimed.get(pair, 0) for pair in kind.pairs]
-        return self._policies[leaf.tree.policy].reach(leaf, *kind, self._planner)
+        reach = self._policies[leaf.tree.policy].reach(
+            leaf, kind.priority, kind.awaits, kind.pairs, self._planner
+        )
+        if reach is None or not kind.behind:
+            return reach
+        withheld = self.withheld(leaf, kind.behind)
+        return [amount - withheld.get(pair, 0) for pair, amount in zip(kind.pairs, reach, strict=True)]
 
     def _count_room(self, wanted: _Wanted, sign: int) -> None:
         if wanted.kind.awaits is not Awaits.QUOTA:

@@ -9,7 +9,7 @@ from roadstead.quota.planner import Planner
 from roadstead.workloads.amounts import Pair
 from roadstead.workloads.denials import Awaits
 from roadstead.workloads.model import Rank, Workload
-from roadstead.workloads.proposals import Result
+from roadstead.workloads.proposals import Ask, Result, SetFlavors
 from roadstead.workloads.source import WorkloadSource
 from roadstead.workloads.tree import Leaf, Tree
 from roadstead_schemas.meta import Object
@@ -73,6 +73,21 @@ class Policy(WorkloadSource):
     @abstractmethod
     def attempt(self, workload: Workload, planner: Planner) -> Result:
         """What could be done for the workload now. Nothing is decided yet."""
+
+    def flavor_choices(self, ask: Ask) -> list[SetFlavors]:
+        """Those that it could be admitted with once there is room."""
+        return [{name: {} for name in ask.sets}]
+
+    def has_better_share(self, workload: Workload, rival: Workload, planner: Planner) -> bool:
+        """Whether past usage puts it before this other workload of its tree."""
+        own, other = workload.leaf, rival.leaf
+        assert own is not None
+        assert other is not None
+        apart = (
+            pair for pair in zip(own.path[::-1], other.path[::-1], strict=False) if pair[0] is not pair[1]
+        )
+        past_share = planner.cache.past_share
+        return next((past_share(own, ours) < past_share(other, theirs) for ours, theirs in apart), False)
 
     def is_within_limits(self, workload: Workload) -> bool:
         """Whether an admitted workload keeps to the policy's limits beyond the quota tree."""

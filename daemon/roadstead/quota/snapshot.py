@@ -81,6 +81,7 @@ class _Status(Struct, frozen=True, omit_defaults=True):
     uid: str | None = None
     priority: int = 0
     queued_ms: int = 0
+    length_ms: int = 0
     arrival: int = 0
     since_ms: int = 0
     turn: int = 0
@@ -133,6 +134,8 @@ class Saved(Struct, frozen=True):
     # By the key of a migration's claim: policy, queue, pod set, flavors, usage and source.
     inherited: dict[str, tuple[str, str, str, _Flavors, _Usage, str]] = {}
     releases: dict[str, int] = {}
+    # By account of past usage: its average, and as of when.
+    past_usage: dict[str, tuple[float, int]] = {}
 
 
 def save(context: Context, store: WorkloadStore) -> Saved:
@@ -149,7 +152,13 @@ def save(context: Context, store: WorkloadStore) -> Saved:
         if claim.kind is ClaimKind.RESERVATION and (charge := claim.charge)
     }
     workloads = [_saved(workload, context.cluster.claims) for workload in store.workloads.by_key.values()]
-    return Saved(workloads, store.arrivals, inherited, dict(store.releases))
+    return Saved(
+        workloads,
+        store.arrivals,
+        inherited,
+        dict(store.releases),
+        store.past_usage.save() if store.past_usage else {},
+    )
 
 
 def load(saved: Saved, context: Context, store: WorkloadStore) -> None:
@@ -161,6 +170,8 @@ def load(saved: Saved, context: Context, store: WorkloadStore) -> None:
     for workload in saved.workloads:
         if workload.status.ref.policy in store.sources and not _has_another_policy(workload, context, store):
             _load(workload, context, store)
+    if store.past_usage is not None:
+        store.past_usage.load(saved.past_usage)
 
 
 def _has_another_policy(saved: _Workload, context: Context, store: WorkloadStore) -> bool:

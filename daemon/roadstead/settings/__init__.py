@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from msgspec import Meta
 from msgspec.structs import replace
 
+from roadstead.settings.backfill import BackfillSettings
 from roadstead.settings.base import Seconds, Section
 from roadstead.settings.jobs import JobKind
 from roadstead.settings.migration import MigrationSettings
@@ -67,6 +68,7 @@ class Settings(Section, frozen=True, kw_only=True):
     preemption: PreemptionSettings = PreemptionSettings()
     quota: QuotaSettings = QuotaSettings()
     job_kinds: tuple[JobKind, ...] = ()
+    backfill: BackfillSettings = BackfillSettings()
     yunikorn: YuniKornSettings = YuniKornSettings()
     migration: MigrationSettings = MigrationSettings()
     extenders: tuple[ExtenderSettings, ...] = ()

@@ -17,6 +17,15 @@ class FairSharingSettings(Section, frozen=True, kw_only=True):
     )
 
 
+class AdmissionFairSharingSettings(Section, frozen=True, kw_only=True):
+    usage_half_life_seconds: Seconds = 7 * 86_400
+    usage_sampling_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 300
+    # For one core, GPU or byte. A resource that is not listed weighs 1.
+    resource_weights: dict[str, Annotated[float, Meta(ge=0, le=1e12)]] = {}
+    # Whether past usage also orders the queues that want more than their guarantees. Kueue has no such key.
+    between_queues: bool = False
+
+
 class RequeuingSettings(Section, frozen=True, kw_only=True):
     timestamp: Literal["Eviction", "Creation"] = "Eviction"
     backoff_base_seconds: Seconds = 60
@@ -50,6 +59,7 @@ class QuotaSettings(Section, frozen=True, kw_only=True):
     # With `external`, queues are left to a Kueue that is still running. Gangs are ours either way.
     mode: Literal["builtin", "external"] = "builtin"
     fair_sharing: FairSharingSettings | None = None
+    admission_fair_sharing: AdmissionFairSharingSettings | None = None
     wait_for_pods_ready: PodsReadySettings | None = None
     resources: ResourceSettings = ResourceSettings()
     manage_jobs_without_queue_name: bool = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from datetime import date
 from http import HTTPStatus
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from roadstead.explain.answers import Journal, NotFoundError, Status
 from roadstead.explain.domains import level_rows
 from roadstead.explain.dry_run import dry_run
 from roadstead.explain.pods import explain_pod
+from roadstead.explain.usage import parse_day, usage_table
 from roadstead.journal.reading import FOLDER
 from roadstead.service.daemon import Daemon
 from roadstead.web.access import as_json, refusal
@@ -54,6 +56,8 @@ class Api:
         state = self._daemon.state
         if route == "status":
             return self._status()
+        if route == "usage":
+            return usage_table(state.engine, _day(query, "from"), _day(query, "to"))
         if route not in ("explain", "dry-run"):
             return self._page(route, query)
         if route == "dry-run":
@@ -123,6 +127,13 @@ def _number(
     if not (text.isdecimal() and len(text) < 20 and least <= int(text) <= most):
         raise InvalidFieldError(name, f"{quoted(text)} is not a whole number from {least} to {most:,}")
     return int(text)
+
+
+def _day(query: Mapping[str, str], name: str) -> date | None:
+    try:
+        return parse_day(query[name]) if name in query else None
+    except ValueError as error:
+        raise InvalidFieldError(name, str(error)) from None
 
 
 def _manifests_in(body: bytes, jobs: JobKinds) -> list[Object]:

@@ -9,7 +9,7 @@ from roadstead.web.access import guarded
 from roadstead.web.api import Api
 from roadstead.web.page import page_routes
 
-_READINGS = ("status", "nodes", "pods", "queues", "migrations", "decisions", "explain")
+_READINGS = ("status", "nodes", "pods", "queues", "migrations", "decisions", "explain", "usage")
 
 
 @dataclass(frozen=True, slots=True)

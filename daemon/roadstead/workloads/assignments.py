@@ -10,6 +10,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from roadstead.cluster.claims import Charge, Claim, ClaimKind
+from roadstead.cluster.signals import FoundRunning
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.placement.likeness import likeness_of
@@ -91,6 +92,7 @@ class Assignments:
             )
         granted = workload.spec.granted.get(member.pod_set, {})
         self.assign(workload, member, {**flavors, **granted}, inferred=True)
+        self._cluster.changes.append(FoundRunning(member.pod.key))
 
     def fill(self, workload: Workload, member: Member) -> bool:
         """The member takes an unfilled assignment of its pod set, with any room that is held for it."""

@@ -8,11 +8,13 @@ from roadstead.cluster.state import Cluster
 from roadstead.queueing.pending import PendingQueue
 from roadstead.workloads.amounts import Usage, add_to
 from roadstead.workloads.model import Workload, Workloads
-from roadstead.workloads.tree import Leaf, Tree
+from roadstead.workloads.past_usage import PastUsage, weighted
+from roadstead.workloads.tree import Leaf, Queue, Tree
 
 
 class QuotaCache:
-    def __init__(self, cluster: Cluster, workloads: Workloads) -> None:
+    def __init__(self, cluster: Cluster, workloads: Workloads, past_usage: PastUsage | None) -> None:
+        self.past_usage = past_usage
         self._cluster = cluster
         self._workloads = workloads
         cluster.charge_indexes.append(self)
@@ -46,6 +48,11 @@ class QuotaCache:
             self._cluster.on_rollback(lambda: leaf.charge(usage, -sign))
         elif usage:
             self.note_change(leaf.tree)
+
+    def past_share(self, leaf: Leaf, queue: Queue) -> float:
+        """Of the leaf or a queue above it. Zero unless queues are ordered by their past usage."""
+        past = self.past_usage
+        return weighted(past.of_queue(leaf, queue), queue.weight) if past and past.between_queues else 0
 
     def note_change(self, tree: Tree) -> None:
         tree.revision += 1

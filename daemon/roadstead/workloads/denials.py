@@ -36,6 +36,7 @@ class Cause(Enum):
         Short.QUOTA,
         "quota is short: what is free is held for a workload that comes first in the cohort",
     )
+    Reserved = Short.QUOTA, "quota is short: what is free is reserved for {0}"
     Displaced = Short.QUOTA, "its reservation was given to a workload that comes first"
     AwaitsMovedPod = Short.QUOTA, "it gets the quota of {0}, which has yet to leave"
     NoRoom = Short.NODES, "nodes are short: {detail}"
@@ -134,6 +135,8 @@ class Awaits(Enum):
 class Need(NamedTuple):
     awaits: Awaits
     usage: Usage
+    # The reservations whose quota it may not use, by the numbers of their decisions.
+    behind: tuple[int, ...] = ()
 
 
 class Shortfall(NamedTuple):

@@ -121,6 +121,9 @@ class Lifecycle:
     def learn_size(self, workload: Workload) -> None:
         _set(workload, paddings={**workload.status.paddings, **dict(paddings_of(workload))})
 
+    def set_length(self, workload: Workload, length_ms: int) -> None:
+        _set(workload, length_ms=length_ms)
+
     def take_grant(self, workload: Workload) -> None:
         _set(workload, took_grant=True)
 

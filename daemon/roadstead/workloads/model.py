@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from roadstead.cluster.claims import Claim
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
+from roadstead.queueing.entry import LENGTH_WEIGHT
 from roadstead.workloads.amounts import Flavors, Usage, demand_of, total
 from roadstead.workloads.denials import Denial, Short
 from roadstead.workloads.status import Admission, Evicting, Running, Unadmitted, WorkloadRef, WorkloadStatus
@@ -171,6 +172,8 @@ class Workload:
     listing: tuple[Any, ...] | None = None
     # How many pods are sure to go if any one of them is evicted.
     weight: int = 1
+    # Whether room is reserved for it in advance.
+    has_reservation: bool = False
     # Whether the workload that it comes after keeps it from queueing.
     is_early: bool = False
 
@@ -194,6 +197,11 @@ class Workload:
     @property
     def rank(self) -> Rank:
         return -self.status.priority, self.status.since_ms, self.status.turn + 0.5
+
+    @property
+    def place_ms(self) -> int:
+        """What orders it among equal priorities."""
+        return self.status.queued_ms + LENGTH_WEIGHT * self.status.length_ms
 
     @property
     def admission(self) -> Admission | None:

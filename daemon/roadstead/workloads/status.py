@@ -141,6 +141,8 @@ class WorkloadStatus(Struct, frozen=True, kw_only=True, gc=False):
     priority: int = 0
     # Unix time, which orders its queue.
     queued_ms: int = 0
+    # How long it was expected to run when it first queued, if short work is served first.
+    length_ms: int = 0
     arrival: int = 0
     # When it came, by the clock and by the count of the scheduling queue.
     since_ms: int = 0

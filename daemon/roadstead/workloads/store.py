@@ -16,6 +16,8 @@ from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.kinds.pod_group import workload_ref
 from roadstead.workloads.lifecycle import Lifecycle, obstacle_of
 from roadstead.workloads.model import POD, Member, PodAssignment, Workload, Workloads, WorkloadSpec
+from roadstead.workloads.past_usage import local_queue_of
+from roadstead.workloads.run_times import JobKind, RunTimes
 from roadstead.workloads.scale_ups import ScaleUps
 from roadstead.workloads.source import WorkloadSource
 from roadstead.workloads.status import Precedence, Running, WorkloadRef
@@ -43,6 +45,8 @@ class WorkloadStore:
         self._ledger = ledger
         self.workloads, self.cache, self.sources = workloads, cache, sources
         self.lifecycle = Lifecycle(context)
+        self.run_times = RunTimes(context, workloads)
+        self.past_usage = cache.past_usage
         self.assignments = Assignments(context.cluster, queue, cache, sources, self.lifecycle)
         self.scale_ups = ScaleUps()
         # When each workload is next reviewed.
@@ -149,6 +153,8 @@ class WorkloadStore:
     def drop(self, workload: Workload) -> None:
         self.assignments.take_unfilled(workload)
         self._move(workload, None)
+        if self.past_usage is not None:
+            self.past_usage.note(workload)
         self.timers.set(workload.key, None)
         self.scale_ups.note(workload)
         self._mark_unready(workload.key, unready=False)
@@ -251,7 +257,10 @@ class WorkloadStore:
 
     def enqueue(self, workload: Workload) -> None:
         if (leaf := workload.leaf) is not None:
-            request = _request_of(workload, self.assignments.memberships.digest(workload))
+            if self.run_times.orders_by_length != bool(workload.status.length_ms):
+                self.lifecycle.set_length(workload, self.run_times.ordering_length_ms(workload))
+            topology = self.assignments.memberships.digest(workload)
+            request = _request_of(workload, self.run_times.kind_of(workload), topology)
             entry = leaf.pending.entries.get(workload.queue_key)
             if entry is None or entry.request != request:
                 leaf.tree.pending.add(workload.key)
@@ -282,6 +291,8 @@ class WorkloadStore:
         if waits:
             self.enqueue(workload)
         self.scale_ups.note(workload)
+        if self.past_usage is not None:
+            self.past_usage.note(workload)
         if self.changed is not None:
             self.changed[workload.key] = workload
         self.timers.set(workload.key, next_review(workload, obstacle, self._settings, self._clock))
@@ -441,7 +452,7 @@ class WorkloadStore:
             self.cache.awake |= dict.fromkeys(self.cache.trees.values())
 
 
-def _request_of(workload: Workload, topology: Hashable) -> Request:
+def _request_of(workload: Workload, kind: JobKind, topology: Hashable) -> Request:
     status, spec = workload.status, workload.spec
     # Quota that is held must not wait behind a strict queue's head. Elsewhere it may yet be displaced.
     is_strict = workload.leaf is not None and workload.leaf.pending.is_strict
@@ -453,14 +464,16 @@ def _request_of(workload: Workload, topology: Hashable) -> Request:
         -status.priority,
         lacks_quota,
         ordering.tie,
-        status.queued_ms,
+        workload.place_ms,
         status.uid or "",
         status.arrival,
     )
     sets = tuple([(likeness_of(each.template), each.size, each.least) for each in spec.sets])
     asks = (workload.wanted, sets, tuple(sorted(workload.waiting_shapes.items())), workload.is_overdue)
+    share = local_queue_of(workload) if workload.leaf and workload.leaf.pending.usage_of else ""
     is_unique = (
         workload.holds_quota
+        or workload.has_reservation
         or workload.assignments
         or spec.set_sizes
         or status.false_starts
@@ -471,7 +484,7 @@ def _request_of(workload: Workload, topology: Hashable) -> Request:
     who = (
         (workload.key, workload.is_whole, tuple(spec.set_sizes.items()))
         if is_unique
-        else (workload.namespace, status.priority)
+        else (kind, status.priority, share)
     )
     is_gated = status.requeue is not None or _is_turned_away(workload) or workload.awaits_checks
     return Request(
@@ -479,6 +492,7 @@ def _request_of(workload: Workload, topology: Hashable) -> Request:
         (who, asks, ordering.likeness, topology, *spec.min_resources.items()),
         is_gated,
         status.reported is not None,
+        share,
     )
 
 

@@ -8,6 +8,7 @@ holds on to its parent. A missing ceiling is no limit; anything else that is mis
 from bisect import bisect_left, insort
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
 from math import inf
 from typing import Any, NamedTuple
 
@@ -38,6 +39,9 @@ _PLAIN, _NO_NEWS = Ordering(), Recount()
 
 class Queue:
     """A leaf or an inner node. Its policy sets the limits, and may subclass it to keep more."""
+
+    # In fair sharing among its siblings.
+    weight = Fraction(1)
 
     def __init__(self, name: str, parent: "Queue | None" = None) -> None:
         self.name = name

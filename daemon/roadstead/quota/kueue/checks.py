@@ -10,6 +10,7 @@ from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead_schemas import kueue
 from roadstead_schemas.meta import Object, Quantity
 
+BY_USAGE = "UsageBasedAdmissionFairSharing"
 TRY_NEXT = "TryNextFlavor"
 
 _MAX_GROUPS, _MAX_IN_GROUP = 16, 64
@@ -22,6 +23,9 @@ def check(manifest: Object) -> None:
         case kueue.ClusterQueue(spec=spec):
             _check_groups(spec.resource_groups, has_parent=bool(spec.cohort_name or spec.cohort), leaf=True)
             _check_policies(spec)
+            if spec.admission_scope is not None:
+                mode = spec.admission_scope.admission_mode
+                check_choice(mode, (BY_USAGE, "NoAdmissionFairSharing"), "spec.admissionScope.admissionMode")
             _quantity(spec.fair_sharing.weight, "spec.fairSharing.weight")
         case kueue.Cohort(spec=cohort):
             has_parent = bool(cohort.parent_name or cohort.parent)
@@ -30,6 +34,7 @@ def check(manifest: Object) -> None:
         case kueue.LocalQueue(spec=local):
             if not local.cluster_queue:
                 raise InvalidFieldError("spec.clusterQueue", "is missing")
+            _quantity(local.fair_sharing.weight, "spec.fairSharing.weight")
             check_choice(local.stop_policy, _STOP_POLICIES, "spec.stopPolicy")
         case kueue.ResourceFlavor(spec=flavor):
             check_taints(flavor.node_taints, "spec.nodeTaints")
@@ -42,17 +47,18 @@ def check(manifest: Object) -> None:
             check_range(manifest.value, LOWEST_PRIORITY, HIGHEST_PRIORITY, "value")
 
 
-def ignored_fields(manifest: Object) -> list[str]:
-    fields: dict[str, object] = {}
-    match manifest:
-        case kueue.ClusterQueue(spec=spec):
-            fields = {
-                "admissionScope": spec.admission_scope,
-                "concurrentAdmissionPolicy": spec.concurrent_admission_policy,
-            }
-        case kueue.LocalQueue(spec=local):
-            fields = {"fairSharing": local.fair_sharing}
+def ignored_fields(manifest: Object, *, keeps_usage: bool) -> list[str]:
+    if not isinstance(manifest, kueue.ClusterQueue):
+        return []
+    fields = {
+        "concurrentAdmissionPolicy": manifest.spec.concurrent_admission_policy,
+        "admissionScope, without admissionFairSharing": shares_by_usage(manifest.spec) and not keeps_usage,
+    }
     return [f"spec.{name}" for name, value in fields.items() if value]
+
+
+def shares_by_usage(spec: kueue.ClusterQueueSpec) -> bool:
+    return spec.admission_scope is not None and spec.admission_scope.admission_mode == BY_USAGE
 
 
 def _check_policies(spec: kueue.ClusterQueueSpec) -> None:

@@ -16,6 +16,7 @@ from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.kinds.declared import is_finished
 from roadstead.workloads.kinds.pod_group import gang_spec
 from roadstead.workloads.model import POD, Workload, WorkloadSpec
+from roadstead.workloads.past_usage import PastUsage
 from roadstead.workloads.status import WorkloadRef
 from roadstead.workloads.tree import Tree
 from roadstead_schemas import kueue
@@ -28,8 +29,8 @@ class ExternalKueue(KueuePolicy):
     name = "external"
     api_group = ""
 
-    def __init__(self, context: Context, takes: Callable[[Pod], bool]) -> None:
-        super().__init__(context, takes, warn=lambda _: None)
+    def __init__(self, context: Context, takes: Callable[[Pod], bool], past_usage: PastUsage | None) -> None:
+        super().__init__(context, takes, past_usage, warn=lambda _: None)
         self._pods = context.pods
         # The pending pods of each workload, and the reverse.
         self._pending: dict[str, set[str]] = {}

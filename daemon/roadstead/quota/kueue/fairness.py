@@ -1,6 +1,6 @@
 """Fair sharing, in exact fractions: the order of heads, and the victims."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from math import inf
 from typing import Any
@@ -10,7 +10,7 @@ from roadstead.quota.kueue.queues import Sharer
 from roadstead.quota.selection import footprint
 from roadstead.workloads.amounts import Usage
 from roadstead.workloads.model import Workload
-from roadstead.workloads.tree import Queue
+from roadstead.workloads.tree import Leaf, Queue
 
 # Whether it is infinite, then its value, which for an infinite one is unweighted.
 Share = tuple[bool, Fraction]
@@ -33,17 +33,23 @@ def share_of(queue: Queue) -> Share:
     return (False, ratio / queue.weight) if queue.weight else (True, ratio)
 
 
-def fairest(queue: Queue, heads: Mapping[Queue, tuple[Usage, Any]]) -> Queue | None:
+def fairest(
+    queue: Queue, heads: Mapping[Queue, tuple[Usage, Any]], past_share: Callable[[Leaf, Queue], float]
+) -> Queue | None:
     """The leaf whose head goes next. Each head comes with its usage and with what breaks ties."""
     if not queue.children:
         return queue if queue in heads else None
-    winners = [(child, leaf) for child in queue.children if (leaf := fairest(child, heads)) is not None]
+    winners = [
+        (child, leaf) for child in queue.children if (leaf := fairest(child, heads, past_share)) is not None
+    ]
 
-    def standing(winner: tuple[Queue, Queue]) -> tuple[bool, Share, Any]:
+    def standing(winner: tuple[Queue, Queue]) -> tuple[bool, float, Share, Any]:
         child, leaf = winner
         usage, order = heads[leaf]
+        assert isinstance(leaf, Leaf)
         with leaf.charged(usage):
-            return any(child.excess(pair) > 0 for pair in usage), share_of(child), order
+            borrows = any(child.excess(pair) > 0 for pair in usage)
+            return borrows, past_share(leaf, child) if borrows else 0, share_of(child), order
 
     if len(winners) > 1:
         return min(winners, key=standing)[1]

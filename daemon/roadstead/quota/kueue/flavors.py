@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
-from itertools import product
+from itertools import islice, product
 from math import prod
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from roadstead.quota.kueue.topology_flavors import Bundle, bundles_of, topology_
 from roadstead.wire.errors import quoted
 from roadstead.workloads.amounts import Pair, Usage, spelled, total
 from roadstead.workloads.denials import Shortfall
-from roadstead.workloads.proposals import Ask
+from roadstead.workloads.proposals import Ask, SetFlavors
 from roadstead_schemas import kueue
 
 MAX_CHOICES = 64
@@ -52,6 +52,14 @@ class Choice(NamedTuple):
     rating: Rating
     flavors: dict[str, dict[str, str]]
     usage: Usage
+
+
+class _Slot(NamedTuple):
+    """What some pod sets want of one resource group, and the flavors that suit them."""
+
+    pod_sets: tuple[str, ...]
+    wanted: dict[str, int]
+    flavors: list[str]
 
 
 _FITS = Rating(Grade.FIT)
@@ -106,22 +114,11 @@ class FlavorScan:
 
     def options(self, ask: Ask) -> list[Usage]:
         """What each possible choice would use, whether or not it fits. Too many give one that is empty."""
-        choices: list[list[Usage]] = []
-        for bundle in bundles_of(ask):
-            demand = _demand(ask, bundle.pods)
-            if demand.keys() - self._leaf.group_of.keys() - {"pods"}:
-                return []
-            for group in self._leaf.groups:
-                if wanted := [name for name in group.covered_resources if name in demand]:
-                    names = (one.name for one in group.flavors if not self._mismatch(bundle, one.name, {}))
-                    choices.append([{(flavor, name): demand[name] for name in wanted} for flavor in names])
+        choices = [
+            [{(flavor, name): amount for name, amount in slot.wanted.items()} for flavor in slot.flavors]
+            for slot in _slots(self._leaf, self._flavors, ask)
+        ]
         return list(map(total, product(*choices))) if prod(map(len, choices)) <= MAX_CHOICES else [{}]
-
-    def _mismatch(self, bundle: Bundle, flavor: str, chosen: Mapping[str, str]) -> str:
-        for pods in bundle.sets.values():
-            if mismatch := _mismatch(pods[0], self._flavors[flavor].spec):
-                return mismatch
-        return topology_mismatch(self._leaf, flavor, bundle.request, chosen)
 
     def _scan(
         self,
@@ -133,7 +130,7 @@ class FlavorScan:
     ) -> tuple[str, Rating]:
         rated: list[tuple[str, Rating]] = []
         for name in names:
-            if mismatch := self._mismatch(bundle, name, chosen):
+            if mismatch := _unsuited(self._leaf, self._flavors[name], bundle, chosen):
                 rated.append(
                     (name, Rating(Grade.NO_FIT, causes=((name, f"flavor {quoted(name)} {mismatch}"),)))
                 )
@@ -187,6 +184,44 @@ class FlavorScan:
         if self._fungibility.preference == "PreemptionOverBorrowing":
             return hopeless, rating.borrow_level, -rating.grade
         return hopeless, -rating.grade, rating.borrow_level
+
+
+def possible_flavors(
+    leaf: ClusterQueue, known: Mapping[str, kueue.ResourceFlavor], ask: Ask
+) -> list[SetFlavors]:
+    """The first choices that suit the pods, whether or not they fit."""
+    slots, choices = _slots(leaf, known, ask), list[SetFlavors]()
+    for picks in islice(product(*(slot.flavors for slot in slots)), MAX_CHOICES):
+        choice: dict[str, dict[str, str]] = {name: {} for name in ask.sets}
+        for slot, flavor in zip(slots, picks, strict=True):
+            for name in slot.pod_sets:
+                choice[name] |= dict.fromkeys(slot.wanted, flavor)
+        choices.append(choice)
+    return choices
+
+
+def _slots(leaf: ClusterQueue, known: Mapping[str, kueue.ResourceFlavor], ask: Ask) -> list[_Slot]:
+    slots = []
+    for bundle in bundles_of(ask):
+        demand = _demand(ask, bundle.pods)
+        if demand.keys() - leaf.group_of.keys() - {"pods"}:
+            return [_Slot((), {}, [])]
+        for group in leaf.groups:
+            if wanted := {name: demand[name] for name in group.covered_resources if name in demand}:
+                names = [
+                    one.name for one in group.flavors if not _unsuited(leaf, known[one.name], bundle, {})
+                ]
+                slots.append(_Slot(tuple(bundle.sets), wanted, names))
+    return slots
+
+
+def _unsuited(
+    leaf: ClusterQueue, flavor: kueue.ResourceFlavor, bundle: Bundle, chosen: Mapping[str, str]
+) -> str:
+    for pods in bundle.sets.values():
+        if mismatch := _mismatch(pods[0], flavor.spec):
+            return mismatch
+    return topology_mismatch(leaf, flavor.metadata.name, bundle.request, chosen)
 
 
 def _demand(ask: Ask, pods: Iterable[Pod]) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """Which pods Kueue's queues own, with what spec, and what a flavor asks of them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 from functools import partial
 from itertools import chain
 
@@ -10,10 +11,12 @@ from roadstead.cluster.changes import Change
 from roadstead.cluster.context import Context
 from roadstead.model.defaults import DEFAULTING_KINDS, priority_class
 from roadstead.model.pod import Pod
+from roadstead.model.quantity import parse_thousandths
 from roadstead.placement.likeness import likeness_of
 from roadstead.quota.kueue import candidates, checks
 from roadstead.quota.kueue.admission_checks import apply_checks
 from roadstead.quota.kueue.attempt import Attempt
+from roadstead.quota.kueue.flavors import possible_flavors
 from roadstead.quota.kueue.owners import OWNER_KINDS, PRIORITY_CLASS, Heritage, Owners, workload_names
 from roadstead.quota.kueue.queues import ClusterQueue, build_roots
 from roadstead.quota.kueue.reach import Reaches
@@ -42,7 +45,8 @@ from roadstead.workloads.kinds.declared import (
 from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured
 from roadstead.workloads.kinds.terms import source_of
 from roadstead.workloads.model import ONLY_SET, POD, PodSet, Workload, WorkloadSpec
-from roadstead.workloads.proposals import Result
+from roadstead.workloads.past_usage import PastUsage, local_queue_of, weighted
+from roadstead.workloads.proposals import Ask, Result, SetFlavors
 from roadstead.workloads.status import WorkloadRef
 from roadstead.workloads.tree import Leaf, Tree
 from roadstead.workloads.updates import constrained
@@ -74,8 +78,13 @@ class KueuePolicy(Policy):
     )
 
     def __init__(
-        self, context: Context, takes: Callable[[Pod], bool], warn: Callable[[str], None] | None = None
+        self,
+        context: Context,
+        takes: Callable[[Pod], bool],
+        past_usage: PastUsage | None,
+        warn: Callable[[str], None] | None = None,
     ) -> None:
+        self._past_usage = past_usage
         self._settings = context.settings.quota
         self._objects = objects = context.cluster.objects
         self._takes, self._warn = takes, warn or context.outbox.warn
@@ -119,8 +128,9 @@ class KueuePolicy(Policy):
             return self._impact_on_jobs(self._shared_groups.source_changed(source_of(change) or ""), [], [])
         if isinstance(new, kueue.AdmissionHold):
             self._warn(f"no ClusterQueue admits anything while {new.reason or new.metadata.name}")
-        ignored = checks.ignored_fields(new) if new and not _is_record(new) else []
-        if ignored and (old is None or checks.ignored_fields(old) != ignored):
+        ignored_in = partial(checks.ignored_fields, keeps_usage=self._past_usage is not None)
+        ignored = ignored_in(new) if new and not _is_record(new) else []
+        if ignored and (old is None or ignored_in(old) != ignored):
             self._warn(not_honoured(new, ignored))
         if change.topic == "Workload":
             workloads, pods = self._owners.workload_changed(change)
@@ -131,6 +141,9 @@ class KueuePolicy(Policy):
         trees = [Tree(self.name, root) for root in build_roots(self._objects)]
         leaves = (leaf for tree in trees for leaf in tree.leaves if isinstance(leaf, ClusterQueue))
         self._leaves = {leaf.name: leaf for leaf in leaves}
+        for leaf in self._leaves.values() if self._past_usage else ():
+            if checks.shares_by_usage(leaf.spec):
+                leaf.pending.usage_of = self._usage_of_local_queue
         self._reaches = {tree: Reaches(tree, fair=self._settings.fair_sharing is not None) for tree in trees}
         return trees
 
@@ -245,6 +258,18 @@ class KueuePolicy(Policy):
     def attempt(self, workload: Workload, planner: Planner) -> Result:
         return self._attempt(workload, planner).result()
 
+    def flavor_choices(self, ask: Ask) -> list[SetFlavors]:
+        leaf = ask.workload.leaf
+        assert isinstance(leaf, ClusterQueue)
+        return possible_flavors(leaf, self._flavors, ask) if leaf.selects(ask.workload.namespace) else []
+
+    def has_better_share(self, workload: Workload, rival: Workload, planner: Planner) -> bool:
+        leaf = workload.leaf
+        if leaf is rival.leaf:
+            usage_of = leaf.pending.usage_of if leaf else None
+            return bool(usage_of and usage_of(local_queue_of(workload)) < usage_of(local_queue_of(rival)))
+        return super().has_better_share(workload, rival, planner)
+
     def reach(
         self, leaf: Leaf, priority: int, awaits: Awaits, pairs: Sequence[Pair], planner: Planner
     ) -> list[float] | None:
@@ -256,8 +281,15 @@ class KueuePolicy(Policy):
     def serve(self, tree: Tree, turns: Turns, planner: Planner) -> Service:
         fair = self._settings.fair_sharing is not None
         while not turns.blocks_admission:
-            if not (yield from Round(tree, turns, lambda one: self._attempt(one, planner), fair=fair).run()):
+            round_ = Round(tree, turns, lambda one: self._attempt(one, planner), planner.cache, fair=fair)
+            if not (yield from round_.run()):
                 return
+
+    def _usage_of_local_queue(self, key: str) -> float:
+        assert self._past_usage is not None
+        local = self._objects.get(kueue.LocalQueue, key)
+        weight = Fraction(parse_thousandths(local.spec.fair_sharing.weight), 1000) if local else Fraction(1)
+        return weighted(self._past_usage.of_local_queue(key), weight)
 
     def _with_groups(self, workloads: list[str], pods: list[str]) -> Impact:
         jobs = [job for key in workloads for job in self._shared_groups.job_changed(key, self._part_of(key))]

@@ -24,7 +24,6 @@ class Sharer(Queue):
     """A ClusterQueue or a Cohort."""
 
     groups: tuple[kueue.ResourceGroup, ...] = ()
-    weight = Fraction(1)
     # A ClusterQueue's is 0, and that of a cohort of nothing but ClusterQueues is 1.
     height = 0
 

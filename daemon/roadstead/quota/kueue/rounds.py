@@ -11,6 +11,7 @@ from roadstead.quota.kueue.queues import ClusterQueue
 from roadstead.quota.policy import Turns
 from roadstead.quota.selection import footprint
 from roadstead.workloads.amounts import Usage
+from roadstead.workloads.cache import QuotaCache
 from roadstead.workloads.denials import Awaits, Cause, Denial, Need
 from roadstead.workloads.model import Rank, Workload
 from roadstead.workloads.proposals import Proposal, Result
@@ -30,11 +31,18 @@ class _Head(NamedTuple):
 
 class Round:
     def __init__(
-        self, tree: Tree, turns: Turns, attempt_on: Callable[[Workload], Attempt], *, fair: bool
+        self,
+        tree: Tree,
+        turns: Turns,
+        attempt_on: Callable[[Workload], Attempt],
+        cache: QuotaCache,
+        *,
+        fair: bool,
     ) -> None:
         self._tree = tree
         self._turns = turns
         self._attempt_on = attempt_on
+        self._past_share = cache.past_share
         self._fair = fair
         self._heads: dict[Queue, _Head] = {}
         self._holds: list[tuple[Queue, Usage]] = []
@@ -74,7 +82,7 @@ class Round:
             blocked = leaf.pending.first() if leaf.pending.is_strict and leaf.is_active else None
             if (workload := due.get(leaf) or (blocked.workload if blocked else None)) is not None:
                 attempt, status = self._attempt_on(workload), workload.status
-                order = (-status.priority, status.queued_ms, status.arrival)
+                order = (-status.priority, workload.place_ms, status.arrival)
                 choice = self._turns.assess(workload, attempt.assess)
                 heads.append(
                     _Head(
@@ -86,17 +94,26 @@ class Round:
             key=lambda head: (
                 not head.attempt.workload.holds_quota,
                 head.choice.rating.borrow_level,
+                self._past_shares(head),
                 head.order,
             )
         )
         self._heads = {head.attempt.leaf: head for head in heads}
+
+    def _past_shares(self, head: _Head) -> list[float]:
+        """From the top down, for a head that would borrow."""
+        leaf = head.attempt.leaf
+        shares = [
+            self._past_share(leaf, queue) for queue in leaf.path[-2::-1] if head.choice.rating.borrow_level
+        ]
+        return shares if any(shares) else []
 
     def _next_leaf(self) -> Queue:
         first = next(iter(self._heads))
         if not self._fair or len(self._heads) == 1 or self._heads[first].attempt.workload.holds_quota:
             return first
         usages = {leaf: (head.choice.usage, head.order) for leaf, head in self._heads.items()}
-        return fairest(self._tree.root, usages) or first
+        return fairest(self._tree.root, usages, self._past_share) or first
 
     def _take_turn(self, head: _Head) -> None:
         workload, leaf = head.attempt.workload, head.attempt.leaf

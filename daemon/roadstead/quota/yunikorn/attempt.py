@@ -30,7 +30,7 @@ class Attempt:
         self._planner, self._originators = planner, originators
         self.ask = ask = planner.asks(workload)[-1]
         self._traded = _trade_in_place(ask, self._leaf, planner)
-        self._flavors = _charged_for(ask, self._leaf)
+        self._flavors = charged_for(ask, self._leaf)
         self._usage, self._group = ask.usage(self._flavors), planner.group(ask, self._flavors)
         # What it would trade in makes any usage an overstatement.
         self._needed = {} if workload.unfilled else self._usage
@@ -138,7 +138,7 @@ def _trade_in_place(ask: Ask, leaf: LeafQueue, planner: Planner) -> Usage:
     return traded
 
 
-def _charged_for(ask: Ask, leaf: LeafQueue) -> SetFlavors:
+def charged_for(ask: Ask, leaf: LeafQueue) -> SetFlavors:
     """A gang's assignment may pass to a pod that asks for other resources than its first holder."""
     others = [] if ask.workload.is_lone else leaf.tree.limited_resources
     return {

@@ -13,7 +13,7 @@ from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Impact, Policy, Service, Turns
 from roadstead.quota.yunikorn import service
 from roadstead.quota.yunikorn.accounts import Entry, LeafAccounts, counted
-from roadstead.quota.yunikorn.attempt import Attempt
+from roadstead.quota.yunikorn.attempt import Attempt, charged_for
 from roadstead.quota.yunikorn.candidates import REASON
 from roadstead.quota.yunikorn.layout import Layout, Submitter
 from roadstead.quota.yunikorn.marks import (
@@ -42,7 +42,7 @@ from roadstead.workloads.amounts import Flavors, Pair, demand_of
 from roadstead.workloads.denials import Awaits, Cause, Denial
 from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec
 from roadstead.workloads.model import ONLY_SET, POD, Workload, WorkloadSpec
-from roadstead.workloads.proposals import Proposal, Result
+from roadstead.workloads.proposals import Ask, Proposal, Result, SetFlavors
 from roadstead.workloads.status import WorkloadRef
 from roadstead.workloads.tree import Leaf, Tree
 from roadstead_schemas.config_maps import QUEUES_KEY, ConfigMap
@@ -184,6 +184,11 @@ class YuniKornPolicy(Policy):
                 return attempt.on_required_node(result, lambda: self.clear_node(pod, planner, ONLY_SET))
             return attempt.with_victims(result)
 
+    def flavor_choices(self, ask: Ask) -> list[SetFlavors]:
+        leaf = ask.workload.leaf
+        assert isinstance(leaf, LeafQueue)
+        return [charged_for(ask, leaf)]
+
     def is_within_limits(self, workload: Workload) -> bool:
         leaf = workload.leaf
         assert isinstance(leaf, LeafQueue)
@@ -205,7 +210,7 @@ class YuniKornPolicy(Policy):
 
     def serve(self, tree: Tree, turns: Turns, planner: Planner) -> Service:
         assert isinstance(tree, Hierarchy)
-        return service.serve(tree, turns)
+        return service.serve(tree, turns, planner.cache)
 
     def _owns(self, pod: Pod) -> bool:
         return bool(queue_named_by(pod)) or (self._takes(pod) and not belongs_to_node(pod))

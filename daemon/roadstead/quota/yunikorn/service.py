@@ -4,10 +4,11 @@ from roadstead.queueing.heap import KeyHeap
 from roadstead.quota.policy import Service, Turns
 from roadstead.quota.yunikorn.applications import BY_WEIGHT, share_of
 from roadstead.quota.yunikorn.queues import Branch, Hierarchy, LeafQueue
+from roadstead.workloads.cache import QuotaCache
 
 
-def serve(tree: Hierarchy, turns: Turns) -> Service:
-    order = _Order(tree, turns)
+def serve(tree: Hierarchy, turns: Turns, cache: QuotaCache) -> Service:
+    order = _Order(tree, turns, cache)
     while (leaf := order.first()) is not None:
         if (workload := turns.head(leaf)) is not None:
             yield workload.rank
@@ -18,8 +19,8 @@ def serve(tree: Hierarchy, turns: Turns) -> Service:
 class _Order:
     """For each parent, a heap of the children that have something to serve."""
 
-    def __init__(self, tree: Hierarchy, turns: Turns) -> None:
-        self._tree, self._turns = tree, turns
+    def __init__(self, tree: Hierarchy, turns: Turns, cache: QuotaCache) -> None:
+        self._tree, self._turns, self._cache = tree, turns, cache
         self._heaps: dict[str, KeyHeap] = {}
         self._leaves: dict[str, LeafQueue] = {}
         for leaf in tree.awaited:
@@ -45,7 +46,9 @@ class _Order:
                 share, lowness = share_of(queue.usage, queue.guaranteed), -queue.lift(priority)
                 demand = [-queue.demand[resource] for resource in BY_WEIGHT]
                 lead = lowness if parent.properties.sorts_by_priority else 0
-                siblings.push(_key_of(queue), lead, share, lowness, demand)
+                is_owed = bool(queue.guaranteed) and all(queue.excess(pair) < 0 for pair in queue.guaranteed)
+                past = 0 if is_owed else self._cache.past_share(leaf, queue)
+                siblings.push(_key_of(queue), lead, (past, share), lowness, demand)
             top = siblings.peek()
             priority = -top[2] if top else None
 

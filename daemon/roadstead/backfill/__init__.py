@@ -1,0 +1,1 @@
+"""Reservations for work that keeps being overtaken, backfill around them, and estimated starts."""

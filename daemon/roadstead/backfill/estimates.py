@@ -1,0 +1,268 @@
+"""When each waiting pod and workload should start. Asking changes no decision.
+
+The waiters are booked in order, each at the first time that the counts of nodes and quota have room for it. A
+waiter pushes back those after it only in what it had to wait for itself, so a queue that is at its own limit
+does not delay the estimates of others.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from math import inf
+from typing import NamedTuple
+
+from roadstead.backfill.forecast import Booking, Forecast, Release, Timeline
+from roadstead.backfill.reservations import Reservations
+from roadstead.backfill.waiters import Option, Waiter, Waiters, key_of, name_of
+from roadstead.cluster.claims import Claim, ClaimKind
+from roadstead.cluster.context import Context
+from roadstead.model.pod import Pod
+from roadstead.placement.slots import PluginError
+from roadstead.quota.controller import Quota
+from roadstead.wire.times import spell_time
+from roadstead.workloads.amounts import Usage, total
+from roadstead.workloads.lifecycle import obstacle_of
+from roadstead.workloads.model import Workload
+from roadstead.workloads.run_times import RunTimes
+from roadstead.workloads.stated_times import Work
+from roadstead.workloads.tree import Leaf, Queue
+
+# In pods and nodes looked at. Estimates that cost more than a little are kept for a millisecond for each ten.
+_MAX_EFFORT, _LITTLE_EFFORT, _EFFORT_PER_WAITER = 200_000, 2_000, 50
+_MAX_AWAITED = 3
+
+
+class Estimate(NamedTuple):
+    # Unix time, or None and why not.
+    start_ms: int | None = None
+    why_not: str = ""
+    is_reserved: bool = False
+    # The pods and workloads that must end before it can start, the last to end first.
+    awaited: tuple[str, ...] = ()
+
+    @property
+    def message(self) -> str:
+        if self.start_ms is None:
+            return f"no start can be estimated, as {self.why_not}"
+        start = spell_time(-(-self.start_ms // 1000) * 1000)
+        after = f", once {', '.join(self.awaited)} {'have' if self.awaited[1:] else 'has'} ended"
+        when = (
+            f"its reservation is due by {start}" if self.is_reserved else f"it should start at about {start}"
+        )
+        return when + (after if self.awaited else "")
+
+
+_TOO_LARGE = Estimate(why_not="it would not fit even if nothing else ran")
+_ENDLESS = Estimate(why_not="it waits for work whose end is not known")
+_NOT_BY_AMOUNTS = Estimate(
+    why_not="enough is free by now, so it waits for its turn or for a rule of placement"
+)
+_FAR_BACK = Estimate(why_not="too much is ahead of it")
+
+
+class Estimates:
+    def __init__(
+        self,
+        context: Context,
+        quota: Quota,
+        run_times: RunTimes,
+        waiters: Waiters,
+        reservations: Reservations,
+    ) -> None:
+        self._context, self._quota, self._waiters = context, quota, waiters
+        self._schedule = partial(_Schedule, context, quota, run_times, waiters, reservations)
+        self._known: dict[str, Estimate] = {}
+        self._kept_until_ms = 0
+
+    def of(self, works: Iterable[Work]) -> list[Estimate]:
+        """For pending pods and for workloads that wait. One call for a page costs as much as for one."""
+        works = [
+            self._quota.workloads.of_pod.get(one.key, one) if isinstance(one, Pod) else one for one in works
+        ]
+        if self._quota.is_stale:
+            return [Estimate(why_not="the queues have just changed")] * len(works)
+        if self._context.clock.elapsed_ms >= self._kept_until_ms and works:
+            schedule = self._schedule()
+            self._known = dict(schedule.estimates())
+            kept_ms = schedule.effort // 10 if schedule.effort > _LITTLE_EFFORT else 0
+            self._kept_until_ms = self._context.clock.elapsed_ms + kept_ms
+        return list(map(self._find, works))
+
+    def _find(self, work: Work) -> Estimate:
+        if self._waiters.find(key_of(work)) is not None:
+            return self._known.get(key_of(work)) or Estimate(why_not="it has only just begun to wait")
+        if isinstance(work, Workload) and (obstacle := obstacle_of(work) or work.spec.notice):
+            return Estimate(why_not=obstacle.message)
+        if work.holds_quota if isinstance(work, Workload) else work.key in self._context.cluster.claims:
+            return Estimate(why_not="it starts as soon as the pods in its place have left")
+        is_admitted = isinstance(work, Workload) and work.assignments
+        return Estimate(
+            why_not="it has been admitted" if is_admitted else "it waits for something other than room"
+        )
+
+
+class _Way(NamedTuple):
+    at_ms: int
+    option: Option
+    nodes: Booking
+    queues: dict[Queue, Timeline]
+
+
+class _Schedule:
+    def __init__(
+        self,
+        context: Context,
+        quota: Quota,
+        run_times: RunTimes,
+        waiters: Waiters,
+        reservations: Reservations,
+    ) -> None:
+        self._cluster, self._now_ms = context.cluster, context.clock.wall_ms
+        self._workloads, self._run_times = quota.workloads, run_times
+        self._waiters, self._standing = waiters, reservations.standing
+        self._forecast = Forecast(self._cluster, self._now_ms, self._release_of)
+        self._queues: dict[Queue, Timeline] = {}
+        self._ends: dict[Work, int | None] = {}
+        # For a strict queue, the estimate of the last that has been booked.
+        self._last: dict[Leaf, Estimate] = {}
+
+    @property
+    def effort(self) -> int:
+        return self._forecast.effort
+
+    def estimates(self) -> Iterator[tuple[str, Estimate]]:
+        for waiter in self._in_order():
+            self._forecast.effort += 1
+            if self.effort > _MAX_EFFORT and waiter.key not in self._standing:
+                yield waiter.key, _FAR_BACK
+                continue
+            try:
+                estimate = self._book(waiter)
+            except PluginError as error:
+                estimate = Estimate(why_not=f"its attempts fail: {error}")
+            if waiter.leaf is not None and waiter.leaf.pending.is_strict:
+                self._last[waiter.leaf] = estimate
+            yield waiter.key, estimate
+
+    def _in_order(self) -> Iterator[Waiter]:
+        """Holders first. The others get turns by priority and age, which each queue deals in its order."""
+        waiters = {waiter.key: waiter for waiter in self._waiters}
+        holders = sorted((one.due_ms, key) for key, one in self._standing.items() if key in waiters)
+        yield from [waiters.pop(key) for _, key in holders]
+        lines = {
+            leaf: (waiters[entry.key] for entry in leaf.pending.in_order() if entry.key in waiters)
+            for leaf in {waiter.leaf for waiter in waiters.values()}
+            if leaf is not None
+        }
+        for waiter in sorted(waiters.values(), key=lambda one: (-one.priority, one.since_ms)):
+            yield next(lines[waiter.leaf]) if waiter.leaf else waiter
+
+    def _book(self, waiter: Waiter) -> Estimate:
+        if (held := self._standing.get(waiter.key)) is not None:
+            self._book_quota(waiter, self._quota_for(waiter.leaf, held.usage) or {}, held.usage, held.due_ms)
+            return Estimate(max(held.due_ms, self._now_ms), "", True, self._awaited_by(waiter.key))
+        last = self._last.get(waiter.leaf) if waiter.leaf else None
+        if last is not None and last.start_ms is None:
+            return Estimate(why_not="its queue is StrictFIFO, and one ahead of it has no estimate")
+        options = self._waiters.options(waiter.work) if self._cluster.nodes else []
+        self._forecast.effort += sum(_EFFORT_PER_WAITER + option.group.needed for option in options)
+        ways = filter(None, (self._way(waiter, option) for option in options))
+        if (way := min(ways, key=lambda way: way.at_ms, default=None)) is None:
+            return _ENDLESS if any(self._could_ever_fit(waiter, option) for option in options) else _TOO_LARGE
+        start_ms = max(way.at_ms, last.start_ms or 0 if last else 0)
+        awaited = [each.awaited for each in way.queues.values() if each.at_ms == way.at_ms and each.awaited]
+        if way.nodes.at_ms == way.at_ms:
+            awaited += way.nodes.awaited
+            self._forecast.book(
+                way.nodes._replace(at_ms=start_ms), name_of(waiter.work), self._end_after(waiter, start_ms)
+            )
+        binding = {queue: each for queue, each in way.queues.items() if each.at_ms == way.at_ms}
+        self._book_quota(waiter, binding, way.option.usage, start_ms)
+        if start_ms <= self._now_ms:
+            return _NOT_BY_AMOUNTS
+        return Estimate(start_ms, awaited=tuple(dict.fromkeys(awaited))[:_MAX_AWAITED])
+
+    def _way(self, waiter: Waiter, option: Option) -> _Way | None:
+        queues = self._quota_for(waiter.leaf, option.usage)
+        if queues is None or (nodes := self._forecast.soonest(option.kinds)) is None:
+            return None
+        return _Way(max([nodes.at_ms, *(each.at_ms for each in queues.values())]), option, nodes, queues)
+
+    def _could_ever_fit(self, waiter: Waiter, option: Option) -> bool:
+        leaf = waiter.leaf
+        within_quota = leaf is None or all(
+            amount <= leaf.capacity(pair) for pair, amount in option.usage.items()
+        )
+        return within_quota and all(self._forecast.capacity(kind) >= kind.pods for kind in option.kinds)
+
+    def _awaited_by(self, key: str) -> tuple[str, ...]:
+        held, nodes = self._standing[key], self._cluster.nodes
+        works = [self._workloads.by_key[key] for key in held.leavers & self._workloads.by_key.keys()]
+        works = [
+            one
+            for one in works
+            if one.admission and held.holder.leaf and not held.holder.leaf.has_room(held.usage)
+        ]
+        pods = (pod for name in held.nodes & nodes.keys() for pod in nodes[name].pods.values())
+        ends = {(self._end_of(work), name_of(work)) for work in (*works, *map(self._run_times.work_of, pods))}
+        in_time = sorted(
+            (at_ms, name) for at_ms, name in ends if at_ms is not None and at_ms <= held.expires_ms
+        )
+        return tuple(name for _, name in reversed(in_time))[:_MAX_AWAITED]
+
+    # Quota
+
+    def _quota_for(self, leaf: Leaf | None, usage: Usage) -> dict[Queue, Timeline] | None:
+        """Each queue that limits it, as it would be afterwards."""
+        timelines = {}
+        for queue in leaf.path if leaf else ():
+            limited = {pair: amount for pair, amount in usage.items() if queue.capacity(pair) < inf}
+            if limited:
+                if (after := self._timeline_of(queue).after_taking(limited)) is None:
+                    return None
+                timelines[queue] = after
+        return timelines
+
+    def _book_quota(
+        self, waiter: Waiter, timelines: dict[Queue, Timeline], usage: Usage, start_ms: int
+    ) -> None:
+        ends_ms = self._end_after(waiter, start_ms)
+        release = None if ends_ms is None else Release(ends_ms, name_of(waiter.work), usage)
+        for queue, timeline in timelines.items():
+            self._forecast.effort += len(timeline.releases) // 100
+            self._queues[queue] = timeline.with_release(release)
+
+    def _timeline_of(self, queue: Queue) -> Timeline:
+        """What a queue below it does not lend counts as if it did."""
+        if queue not in self._queues:
+            below = list(queue.walk())
+            admitted = [listing[-1] for each in below if isinstance(each, Leaf) for listing in each.admitted]
+            used, kept = total(one.usage for one in admitted), total(each.held for each in below[1:])
+            pairs = {pair for each in queue.path for pair in each.ceiling if queue.capacity(pair) < inf}
+            free = {pair: int(queue.capacity(pair)) + kept.get(pair, 0) - used.get(pair, 0) for pair in pairs}
+            releases = [
+                Release(at_ms, one.spec.name, one.usage) for one in admitted if (at_ms := self._end_of(one))
+            ]
+            self._forecast.effort += len(admitted)
+            self._queues[queue] = Timeline(self._now_ms, free, sorted(releases, key=lambda each: each[:2]))
+        return self._queues[queue]
+
+    # Ends
+
+    def _release_of(self, holder: Pod | Claim) -> tuple[int, str] | None:
+        if isinstance(holder, Claim) and holder.kind is ClaimKind.ADVANCE:
+            held = self._standing[holder.owner]
+            work, at_ms = held.holder.work, self._end_after(held.holder, held.due_ms)
+        else:
+            owner = self._workloads.by_key.get(holder.owner) if isinstance(holder, Claim) else None
+            work = owner or self._run_times.work_of(holder.pod if isinstance(holder, Claim) else holder)
+            at_ms = self._end_of(work)
+        return None if at_ms is None else (at_ms, name_of(work))
+
+    def _end_of(self, work: Work) -> int | None:
+        if work not in self._ends:
+            self._ends[work] = end.expected_ms if (end := self._run_times.end_of(work)) else None
+        return self._ends[work]
+
+    def _end_after(self, waiter: Waiter, start_ms: int) -> int | None:
+        length_ms = self._run_times.length_ms(waiter.work)
+        return None if length_ms is None else start_ms + length_ms
