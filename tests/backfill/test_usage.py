@@ -8,12 +8,11 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from typer.testing import CliRunner
 
-from roadstead.cli.program import program
 from roadstead.testing import Scenario, manifest, node, pod
 from roadstead_schemas.decisions import Bind
 from tests.backfill.building import admitted, cluster, job
+from tests.support.daemons import roadstead
 from tests.support.queues import QUEUE, kueue_object
 
 HOUR, DAY = 3600, 86_400
@@ -155,7 +154,7 @@ def test_the_table_equals_an_independent_count(tmp_path):
         expected[queue, bind.pod.partition("/")[0], "cpu_hours"] += cpu * hours
 
     flags = ["--config", str(config), "--from", "2026-01-02", "--to", "2026-01-03", "-o", "csv"]
-    result = CliRunner().invoke(program(), ["usage", str(path), *flags])
+    result = roadstead("usage", path, *flags)
     rows = list(csv.DictReader(io.StringIO(result.stdout)))
     found = {
         (row["queue"], row["namespace"], name): float(row[name]) for row in rows for name in list(row)[2:]

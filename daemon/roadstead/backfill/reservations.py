@@ -28,7 +28,7 @@ from roadstead.workloads.model import Workload
 from roadstead.workloads.proposals import Proposal, Result
 from roadstead.workloads.run_times import RunTimes
 from roadstead.workloads.stated_times import Work
-from roadstead.workloads.tree import Leaf, Queue
+from roadstead.workloads.tree import Leaf, Queue, Tree
 from roadstead_schemas.decisions import Reserve
 
 # Pods end a little after their time, and the holder then needs its turn.
@@ -48,6 +48,8 @@ class Reservation:
     leavers: set[str]
     # What the holder asked for, to tell when that changes.
     terms: object
+    # The one whose quota it withholds, which outlasts the holder's place in it.
+    tree: Tree | None
 
     @property
     def nodes(self) -> set[str]:
@@ -81,20 +83,21 @@ class Reservations:
             self._release(old.claims[len(claims) :])
         for claim in claims:
             self._cluster.claim(claim)
-        leaves = holder.leaf.tree.leaves if holder.leaf and usage else ()
+        tree = holder.leaf.tree if holder.leaf else None
+        leaves = tree.leaves if tree and usage else ()
         admitted = (listing[-1] for leaf in leaves for listing in leaf.admitted)
         leavers = {one.key for one in admitted if self.ends_by(one, due_ms)}
         reservation = Reservation(
-            decision, holder, due_ms, due_ms + _GRACE_MS, claims, usage, leavers, terms_of(work)
+            decision, holder, due_ms, due_ms + _GRACE_MS, claims, usage, leavers, terms_of(work), tree
         )
         self.standing[holder.key] = reservation
-        self._restate(holder)
+        self._restate(reservation)
         return reservation
 
     def end(self, key: str) -> None:
         if (reservation := self.standing.pop(key, None)) is not None:
             self._release(reservation.claims)
-            self._restate(reservation.holder)
+            self._restate(reservation)
 
     def count_in(self, workload: Workload) -> None:
         """It has just been admitted."""
@@ -250,12 +253,12 @@ class Reservations:
             if claim.pod.key in self._cluster.claims:
                 self._cluster.release(claim.pod.key)
 
-    def _restate(self, holder: Waiter) -> None:
-        if isinstance(work := holder.work, Workload):
-            work.has_reservation = holder.key in self.standing
+    def _restate(self, reservation: Reservation) -> None:
+        if isinstance(work := reservation.holder.work, Workload):
+            work.has_reservation = work.queue_key in self.standing
             self._quota.store.follow_up(work)
-            if work.leaf is not None:
-                self._quota.cache.note_change(work.leaf.tree)
+        if reservation.tree is not None:
+            self._quota.cache.note_change(reservation.tree)
 
 
 def terms_of(work: Work) -> object:

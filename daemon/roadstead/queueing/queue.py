@@ -40,7 +40,7 @@ from roadstead.settings import QueueSettings
 from roadstead_schemas.meta import Object
 
 _FLUSH_INTERVAL_MS = 30_000
-# A polled hint judges the present state and so misses no event. What only those refused waits this much longer.
+# A polled hint judges the present and misses no event, so what only those refused is flushed less often.
 _POLLED_FLUSHES = 12
 _MAX_DEPARTED = 10_000
 # So many rejections with no news from outside, within a second, can only be a loop.

@@ -23,7 +23,7 @@ steps:
     then:
       decisions:
         - Bind long-1 b
-        - Unschedulable long-2: {message: "*Room is reserved for wide."}
+        - Unschedulable long-2: {message: "*Room is reserved for default/wide."}
         - Unschedulable unknown
         - Bind short-1 a
         - Unschedulable short-2
