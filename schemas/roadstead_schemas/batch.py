@@ -9,10 +9,10 @@ from roadstead_schemas.pods import PodTemplate
 class JobSpec(Part, frozen=True):
     parallelism: int = 1
     completions: int | None = None
-    active_deadline_seconds: int | None = None
     suspend: bool = False
     template: PodTemplate = PodTemplate()
     managed_by: str = ""
+    active_deadline_seconds: int | None = None
 
 
 class JobStatus(Part, frozen=True):

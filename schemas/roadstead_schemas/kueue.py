@@ -88,9 +88,9 @@ class ClusterQueueSpec(Part, frozen=True):
     preemption: Preemption = Preemption()
     stop_policy: str = "None"
     fair_sharing: FairSharing = FairSharing()
-    admission_scope: AdmissionScope | None = None
     admission_checks: tuple[str, ...] = ()
     admission_checks_strategy: AdmissionChecksStrategy | None = None
+    admission_scope: AdmissionScope | None = None
     # This is read only so that a warning can name it.
     concurrent_admission_policy: Present | None = None
 

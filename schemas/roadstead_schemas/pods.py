@@ -171,11 +171,11 @@ class PodSpec(Part, frozen=True):
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[PodResourceClaim, ...] = ()
     termination_grace_period_seconds: int = 30
-    restart_policy: str = ""
-    active_deadline_seconds: int | None = None
     workload_ref: WorkloadReference | None = None
     scheduling_group: SchedulingGroup | None = None
     host_users: bool = True
+    restart_policy: str = ""
+    active_deadline_seconds: int | None = None
 
 
 class Waiting(Part, frozen=True):

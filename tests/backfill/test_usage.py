@@ -81,7 +81,7 @@ def test_a_heavy_users_reservation_yields_to_a_light_user():
     scenario.run(1)
     scenario.add(job("later", "red", runs=600, limit=600))
     scenario.run(HOUR)
-    assert scenario.metric("roadstead_reservations") == 1
+    assert scenario.metric("roadstead_advance_reservations") == 1
     scenario.add(job("red-long", "red", limit=2 * DAY), job("blue-long", "blue", limit=2 * DAY))
     assert admitted(scenario.run(1)) == ["blue-long"]
 
@@ -130,7 +130,7 @@ def test_the_table_equals_an_independent_count(tmp_path):
         asks = (
             {"gpus": gpus}
             if gpus == 2
-            else {"annotations": {"roadstead/gpu-share": str(gpus)}}
+            else {"annotations": {"gpu-fraction": str(gpus)}}
             if gpus
             else {}
         )

@@ -55,7 +55,7 @@ def test_plugins_are_switched_and_weighted_as_kube_scheduler_does_it(load, warni
 def test_a_star_disables_all_but_what_keeps_pods_safe(load, warnings):
     settings = load(with_plugins("{multiPoint: {disabled: [{name: '*'}], enabled: [{name: NodeAffinity}]}}"))
     always_on = {"Prerequisites", "UnreadablePods", "GpuDevices", "NodeResourcesFit", "VolumeBinding"}
-    always_on.add("DynamicResources")
+    always_on |= {"DynamicResources", "TopologyDomain"}
     assert lineup(settings) == (always_on | {"NodeAffinity"}, {"NodeAffinity": 1})
     assert not settings.preemption.enabled
     for name in ("NodeResourcesFit", "VolumeBinding", "PrioritySort", "SchedulingGates"):

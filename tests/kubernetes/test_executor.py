@@ -223,7 +223,7 @@ def test_kueues_gate_stays_while_its_controller_runs(plane):
             anyio.create_task_group() as tasks,
         ):
             worker = executor.Executor(
-                tasks, Slots(api, 1), pending, {"node-0"}, ["roadstead"], reports.put, lambda: "it runs"
+                tasks, Slots(api, 1), pending, {"node-0"}, None, ["roadstead"], reports.put, lambda: "it runs"
             )
             worker.command(bind, lambda: True)
             await worker.drain()
@@ -349,7 +349,7 @@ def test_an_event_is_renewed_while_its_pod_waits(plane, monkeypatch):
             anyio.create_task_group() as tasks,
         ):
             executor.Executor(
-                tasks, Slots(api, 1), pending, set(), ["roadstead"], report=None, admission_hold=None
+                tasks, Slots(api, 1), pending, set(), None, ["roadstead"], report=None, admission_hold=None
             )
             await anyio.to_thread.run_sync(wait_until, lambda: len(plane.events("web")) > 1, "two Events")
             tasks.cancel_scope.cancel()
@@ -386,7 +386,7 @@ def test_no_condition_or_event_names_a_pod_or_workload_of_another_namespace(plan
         script.carry_out("Unschedulable", **script.create(our_pod("web")), **unschedulable(said))
         assert plane.condition("web")["message"] == told
         about = {"kind": "Job", "uid": "u", "workload": "default/train", "queue": "q", "pods": []}
-        script.carry_out("Inadmissible", **about, reason="Preempted", message=said)
+        script.carry_out("Inadmissible", **about, reason="Preempted", message=said, suspend=True)
         for name in ("victim", "web", "train"):
             assert [note for _, note in wait_until(lambda name=name: plane.events(name), name)] == [told]
     finally:

@@ -63,7 +63,7 @@ def test_an_invalid_update_leaves_the_last_good_version():
 
 def test_fields_that_are_not_honoured_are_named_once():
     scenario = Scenario()
-    ignored = cluster_queue(admissionScope={"admissionMode": "x"})
+    ignored = cluster_queue(admissionScope={"admissionMode": "UsageBasedAdmissionFairSharing"})
     with pytest.warns(UserWarning, match="'q': not honoured.*spec.admissionScope"):  # noqa: PT031
         scenario.add(ignored)
         scenario.run()

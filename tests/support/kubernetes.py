@@ -108,7 +108,8 @@ class Kubernetes(ControlPlane):
                 "versions": [{"name": version, "served": True, "storage": True, "schema": schema, **more}],
             },
         }
-        self.call("POST", DEFINITIONS, definition)
+        if not self.find(f"{DEFINITIONS}/{plural}.{group}"):
+            self.call("POST", DEFINITIONS, definition)
 
         def is_served():
             groups = [each["name"] for each in self.call("GET", "/apis")["groups"]]

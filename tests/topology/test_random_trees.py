@@ -199,6 +199,9 @@ def play(seed):
         if hall.rng.random() < 0.4:
             for seconds in (3, 3, 6, 15, 30, 70, 70):
                 hall.run(seconds)
+            # Room that is held for a move is not free, until the move's time is up.
+            for _ in range(5 if hall.scenario.metric("roadstead_reservations") else 0):
+                hall.run(70)
             hall.check_that_none_waits_in_vain()
     return hall.seen
 

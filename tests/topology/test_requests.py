@@ -148,7 +148,7 @@ def test_a_composite_whose_children_start_apart_is_refused():
 def test_with_no_topology_to_go_by_it_waits_and_says_so(make):
     scenario = Scenario()
     scenario.add(*nodes(a=1, b=2), *make())
-    assert f'it requires topology level "{RACK}", which no Topology has' in last_said(scenario)
+    assert f"it requires topology level '{RACK}', which no Topology has" in last_said(scenario)
     scenario.add(racks.topology())
     scenario.run(20)
     assert not scenario.waiting
@@ -176,14 +176,14 @@ def test_pods_that_kueue_has_placed_go_by_their_selectors():
         (1, 6, request(BLOCK, slices=[(RACK, 2)]), "in one block, in slices of 2 to a rack; hall has 4"),
         (1, 7, request(preferred=RACK), "only 6 of the 7 pods that must start together fit"),
         (1, 3, request(BLOCK, slices=[(RACK, 2)]), "its 3 pod(s) do not make whole slices of 2"),
-        (1, 2, request(RACK, slices=[(BLOCK, 2)]), f'level "{BLOCK}" is not within its own, "{RACK}"'),
+        (1, 2, request(RACK, slices=[(BLOCK, 2)]), f"level '{BLOCK}' is not within its own, '{RACK}'"),
         (1, 6, request(slices=[(RACK, 3), (HOST, 2)]), "has a size of 2, which does not divide 3"),
         (1, 2, request(RACK, BLOCK), "only one of"),
         (1, 2, {f"{PREFIX}podset-slice-size": "2"}, "must be given together"),
         (1, 2, {f"{PREFIX}podset-slice-required-topology-constraints": "[{"}, "is not a list of topology"),
         (1, 2, request(RACK) | {f"{PREFIX}podset-group-name": "7"}, "which is not a name"),
         (1, 2, request(RACK) | {f"{PREFIX}podset-group-name": "g"}, "needs two pod sets"),
-        (1, 2, request("row"), 'flavor "tas" has no topology level "row"'),
+        (1, 2, request("row"), "flavor 'tas' has no topology level 'row'"),
     ],
 )
 def test_a_refusal_says_what_is_nearest_or_wrong(cpu, size, annotations, expected):
@@ -193,7 +193,7 @@ def test_a_refusal_says_what_is_nearest_or_wrong(cpu, size, annotations, expecte
 def test_a_queue_whose_topology_is_missing_admits_nothing():
     scenario = hall(*nodes(a=2), job("j", 2, {}))
     scenario.delete("Topology", "hall")
-    assert 'Topology "hall" not found' in last_said(scenario)
+    assert "Topology 'hall' not found" in last_said(scenario)
 
 
 def test_gangs_that_differ_only_in_their_level_are_not_refused_together():
@@ -327,7 +327,8 @@ def test_each_group_of_a_leaderworkerset_has_a_rack():
     }
     scenario = hall(*nodes(a=2, b=4, c=3), custom_job("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", spec))
     scenario.run(1)
-    assert homes(scenario, "j") == ["c1", "c2", "c3", "b1", "b2", "b3"]
+    assert homes(scenario, "j-leader") == ["c1", "b1"]
+    assert homes(scenario, "j-worker") == ["c2", "c3", "b2", "b3"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-about: A ClusterQueue with admission checks admits nothing, and says why, until they are removed.
+about: A ClusterQueue whose admission checks never answer admits nothing until they are removed.
 steps:
   - add:
       Node a: {cpu: 4}
@@ -22,11 +22,11 @@ steps:
     run: 1h
     expect:
       decisions in any order:
-        - Inadmissible one: {short: queue, message: "ClusterQueue 'listed' has admission checks*"}
-        - Inadmissible two: {short: queue, message: "ClusterQueue 'by-strategy' has admission checks*"}
+        - Inadmissible one: {short: checks, about: [provisioning]}
+        - Inadmissible two: {short: checks, about: [provisioning]}
   - update: {ClusterQueue listed: {spec: {admissionChecks: null}}}
     then:
-      decisions: [Admit one, Bind one a]
+      decisions in any order: [Admit one, Bind one a, Inadmissible two]
   - update: {ClusterQueue by-strategy: {spec: {admissionChecksStrategy: null}}}
     then:
       decisions: [Admit two, Bind two a]

@@ -38,7 +38,6 @@ _MAX_STANDING = 32
 _MAX_SHARE = 1 / 4
 # Of one review, in pods and nodes looked at. Each of those delays the next review by a millisecond.
 _MAX_EFFORT, _EFFORT_PER_OPTION = 20_000, 20
-_RETRY_MS = 300_000
 # When short work is served first, the rest waits for a reservation for twice its length more, up to this.
 _MAX_DEFERRAL_MS = 6 * 3_600_000
 _SPOILING = frozenset(
@@ -84,6 +83,8 @@ class Backfill(Controller):
         # What has happened on reserved nodes since the last cycle.
         self._changes: list[Change] = []
         self._effort = 0
+        # After a search in vain, a waiter waits as long again.
+        self._retry_ms = max(round(self._settings.reserve_after_seconds * 1000), 1000)
         self._loaded: _Saved | None = None
         self._outcomes = Counter(dict.fromkeys(("started", "moved", "withdrawn"), 0))
 
@@ -182,10 +183,10 @@ class Backfill(Controller):
 
     def samples(self) -> Iterable[Sample]:
         text = "Pods and workloads that hold a reservation."
-        yield Sample("roadstead_reservations", "gauge", text, (), {(): len(self._standing)})
+        yield Sample("roadstead_advance_reservations", "gauge", text, (), {(): len(self._standing)})
         outcomes = {(outcome,): count for outcome, count in self._outcomes.items()}
         text = "Reservations whose holder started, that moved, or that were withdrawn."
-        yield Sample("roadstead_reservation_outcomes_total", "counter", text, ("outcome",), outcomes)
+        yield Sample("roadstead_advance_reservation_outcomes_total", "counter", text, ("outcome",), outcomes)
 
     def _saved_reservations(self) -> list[tuple[Reserve, int, list[str]]]:
         return [(one.decision, one.expires_ms, sorted(one.leavers)) for one in self._standing.values()]
@@ -291,12 +292,12 @@ class Backfill(Controller):
             if rank[1] <= now_ms and waiter.key not in self._standing and waiter.key not in retries:
                 if self._effort > _MAX_EFFORT:
                     # The rest have their turn next, and so these must stand back.
-                    retries |= dict.fromkeys(examined, now_ms + _RETRY_MS)
+                    retries |= dict.fromkeys(examined, now_ms + self._retry_ms)
                     later.append(now_ms)
                     break
                 examined.append(waiter.key)
                 if not self._consider(waiter, earlier):
-                    retries[waiter.key] = now_ms + _RETRY_MS
+                    retries[waiter.key] = now_ms + self._retry_ms
             if waiter.key in self._standing:
                 earlier.append(self._standing[waiter.key])
         schedule.eligible_ms = min((rank[1] for rank, _ in ranked), default=None)
@@ -399,7 +400,7 @@ class Backfill(Controller):
     def _withdraw(self, holder: Waiter, message: str) -> None:
         self._outcomes["withdrawn"] += 1
         self._issue(holder, due=None, message=message)
-        self._schedule.retries[holder.key] = self._clock.now_ms + _RETRY_MS
+        self._schedule.retries[holder.key] = self._clock.now_ms + self._retry_ms
         self._want_review()
 
     def _issue(self, waiter: Waiter, **fields: Any) -> None:

@@ -45,7 +45,7 @@ from roadstead.workloads.kinds.terms import sources_changed
 from roadstead.workloads.model import Workload, Workloads
 from roadstead.workloads.past_usage import PastUsage
 from roadstead.workloads.start import Start, start_of
-from roadstead.workloads.status import Starting, Step, WorkloadRef
+from roadstead.workloads.status import Running, Starting, Step, WorkloadRef
 from roadstead.workloads.store import WorkloadStore
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Evict, Inadmissible, Nominate
@@ -190,6 +190,8 @@ class Quota(Controller):
                 workload.spec.sets or self._may_yet_start(workload)
             ):
                 self._lifecycle.find_hopeless(workload)
+            elif entry.pod.topology and self._has_had_its_try(workload):
+                self._lifecycle.find_hopeless(workload)
         self.store.follow_up(workload)
 
     # Extenders
@@ -274,8 +276,11 @@ class Quota(Controller):
     def successor_of(self, pod: Pod) -> Pod | None:
         """A running pod as its replacement would be placed, or None if that might not be admitted."""
         workload = self.workloads.of_pod.get(pod.key)
-        if workload is None or not workload.policy or (own := workload.assignments.get(pod.key)) is None:
+        if workload is None or (own := workload.assignments.get(pod.key)) is None:
             return pod
+        successor = self._assignments.memberships.as_placed(workload, own.pod_set, pod, own.flavors)
+        if not workload.policy:
+            return successor
         leaf = workload.leaf
         if (
             leaf is None
@@ -288,7 +293,7 @@ class Quota(Controller):
             leaf.available(pair) < 0 for pair in own.usage
         ):
             return None
-        return self.policies[workload.policy].constrain(pod, own.flavors)
+        return successor
 
     def missing_references(self) -> Iterator[str]:
         for workload in self.workloads.by_key.values():
@@ -426,6 +431,11 @@ class Quota(Controller):
 
     def _falls_apart(self, workload: Workload) -> bool:
         return Companions(self._cluster, self._ledger).staying(workload).breaks_without(())
+
+    def _has_had_its_try(self, workload: Workload) -> bool:
+        """As in Kueue, a replacement gets one try at a domain, once no peer is left on a missing node."""
+        homes = {member.pod.node_name for member in workload.members.values()} - {""}
+        return isinstance(workload.status.state, Running) and homes <= self._cluster.nodes.keys()
 
     def _may_yet_start(self, workload: Workload) -> bool:
         """Whether enough members have a node, have room held, or have yet to be refused one."""

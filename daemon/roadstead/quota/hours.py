@@ -131,7 +131,9 @@ class Hours(Controller):
             totals[key] = [sum(each) / 1e6 for each in zip(now.earlier, *now.days.values(), strict=True)]
         for index, resource in enumerate(("GPU", "CPU")):
             text = f"{resource}s that bound pods have requested, times how long they ran. Restarts keep it."
-            values = {key: each[index] for key, each in totals.items()}
+            values = {key: each[index] for key, each in totals.items() if each[index]}
+            if not values:
+                continue
             yield Sample(
                 f"roadstead_{resource.lower()}_seconds_total", "counter", text, ("queue", "namespace"), values
             )

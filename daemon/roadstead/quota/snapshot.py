@@ -15,6 +15,7 @@ from roadstead.cluster.clock import Deadline
 from roadstead.cluster.context import Context
 from roadstead.model.allocations import Allocations
 from roadstead.workloads.amounts import Pair, Usage
+from roadstead.workloads.memberships import like_pods
 from roadstead.workloads.model import Member, PodAssignment, Workload
 from roadstead.workloads.status import (
     Admission,
@@ -232,7 +233,7 @@ def _load(saved: _Workload, context: Context, store: WorkloadStore) -> None:
         assignments.give(workload, key, PodAssignment(pod_set, flavors, _by_pair(usage), inferred))
         if key in workload.members:
             store.observe(workload, workload.members[key].pod)
-    templates = {pod_set.name: pod_set.template for pod_set in workload.spec.sets}
+    templates = like_pods(workload)
     for hold in saved.holds:
         pod = workload.members[hold.key].pod if hold.key in workload.members else templates.get(hold.pod_set)
         if pod is not None:

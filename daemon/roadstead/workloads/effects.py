@@ -1,6 +1,5 @@
 """What each decision about a workload does to it. Deciding and recovery both come through here."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from roadstead.cluster.claims import Charge
@@ -9,6 +8,7 @@ from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
 from roadstead.workloads.denials import RESERVING, Short
 from roadstead.workloads.lifecycle import ROLLED_BACK
+from roadstead.workloads.memberships import vacant_ranks
 from roadstead.workloads.model import POD, PodAssignment, Workload
 from roadstead.workloads.status import Step
 from roadstead.workloads.store import WorkloadStore
@@ -125,17 +125,17 @@ class Effects:
     def _pods_in(self, workload: Workload, decision: Admit | Inadmissible) -> Iterator[tuple[str, Pod]]:
         """Members and placeholders, each after its pod set. Those that room is held for name their nodes."""
         rooms = {room.pod: room for room in decision.held}
-        for key in decision.pods:
-            if (member := workload.waiting.get(key)) is not None:
-                yield member.pod_set, _in_room(member.pod, rooms[key]) if key in rooms else member.pod
-        sets, counts = {pod_set.name: pod_set for pod_set in workload.spec.sets}, Counter[str]()
+        members = list(filter(None, map(workload.waiting.get, decision.pods)))
+        for member in members:
+            key = member.pod.key
+            yield member.pod_set, _in_room(member.pod, rooms[key]) if key in rooms else member.pod
+        sets = {pod_set.name: pod_set for pod_set in workload.spec.sets}
+        ranks = {
+            name: vacant_ranks(workload, name, [one.pod for one in members if one.pod_set == name]) for name in sets
+        }
         for room in decision.held:
-            if room.pod is None and room.pod_set in sets:
-                yield (
-                    room.pod_set,
-                    _in_room(workload.placeholder(sets[room.pod_set], counts[room.pod_set]), room),
-                )
-                counts[room.pod_set] += 1
+            if room.pod is None and (name := room.pod_set) in sets:
+                yield name, _in_room(workload.placeholder(sets[name], next(ranks[name])), room)
 
 
 def _in_room(pod: Pod, room: HeldSeat) -> Pod:

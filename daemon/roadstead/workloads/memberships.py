@@ -69,7 +69,9 @@ class Memberships:
         placed = self.as_placed(workload, assignment.pod_set, pod, assignment.flavors)
         if placed.topology is None or not _is_open(node, placed):
             return None
-        return (_template(workload, assignment.pod_set) or pod).on(node.name, Allocations(pod.devices))
+        # A snapshot has only the pods that remain to make it of.
+        like = _template(workload, assignment.pod_set) or like_pods(workload).get(assignment.pod_set)
+        return like and like.on(node.name, Allocations(pod.devices))
 
     def is_lost(self, workload: Workload, held: Pod, change: Change) -> bool:
         """Whether the node's change spoils a place that was chosen for topology."""
@@ -98,8 +100,7 @@ class Memberships:
     def _peers(self, workload: Workload) -> Sequence[Peer]:
         """Where they really are: a pod that is only taken away on trial still counts."""
         peers, claims = [], self._cluster.claims
-        likes = {member.pod_set: member.pod for member in workload.members.values()}
-        likes |= {each.name: each.template for each in workload.spec.sets}
+        likes = like_pods(workload)
         for key, assignment in workload.assignments.items():
             member, claim, pod_set = workload.members.get(key), claims.get(key), assignment.pod_set
             node = (member and member.pod.node_name) or (claim.pod.node_name if claim else "")
@@ -110,6 +111,12 @@ class Memberships:
                 rank = rank_in(workload, pod_set, pod) if member else _index_in(workload, pod_set, key)
                 peers.append(Peer(key, pod_set, names, rank, node))
         return peers
+
+
+def like_pods(workload: Workload) -> dict[str, Pod]:
+    """For each pod set, its template or else one of its pods."""
+    likes = {member.pod_set: member.pod for member in workload.members.values()}
+    return likes | {each.name: each.template for each in workload.spec.sets}
 
 
 def request_in(workload: Workload, pod_set: str, pod: Pod) -> TopologyRequest | None:

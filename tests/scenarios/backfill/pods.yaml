@@ -14,7 +14,7 @@ steps:
       decisions:
         - Bind later a
         - Reserve wide: {due: "2026-01-01T01:00:00Z", held: [{podSet: "", node: a}]}
-      metrics: {roadstead_reservations: 1}
+      metrics: {roadstead_advance_reservations: 1}
   - add:
       Pod long-1: {cpu: 1, activeDeadlineSeconds: 4000}
       Pod long-2: {cpu: 1, activeDeadlineSeconds: 4000}
@@ -33,8 +33,8 @@ steps:
       decisions: [Bind short-2 a]
   - run: 40m
     expect:
-      decisions: [Bind wide a]
-      metrics: {roadstead_reservations: 0, "roadstead_reservation_outcomes_total{outcome=started}": 1}
+      decisions: [Bind wide a, Reserve long-2]
+      metrics: {roadstead_advance_reservations: 1, "roadstead_advance_reservation_outcomes_total{outcome=started}": 1}
 ---
 about: Nothing is reserved behind services, for what could never fit, or for a pod that nothing has overtaken.
 ignore: [Unschedulable, Bind]
@@ -85,7 +85,7 @@ steps:
   - delete: Pod wide
     then:
       decisions: []
-      metrics: {roadstead_reservations: 0}
+      metrics: {roadstead_advance_reservations: 0}
 ---
 about: Behind a pod that overruns its estimate by an hour, a reservation lapses for good and the room is used.
 ignore: [Unschedulable]
@@ -104,10 +104,10 @@ steps:
   - run: 10m
     expect:
       placed: {service: a}
-      metrics: {roadstead_reservations: 0, "roadstead_reservation_outcomes_total{outcome=withdrawn}": 1}
+      metrics: {roadstead_advance_reservations: 0, "roadstead_advance_reservation_outcomes_total{outcome=withdrawn}": 1}
   - run: 24h
     expect:
-      metrics: {roadstead_reservations: 0, "roadstead_reservation_outcomes_total{outcome=withdrawn}": 1}
+      metrics: {roadstead_advance_reservations: 0, "roadstead_advance_reservation_outcomes_total{outcome=withdrawn}": 1}
 ---
 about: Where nothing is stated, ends are learnt from like pods, and never from the simulator's run time.
 ignore: [Unschedulable]

@@ -21,9 +21,10 @@ class Backfill(Feature):
 
     def __init__(self, rng):
         super().__init__(rng)
-        self.order = rng.choice(["arrival", "arrival", "shortest"])
         self.drawn_policy = rng.choice(["kueue", "kueue", "yunikorn", None])
         self.states_lengths = rng.random() < 0.5
+        # Served shortest first, work of unknown length waits for hours, which no seed lasts.
+        self.order = rng.choice(["arrival", "shortest"]) if self.states_lengths else "arrival"
         # The pods of each wide workload that has yet to start, and when each running pod ends.
         self.wide, self.ends = {}, {}
         self.stops_at = None
@@ -120,6 +121,8 @@ class Backfill(Feature):
             pod["metadata"]["labels"]["scheduling.x-k8s.io/pod-group"] = name
             if self.policy == "kueue":
                 pod["metadata"]["labels"][QUEUE] = "stream"
+            elif self.policy == "yunikorn":
+                pod["metadata"]["labels"]["queue"] = "root.stream"
         if size > 1:
             group = {
                 "apiVersion": "scheduling.x-k8s.io/v1alpha1",

@@ -23,8 +23,7 @@ def check(manifest: Object) -> None:
         case kueue.ClusterQueue(spec=spec):
             _check_groups(spec.resource_groups, has_parent=bool(spec.cohort_name or spec.cohort), leaf=True)
             _check_policies(spec)
-            if spec.admission_scope is not None:
-                mode = spec.admission_scope.admission_mode
+            if spec.admission_scope and (mode := spec.admission_scope.admission_mode):
                 check_choice(mode, (BY_USAGE, "NoAdmissionFairSharing"), "spec.admissionScope.admissionMode")
             _quantity(spec.fair_sharing.weight, "spec.fairSharing.weight")
         case kueue.Cohort(spec=cohort):
