@@ -127,13 +127,7 @@ def test_the_table_equals_an_independent_count(tmp_path):
         key, queue = f"{rng.choice(['lab', 'web'])}/p{index}", rng.choice(["root.a", "root.b"])
         cpu, gpus, runs = rng.choice([0.5, 3]), rng.choice([0, 0.25, 2]), rng.randrange(60, DAY)
         pods[key] = queue, cpu, gpus, runs
-        asks = (
-            {"gpus": gpus}
-            if gpus == 2
-            else {"annotations": {"gpu-fraction": str(gpus)}}
-            if gpus
-            else {}
-        )
+        asks = {"gpus": gpus} if gpus == 2 else {"annotations": {"gpu-fraction": str(gpus)}} if gpus else {}
         made = pod(key, cpu=cpu, runs=runs, labels={"queue": queue}, **asks)
         events.append(
             {"type": "ADDED", "at": (NEW_YEAR + timedelta(hours=index)).isoformat(), "object": made}

@@ -195,6 +195,7 @@ class Simulation:
             is_busy = world.is_busy or len(world.decisions) > decided
             leaders = [daemon for daemon in self._daemons.values() if daemon.role == "leader"]
             is_busy = is_busy or any(each.state.engine.next_deadline(periodic=False) for each in leaders)
+            is_busy = is_busy or any(each.state.engine.queue.in_flight.flights for each in leaders)
             if not is_busy and len(leaders) == 1 and not leaders[0].unready_reason():
                 return leaders[0]
         raise AssertionError(f"it never came to rest; the last decisions are {world.decisions[-3:]}")

@@ -200,10 +200,11 @@ class Backfill(Controller):
 
     def _catch_up(self) -> None:
         self._end_the_needless()
-        for reservation in self._standing.values():
-            holder = self.waiters.find(reservation.holder.key)
-            if holder is not None and reservation.terms != (terms := terms_of(holder.work)):
-                reservation.holder, reservation.terms = holder, terms
+        for key, reservation in self._standing.items():
+            # Its rank is read anew, as a restored queue gets its times after the reservations are back.
+            reservation.holder = self.waiters.find(key) or reservation.holder
+            if reservation.terms != (terms := terms_of(reservation.holder.work)):
+                reservation.terms = terms
                 self._expire(reservation)
         changes, self._changes = self._changes, []
         for change in changes:

@@ -186,11 +186,10 @@ class Quota(Controller):
         if entry.verdict is Verdict.REJECTED:
             self._assignments.drop_hold(entry.key)
             # A new pod of a Job may only be waiting for something that is made with it, such as a volume.
-            if isinstance(workload.status.state, Starting) and not (
-                workload.spec.sets or self._may_yet_start(workload)
-            ):
-                self._lifecycle.find_hopeless(workload)
-            elif entry.pod.topology and self._has_had_its_try(workload):
+            if (
+                isinstance(workload.status.state, Starting)
+                and not (workload.spec.sets or self._may_yet_start(workload))
+            ) or (entry.pod.topology and self._has_had_its_try(workload)):
                 self._lifecycle.find_hopeless(workload)
         self.store.follow_up(workload)
 

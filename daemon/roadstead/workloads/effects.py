@@ -131,7 +131,8 @@ class Effects:
             yield member.pod_set, _in_room(member.pod, rooms[key]) if key in rooms else member.pod
         sets = {pod_set.name: pod_set for pod_set in workload.spec.sets}
         ranks = {
-            name: vacant_ranks(workload, name, [one.pod for one in members if one.pod_set == name]) for name in sets
+            name: vacant_ranks(workload, name, [one.pod for one in members if one.pod_set == name])
+            for name in sets
         }
         for room in decision.held:
             if room.pod is None and (name := room.pod_set) in sets:

@@ -109,6 +109,8 @@ class Backfill(Feature):
         for _ in range(_NODES - len(nodes)):
             node = workloads.node(int(world.new_name("")[1:]), cpus=_CPUS)
             node["metadata"]["labels"] |= _POOL | {"metal": "none"}
+            # Other features' pods may tolerate every taint, and never end. They all ask for memory.
+            node["status"]["allocatable"]["memory"] = "0"
             world.put(node | {"spec": {"taints": [{"key": "stream", "effect": "NoSchedule"}]}})
         for node in nodes if self.stops_at else ():
             if node["spec"].get("unschedulable"):

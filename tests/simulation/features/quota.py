@@ -214,13 +214,13 @@ class Quota(Feature):
 
     def _used(self, world, bind=None):
         used = Counter()
-        for queue, pod, node in _queued_pods(world, bind):
+        for queue, pod, node in _queued_pods(world, bind, self.queues.names):
             used[queue, node["metadata"]["labels"]["metal"]] += _cpus(pod)
         return used
 
     def _used_gpus(self, world, bind=None):
         used = Counter()
-        for queue, pod, _ in _queued_pods(world, bind):
+        for queue, pod, _ in _queued_pods(world, bind, self.queues.names):
             used[queue, _CARD] += _gpus(pod)
         return used
 
@@ -231,6 +231,8 @@ class Quota(Feature):
     def _fits(self, world, pod, count):
         """With no blocked head in its way, which is judged only in a tree with no strict queue."""
         queue, audit = pod["metadata"]["labels"].get(QUEUE), world.audit
+        if queue and queue not in self.queues.names:
+            return False
         if (queue and self._shares_a_tree_with_a_strict_queue(queue)) or pod["spec"].keys() - _PLAIN_FIELDS:
             return False
         if queue and 0 < count * _gpus(pod) > self.gpu_queues.free(queue, _CARD, self._used_gpus(world)):
@@ -275,12 +277,12 @@ def _room_for(pod, audit, node):
     return min(by_cpu, sum(each // (1000 * gpus) for each in free) if gpus < 1 else free.count(1000) // gpus)
 
 
-def _queued_pods(world, bind):
+def _queued_pods(world, bind, queues):
     """Each with its queue and its node, once the Bind is carried out."""
     for pod in world.all("Pod"):
         is_bound_now = bind is not None and bind["uid"] == pod["metadata"]["uid"]
         node = world.get("Node", bind["node"] if is_bound_now else pod["spec"].get("nodeName"))
-        if node and (queue := pod["metadata"]["labels"].get(QUEUE)):
+        if node and (queue := pod["metadata"]["labels"].get(QUEUE)) in queues:
             yield queue, pod, node
 
 
