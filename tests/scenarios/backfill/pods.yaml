@@ -187,7 +187,7 @@ about: An annotation that is no duration is named.
 steps:
   - add: {Node a: {cpu: 1}, Pod web: {annotations: {roadstead/estimated-seconds: soon}}}
     then:
-      warnings: ["pod *web: annotation roadstead/estimated-seconds is ignored: 'soon' is not a positive duration*"]
+      warnings: ["pod *web: annotation roadstead/estimated-seconds is ignored: 'soon' is no duration*"]
 ---
 about: When short work is served first, that holds for plain pods too.
 settings: {backfill: {order: shortest}}

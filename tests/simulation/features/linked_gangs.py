@@ -164,4 +164,5 @@ def _members(world, part):
 def _free_cpus(world):
     audit = world.audit
     open_nodes = (name for name, node in audit.nodes.items() if not any(node.get("spec", {}).values()))
+    open_nodes = (name for name in open_nodes if audit.room[name]["memory"])
     return sum((audit.room[name]["cpu"] - audit.used[name]["cpu"]) // 1000 for name in open_nodes)
