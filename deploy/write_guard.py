@@ -5,6 +5,7 @@ from pathlib import Path
 import yaml
 
 from roadstead.settings.job_kinds import BATCH_JOB, BUILT_IN
+from roadstead_schemas.gangs import COSCHEDULING, OLD_COSCHEDULING, VOLCANO
 
 _HEADER = """\
 # RBAC cannot limit `patch` to one field. This keeps the bridge from changing what a pod or a job runs,
@@ -12,6 +13,7 @@ _HEADER = """\
 """
 _BY_THE_BRIDGE = "request.userInfo.username.matches('^system:serviceaccount:[^:]+:roadstead-bridge$')"
 _KUEUE = "kueue.x-k8s.io"
+_SAME_SPEC = "dyn(object).?spec == dyn(oldObject).?spec"
 _IN_TEMPLATES = ("metadata", "spec.nodeSelector", "spec.tolerations")
 # In a path, these stand for every item of a list and of a mapping.
 _ITEMS, _VALUES = "[]", "{}"
@@ -79,12 +81,17 @@ def guard():
     rules.append(
         rules[0] | {"apiGroups": [_KUEUE], "resources": ["clusterqueues", "resourceflavors", "topologies"]}
     )
-    validations.append(
-        {
-            "message": "the bridge may change no quota",
-            "expression": f"request.kind.group != '{_KUEUE}' || dyn(object).?spec == dyn(oldObject).?spec",
-        }
+    # Of these it writes only the status.
+    rules.append(
+        rules[0] | {"apiGroups": [VOLCANO, COSCHEDULING, OLD_COSCHEDULING], "resources": ["podgroups"]}
     )
+    validations += [
+        {"message": f"the bridge may change no {what}", "expression": f"{other} || {_SAME_SPEC}"}
+        for what, other in (
+            ("quota", f"request.kind.group != '{_KUEUE}'"),
+            ("gang", "request.kind.kind != 'PodGroup'"),
+        )
+    ]
     policy = {
         "matchConstraints": {"resourceRules": rules},
         "matchConditions": [{"name": "by-the-bridge", "expression": _BY_THE_BRIDGE}],

@@ -58,6 +58,10 @@ rules:
   - apiGroups: [scheduling.koordinator.sh]
     resources: [podmigrationjobs/status]
     verbs: [patch]
+  # Volcano's PodGroup has no status subresource.
+  - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io, scheduling.sigs.k8s.io]
+    resources: [podgroups, podgroups/status]
+    verbs: [get, patch]
   # The bridge copies a job's templates to its Workload.
   - apiGroups: [leaderworkerset.x-k8s.io]
     resources: [leaderworkersets]

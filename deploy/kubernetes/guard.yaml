@@ -54,6 +54,10 @@ spec:
       apiVersions: *id001
       resources: [clusterqueues, resourceflavors, topologies]
       operations: *id002
+    - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io, scheduling.sigs.k8s.io]
+      apiVersions: *id001
+      resources: [podgroups]
+      operations: *id002
   matchConditions:
   - {name: by-the-bridge, expression: 'request.userInfo.username.matches(''^system:serviceaccount:[^:]+:roadstead-bridge$'')'}
   variables:
@@ -222,6 +226,8 @@ spec:
       a3.all(b3, b3 in [''nodeSelector'', ''tolerations''] || b3 in variables.new.executor.template.spec && b3 in
       variables.old.executor.template.spec && (variables.new.executor.template.spec[b3] == variables.old.executor.template.spec[b3]))))))'}
   - {message: the bridge may change no quota, expression: 'request.kind.group != ''kueue.x-k8s.io'' || dyn(object).?spec
+      == dyn(oldObject).?spec'}
+  - {message: the bridge may change no gang, expression: 'request.kind.kind != ''PodGroup'' || dyn(object).?spec
       == dyn(oldObject).?spec'}
 ---
 apiVersion: admissionregistration.k8s.io/v1

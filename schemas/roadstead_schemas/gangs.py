@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from roadstead_schemas.meta import Condition, Object, Part, Quantities
+from roadstead_schemas.meta import Object, Part, Quantities
 from roadstead_schemas.pods import Present
 from roadstead_schemas.topology import NetworkTopology, SchedulingConstraints, SubGroupPolicy
 
@@ -68,11 +68,9 @@ class PodGroupSpec(Part, frozen=True):
 
 
 class PodGroupStatus(Part, frozen=True):
-    """Only the bridge reads it."""
+    """The bridge writes it again if it is changed."""
 
     phase: str = ""
-    running: int = 0
-    conditions: tuple[Condition, ...] = ()
 
 
 class PodGroup(Object, frozen=True, kw_only=True):

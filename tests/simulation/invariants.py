@@ -127,7 +127,7 @@ def nothing_spins(run):
     subjects = Counter(
         (one["epoch"], one["at"], subject)
         for one in run.decisions
-        if (subject := one.get("pod") or one.get("workload"))
+        if (subject := one["job"] if one["type"] == "Migration" else one.get("pod") or one.get("workload"))
     )
     assert [subject for subject, count in subjects.items() if count > _MAX_DECISIONS_AT_ONCE] == []
 

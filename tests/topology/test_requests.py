@@ -347,3 +347,9 @@ def test_each_group_of_a_leaderworkerset_has_a_rack():
 def test_an_invalid_object_is_rejected_by_its_field(invalid, expected):
     with pytest.raises(ValueError, match=expected):
         Scenario().add(invalid)
+
+
+def test_the_pods_of_a_sliced_gang_are_told_what_the_nodes_lack():
+    scenario = hall(*nodes(a=1, b=1), *racks.gang("g", 2, request(BLOCK, slices=[(RACK, 2)]), cpu=2))
+    scenario.run()
+    assert [each.reasons for each in decided(scenario, "Unschedulable")] == [{"Insufficient cpu": 2}] * 2

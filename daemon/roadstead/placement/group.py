@@ -261,7 +261,9 @@ class GroupPlacer:
         keys = {part.sample.key} if isinstance(part, Run) else {pod.key for pod in part.pods} if part else ()
         pod_set, pod = next((member for member in reversed(members) if member[1].key in keys), members[0])
         placer = self.placer_for(pod)
-        rejection = placer.diagnose(pod, group.results.get(pod.key))
+        # One pod stands for them all, and need not make up whole slices.
+        sample = replace(pod, topology=pod.topology and replace(pod.topology, has_shrunk=True))
+        rejection = placer.diagnose(sample if shortage else pod, group.results.get(pod.key))
         [slot] = (slot for slot in placer.filters if isinstance(slot.plugin, TopologyDomain))
         rejection.blame(slot, [(_NO_DOMAIN, rejection.unblamed)])
         rejection.rejectors[slot] = None

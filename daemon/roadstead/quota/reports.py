@@ -16,27 +16,19 @@ from roadstead.workloads.lifecycle import obstacle_of
 from roadstead.workloads.model import Workload
 from roadstead.workloads.status import Evicting, Unadmitted
 
-_POD_GROUP = "PodGroup "
 _MAX_PODS = 64
 # What Kueue shows for a queue that borrows with no weight.
 _INFINITE_SHARE = 2**63 - 1
 
 
 def is_reported(workload: Workload) -> bool:
-    return workload.policy == KueuePolicy.name or workload.status.ref.source.startswith(_POD_GROUP)
+    return workload.policy == KueuePolicy.name
 
 
 def workload_report(workload: Workload, *, is_dropped: bool) -> WorkloadReport:
-    spec, status, source = workload.spec, workload.status, workload.status.ref.source
-    first = next(iter(workload.members.values()), None)
-    report = WorkloadReport(
-        key=workload.key,
-        standing=_standing_of(workload, is_dropped=is_dropped),
-        pod_group=source.removeprefix(_POD_GROUP) if source.startswith(_POD_GROUP) else "",
-        scheduler=first.pod.shape.spec.scheduler_name if first else "",
-        is_running=len(workload.running) >= max(spec.size, 1) and not workload.is_evicting,
-    )
-    if workload.policy != KueuePolicy.name or report.standing is Standing.GONE:
+    spec, status = workload.spec, workload.status
+    report = WorkloadReport(key=workload.key, standing=_standing_of(workload, is_dropped=is_dropped))
+    if report.standing is Standing.GONE:
         return report
     report = replace(report, uid=spec.uid, is_queued=not is_dropped, declaration=spec.declaration)
     if report.standing is Standing.FINISHED:

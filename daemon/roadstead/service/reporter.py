@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from roadstead.engine import Engine
 from roadstead.quota.reports import is_reported, queue_reports, workload_report
+from roadstead.service.start_reports import StartReports
 from roadstead.wire.positions import Position
 from roadstead.wire.reports import QueueReport, Report
 from roadstead.workloads.model import Workload
@@ -36,6 +37,7 @@ class Reporter:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._workloads = engine.quota.workloads
+        self._starts = StartReports(engine)
         self._is_wanted = asyncio.Event()
         self._heard_at = 0.0
         self._relist = ""
@@ -85,6 +87,7 @@ class Reporter:
         if not self._lines:
             self._read_queues()
             self._read_workloads()
+            self._lines += (_encode(one) + b"\n" for one in self._starts.take())
         if not (self._lines or is_first or had_untold):
             return b""
         lines, room = [], min(max_bytes, _BATCH_BYTES) - _HEAD_BYTES

@@ -63,18 +63,14 @@ class WorkloadReport(_Line, frozen=True):
     local_queue: str = ""
     cluster_queue: str = ""
     priority: int = 0
-    # The name of the Workload object that declares it, and the PodGroup as `group:namespace/name`.
+    # The name of the Workload object that declares it.
     declaration: str = ""
-    pod_group: str = ""
-    # The schedulerName of its first pod.
-    scheduler: str = ""
     sets: tuple[PodSetReport, ...] = ()
     # By flavor and resource, what it is charged.
     usage: tuple[tuple[str, str, int], ...] = ()
     # The name and uid of a gang's first pods.
     pods: tuple[tuple[str, str | None], ...] = ()
-    # Whether as many pods as it needs have nodes, and are ready. The second is None unless that is awaited.
-    is_running: bool = False
+    # Whether as many pods as it needs are ready. None unless that is awaited.
     is_ready: bool | None = None
     checks: tuple[str, ...] = ()
     # Why it waits, and why it lost its last admission. A daemon that has restarted may lack the messages.
@@ -106,9 +102,19 @@ class QueueReport(_Line, frozen=True):
     weighted_share: int | None = None
 
 
-_decoder: msgspec.json.Decoder[Report | WorkloadReport | QueueReport] = msgspec.json.Decoder(
-    Report | WorkloadReport | QueueReport
-)
+class StartReport(_Line, frozen=True):
+    """When a waiting workload, or a pod that holds a reservation, should start, or why that is not known."""
+
+    # The job to tell, as decisions name its kind, or else a pod.
+    kind: str
+    name: str
+    uid: str | None
+    message: str
+
+
+Subject = WorkloadReport | QueueReport | StartReport
+
+_decoder: msgspec.json.Decoder[Report | Subject] = msgspec.json.Decoder(Report | Subject)
 
 
 def recorded_key(metadata: ObjectMeta) -> str:
@@ -117,7 +123,7 @@ def recorded_key(metadata: ObjectMeta) -> str:
     return name and f"{kind}:{metadata.namespace or 'default'}/{name}"
 
 
-def reports_in(body: bytes) -> tuple[Report, list[WorkloadReport | QueueReport]] | None:
+def reports_in(body: bytes) -> tuple[Report, list[Subject]] | None:
     """None for any other message."""
     if not body.startswith(b'{"type":"Report"'):
         return None

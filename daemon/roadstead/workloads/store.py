@@ -465,6 +465,8 @@ def _request_of(workload: Workload, kind: JobKind, topology: Hashable) -> Reques
         lacks_quota,
         ordering.tie,
         workload.place_ms,
+        # Creation times are whole seconds, and the nodes that come are for the one that asked.
+        not (status.scale_up and status.scale_up.is_asked),
         status.uid or "",
         status.arrival,
     )

@@ -157,3 +157,30 @@ steps:
     add: [{type: RELIST, id: r, kinds: []}, {type: SYNCED, id: r}]
     then:
       decisions: [Synced r, Bind web n: {tolerations: [*spot]}]
+---
+about: The node goes to the Job that asked for it, though another of the same second has a lower uid.
+ignore: [Inadmissible, Unschedulable]
+steps:
+  - add:
+      ResourceFlavor std: {}
+      ClusterQueue q:
+        spec:
+          namespaceSelector: {}
+          resourceGroups:
+            - coveredResources: [cpu]
+              flavors:
+                - {name: std, resources: [{name: cpu, nominalQuota: 4}]}
+      LocalQueue q: {spec: {clusterQueue: q}}
+      # A pod of its own keeps the simulated cluster from making the others.
+      Pod first-0: {owner: Job/first, status: {phase: Failed}}
+      Job first: {uid: z, labels: {kueue.x-k8s.io/queue-name: q}, spec: {suspend: true, template: {spec: {containers: [{resources: {requests: {cpu: 3}}}]}}}}
+    then: {}
+  - add:
+      Pod second-0: {owner: Job/second, status: {phase: Failed}}
+      Job second: {uid: a, labels: {kueue.x-k8s.io/queue-name: q}, spec: {suspend: true, template: {spec: {containers: [{resources: {requests: {cpu: 3}}}]}}}}
+    then: {}
+  - add: {Pod first-1: {cpu: 3, owner: Job/first}}
+    then: {}
+  - add: {Node a: {cpu: 8}}
+    then:
+      decisions: [Admit first, Bind first-1 a]

@@ -32,19 +32,29 @@ def _no_second_round_without_cause(world, history):
             uids[decision["pod"]] = decision["uid"]
         if decision["type"] != "Evict" or decision["reason"] != "Preempted" or "repeats" in decision:
             continue
-        preemptor = decision["for"]
+        # With none, it is the rest of a gang's eviction, issued again.
+        if (preemptor := decision["for"]) is None:
+            continue
         earlier = rounds[preemptor, uids.get(preemptor)]
         if earlier and earlier[-1] != index - 1:
             start = max(each for each in earlier if each - 1 not in earlier)
             # The first victim may be a gang's pod on another node than the preemptor's.
-            nominated = (
-                one for one in history[start::-1] if one["type"] == "Nominate" and one["pod"] == preemptor
+            first, since = history[start], history[start:index]
+            nodes = _nominated_nodes(preemptor, history[:start]) or {first["node"]}
+            assert any(_is_spoiled(world, first | {"node": node}, since) for node in nodes), (
+                f"{decision} after {first}"
             )
-            first = history[start] | {
-                "node": next(nominated, history[start])["node"] or history[start]["node"]
-            }
-            assert _is_spoiled(world, first, history[start:index]), f"{decision} after {first}"
         earlier.append(index)
+
+
+def _nominated_nodes(preemptor, history):
+    """A gang's pods are named after it."""
+    nodes = {one["pod"]: one["node"] for one in history if one["type"] == "Nominate"}
+    return {node for pod, node in nodes.items() if node and _is_of(preemptor, pod)}
+
+
+def _is_of(preemptor, pod):
+    return f"{pod}-".startswith(f"{preemptor}-")
 
 
 def _is_spoiled(world, first, since):
@@ -53,7 +63,7 @@ def _is_spoiled(world, first, since):
         or first["node"] in world.cordoned
         or any(
             (each["epoch"], each["seq"]) in world.refused
-            or (each["type"] in ("Bind", "Nominate") and each["pod"] != first["for"])
+            or (each["type"] in ("Bind", "Nominate") and not _is_of(first["for"], each["pod"]))
             for each in since
             if each.get("node") == first["node"]
         )

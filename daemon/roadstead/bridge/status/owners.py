@@ -51,12 +51,15 @@ class Owners:
         row = self._kinds.get(kind)
         return self._mirror.resource_of(row.kind, row.group) if row else None
 
+    def name_of(self, kind: str, workload: str) -> str:
+        """Each of a job's groups, if it has any, is named after the job with a number."""
+        return workload.rpartition("-")[0] if kind != POD and self._kinds[kind].groups else workload
+
     def owner_of(self, report: WorkloadReport) -> Document | None:
         """A reference to its job or its lone pod. A gang has none."""
         if (resource := self.resource(report.kind)) is None or report.uid is None:
             return None
-        is_group = report.kind != POD and self._kinds[report.kind].groups
-        name = report.name.rpartition("-")[0] if is_group else report.name
+        name = self.name_of(report.kind, report.name)
         return {"apiVersion": resource.api_version, "kind": resource.kind, "name": name, "uid": report.uid}
 
     async def source_of(self, caller: Caller, report: WorkloadReport) -> Source | None:

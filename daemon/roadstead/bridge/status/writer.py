@@ -1,4 +1,4 @@
-"""Notes which of Kueue's objects may be out of date, and has each written.
+"""Notes which of Kueue's objects and which PodGroups may be out of date, and has each written.
 
 Work is keyed by object and reads the latest report when its turn comes, so a burst of changes costs one
 write. Nothing is written unless the series of reports is whole and follows the present relist.
@@ -19,6 +19,7 @@ from roadstead.bridge.redaction import Redactor
 from roadstead.bridge.status import finalizers
 from roadstead.bridge.status.other_schedulers import other_scheduler_note
 from roadstead.bridge.status.owners import Owners
+from roadstead.bridge.status.pod_groups import GroupKey, PodGroups
 from roadstead.bridge.status.queue_status import cluster_queue_status, local_queue_status
 from roadstead.bridge.status.records import record_name
 from roadstead.bridge.status.standings import Standings, Totals
@@ -29,7 +30,15 @@ from roadstead.samples import Sample
 from roadstead.service.meters import single
 from roadstead.wire import Input, key_of
 from roadstead.wire.kinds import group_of
-from roadstead.wire.reports import QueueReport, Report, Standing, WorkloadReport, recorded_key
+from roadstead.wire.reports import (
+    QueueReport,
+    Report,
+    Standing,
+    StartReport,
+    Subject,
+    WorkloadReport,
+    recorded_key,
+)
 from roadstead.workloads.kinds.declared import is_finished
 from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.events import Added, Deleted, Modified, Relist, Synced
@@ -37,8 +46,8 @@ from roadstead_schemas.kueue import KUEUE, ClusterQueue, LocalQueue, ResourceFla
 from roadstead_schemas.meta import Object, ObjectMeta
 from roadstead_schemas.pods import Pod
 
-# Queues and finalizers have writers of their own, so as not to wait behind thousands of Workloads.
-_WRITERS = 4, 2, 2
+# Queues, finalizers and PodGroups have writers of their own, so as not to wait behind thousands of Workloads.
+_WRITERS = 4, 2, 2, 2
 _TRIES = 3
 _RELEASE_SECONDS = 1
 # The API server forgets an Event after an hour.
@@ -79,7 +88,8 @@ class StatusWriter:
         self._caller = Caller(slots, self._is_in_charge, _TRIES)
         self._caller_beside_kueue = Caller(slots, self._is_current, _TRIES)
         self._writes = [Writes(count) for count in _WRITERS]
-        self._workload_writes, self._queue_writes, self._releases = self._writes
+        self._workload_writes, self._queue_writes, self._releases, self._group_writes = self._writes
+        self._pod_groups = PodGroups(names)
         self._observed, self._standings = _Observed(), Standings()
         self._head: Report | None = None
         # The report that each Workload object last showed, and in which version. It outlives relists.
@@ -108,7 +118,7 @@ class StatusWriter:
 
     # Reports
 
-    def take(self, head: Report, reports: Iterable[WorkloadReport | QueueReport]) -> None:
+    def take(self, head: Report, reports: Iterable[Subject]) -> None:
         if head.relist != self._mirror.relist_id:
             return
         last = self._head if self._head and self._head.relist == head.relist and head.number else None
@@ -126,12 +136,16 @@ class StatusWriter:
             queues = set(self._observed.queues)
             self._shown = {key: shown for key, shown in self._shown.items() if key in objects}
             self._post(self._observed.notices.values())
+            self._touch_groups(self._pod_groups.owners)
         self._touch(objects, queues)
 
-    def _apply(self, reports: Iterable[WorkloadReport | QueueReport]) -> tuple[set[str], set[str]]:
+    def _apply(self, reports: Iterable[Subject]) -> tuple[set[str], set[str]]:
         objects: set[str] = set()
         queues: set[str] = set()
         for report in reports:
+            if isinstance(report, StartReport):
+                self._tell_start(report)
+                continue
             if isinstance(report, QueueReport):
                 self._standings.queues[report.name] = report
                 queues |= self._queues_under(report.name)
@@ -144,6 +158,16 @@ class StatusWriter:
             queues |= concerned[1]
         return objects, queues
 
+    def _tell_start(self, report: StartReport) -> None:
+        if resource := self._owners.resource(report.kind):
+            name, about = (
+                self._owners.name_of(report.kind, report.name),
+                (resource.kind, resource.api_version),
+            )
+            self._recorder.post(
+                Notice(name, report.uid, "EstimatedStart", report.message, str(time.time()), *about)
+            )
+
     def _queues_under(self, cluster_queue: str) -> set[str]:
         local = ((key, each) for key, each in self._observed.queues.items() if isinstance(each, LocalQueue))
         return {cluster_queue, *(key for key, each in local if each.spec.cluster_queue == cluster_queue)}
@@ -155,7 +179,7 @@ class StatusWriter:
             if isinstance(event, Added | Modified | Deleted):
                 self._observe(event.object, is_gone=isinstance(event, Deleted))
             elif isinstance(event, Relist):
-                self._observed = _Observed()
+                self._observed, self._pod_groups = _Observed(), PodGroups(self._names)
             elif isinstance(event, Synced):
                 self._observed.lacks_kinds = bool(event.unlisted)
 
@@ -163,6 +187,7 @@ class StatusWriter:
         observed, metadata = self._observed, manifest.metadata
         kind = manifest.job_kind if isinstance(manifest, CustomJob) else type(manifest).__name__
         name = kind, f"{metadata.namespace}/{metadata.name}".lstrip("/")
+        self._touch_groups(self._pod_groups.observe(manifest, is_gone=is_gone))
         observed.awaiting_release.pop(name, None)
         if not is_gone and finalizers.awaits_release(manifest):
             observed.awaiting_release[name] = manifest
@@ -213,6 +238,10 @@ class StatusWriter:
         for key in filter(self._observed.queues.__contains__, queues):
             self._queue_writes.add(f"queue {key}", partial(self._write_queue, key))
 
+    def _touch_groups(self, keys: Iterable[GroupKey]) -> None:
+        for key in filter(self._pod_groups.is_ours, keys) if self._is_current() else ():
+            self._group_writes.add(f"PodGroup.{' '.join(key)}", partial(self._write_group, key))
+
     def _post(self, notices: Iterable[Notice]) -> None:
         occasion = str(time.time() // _REMINDER_SECONDS)
         for notice in notices if self._is_in_charge() else ():
@@ -261,6 +290,12 @@ class StatusWriter:
                 document, reports.get(name) if name in self._observed.queues else None, totals
             )
         await patch_status(self._caller, path, document, status)
+
+    async def _write_group(self, key: GroupKey) -> None:
+        caller, resource = self._caller_beside_kueue, self._mirror.resource_of("PodGroup", key[0])
+        document = resource and await caller.get(path := resource.path_to(key[1]))
+        if document and self._pod_groups.is_ours(key):
+            await patch_status(caller, path, document, self._pod_groups.status(key, document))
 
     async def _keep_releasing(self) -> None:
         """What a finalizer waits for is seldom a change to its own object, so all are looked at in turn."""

@@ -46,12 +46,12 @@ _TOTAL_COUNT = "kueue.x-k8s.io/pod-group-total-count"
 _ROLE_HASH = "kueue.x-k8s.io/role-hash"
 _OLD_LABEL = "pod-group.scheduling.sigs.k8s.io"
 _OLD_NAME, _OLD_MINIMUM = f"{_OLD_LABEL}/name", f"{_OLD_LABEL}/min-available"
-_COSCHEDULING_LABELS = ("scheduling.x-k8s.io/pod-group", _OLD_LABEL, _OLD_NAME)
+COSCHEDULING_LABELS = ("scheduling.x-k8s.io/pod-group", _OLD_LABEL, _OLD_NAME)
 _KOORDINATOR_NAME, _KOORDINATOR_MINIMUM = f"{KOORDINATOR}name", f"{KOORDINATOR}min-available"
 _WAITING_TIME = f"{KOORDINATOR}waiting-time"
 _VOLCANO_TASK = "volcano.sh/task-spec"
 _KAI_NAME, _KAI_SUBGROUP = "pod-group-name", "kai.scheduler/subgroup-name"
-_LABELS = frozenset({GROUP_NAME, *_COSCHEDULING_LABELS})
+_LABELS = frozenset({GROUP_NAME, *COSCHEDULING_LABELS})
 _ANNOTATIONS = frozenset({GROUP_NAME, *VOLCANO_ANNOTATIONS, _KOORDINATOR_NAME, _KAI_NAME})
 _COUNT = re.compile(r"\s*\+?0*([0-9]{1,6})\s*")
 
@@ -64,7 +64,7 @@ def gang_ref(pod: Pod) -> WorkloadRef | None:
         return None
     if name := annotations.get(GROUP_NAME) or labels.get(GROUP_NAME):
         return _exact_ref(pod, name)
-    if name := _first(labels, _COSCHEDULING_LABELS) or annotations.get(_KOORDINATOR_NAME):
+    if name := _first(labels, COSCHEDULING_LABELS) or annotations.get(_KOORDINATOR_NAME):
         return _coscheduling_ref(pod, name)
     if name := _first(annotations, VOLCANO_ANNOTATIONS):
         return _group_ref(pod, name, VOLCANO)
