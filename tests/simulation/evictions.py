@@ -101,7 +101,7 @@ def _is_for_a_waiter(decision):
 
 
 def _owners(history):
-    named = (one for one in history if "workload" in one and one["kind"] != "Pod")
+    named = (one for one in history if "pods" in one and one["kind"] != "Pod")
     owners = {pod: one["workload"] for one in named for pod in one["pods"]}
     jobs = {one["workload"] for one in history if one.get("kind") in ("Job", "JobSet")}
     pods = (one["pod"] for one in history if "pod" in one)

@@ -10,6 +10,7 @@ from roadstead.config.conforming import conform
 from roadstead.engine import Engine
 from roadstead.model.selectors import parse_selector
 from roadstead.placement.catalog import args_type, build_slots, classes_named, within
+from roadstead.quota.kueue.device_charges import mappings_by_class
 from roadstead.quota.kueue.resources import ResourceRules
 from roadstead.settings import ExtenderSettings, Settings
 from roadstead.settings.jobs import JobKind
@@ -36,7 +37,8 @@ def settings_of(document: Any) -> Settings:
         raise InvalidFieldError("queue.maxBackoffSeconds", "it is less than the initial backoff")
     # These are checked even under external quota, which a flag may overrule.
     parse_selector(settings.quota.managed_jobs_namespace_selector, "quota.managedJobsNamespaceSelector")
-    ResourceRules(settings.quota.resources)
+    ResourceRules(settings.quota.resources, None)
+    mappings_by_class(settings.quota.resources.device_class_mappings)
     # Each part of the engine has the last word on its own section.
     Engine(settings)
     return settings

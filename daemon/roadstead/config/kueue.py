@@ -67,7 +67,7 @@ class KueueTranslation(Translation):
                 "managedJobsNamespaceSelector", _all_but(given.namespace)
             ),
             "frameworks": given.integrations.frameworks or ["batch/job"],
-            "resources": _resources(given.resources),
+            "resources": given.resources,
         }
         if (fair := given.fair_sharing) and _is_enabled(fair, "fairSharing", is_old=is_old):
             quota["fairSharing"] = {"preemptionStrategies": fair.preemption_strategies or None}
@@ -121,12 +121,6 @@ def _pods_ready(given: WaitForPodsReady, *, is_old: bool) -> dict[str, Any]:
         "blockAdmission": is_old if given.block_admission is None else given.block_admission,
         "requeuingStrategy": given.requeuing_strategy,
     }
-
-
-def _resources(given: dict[str, Any] | None) -> dict[str, Any] | None:
-    if given and given.get("deviceClassMappings"):
-        raise InvalidFieldError("resources.deviceClassMappings", "devices would not be charged to any quota")
-    return given and {key: value for key, value in given.items() if key != "deviceClassMappings"}
 
 
 def _all_but(namespace: str | None) -> dict[str, Any]:

@@ -51,7 +51,7 @@ from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Evict, Inadmissible, Nominate
 from roadstead_schemas.meta import Object
 
-_GROUP_KINDS = ("PodGroup", "CompositePodGroup", "Workload", "PriorityClass")
+_GROUP_KINDS = ("PodGroup", "CompositePodGroup", "Workload", "PriorityClass", "ResourceClaimTemplate")
 # Defragmentation asks no extender, so it allows for one mishap and no more.
 _MAX_FALSE_STARTS_FOR_MOVES = 1
 

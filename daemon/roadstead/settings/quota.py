@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from roadstead.settings.base import Seconds, Section
+from roadstead_schemas.devices import DeviceSelector
 from roadstead_schemas.meta import LabelSelector, Quantities
 
+Text = Annotated[str, Meta(min_length=1)]
 Strategy = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
 
 
@@ -42,17 +44,39 @@ class PodsReadySettings(Section, frozen=True, kw_only=True):
 
 
 class Transformation(Section, frozen=True, kw_only=True):
-    input: Annotated[str, Meta(min_length=1)]
+    input: Text
     strategy: Literal["Retain", "Replace"] = "Retain"
     multiply_by: str = ""
     # For each unit of the input.
     outputs: Quantities = {}
 
 
+class DeviceMeasure(Section, frozen=True, kw_only=True):
+    """A counter or a capacity of the driver's devices that the selector picks."""
+
+    name: Text
+    driver: Text
+    device_selector: DeviceSelector = DeviceSelector()
+
+
+class DeviceSource(Section, frozen=True, kw_only=True):
+    counter: DeviceMeasure | None = None
+    capacity: DeviceMeasure | None = None
+
+
+class DeviceClassMapping(Section, frozen=True, kw_only=True):
+    # The resource of a ClusterQueue that claims on these classes are charged to.
+    name: Text
+    device_class_names: tuple[Text, ...]
+    # With none, each device counts as one.
+    sources: tuple[DeviceSource, ...] = ()
+
+
 class ResourceSettings(Section, frozen=True, kw_only=True):
     quota_check_strategy: Literal["BlockUndeclared", "IgnoreUndeclared"] = "BlockUndeclared"
     exclude_resource_prefixes: tuple[str, ...] = ()
     transformations: tuple[Transformation, ...] = ()
+    device_class_mappings: tuple[DeviceClassMapping, ...] = ()
 
 
 class QuotaSettings(Section, frozen=True, kw_only=True):

@@ -73,6 +73,7 @@ class Cause(Enum):
     )
     NotFound = Short.QUEUE, "{0} {q[1]} not found"
     KindUnlisted = Short.QUEUE, "{0}"
+    DevicesNotCharged = Short.QUEUE, "its devices cannot be charged to quota: {0}"
     NoLocalQueue = Short.QUEUE, "it names no LocalQueue"
     NoLeafQueue = Short.QUEUE, "there is no leaf queue {q[0]}, and there is no root.default"
     NoDefaultQueue = Short.QUEUE, "it names no queue, and there is no root.default"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -16,6 +16,7 @@ from roadstead.placement.likeness import likeness_of
 from roadstead.quota.kueue import candidates, checks
 from roadstead.quota.kueue.admission_checks import apply_checks
 from roadstead.quota.kueue.attempt import Attempt
+from roadstead.quota.kueue.device_charges import DeviceCharges
 from roadstead.quota.kueue.flavors import possible_flavors
 from roadstead.quota.kueue.owners import OWNER_KINDS, PRIORITY_CLASS, Heritage, Owners, workload_names
 from roadstead.quota.kueue.queues import ClusterQueue, build_roots
@@ -43,7 +44,7 @@ from roadstead.workloads.kinds.declared import (
     await_pods,
 )
 from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured
-from roadstead.workloads.kinds.terms import source_of
+from roadstead.workloads.kinds.terms import source_of, template_source
 from roadstead.workloads.model import ONLY_SET, POD, PodSet, Workload, WorkloadSpec
 from roadstead.workloads.past_usage import PastUsage, local_queue_of, weighted
 from roadstead.workloads.proposals import Ask, Result, SetFlavors
@@ -65,6 +66,7 @@ _CONFIGURING = (
     "AdmissionHold",
 )
 _DEFAULTING = tuple(kind.__name__ for kind in DEFAULTING_KINDS)
+_OF_DEVICES = ("DeviceClass", "ResourceSlice")
 _POD_SET_LABEL = "kueue.x-k8s.io/podset"
 _ORPHAN = Heritage()
 
@@ -72,7 +74,9 @@ _ORPHAN = Heritage()
 class KueuePolicy(Policy):
     name = "kueue"
     api_group = kueue.KUEUE
-    kinds = frozenset({*_CONFIGURING, *_DEFAULTING, *OWNER_KINDS, "Workload", "PodGroup", "Namespace"})
+    kinds = frozenset(
+        {*_CONFIGURING, *_DEFAULTING, *OWNER_KINDS, *_OF_DEVICES, "Workload", "PodGroup", "Namespace"}
+    )
     reasons = frozenset(
         {candidates.WITHIN_QUEUE, candidates.RECLAMATION, candidates.WHILE_BORROWING, candidates.FAIR_SHARING}
     )
@@ -92,7 +96,8 @@ class KueuePolicy(Policy):
         kinds = job_kinds(context.settings.job_kinds)
         self._owners = Owners(objects, context.pods, kinds, self._scope, self._takes_job)
         resources = self._settings.resources
-        self._resources = None if resources == ResourceSettings() else ResourceRules(resources)
+        self._devices = DeviceCharges(context.cluster, resources.device_class_mappings)
+        self._resources = None if resources == ResourceSettings() else ResourceRules(resources, self._devices)
         self._records = Records()
         self._declared = Declared(objects, kinds)
         self._split_groups = SplitGroups(self._warn)
@@ -110,6 +115,9 @@ class KueuePolicy(Policy):
 
     def impact_of(self, change: Change) -> Impact:
         old, new = change.old, change.new
+        if change.topic in _OF_DEVICES:
+            is_mapped = change.topic == "DeviceClass" and self._settings.resources.device_class_mappings
+            return Impact(reconfigure=bool(is_mapped) or self._devices.reads_slices)
         if namespace := self._scope.moved_by(change):
             impact = self._with_groups(*self._owners.scope_changed(namespace))
             return impact._replace(reconfigure=change.topic == "LocalQueue", namespace=namespace)
@@ -138,6 +146,7 @@ class KueuePolicy(Policy):
         return Impact(reconfigure=not (old and new and _substance(old) == _substance(new)))
 
     def configure(self) -> list[Tree]:
+        self._devices.forget_devices()
         trees = [Tree(self.name, root) for root in build_roots(self._objects)]
         leaves = (leaf for tree in trees for leaf in tree.leaves if isinstance(leaf, ClusterQueue))
         self._leaves = {leaf.name: leaf for leaf in leaves}
@@ -252,6 +261,7 @@ class KueuePolicy(Policy):
             and (shown := manifest or self._records.find(workload.key, spec.uid))
         ):
             apply_checks(spec, shown, leaf)
+        self._check_devices(spec, workload)
         spec.must_get_ready = self._settings.wait_for_pods_ready is not None
         return spec
 
@@ -284,6 +294,20 @@ class KueuePolicy(Policy):
             round_ = Round(tree, turns, lambda one: self._attempt(one, planner), planner.cache, fair=fair)
             if not (yield from round_.run()):
                 return
+
+    def _check_devices(self, spec: WorkloadSpec, workload: Workload) -> None:
+        """Each member is looked at as it joins, and all are again while one stands in the way."""
+        earlier, members = workload.spec.obstacle, list(islice(reversed(workload.members.values()), 1))
+        if earlier and earlier.cause in (Cause.DevicesNotCharged, Cause.KindUnlisted):
+            members = list({one.pod.shape: one for one in workload.members.values()}.values())
+        if not (spec.obstacle and spec.obstacle.cause is Cause.OtherScheduler):
+            pods = [*(one.template for one in spec.sets), *(one.pod for one in members)]
+            if why := next(filter(None, map(self._devices.objection, pods)), ""):
+                spec.obstacle = Denial(Cause.DevicesNotCharged, (why,))
+                names = {
+                    each.resource_claim_template_name for pod in pods for each in pod.spec.resource_claims
+                }
+                spec.sources += tuple(template_source(workload.namespace, name) for name in sorted(names))
 
     def _usage_of_local_queue(self, key: str) -> float:
         assert self._past_usage is not None

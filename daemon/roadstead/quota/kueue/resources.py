@@ -7,6 +7,7 @@ from math import ceil
 
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import CPU, GPU, PODS, parse_thousandths
+from roadstead.quota.kueue.device_charges import DeviceCharges
 from roadstead.settings.quota import ResourceSettings, Transformation
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.workloads.amounts import demand_of
@@ -16,8 +17,9 @@ _FINE = 10**6
 
 
 class ResourceRules:
-    def __init__(self, settings: ResourceSettings) -> None:
+    def __init__(self, settings: ResourceSettings, devices: DeviceCharges | None) -> None:
         """Raises InvalidFieldError."""
+        self._devices = devices if settings.device_class_mappings else None
         self._excluded = settings.exclude_resource_prefixes
         self._ignores_undeclared = settings.quota_check_strategy == "IgnoreUndeclared"
         self._rules: dict[str, tuple[Transformation, dict[str, Fraction]]] = {}
@@ -30,9 +32,10 @@ class ResourceRules:
 
     def demand_of(self, covered: Container[str], pod: Pod) -> dict[str, int]:
         """`covered` has the resources of the pod's ClusterQueue."""
+        whole = self._devices.added_to(demand_of(pod), pod) if self._devices else demand_of(pod)
         demand = {
             name: amount
-            for name, amount in demand_of(pod).items()
+            for name, amount in whole.items()
             if name == PODS or not name.startswith(self._excluded)
         }
         if not self._rules.keys().isdisjoint(demand):

@@ -16,6 +16,7 @@ from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.kinds.composites import Group, ancestors, is_indivisible, name_of
 from roadstead.workloads.status import WorkloadRef
 from roadstead_schemas import kueue
+from roadstead_schemas.devices import ResourceClaimTemplate
 from roadstead_schemas.gangs import (
     COSCHEDULING,
     KUBERNETES,
@@ -95,12 +96,18 @@ def minimum_of(policy: GroupPolicy) -> int:
     return policy.gang.min_count if policy.gang else 0
 
 
+def template_source(namespace: str, name: str) -> str:
+    return _source(ResourceClaimTemplate, f"{namespace}/{name}")
+
+
 def source_of(change: Change) -> str | None:
-    """If the change is to an object that gangs may depend on."""
+    """If the change is to an object that workloads may depend on."""
     manifest = change.new or change.old
     api_group = group_of(manifest.api_version) or manifest.api_groups[0]
     if isinstance(manifest, PodGroup):
         return group_source(api_group, name_of(manifest))
+    if isinstance(manifest, ResourceClaimTemplate):
+        return template_source(manifest.metadata.namespace or "default", manifest.metadata.name)
     if isinstance(manifest, PriorityClass):
         return _source(PriorityClass, manifest.metadata.name)
     if isinstance(manifest, CompositePodGroup | kueue.Workload) and api_group == KUBERNETES:

@@ -1,9 +1,11 @@
 """Allocates a pod's claims on one node: depth first, in Kubernetes' order, until the first full answer.
 
-Counts are checked first. A device is not tried where one that nothing tells from it has just failed.
+Counts are checked first, and again after each choice.
+A device is not tried where one that nothing tells from it has just failed.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from roadstead.placement.plugins.devices.offers import Candidate, Offer
@@ -154,12 +156,22 @@ class Search:
                 continue
             self._take(candidate, 1)
             picks.append(candidate)
-            if self._pick(position, candidates, index + 1, count - 1):
+            if self._leaves_enough(position) and self._pick(position, candidates, index + 1, count - 1):
                 return True
             picks.pop()
             self._take(candidate, -1)
             failed.add(self._likeness(candidate))
         return False
+
+    def _leaves_enough(self, position: int) -> bool:
+        """For each later request by itself. That is looked at only once the search has had to go back."""
+        return not self._roles or all(
+            any(map(self._can_have, alternatives)) for _, alternatives in self._requests[position + 1 :]
+        )
+
+    def _can_have(self, request: Request) -> bool:
+        free = (each for each in self._open[request] if not self.obstacle(each))
+        return next(islice(free, self._count(request) - 1, None), None) is not None
 
     def _take(self, candidate: Candidate, sign: int) -> None:
         load, name = self.loads[candidate.pool], candidate.device.name
