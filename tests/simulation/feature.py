@@ -5,6 +5,14 @@ import pkgutil
 from pathlib import Path
 
 
+class RefusalError(Exception):
+    pass
+
+
+class BreakOffError(Exception):
+    """The executor dies here, and its successor relists."""
+
+
 class Feature:
     """One instance lives for one seed. Draw all chances from `self.rng`, and fail with `assert`."""
 
@@ -38,6 +46,15 @@ class Feature:
 
     def carry_out(self, world, decision):
         """Sees each decision that the executor does not skip, before it is carried out or refused."""
+
+    def observe(self, world, change, manifest):
+        """Sees each change to an object, as a controller would. It must not change the world at once."""
+
+    def prepare_bind(self, world, decision):
+        """The executor's writes before a Binding. It may raise RefusalError or BreakOffError."""
+
+    def undo_bind(self, world, decision):
+        """The Bind is being refused."""
 
     def wind_down(self, world):
         """The faults are over: do whatever is needed for the world to come to rest."""

@@ -85,7 +85,10 @@ class Simulation:
         self._features = _draw_features(seed, only)
         self._bus = FaultyBus(self._faults, has_standbys=self._has_standbys)
         self._world = World(rng, self._faults, list(self._features.values()))
-        self._extra_settings = {k: v for one in self._features.values() for k, v in one.settings().items()}
+        self._extra_settings = {}
+        for key, value in (pair for one in self._features.values() for pair in one.settings().items()):
+            earlier = self._extra_settings.get(key)
+            self._extra_settings[key] = earlier | value if key == "quota" and earlier else value
         self._daemons, self._state_dirs, self._backups = {}, [], []
 
     async def run(self, script):

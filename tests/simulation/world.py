@@ -6,6 +6,7 @@ import itertools
 import json
 from collections import deque
 
+from tests.simulation.feature import BreakOffError, RefusalError
 from tests.support import workloads
 from tests.support.audit import Audit
 from tests.support.daemons import lines_of
@@ -175,6 +176,8 @@ class World:
     def _announce(self, change, manifest):
         event = {"type": change, "object": manifest}
         self.audit.event(event)
+        for feature in self._features:
+            feature.observe(self, change, manifest)
         if not self._is_cut_off:
             self.outbox.append(event)
             self._said.append(event)
@@ -202,10 +205,25 @@ class World:
             self._refuse(decision, "the pod is being deleted")
         elif self._is_closed(decision["node"]) or self._faults.strikes("refusal", 0.1):
             self._refuse(decision, "the node said no")
-        else:
+        elif self._is_prepared(decision):
             self.audit.decision({name: value for name, value in decision.items() if name != "repeats"})
             assert not self.audit.faults, self.audit.faults
             self.put(_running(pod, decision))
+
+    def _is_prepared(self, bind):
+        try:
+            for feature in self._features:
+                feature.prepare_bind(self, bind)
+        except RefusalError as error:
+            self._refuse(bind, str(error))
+        except BreakOffError:
+            self.relist()
+        else:
+            return True
+        return False
+
+    def strikes(self, fault, chance):
+        return self._faults.strikes(fault, chance)
 
     def _is_closed(self, name):
         node = self.get("Node", name)
@@ -232,6 +250,8 @@ class World:
             self.delete(current)
 
     def _refuse(self, decision, reason):
+        for feature in self._features if decision["type"] == "Bind" else ():
+            feature.undo_bind(self, decision)
         self.refused.add((decision["epoch"], decision["seq"]))
         self.outbox.append(
             {"type": "REFUSED", "epoch": decision["epoch"], "seq": decision["seq"], "reason": reason}
@@ -241,7 +261,7 @@ class World:
 def _running(pod, bind):
     pod = copy.deepcopy(pod)
     pod["spec"]["nodeName"] = bind["node"]
-    pod["status"] = {
+    pod["status"] = pod.get("status", {}) | {
         "phase": "Running",
         "startTime": bind["at"],
         "conditions": [{"type": "Ready", "status": "True"}],

@@ -91,6 +91,7 @@ def is_simple(manifest):
     marks = [*metadata.get("labels", {}), *metadata.get("annotations", {})]
     return not (
         any(spec.get(field) for field in ("schedulingGates", "topologySpreadConstraints", "volumes"))
+        or spec.get("resourceClaims")
         or spec.get("affinity", {}).keys() - {"nodeAffinity"}
         or any(container.get("ports") for container in spec.get("containers", []))
         or any(re.search("queue|group", mark) for mark in marks)

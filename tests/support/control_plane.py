@@ -23,6 +23,11 @@ COLLECTIONS = {
     "ReplicaSet": "/apis/apps/v1/namespaces/{namespace}/replicasets",
     "PriorityClass": "/apis/scheduling.k8s.io/v1/priorityclasses",
     "PodDisruptionBudget": "/apis/policy/v1/namespaces/{namespace}/poddisruptionbudgets",
+    "DeviceClass": "/apis/resource.k8s.io/v1/deviceclasses",
+    "DeviceTaintRule": "/apis/resource.k8s.io/v1alpha3/devicetaintrules",
+    "ResourceSlice": "/apis/resource.k8s.io/v1/resourceslices",
+    "ResourceClaim": "/apis/resource.k8s.io/v1/namespaces/{namespace}/resourceclaims",
+    "ResourceClaimTemplate": "/apis/resource.k8s.io/v1/namespaces/{namespace}/resourceclaimtemplates",
 }
 
 
@@ -38,6 +43,7 @@ class ControlPlane:
     def __init__(self, folder, stack):
         self.folder = folder
         self.kubeconfig = folder / "kubeconfig"
+        self.scheduler_log = folder / "kube-scheduler.log"
         self.port, self.scheduler_port = reserved_port(), reserved_port()
         self._stack = stack
         self._token = secrets.token_hex(16)
@@ -53,7 +59,7 @@ class ControlPlane:
         )  # fmt: skip
         return client
 
-    def start_api(self):
+    def start_api(self, *flags):
         client = self.start_etcd("etcd")
         key = self.folder / "service-account.key"
         subprocess.run(
@@ -68,6 +74,7 @@ class ControlPlane:
             f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}",
             "--service-account-issuer=https://127.0.0.1", "--enable-priority-and-fairness=false",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,DefaultTolerationSeconds",
+            *flags,
         )  # fmt: skip
         self._wait_until_ready(self.port)
         cluster = {
@@ -84,7 +91,7 @@ class ControlPlane:
         }
         self.kubeconfig.write_text(json.dumps(kubeconfig))
 
-    def start_scheduler(self, *, verbosity=0, **settings):
+    def start_scheduler(self, *flags, verbosity=0, **settings):
         """Starts kube-scheduler with its client rate limit lifted; `settings` extend its configuration."""
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -96,7 +103,7 @@ class ControlPlane:
         process = self.spawn(
             "kube-scheduler", f"--config={self.folder}/scheduler.json", f"--v={verbosity}",
             "--logging-format=json", "--bind-address=127.0.0.1", f"--secure-port={self.scheduler_port}",
-            "--authorization-always-allow-paths=/metrics,/readyz",
+            "--authorization-always-allow-paths=/metrics,/readyz", *flags,
         )  # fmt: skip
         self._wait_until_ready(self.scheduler_port)
         return process
@@ -128,7 +135,9 @@ class ControlPlane:
         headers = {"Content-Type": content_type}
         if port == self.port:
             headers["Authorization"] = f"Bearer {self._token}"
-        connection.request(method, path, None if body is None else json.dumps(body), headers)
+        connection.request(
+            method, path, None if body is None else json.dumps(body, separators=(",", ":")), headers
+        )
         response = connection.getresponse()
         payload = response.read()
         pool[str(port)] = connection
@@ -153,9 +162,9 @@ def _connect(port):
 
 
 @contextmanager
-def control_plane():
+def control_plane(*flags):
     in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
     with tempfile.TemporaryDirectory(dir=in_memory) as folder, ExitStack() as stack:
         plane = ControlPlane(Path(folder), stack)
-        plane.start_api()
+        plane.start_api(*flags)
         yield plane

@@ -18,6 +18,9 @@ import itertools
 import json
 import random
 
+from tests.support import devices
+
+_BY_SELECTOR = devices.asking(selectors=devices.selecting(model="big"))
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 NAMES = ["basic", "mixed", "spread", "affinity", "preempt", "backlog", "services"]
 
@@ -139,6 +142,18 @@ def manifests(workload, scale=1, seed=1):
 
     if workload == "services":
         yield from services(count(2000), count(1000), rng)
+        return
+    if workload == "devices":
+        yield devices.device_class()
+        yield from (node(i, 64) for i in count(1000))
+        yield from (devices.resource_slice(f"node-{i}", 8) for i in count(1000))
+        yield from (
+            devices.device_object("ResourceClaim", f"claim-{i}", devices=_BY_SELECTOR) for i in count(8000)
+        )
+        for i in count(8000):
+            yield pod(
+                f"pod-{i}", "train", resourceClaims=[{"name": "gpu", "resourceClaimName": f"claim-{i}"}]
+            )
         return
     if workload == "preempt":
         yield from (priority_class("low", 1), priority_class("high", 100))

@@ -111,7 +111,8 @@ class Backfill(Controller):
             return
         if change.topic is _POD_ADDED and self._overtaking.note(change.new):
             self._want_review()
-        elif change.topic is _POD_DELETED:
+        elif change.topic is _POD_DELETED and change.old.key not in self._cluster.placed:
+            # A pod that is still there has only been seen bound, in place of its Bind's allocations.
             self._overtaking.starts.pop(change.old.key, None)
         elif change.topic is Topic.NODE_ADDED:
             for reservation in self._standing.values():
