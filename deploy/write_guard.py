@@ -48,7 +48,7 @@ def same(new, old, paths, depth=0):
     if _VALUES in below:
         value = same(f"{new}[{a}]", f"{old}[{a}]", below[_VALUES], depth + 1)
         return f"size({new}) == size({old}) && {new}.all({a}, {a} in {old} && {value})"
-    free = [key for key, rests in below.items() if rests == [""]]
+    free = [key for key, rests in below.items() if not any(rests)]
     inner = {key: rests for key, rests in below.items() if key not in free}
     equal = f"{b} in {list(inner)} || " * bool(inner) + f"{new}[{b}] == {old}[{b}]"
     kept = f"{b} in {free} || " * bool(free) + f"{b} in {new} && {b} in {old} && ({equal})"

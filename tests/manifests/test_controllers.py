@@ -38,6 +38,7 @@ def pods(located):
         (controller("StatefulSet", replicas=2, ordinals={"start": 5}), ["web-5", "web-6"]),
         (controller("Job", parallelism=5, completions=2), ["web-00001", "web-00002"]),
         (controller("Job", {"succeeded": 4}, parallelism=3, completions=5), ["web-00001"]),
+        (controller("Job", {"failedIndexes": "0,2-4"}, parallelism=3, completions=5), ["web-00001"]),
         (controller("Job", {"conditions": [{"type": "Failed", "status": "True"}]}), []),
         (controller("Job", suspend=True), []),
         (controller("Job", labels={"kueue.x-k8s.io/queue-name": "q"}, suspend=True), ["web-00001"]),

@@ -16,6 +16,7 @@ from roadstead.workloads.denials import Cause, Denial, Prospect
 from roadstead.workloads.lifecycle import (
     ABANDONED,
     GIVEN_UP,
+    HELD,
     NODE_FAILURES,
     NOT_READY,
     OUT_OF_TIME,
@@ -142,6 +143,8 @@ class Reviews(Controller):
 
     def _go_on_evicting(self, workload: Workload, state: Evicting) -> None:
         ledger, message = self._planner.ledger, f"{workload.spec.name} is evicted as a whole"
+        if state.reason == HELD:
+            message = Denial(Cause.Held).message
         if state.step is Step.REVOKE:
             self._commit.evict(workload, state.reason, None, message)
         elif state.step is Step.EVICT_PODS:

@@ -34,6 +34,9 @@ def fields_of(workload: Workload, denial: Denial) -> dict[str, Any]:
     if prospect is not None and cause in SCALING_UP and is_ours_to_start:
         counts = {each.name: len(prospect.pods.get(each.name, ())) for each in spec.sets if each.min_size}
         return fields | {"resume": True, "updates": dict(prospect.updates), "counts": counts}
+    if denial.cause is Cause.Held:
+        # The suspension may be an earlier one of ours, seen late. Another would undo the resumption after it.
+        return fields
     was_resumed = workload.status.scale_up is not None and workload.status.scale_up.is_asked
     return fields | {"suspend": is_ours_to_start and (was_resumed or denial.cause is Cause.OtherFlavor)}
 

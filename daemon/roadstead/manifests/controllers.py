@@ -12,6 +12,7 @@ from roadstead.model.taints import repels
 from roadstead.settings.job_kinds import BATCH_JOB
 from roadstead.wire import Input, InvalidFieldError, ObjectEvent
 from roadstead.wire.coercion import coerce
+from roadstead.wire.jobs import count_indexes
 from roadstead.wire.kinds import group_of
 from roadstead_schemas.meta import (
     Condition,
@@ -78,7 +79,12 @@ class ControllerSpec(Part, frozen=True):
 
 class ControllerStatus(Part, frozen=True):
     succeeded: _Count = 0
+    failed_indexes: str = ""
     conditions: tuple[Condition, ...] = ()
+
+    @property
+    def ended(self) -> int:
+        return self.succeeded + count_indexes(self.failed_indexes)
 
 
 class ControllerManifest(Part, frozen=True, kw_only=True):
@@ -134,14 +140,14 @@ class Controller(Struct, frozen=True):
             return 0
         if spec.completions is None:
             return 0 if status.succeeded else spec.parallelism
-        return max(0, min(spec.parallelism, spec.completions - status.succeeded))
+        return max(0, min(spec.parallelism, spec.completions - status.ended))
 
     def runs_of(self, slot: int) -> int:
         """How many of a Job's completions fall to this one of its parallel pods and its successors."""
         spec, status = self.manifest.spec, self.manifest.status
         if self.manifest.kind != "Job" or spec.completions is None:
             return 1
-        return len(range(slot, spec.completions - status.succeeded, self.pod_count()))
+        return len(range(slot, spec.completions - status.ended, self.pod_count()))
 
     def selects(self, node: Node) -> bool:
         spec = self._template.spec

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from roadstead.settings.jobs import JobKind, PodSetRule, Sidecar
 
 _LWS, _LWS_LABEL = "spec.leaderWorkerTemplate", "leaderworkerset.sigs.k8s.io"
@@ -58,6 +60,13 @@ def _ray_sets(cluster: str) -> tuple[PodSetRule, ...]:
         labels={"ray.io/node-type": "worker", "ray.io/group": "{name}"},
     )
     return head, workers
+
+
+def _ray_cluster_sets() -> tuple[PodSetRule, ...]:
+    """Ray's autoscaler rewrites `replicas` as it goes, so only the least of those must run together."""
+    head, workers = _ray_sets("spec")
+    fixed = replace(workers, only_if={"spec.enableInTreeAutoscaling": ("", "false")})
+    return head, fixed, replace(workers, only_if={"spec.enableInTreeAutoscaling": ("true",)}, count="")
 
 
 def _lws_workers(name: str, *, has_leader: bool) -> PodSetRule:
@@ -151,7 +160,8 @@ BUILT_IN = (
     JobKind(
         group="ray.io",
         kind="RayCluster",
-        pod_sets=_ray_sets("spec"),
+        pod_sets=_ray_cluster_sets(),
+        elastic=True,
         suspend="spec.suspend",
         end="",
         managed_by="spec.managedBy",

@@ -121,13 +121,12 @@ def as_custom(job: Job | CustomJob) -> CustomJob:
         return job
     kind, spec, status, metadata = BATCH_JOB, job.spec, job.status, job.metadata
     least = metadata.annotations.get(MIN_PARALLELISM, "")
-    failed = (int(last or first) - int(first) + 1 for first, last in _INDEXES.findall(status.failed_indexes))
     pod_set = JobPodSet(
         template=_with_labels(spec.template, kind.pod_sets[0], "", metadata.name),
         count=spec.parallelism,
         min_count=int(least) if _INDEXES.fullmatch(least) and least.isdecimal() else None,
         completions=spec.completions,
-        ended=status.succeeded + sum(failed),
+        ended=status.succeeded + count_indexes(status.failed_indexes),
         pod_index_label=kind.pod_sets[0].pod_index_label,
     )
     manager = _foreign_manager(kind, spec.managed_by)
@@ -137,6 +136,11 @@ def as_custom(job: Job | CustomJob) -> CustomJob:
         spec=CustomJobSpec(pod_sets=(pod_set,), suspend=spec.suspend, managed_by=manager),
         outcome=_outcome(kind, [each.type for each in status.conditions if each.status == "True"]),
     )
+
+
+def count_indexes(text: str) -> int:
+    """In a list such as `0,2-4`."""
+    return sum(int(last or first) - int(first) + 1 for first, last in _INDEXES.findall(text))
 
 
 def templates_in(kind: JobKind, document: Document) -> dict[str, Document]:

@@ -99,7 +99,7 @@ class Cause(Enum):
         "ClusterQueue {q[0]} has no namespaceSelector, so it selects no namespace; {{}} would select all",
     )
     Deactivated = Short.QUEUE, "it is deactivated (spec.active is false)"
-    Held = Short.QUEUE, "it was suspended while it ran, and queues again when it is resumed"
+    Held = Short.QUEUE, "it was suspended by hand, and queues again when it is resumed"
     OutOfTime = Short.QUEUE, "it was deactivated, as it has run for its maximum of {detail} s"
     ManagedElsewhere = Short.QUEUE, "it is managed by {q[0]}, so its pods do not run here"
     RequeuingLimit = Short.QUEUE, "it was deactivated, as its pods did not get ready in time too often"

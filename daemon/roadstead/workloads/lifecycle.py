@@ -410,10 +410,11 @@ def _unadmitted_state(workload: Workload, obstacle: Denial | None) -> Unadmitted
 
 def _was_suspended_by_hand(workload: Workload, old: WorkloadSpec) -> bool:
     """Not by us, and not by a Kueue that has come back."""
-    spec = workload.spec
+    spec, status = workload.spec, workload.status
     is_kueues = spec.was_evicted or (spec.notice is not None and spec.notice.cause is Cause.AdmissionHeld)
-    runs = isinstance(workload.status.state, Running) and not workload.status.awaits_suspension
-    return bool(runs and spec.suspended and old.suspended is False and spec.declared and not is_kueues)
+    asks_for_nodes = status.scale_up is not None and status.scale_up.is_asked
+    is_resumed = (isinstance(status.state, Running) or asks_for_nodes) and not status.awaits_suspension
+    return bool(is_resumed and spec.suspended and old.suspended is False and spec.declared and not is_kueues)
 
 
 def _owes_admit(workload: Workload, old: WorkloadSpec) -> bool:

@@ -184,3 +184,35 @@ steps:
   - add: {Node a: {cpu: 8}}
     then:
       decisions: [Admit first, Bind first-1 a]
+---
+about: A Job that is suspended by hand while it asks for nodes is held, and the next asks in its place.
+steps:
+  - add:
+      ResourceFlavor std: {}
+      ClusterQueue q:
+        spec:
+          namespaceSelector: {}
+          resourceGroups:
+            - coveredResources: [cpu]
+              flavors:
+                - {name: std, resources: [{name: cpu, nominalQuota: 4}]}
+      LocalQueue q: {spec: {clusterQueue: q}}
+      Pod first-0: {owner: Job/first, status: {phase: Failed}}
+      Job first: {labels: {kueue.x-k8s.io/queue-name: q}, spec: {suspend: true, template: {spec: {containers: [{resources: {requests: {cpu: 3}}}]}}}}
+      Pod second-0: {owner: Job/second, status: {phase: Failed}}
+      Job second: {labels: {kueue.x-k8s.io/queue-name: q}, spec: {suspend: true, template: {spec: {containers: [{resources: {requests: {cpu: 3}}}]}}}}
+    then:
+      decisions: [Inadmissible first: {resume: true}, Inadmissible second: {cause: NoScaleUp}]
+  - update: {Job first: {spec: {suspend: false}}}
+    then:
+      decisions: []
+  - update: {Job first: {spec: {suspend: true}}}
+    then:
+      decisions: [Inadmissible first: {cause: Held, suspend: null}, Inadmissible second: {resume: true}]
+  - delete: Job second
+    add: {Node n: {cpu: 4}}
+    then:
+      decisions: []
+  - update: {Job first: {spec: {suspend: false}}}
+    then:
+      decisions: [Admit first]

@@ -299,7 +299,7 @@ steps:
       decisions: [Admit train]
   - update: {Job train: {spec: {suspend: true}}}
     then:
-      decisions: [Inadmissible train: {reason: Held}, Inadmissible train: {cause: Held}]
+      decisions: [Inadmissible train: {reason: Held, message: "it was suspended*"}, Inadmissible train: {cause: Held}]
   - restart:
     add: [{type: RELIST, id: r, kinds: []}, {type: SYNCED, id: r}]
     run: 1h
@@ -326,3 +326,36 @@ steps:
   - add: [{type: RELIST, id: s, kinds: [JobSet]}, {type: SYNCED, id: s}]
     then:
       decisions: [Synced s, Bind p]
+---
+about: A RayCluster whose autoscaler wants more workers than its quota has keeps running, and gets as many as fit.
+ignore: [Admit]
+steps:
+  - add:
+      Node n: {cpu: 50}
+      ResourceFlavor std: {}
+      ClusterQueue q:
+        spec:
+          namespaceSelector: {}
+          resourceGroups:
+            - coveredResources: [cpu]
+              flavors:
+                - {name: std, resources: [{name: cpu, nominalQuota: 3}]}
+      LocalQueue q: {spec: {clusterQueue: q}}
+      Pod ray-head: {cpu: 1, owner: RayCluster/ray, labels: {ray.io/node-type: head}}
+      RayCluster ray:
+        labels: {kueue.x-k8s.io/queue-name: q}
+        spec:
+          enableInTreeAutoscaling: true
+          autoscalerOptions: {resources: {requests: {cpu: 0}}}
+          headGroupSpec: {template: &one {spec: {containers: [{resources: {requests: {cpu: 1}}}]}}}
+          workerGroupSpecs: [{groupName: g, replicas: 0, minReplicas: 0, template: *one}]
+    then:
+      decisions: [Bind ray-head]
+  - update:
+      RayCluster ray: {spec: {workerGroupSpecs: [{groupName: g, replicas: 3, minReplicas: 0, template: *one}]}}
+    add:
+      Pod ray-{1..3}: {cpu: 1, owner: RayCluster/ray, labels: {ray.io/node-type: worker, ray.io/group: g}}
+    run: 1h
+    expect:
+      decisions: ["Bind ray-{1..2}", Inadmissible ray: {cause: InsufficientQuota}]
+      placed: {ray-head: n}
