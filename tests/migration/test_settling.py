@@ -50,7 +50,7 @@ class App:
 class Run:
     """It follows each replica through its replacements, and judges each eviction as it comes."""
 
-    def __init__(self, seed, churn_cpus):
+    def __init__(self, seed, churn_cpus, visitors_owner=None):
         rng = random.Random(seed)
         self.chosen = rng.sample(BALANCING, rng.randint(2, len(BALANCING))) + rng.sample(MENDING, 2)
         settings = {"restSeconds": 0, "workloadPacingSeconds": 0, "maxMigratingPerNode": rng.choice([1, 2])}
@@ -67,14 +67,14 @@ class Run:
         self.scenario.add(*(app.pod(name, self.places[name]) for name, app in self.replicas.items()))
         self.churn = [(rng.choice(list(self.zones)), rng.choice(churn_cpus)) for _ in range(PHASES)]
         self.destinations, self.left, self.moves = {}, set(), Counter()
-        self.may_return = False
+        self.may_return, self.visitors_owner = False, visitors_owner
 
     def settle(self):
         quiet = 0
         for _ in range(MOST_TURNS):
             before = self.moves.total()
             for node_name, cpu in self.churn:
-                self.scenario.add(pod("visitor", cpu=cpu, node=node_name))
+                self.scenario.add(pod("visitor", cpu=cpu, node=node_name, owner=self.visitors_owner))
                 for _ in range(PHASE_SECONDS // 60):
                     self._report_usage(cpu)
                     for decision in self.scenario.run(60):
@@ -145,7 +145,8 @@ def test_moves_stop_and_no_pod_returns_though_the_load_wanders(seed):
 @pytest.mark.parametrize("seed", seeds_or("0:6"))
 def test_the_measure_alone_ends_moves_among_small_visitors(seed, monkeypatch):
     monkeypatch.setattr(Cooldowns, "onward", lambda self, pod, nodes: nodes)
-    run = Run(seed, churn_cpus=[0])
+    # Any other visitor keeps its node in use, which changes the term for packing.
+    run = Run(seed, churn_cpus=[0], visitors_owner="DaemonSet/agent")
     run.may_return = True
     run.settle()
 

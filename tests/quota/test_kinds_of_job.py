@@ -1,5 +1,6 @@
 """Each kind of job, as its own project writes it."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -76,6 +77,17 @@ def job_of(api_version, kind, **spec):
 RAY_WORKERS = {"groupName": "g", "replicas": 9, "maxReplicas": 2, "numOfHosts": 2, "template": template(1)}
 
 
+def test_the_manual_starts_from_the_example_and_it_does_as_shown():
+    root = Path(__file__).parents[2]
+    manual, folder = (root / "docs/jobs.md").read_text(), root / "examples/jobs"
+    assert manual.split("```")[1] == "yaml\n" + (folder / "train.yaml").read_text()
+    scenario = Scenario()
+    scenario.load(folder / "cluster.yaml", folder / "train.yaml")
+    scenario.run()
+    assert scenario.placements == dict(re.findall(r"^default/(\S+) +(gpu-.)$", manual, re.MULTILINE))
+    assert len(scenario.placements) == 3
+
+
 @pytest.mark.parametrize(
     ("job", "pods", "millicores"),
     [
@@ -97,15 +109,25 @@ RAY_WORKERS = {"groupName": "g", "replicas": 9, "maxReplicas": 2, "numOfHosts": 
             job_of(
                 "ray.io/v1",
                 "RayCluster",
-                enableInTreeAutoscaling=True,
                 headGroupSpec={"template": template(1)},
                 workerGroupSpecs=[RAY_WORKERS],
             ),
             5,
-            5500,
+            5000,
+        ),
+        (
+            job_of(
+                "ray.io/v1",
+                "RayCluster",
+                enableInTreeAutoscaling=True,
+                headGroupSpec={"template": template(1)},
+                workerGroupSpecs=[RAY_WORKERS | {"minReplicas": 1}],
+            ),
+            3,
+            3500,
         ),
     ],
-    ids=["Volcano's Job", "TrainJob", "RayCluster with its autoscaler"],
+    ids=["Volcano's Job", "TrainJob", "RayCluster", "RayCluster with its autoscaler"],
 )
 def test_a_job_starts_whole_or_not_at_all(job, pods, millicores):
     assert (started(job, millicores), started(job, millicores - 1)) == (pods, 0)
