@@ -78,3 +78,37 @@ def test_explain_gives_a_reservation_and_changes_no_decision():
         scenario.run(4000)
         runs.append(scenario.decisions)
     assert runs[0] == runs[1]
+
+
+def test_an_estimate_that_rests_on_a_guess_says_so():
+    scenario = cluster(3, {"q": 3})
+    scenario.add(job("unknown", "q", 2), job("known", "q", limit=1000))
+    for name, size in (("next", 3), ("last", 1)):
+        scenario.run(1)
+        scenario.add(job(name, "q", size, limit=100))
+    scenario.run(1)
+    guess = "; that is a guess, as it is not known how long default/unknown will run"
+    assert [one.message for one in estimates(scenario, "next", "last")] == [
+        f"it may start at about 2026-01-01T00:16:40Z, once default/known has ended{guess}",
+        f"it may start at about 2026-01-01T00:18:20Z, once default/next has ended{guess}",
+    ]
+
+
+def test_a_guess_that_it_does_not_wait_for_goes_unmentioned():
+    scenario = cluster(2, {"q": 2})
+    scenario.add(job("unknown", "q"), job("known", "q", limit=100))
+    scenario.run(1)
+    scenario.add(job("next", "q"))
+    scenario.run(1)
+    assert not explain_pod(engine_of(scenario), History(), "default/next").start.guess
+
+
+def test_a_reservation_that_rests_on_a_guess_says_so():
+    scenario = cluster(2, {"q": 2})
+    for name, size, limit in (("unknown", 1, None), ("wide", 2, None), ("later", 1, 400)):
+        scenario.add(job(name, "q", size, limit=limit))
+        scenario.run(1)
+    scenario.run(320)
+    start = explain_pod(engine_of(scenario), History(), "default/wide").start
+    assert start.message.endswith("how long default/unknown will run")
+    assert (start.reserved, start.guess) == (True, True)

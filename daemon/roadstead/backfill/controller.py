@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from roadstead.backfill.estimates import Estimates
 from roadstead.backfill.overtaking import Overtaking, Started
-from roadstead.backfill.reservations import Reservation, Reservations, terms_of
+from roadstead.backfill.reservations import Reservation, Reservations
 from roadstead.backfill.search import Search, Start
 from roadstead.backfill.waiters import Option, Waiter, Waiters, name_of
 from roadstead.cluster.changes import NODE_CORDONED, NODE_TOPICS, Change, Topic
@@ -203,7 +203,7 @@ class Backfill(Controller):
         for key, reservation in self._standing.items():
             # Its rank is read anew, as a restored queue gets its times after the reservations are back.
             reservation.holder = self.waiters.find(key) or reservation.holder
-            if reservation.terms != (terms := terms_of(reservation.holder.work)):
+            if reservation.terms != (terms := self.reservations.terms_of(reservation.holder.work)):
                 reservation.terms = terms
                 self._expire(reservation)
         changes, self._changes = self._changes, []
@@ -215,9 +215,9 @@ class Backfill(Controller):
 
     def _is_outdated(self, reservation: Reservation) -> bool:
         holder = self.waiters.find(reservation.holder.key)
-        return (
-            holder is None or terms_of(holder.work) != reservation.terms or not self.waiters.is_next(holder)
-        )
+        if holder is None or not self.waiters.is_next(holder):
+            return True
+        return self.reservations.terms_of(holder.work) != reservation.terms
 
     def _end_the_needless(self) -> None:
         for key, reservation in list(self._standing.items()):

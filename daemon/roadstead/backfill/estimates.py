@@ -38,6 +38,8 @@ class Estimate(NamedTuple):
     is_reserved: bool = False
     # The pods and workloads that must end before it can start, the last to end first.
     awaited: tuple[str, ...] = ()
+    # Running work that it waits for, if only through others, and whose length is a guess.
+    guessed: str = ""
 
     @property
     def message(self) -> str:
@@ -45,10 +47,10 @@ class Estimate(NamedTuple):
             return f"no start can be estimated, as {self.why_not}"
         start = spell_time(-(-self.start_ms // 1000) * 1000)
         after = f", once {', '.join(self.awaited)} {'have' if self.awaited[1:] else 'has'} ended"
-        when = (
-            f"its reservation is due by {start}" if self.is_reserved else f"it should start at about {start}"
-        )
-        return when + (after if self.awaited else "")
+        verb = "may" if self.guessed else "should"
+        when = "its reservation is due by" if self.is_reserved else f"it {verb} start at about"
+        doubt = f"; that is a guess, as it is not known how long {self.guessed} will run"
+        return f"{when} {start}" + (after if self.awaited else "") + (doubt if self.guessed else "")
 
 
 _TOO_LARGE = Estimate(why_not="it would not fit even if nothing else ran")
@@ -119,7 +121,9 @@ class _Schedule:
         self._cluster, self._now_ms = context.cluster, context.clock.wall_ms
         self._workloads, self._run_times = quota.workloads, run_times
         self._waiters, self._standing = waiters, reservations.standing
-        self._forecast = Forecast(self._cluster, self._now_ms, self._release_of)
+        # By name, the work whose end rests on a guess, and the running work that the guess is about.
+        self._guessed: dict[str, str] = {}
+        self._forecast = Forecast(self._cluster, self._now_ms, self._release_of, self._guessed, _MAX_EFFORT)
         self._queues: dict[Queue, Timeline] = {}
         self._ends: dict[Work, int | None] = {}
         # For a strict queue, the estimate of the last that has been booked.
@@ -158,16 +162,23 @@ class _Schedule:
 
     def _book(self, waiter: Waiter) -> Estimate:
         if (held := self._standing.get(waiter.key)) is not None:
+            names = self._awaited_by(waiter.key)
+            guessed = self._pass_on(waiter, map(self._guessed.get, names))
             self._book_quota(waiter, self._quota_for(waiter.leaf, held.usage) or {}, held.usage, held.due_ms)
-            return Estimate(max(held.due_ms, self._now_ms), "", True, self._awaited_by(waiter.key))
+            return Estimate(max(held.due_ms, self._now_ms), "", True, names[:_MAX_AWAITED], guessed)
         last = self._last.get(waiter.leaf) if waiter.leaf else None
         if last is not None and last.start_ms is None:
             return Estimate(why_not="its queue is StrictFIFO, and one ahead of it has no estimate")
         options = self._waiters.options(waiter.work) if self._cluster.nodes else []
+        options = list(map(self._waiters.in_domains, options))
         self._forecast.effort += sum(_EFFORT_PER_WAITER + option.group.needed for option in options)
         ways = filter(None, (self._way(waiter, option) for option in options))
         if (way := min(ways, key=lambda way: way.at_ms, default=None)) is None:
-            return _ENDLESS if any(self._could_ever_fit(waiter, option) for option in options) else _TOO_LARGE
+            if not any(self._could_ever_fit(waiter, option) for option in options):
+                return _TOO_LARGE
+            return _FAR_BACK if self.effort > _MAX_EFFORT else _ENDLESS
+        grounds = (last, *way.queues.values(), *way.nodes.timelines.values())
+        guessed = self._pass_on(waiter, (each.guessed for each in grounds if each))
         start_ms = max(way.at_ms, last.start_ms or 0 if last else 0)
         awaited = [each.awaited for each in way.queues.values() if each.at_ms == way.at_ms and each.awaited]
         if way.nodes.at_ms == way.at_ms:
@@ -179,7 +190,12 @@ class _Schedule:
         self._book_quota(waiter, binding, way.option.usage, start_ms)
         if start_ms <= self._now_ms:
             return _NOT_BY_AMOUNTS
-        return Estimate(start_ms, awaited=tuple(dict.fromkeys(awaited))[:_MAX_AWAITED])
+        return Estimate(start_ms, awaited=tuple(dict.fromkeys(awaited))[:_MAX_AWAITED], guessed=guessed)
+
+    def _pass_on(self, waiter: Waiter, guesses: Iterable[str | None]) -> str:
+        """If its start rests on a guess, so does its end."""
+        guessed = self._guessed[name_of(waiter.work)] = next(filter(None, guesses), "")
+        return guessed
 
     def _way(self, waiter: Waiter, option: Option) -> _Way | None:
         queues = self._quota_for(waiter.leaf, option.usage)
@@ -207,7 +223,7 @@ class _Schedule:
         in_time = sorted(
             (at_ms, name) for at_ms, name in ends if at_ms is not None and at_ms <= held.expires_ms
         )
-        return tuple(name for _, name in reversed(in_time))[:_MAX_AWAITED]
+        return tuple(name for _, name in reversed(in_time))
 
     # Quota
 
@@ -226,7 +242,7 @@ class _Schedule:
         self, waiter: Waiter, timelines: dict[Queue, Timeline], usage: Usage, start_ms: int
     ) -> None:
         ends_ms = self._end_after(waiter, start_ms)
-        release = None if ends_ms is None else Release(ends_ms, name_of(waiter.work), usage)
+        release = None if ends_ms is None else self._release(ends_ms, waiter.work, usage)
         for queue, timeline in timelines.items():
             self._forecast.effort += len(timeline.releases) // 100
             self._queues[queue] = timeline.with_release(release)
@@ -240,13 +256,16 @@ class _Schedule:
             pairs = {pair for each in queue.path for pair in each.ceiling if queue.capacity(pair) < inf}
             free = {pair: int(queue.capacity(pair)) + kept.get(pair, 0) - used.get(pair, 0) for pair in pairs}
             releases = [
-                Release(at_ms, one.spec.name, one.usage) for one in admitted if (at_ms := self._end_of(one))
+                self._release(at_ms, one, one.usage) for one in admitted if (at_ms := self._end_of(one))
             ]
             self._forecast.effort += len(admitted)
             self._queues[queue] = Timeline(self._now_ms, free, sorted(releases, key=lambda each: each[:2]))
         return self._queues[queue]
 
     # Ends
+
+    def _release(self, at_ms: int, work: Work, usage: Usage) -> Release:
+        return Release(at_ms, name_of(work), usage, self._guessed.get(name_of(work), ""))
 
     def _release_of(self, holder: Pod | Claim) -> tuple[int, str] | None:
         if isinstance(holder, Claim) and holder.kind is ClaimKind.ADVANCE:
@@ -261,6 +280,8 @@ class _Schedule:
     def _end_of(self, work: Work) -> int | None:
         if work not in self._ends:
             self._ends[work] = end.expected_ms if (end := self._run_times.end_of(work)) else None
+            if end and end.is_guess:
+                self._guessed[name_of(work)] = name_of(work)
         return self._ends[work]
 
     def _end_after(self, waiter: Waiter, start_ms: int) -> int | None:

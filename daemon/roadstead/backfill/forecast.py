@@ -3,12 +3,13 @@
 import heapq
 from bisect import insort
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from math import inf
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from roadstead.backfill.waiters import Kind, scale_of
+from roadstead.backfill.waiters import Kind, Layer, scale_of
 from roadstead.cluster.claims import Claim
 from roadstead.cluster.node_state import NodeState
 from roadstead.cluster.state import Cluster
@@ -26,6 +27,8 @@ class Release(NamedTuple):
     # Of the pod or workload that ends.
     name: str
     amounts: Amounts
+    # The work whose length had to be guessed for this time, if any.
+    guessed: str = ""
 
 
 class Timeline(NamedTuple):
@@ -36,20 +39,25 @@ class Timeline(NamedTuple):
     releases: Sequence[Release]
     # What had to end last for it to come this far.
     awaited: str = ""
+    # That of the first release that it has needed and that rests on a guess.
+    guessed: str = ""
 
     def after_taking(self, amounts: Amounts) -> "Timeline | None":
         """At the first time that has room for these. None if none has."""
         at_ms, free, awaited, used = self.at_ms, dict(self.free), self.awaited, 0
+        guessed = self.guessed
         for name, amount in amounts.items():
             free[name] = free.get(name, 0) - amount
         while any(free[name] < 0 for name in amounts):
             if used == len(self.releases):
                 return None
-            ends_ms, awaited, returned = self.releases[used]
+            ends_ms, awaited, returned, doubt = self.releases[used]
+            if doubt and not guessed and any(free[name] < 0 for name in amounts if name in returned):
+                guessed = doubt
             at_ms, used = max(at_ms, ends_ms), used + 1
             for name, amount in returned.items():
                 free[name] = free.get(name, 0) + amount
-        return Timeline(at_ms, free, self.releases[used:], awaited)
+        return Timeline(at_ms, free, self.releases[used:], awaited, guessed)
 
     def with_release(self, release: Release | None) -> "Timeline":
         if release is None:
@@ -69,12 +77,40 @@ class Booking(NamedTuple):
     seats: list[tuple[int, Amounts]]
 
 
+class _Runs:
+    """Gathers room for one pod at a time into the runs that must share a domain."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._layers = layers
+        self._begun: dict[tuple[int, int], list[int]] = {}
+
+    def add(self, row: int) -> list[int]:
+        """The rows of the widest run, if this completes one."""
+        rows = [row]
+        for depth, (size, domains) in enumerate(self._layers):
+            begun = self._begun.setdefault(key := (depth, domains.item(row)), [])
+            begun += rows
+            if len(begun) < size:
+                return []
+            rows = self._begun.pop(key)
+        return rows
+
+
 class Forecast:
-    """`end_of` gives the time and the name for a pod or a claim, or None if it is not expected to end."""
+    """`end_of` gives the time and the name for a pod or a claim, or None if it is not expected to end.
+
+    `guessed` has the `Release.guessed` for such a name. Past `max_effort`, it finds no room.
+    """
 
     def __init__(
-        self, cluster: Cluster, now_ms: int, end_of: Callable[[Pod | Claim], tuple[int, str] | None]
+        self,
+        cluster: Cluster,
+        now_ms: int,
+        end_of: Callable[[Pod | Claim], tuple[int, str] | None],
+        guessed: Mapping[str, str] = {},
+        max_effort: float = inf,
     ) -> None:
+        self._guessed, self._max_effort = guessed, max_effort
         self._table, self._states = cluster.table, cluster.table.states
         self._now_ms, self._end_of = now_ms, end_of
         # By row, made when first needed.
@@ -94,7 +130,7 @@ class Forecast:
         taken: dict[int, Timeline] = {}
         seats: list[tuple[int, Amounts]] = []
         for kind in kinds:
-            rows = self._take(kind, taken)
+            rows = self._take_runs(kind, taken) if kind.layers else self._take(kind, taken)
             if len(rows) < kind.pods:
                 return None
             seats += [(row, kind.demand) for row in rows]
@@ -106,20 +142,37 @@ class Forecast:
         for row, timeline in booking.timelines.items():
             self._timelines[row] = timeline._replace(at_ms=booking.at_ms)
         for row, demand in booking.seats if ends_ms is not None else ():
-            self._timelines[row] = self._timelines[row].with_release(Release(ends_ms or 0, name, demand))
+            release = Release(ends_ms or 0, name, demand, self._guessed.get(name, ""))
+            self._timelines[row] = self._timelines[row].with_release(release)
 
     def capacity(self, kind: Kind) -> float:
         """How many such pods the nodes could take if they were empty."""
         nodes = self._table.everything.where(kind.nodes)
         fits = (nodes.allocatable(name) * scale_of(name) // amount for name, amount in kind.demand.items())
-        return float(np.minimum.reduce(list(fits)).sum()) if kind.demand and len(nodes) else 0
+        if not (kind.demand and len(nodes)):
+            return 0
+        rows, counts = np.flatnonzero(kind.nodes), np.minimum.reduce(list(fits)).astype(np.float64)
+        for size, domains in kind.layers:
+            # From here on, a domain's first row stands for it.
+            _, firsts, inverse = np.unique(domains[rows], return_index=True, return_inverse=True)
+            rows, counts = rows[firsts], np.bincount(inverse, counts) // size * size
+        return float(counts.sum())
 
-    def _take(self, kind: Kind, taken: dict[int, Timeline]) -> list[int]:
+    def _take_runs(self, kind: Kind, taken: dict[int, Timeline]) -> list[int]:
+        """Room in the domains that came too late is not kept."""
+        rows = self._take(kind, dict(taken), _Runs(kind.layers))
+        for row in rows:
+            after = (taken.get(row) or self.timeline(row)).after_taking(kind.demand)
+            assert after is not None
+            taken[row] = after
+        return rows
+
+    def _take(self, kind: Kind, taken: dict[int, Timeline], runs: _Runs | None = None) -> list[int]:
         """A booking only ever makes a node later, so a time in the heap is at worst too early."""
         heap, rows = self._heap_for(kind), list[int]()
         popped: dict[int, tuple[int, str, int]] = {}
         again: list[tuple[int, str, int]] = []
-        while len(rows) < kind.pods and (heap or again):
+        while len(rows) < kind.pods and (heap or again) and self.effort <= self._max_effort:
             self.effort += 1
             item = at_ms, name, row = heapq.heappop(
                 again if again and (not heap or again[0] < heap[0]) else heap
@@ -134,7 +187,7 @@ class Forecast:
                 heapq.heappush(again, (after.at_ms, name, row))
                 if after.at_ms <= at_ms:
                     taken[row] = after
-                    rows.append(row)
+                    rows += runs.add(row) if runs else (row,)
         for item in popped.values():
             heapq.heappush(heap, item)
         return rows
@@ -155,6 +208,6 @@ class Forecast:
             for name, amount in demand.items():
                 free[name] = free.get(name, 0) - amount
             if (end := self._end_of(holder)) is not None:
-                releases.append(Release(*end, demand))
+                releases.append(Release(*end, demand, self._guessed.get(end[1], "")))
         self.effort += 1 + len(holders)
         return Timeline(self._now_ms, free, sorted(releases, key=lambda release: release[:2]))

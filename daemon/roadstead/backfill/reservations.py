@@ -88,7 +88,7 @@ class Reservations:
         admitted = (listing[-1] for leaf in leaves for listing in leaf.admitted)
         leavers = {one.key for one in admitted if self.ends_by(one, due_ms)}
         reservation = Reservation(
-            decision, holder, due_ms, due_ms + _GRACE_MS, claims, usage, leavers, terms_of(work), tree
+            decision, holder, due_ms, due_ms + _GRACE_MS, claims, usage, leavers, self.terms_of(work), tree
         )
         self.standing[holder.key] = reservation
         self._restate(reservation)
@@ -105,6 +105,13 @@ class Reservations:
             is_leaver = self.ends_by(workload, reservation.due_ms)
             (reservation.leavers.add if is_leaver else reservation.leavers.discard)(workload.key)
 
+    def terms_of(self, work: Work) -> object:
+        if isinstance(work, Pod):
+            return work.uid, likeness_of(work)
+        templates = [likeness_of(each.template) for each in work.spec.sets]
+        groups = self._quota.store.assignments.memberships.digest(work)
+        return work, work.leaf, work.priority, work.wanted, templates, groups
+
     # Attempts
 
     def attempt(self, work: Work, find: Callable[[], Result], afresh: Callable[[], Result]) -> Result:
@@ -119,8 +126,12 @@ class Reservations:
         if result is None or (passed and _lacks_nodes(work, result)):
             with self.lifted(passed):
                 result = find()
-        if isinstance(result, Denial) and (no_room := result.no_room):
-            return result._replace(detail=result.detail + self.remark(no_room.pod, binding))
+        if (
+            isinstance(result, Denial)
+            and result.no_room
+            and (text := self.remark(result.no_room.pod, binding))
+        ):
+            return result._replace(detail=f"{result.detail.removesuffix('.')}.{text}")
         return result
 
     def passed_by(self, work: Work) -> list[Reservation]:
@@ -259,12 +270,6 @@ class Reservations:
             self._quota.store.follow_up(work)
         if reservation.tree is not None:
             self._quota.cache.note_change(reservation.tree)
-
-
-def terms_of(work: Work) -> object:
-    if isinstance(work, Pod):
-        return work.uid, likeness_of(work)
-    return work, work.leaf, work.priority, work.wanted
 
 
 def _pods_by_set(work: Work) -> dict[str, Pod]:

@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from roadstead.cluster.columns import Mask
+from roadstead.cluster.columns import Array, Mask
 from roadstead.cluster.context import Context
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import GPU
 from roadstead.placement.group import Group
+from roadstead.placement.likeness import likeness_of
 from roadstead.placement.placer import Refusal
 from roadstead.placement.plugins.resources_fit import ResourcesFit
 from roadstead.plugins import Reads
 from roadstead.queueing.entry import Entry, Place, PodEntry, WorkloadEntry
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
+from roadstead.topology.demands import Run, as_sample, demands_of
+from roadstead.topology.domains import domains_of
+from roadstead.topology.rules import UnmetRequestError
 from roadstead.workloads.amounts import Usage, demand_of
 from roadstead.workloads.denials import Cause
 from roadstead.workloads.model import POD, Workload
@@ -51,6 +55,14 @@ class Waiter(NamedTuple):
         return self.work.leaf if isinstance(self.work, Workload) else None
 
 
+class Layer(NamedTuple):
+    """Each run of so many pods shares a domain."""
+
+    size: int
+    # By row.
+    domains: Array
+
+
 class Kind(NamedTuple):
     """The pods of a group that ask for the same."""
 
@@ -59,6 +71,8 @@ class Kind(NamedTuple):
     pods: int
     # Those that could take one such pod if they were empty.
     nodes: Mask
+    # The narrowest first. Each size divides the next, and the last divides `pods`.
+    layers: tuple[Layer, ...] = ()
 
 
 class Option(NamedTuple):
@@ -103,6 +117,30 @@ class Waiters:
         choices = self._quota.policies[work.policy].flavor_choices(ask)[:_MAX_OPTIONS]
         return [self._option(planner.group(ask, flavors), flavors, ask.usage(flavors)) for flavors in choices]
 
+    def in_domains(self, option: Option) -> Option:
+        """With the layers that topology requires, for a count that no placement will check."""
+        if not option.group.needs_a_domain:
+            return option
+        try:
+            demands = demands_of(self._cluster, [pod for _, pod in option.group.members])
+        except UnmetRequestError:
+            return option
+        kinds = []
+        for (sample, _), kind in zip(option.group.samples(), option.kinds, strict=True):
+            layers, likeness = list[Layer](), likeness_of(sample)
+            for part in demands.walk():
+                if (rule := part.rule) is None or all(pod.key != sample.key for pod in part.pods):
+                    continue
+                of_row = domains_of(self._cluster, rule.layout).of_row
+                alike = sum(likeness_of(pod) == likeness for pod in part.pods)
+                whole = [] if rule.widest is None else [(rule.widest, alike)]
+                slices = rule.slices if isinstance(part, Run) and alike == len(part.pods) else ()
+                for level, size in (*whole, *slices):
+                    if (layers[0].size if layers else kind.pods) % size == 0:
+                        layers.insert(0, Layer(size, of_row[level]))
+            kinds.append(kind._replace(layers=tuple(layers)))
+        return option._replace(kinds=kinds)
+
     def _waits(self, entry: Entry) -> bool:
         if entry.place is Place.GATED or entry.place is Place.ASSUMED:
             return False
@@ -120,7 +158,7 @@ class Waiters:
 
     def _kind(self, pod: Pod, count: int) -> Kind:
         placer, nodes = self._quota.planner.placer.placer_for(pod), self._cluster.table.everything
-        checks = placer.checks(pod)
+        checks = placer.checks(as_sample(pod))
         if isinstance(checks, Refusal):
             return Kind({}, count, ~placer.allowed(()))
         allowed = placer.allowed(

@@ -141,6 +141,7 @@ class Start(_Answer):
     reserved: bool
     waits_for: list[str]
     message: str
+    guess: bool
 
 
 class Explanation(_Answer):

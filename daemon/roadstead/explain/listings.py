@@ -114,7 +114,7 @@ def node_columns(engine: Engine, start: int, limit: int, resources: Iterable[str
 
 def start_of(estimate: Estimate) -> Start:
     at = None if estimate.start_ms is None else time_at(estimate.start_ms)
-    return Start(at, estimate.is_reserved, list(estimate.awaited), estimate.message)
+    return Start(at, estimate.is_reserved, list(estimate.awaited), estimate.message, bool(estimate.guessed))
 
 
 def eviction_of(engine: Engine, history: History, key: str) -> Evict | None:

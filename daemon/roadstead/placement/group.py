@@ -29,7 +29,7 @@ from roadstead.placement.placer import ExtenderResult, Placer
 from roadstead.placement.plugins.topology_domain import TopologyDomain
 from roadstead.placement.rejection import Rejection
 from roadstead.placement.room import NO_VICTIMS, Room
-from roadstead.topology.demands import Run, asks_for_topology, demands_of
+from roadstead.topology.demands import Run, as_sample, asks_for_topology, demands_of
 from roadstead.topology.rules import UnmetRequestError
 
 _NO_DOMAIN = "node(s) were in no topology domain with enough room"
@@ -261,9 +261,7 @@ class GroupPlacer:
         keys = {part.sample.key} if isinstance(part, Run) else {pod.key for pod in part.pods} if part else ()
         pod_set, pod = next((member for member in reversed(members) if member[1].key in keys), members[0])
         placer = self.placer_for(pod)
-        # One pod stands for them all, and need not make up whole slices.
-        sample = replace(pod, topology=pod.topology and replace(pod.topology, has_shrunk=True))
-        rejection = placer.diagnose(sample if shortage else pod, group.results.get(pod.key))
+        rejection = placer.diagnose(as_sample(pod) if shortage else pod, group.results.get(pod.key))
         [slot] = (slot for slot in placer.filters if isinstance(slot.plugin, TopologyDomain))
         rejection.blame(slot, [(_NO_DOMAIN, rejection.unblamed)])
         rejection.rejectors[slot] = None

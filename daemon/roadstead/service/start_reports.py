@@ -52,6 +52,8 @@ class StartReports:
         now_ms = self._clock.wall_ms
         if now_ms >= told_ms + _REMINDER_MS or old.is_reserved != new.is_reserved:
             return True
+        if bool(old.guessed) != bool(new.guessed):
+            return True
         if old.start_ms is None or new.start_ms is None:
             return old.why_not != new.why_not
         return abs(new.start_ms - old.start_ms) > max(_LEAST_SHIFT_MS, (old.start_ms - now_ms) // 4)

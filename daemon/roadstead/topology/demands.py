@@ -72,6 +72,13 @@ def asks_for_topology(pods: Iterable[Pod]) -> bool:
     return any(pod.topology is not None and not pod.topology.is_planned for pod in pods)
 
 
+def as_sample(pod: Pod) -> Pod:
+    """To ask the filters about one pod for all its like. It need not make up a slice or a group by itself."""
+    if pod.topology is None or pod.topology.is_planned:
+        return pod
+    return replace(pod, topology=replace(pod.topology, has_shrunk=True))
+
+
 def demands_of(cluster: Cluster, pods: Sequence[Pod]) -> Scope:
     """For pods of one workload. In the result they count as planned. Raises UnmetRequestError."""
     members = [pod.topology for pod in pods if pod.topology is not None and not pod.topology.is_planned]

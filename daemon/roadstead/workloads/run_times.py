@@ -48,6 +48,8 @@ class End(NamedTuple):
     expected_ms: int
     # When it first was expected. If that is past, the work has overrun.
     planned_ms: int
+    # Nothing tells its length, or it has outrun what did.
+    is_guess: bool = False
 
 
 class _Run(Struct, frozen=True, array_like=True, gc=False):
@@ -109,11 +111,14 @@ class RunTimes(Controller):
             planned_ms = started_ms + stated_ms
         else:
             kind = self.kind_of(work)
-            length_ms = self._learnt_ms(kind) or (kind.likeness and _is_job(work) and _UNKNOWN_RUNNING_MS)
-            return _by_doubling(started_ms, length_ms, now_ms) if length_ms else None
-        return End(
-            planned_ms if planned_ms > now_ms else now_ms + max(now_ms - planned_ms, _MINUTE_MS), planned_ms
-        )
+            if length_ms := self._learnt_ms(kind):
+                return _by_doubling(started_ms, length_ms, now_ms)
+            if not (kind.likeness and _is_job(work)):
+                return None
+            return _by_doubling(started_ms, _UNKNOWN_RUNNING_MS, now_ms)._replace(is_guess=True)
+        if planned_ms > now_ms:
+            return End(planned_ms, planned_ms)
+        return End(now_ms + max(now_ms - planned_ms, _MINUTE_MS), planned_ms, is_guess=True)
 
     def check(self, manifest: Object) -> None:
         for problem in unreadable_times(manifest.metadata) if manifest.metadata.annotations else ():
@@ -179,7 +184,9 @@ def _by_doubling(started_ms: int, length_ms: int, now_ms: int) -> End:
     """A guess that has proved too short is doubled, as often as it takes."""
     doublings = (max(now_ms - started_ms, 0) // length_ms).bit_length()
     expected_ms = started_ms + (length_ms << doublings)
-    return End(max(expected_ms, now_ms + _MINUTE_MS) if doublings else expected_ms, started_ms + length_ms)
+    if not doublings:
+        return End(expected_ms, expected_ms)
+    return End(max(expected_ms, now_ms + _MINUTE_MS), started_ms + length_ms, is_guess=True)
 
 
 def _is_service(pod: Pod) -> bool:

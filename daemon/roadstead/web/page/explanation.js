@@ -97,6 +97,7 @@ function explanation(answer) {
   return element(
     "div",
     element("p.summary", answer.summary),
+    answer.start && element("p", `${answer.start.message[0].toUpperCase()}${answer.start.message.slice(1)}.`),
     element("p.quiet", facts.filter(Boolean).join(" · ")),
     eviction && part("Evicted", element("p", decisionDetails(eviction)), element("p", eviction.message)),
     fixesPart(answer),
