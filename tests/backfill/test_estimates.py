@@ -112,3 +112,16 @@ def test_a_reservation_that_rests_on_a_guess_says_so():
     start = explain_pod(engine_of(scenario), History(), "default/wide").start
     assert start.message.endswith("how long default/unknown will run")
     assert (start.reserved, start.guess) == (True, True)
+
+
+def test_explain_counts_a_reservation_against_others_and_not_against_its_holder():
+    scenario = cluster(2, {})
+    for name, cpu, seconds in (("first", 1, 3600), ("wide", 2, 60), ("later", 1, 400), ("long", 1, 9000)):
+        scenario.add(pod(name, cpu=cpu, runs=seconds, activeDeadlineSeconds=seconds))
+        scenario.run(1)
+    scenario.run(500)
+    answers = (explain_pod(engine_of(scenario), History(), f"default/{name}") for name in ("wide", "long"))
+    assert [one.nodes.groups[0].examples[0].details for one in answers] == [
+        ["cpu: 2 wanted, 1 free"],
+        ["cpu: 1 wanted, 0 free", "room is reserved for default/wide"],
+    ]

@@ -88,3 +88,9 @@ def test_the_remark_on_reserved_room_is_a_sentence_of_its_own():
     scenario = reserving(job("j", 2, request(RACK)))
     scenario.add(job("k", 1, request(RACK)))
     assert last_said(scenario).endswith("a has 0. Room is reserved for default/j.")
+
+
+def test_a_reservation_leaves_a_domain_whose_node_is_no_longer_ready():
+    scenario = reserving(*nodes(b=2), *busy(b1=50_000, b2=50_000), job("j", 2, request(RACK)))
+    scenario.update(manifest("Node", "a2", status={"conditions": [{"type": "Ready", "status": "Unknown"}]}))
+    assert [[seat.node for seat in one.held] for one in reserved(scenario.run(1))] == [["b1", "b2"]]

@@ -9,9 +9,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from roadstead.explain.usage import usage_table
 from roadstead.testing import Scenario, manifest, node, pod
 from roadstead_schemas.decisions import Bind
-from tests.backfill.building import admitted, cluster, job
+from tests.backfill.building import admitted, cluster, engine_of, job
 from tests.support.daemons import roadstead
 from tests.support.queues import QUEUE, kueue_object
 
@@ -155,3 +156,10 @@ def test_the_table_equals_an_independent_count(tmp_path):
     }
     assert len(found) == 8
     assert found == pytest.approx(dict(expected), abs=0.001)
+
+
+def test_the_default_period_begins_no_earlier_than_what_is_kept():
+    scenario = Scenario()
+    scenario.add(node("a"))
+    table = usage_table(engine_of(scenario), None, (NEW_YEAR - timedelta(days=390)).date())
+    assert table.first == (NEW_YEAR - timedelta(days=399)).date()

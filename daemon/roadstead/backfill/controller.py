@@ -26,6 +26,7 @@ from roadstead.queueing.entry import Entry, Verdict, Wake, WorkloadEntry
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.quota.controller import Quota
 from roadstead.samples import Sample
+from roadstead.topology.domains import is_usable
 from roadstead.wire.times import spell_time, time_at, unix_ms
 from roadstead.workloads.denials import Cause
 from roadstead.workloads.model import POD, Workload
@@ -239,6 +240,9 @@ class Backfill(Controller):
         return [self._standing[key] for key in sorted(owners)]
 
     def _spoils(self, change: Change, reservation: Reservation) -> bool:
+        if change.topic is Topic.NODE_CONDITIONS:
+            # Topology goes by readiness, even where no taint follows it.
+            return not is_usable(self._cluster.claimed_nodes[change.node_name])
         if change.topic is not _POD_ADDED:
             return change.topic in _SPOILING
         pod, node = self._cluster.placed.get(change.new.key), self._cluster.claimed_nodes[change.node_name]

@@ -24,6 +24,7 @@ class View:
         self.migration_of = parts.migrations.about
         self.quota = QuotaTrials(parts.context, parts.quota, parts.attempts.attempt)
         self.estimates = parts.backfill.estimates.of
+        self.without_reservations_passed_by = parts.backfill.reservations.lifted_for
         self.hours_between = parts.hours.between
         self.warn = parts.outbox.warn
 

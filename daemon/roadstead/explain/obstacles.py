@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from roadstead.cluster.claims import ClaimKind
 from roadstead.cluster.columns import Mask
 from roadstead.cluster.devices import spare
 from roadstead.cluster.node_state import NodeState
@@ -132,8 +133,14 @@ def _details(slot: FilterSlot, pod: Pod, node: NodeState) -> Iterator[str]:
         case ResourcesFit() as fit:
             for name, wanted, free in shortages(fit, pod, node):
                 yield f"{name}: {format_amount(name, wanted)} wanted, {format_amount(name, free)} free"
-            if claimants := sorted(each.key for each in node.claimants(pod.priority)):
+            claims = [claim for claim in node.claims.values() if claim.level >= pod.priority]
+            if claimants := sorted(each.pod.key for each in claims if each.kind is not ClaimKind.ADVANCE):
                 yield f"room is held for {listed(claimants)}"
+            # The placeholders of an advance reservation are named under their holder.
+            if holders := {
+                each.pod.key.rpartition("/")[0] for each in claims if each.kind is ClaimKind.ADVANCE
+            }:
+                yield f"room is reserved for {listed(sorted(holders))}"
         case GpuDevices():
             untouched, largest = gpu_room(pod, node)
             yield f"{counted(untouched, 'GPU')} untouched, and at most {largest / 1000:g} free on one"

@@ -90,7 +90,8 @@ class Trials:
     def crowded(self, trial: Trial, stuck: Pod) -> Iterator[None]:
         """A plan in which those that found nodes, of the pods that must start with this one, are on them."""
         no_room = trial.result.no_room if isinstance(trial.result, Denial) else None
-        with self.unclaimed(stuck, *trial.together):
+        passing = self.engine.view.without_reservations_passed_by(trial.subject.workload or stuck)
+        with passing, self.unclaimed(stuck, *trial.together):
             for placement in no_room.placements if no_room else ():
                 # A remedy may have added its node.
                 if placement.pod.node_name in self.cluster.nodes:

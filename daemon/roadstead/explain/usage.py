@@ -23,7 +23,8 @@ def usage_table(engine: Engine, first: date | None, last: date | None) -> UsageT
     """Both days count. Raises InvalidFieldError for a period that is backwards, or is no longer kept."""
     today = time_at(engine.view.clock.wall_ms).date()
     oldest, last = date.fromordinal(max(today.toordinal() - DAYS_KEPT + 1, 1)), last or today
-    first = first or date.fromordinal(max(last.toordinal() - _DEFAULT_DAYS + 1, 1))
+    usual = date.fromordinal(max(last.toordinal() - _DEFAULT_DAYS + 1, 1))
+    first = first or min(max(usual, oldest), last)
     if first > last:
         raise InvalidFieldError("from", f"{first} is after the last day, {last}")
     if first < oldest:
