@@ -9,7 +9,7 @@ from tests.support.daemons import roadstead
 
 EXAMPLES = [
     example
-    for page in ("backfill.md", "topology.md")
+    for page in ("backfill.md", "devices.md", "topology.md")
     for example in re.findall(
         r"```console\n\$ roadstead (.*?)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S
     )

@@ -81,11 +81,10 @@ class Planner:
 
     def group(self, ask: Ask, flavors: SetFlavors) -> Group:
         workload = ask.workload
-        as_placed = self._memberships.as_placed
         members = [
-            (name, as_placed(workload, name, pod, flavors[name]))
+            (name, pod)
             for name, pods in ask.sets.items()
-            for pod in pods
+            for pod in self._memberships.all_as_placed(workload, name, pods, flavors[name])
         ]
         results = {
             key: ExtenderResult(refusals) for key, refusals in (workload.status.refusals or {}).items()

@@ -55,6 +55,18 @@ class Memberships:
         )
         return replace(pod, topology=membership)
 
+    def all_as_placed(
+        self, workload: Workload, pod_set: str, pods: Iterable[Pod], flavors: Flavors
+    ) -> Iterator[Pod]:
+        """What leaves one pod as it is leaves those of the same template so too."""
+        plain: Pod | None = None
+        for pod in pods:
+            if plain and plain.shape is pod.shape and _marks(plain) == _marks(pod):
+                yield pod
+            else:
+                yield (placed := self.as_placed(workload, pod_set, pod, flavors))
+                plain = pod if placed is pod else None
+
     def digest(self, workload: Workload) -> Hashable:
         """What its groups ask for. Its pods' own requests are part of their likeness."""
         pod = next((member.pod for member in workload.waiting.values()), None)
@@ -147,7 +159,11 @@ def place_key(workload: Workload, pod_set: str, pod: Pod) -> str | None:
 def vacant_ranks(workload: Workload, pod_set: str, present: Iterable[Pod]) -> Iterator[int]:
     """Placeholders are numbered by the ranks that they stand for."""
     taken = {rank_in(workload, pod_set, pod) for pod in present}
-    return (rank for rank in count() if rank not in taken)
+    yield from (rank for rank in count() if rank not in taken)
+
+
+def _marks(pod: Pod) -> object:
+    return pod.metadata.labels, pod.metadata.annotations
 
 
 def _is_open(node: NodeState, placed: Pod) -> bool:

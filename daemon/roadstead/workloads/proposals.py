@@ -1,6 +1,7 @@
 """What an attempt asks for, and what it proposes. None of this changes anything yet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -8,12 +9,23 @@ from msgspec import Struct
 from roadstead.model.pod import Pod
 from roadstead.placement.group import Placement
 from roadstead.placement.rejection import Rejection
-from roadstead.workloads.amounts import Flavors, Usage, total
+from roadstead.workloads.amounts import Flavors, Usage, add_to, total
 from roadstead.workloads.denials import Denial
 from roadstead.workloads.model import Workload
 
 # By pod set.
 SetFlavors = Mapping[str, Flavors]
+
+
+def runs_of(pods: Iterable[Pod]) -> Iterator[tuple[Pod, int]]:
+    """The first of each run of pods that are charged the same, and its length."""
+    for _, run in groupby(pods, _charged_by):
+        alike = list(run)
+        yield alike[0], len(alike)
+
+
+def _charged_by(pod: Pod) -> object:
+    return pod.key if pod.gpu_share or pod.shape.spec.resource_claims else pod.shape
 
 
 class Ask(NamedTuple):
@@ -28,9 +40,11 @@ class Ask(NamedTuple):
         return [pod for pods in self.sets.values() for pod in pods]
 
     def usage(self, flavors: SetFlavors) -> Usage:
-        return total(
-            self.workload.usage_of(pod, flavors[name]) for name, pods in self.sets.items() for pod in pods
-        )
+        usage: Usage = {}
+        for name, pods in self.sets.items():
+            for pod, count in runs_of(pods):
+                add_to(usage, self.workload.usage_of(pod, flavors[name]), count)
+        return usage
 
 
 class Victim(NamedTuple):

@@ -15,7 +15,7 @@ from roadstead.quota.kueue.topology_flavors import Bundle, bundles_of, topology_
 from roadstead.wire.errors import quoted
 from roadstead.workloads.amounts import Pair, Usage, spelled, total
 from roadstead.workloads.denials import Shortfall
-from roadstead.workloads.proposals import Ask, SetFlavors
+from roadstead.workloads.proposals import Ask, SetFlavors, runs_of
 from roadstead_schemas import kueue
 
 MAX_CHOICES = 64
@@ -226,9 +226,9 @@ def _unsuited(
 
 def _demand(ask: Ask, pods: Iterable[Pod]) -> dict[str, int]:
     summed: dict[str, int] = {}
-    for pod in pods:
+    for pod, count in runs_of(pods):
         for resource, amount in ask.workload.spec.demand_of(pod).items():
-            summed[resource] = summed.get(resource, 0) + amount
+            summed[resource] = summed.get(resource, 0) + count * amount
     return summed
 
 

@@ -66,6 +66,8 @@ class Owners:
         # The pods under each name that they refer to. It is built only once an owner could matter.
         self._referrers: dict[str, set[str]] | None = None
         self._references: dict[str, tuple[str, ...]] = {}
+        # Since an owner or a Workload object last changed. A job's pods come and go in bursts.
+        self._queued_jobs: dict[str, CustomJob | None] = {}
 
     @property
     def matter(self) -> bool:
@@ -81,10 +83,15 @@ class Owners:
 
     def queued_job(self, identity: str) -> CustomJob | None:
         """The job that states this workload's pods."""
-        kind, _, key = identity.partition(":")
-        if (row := self._kinds.get(kind)) is None:
+        if identity.partition(":")[0] not in self._kinds:
             return None
-        own = self._job_of(identity)
+        if identity not in self._queued_jobs:
+            self._queued_jobs[identity] = self._find_queued_job(identity)
+        return self._queued_jobs[identity]
+
+    def _find_queued_job(self, identity: str) -> CustomJob | None:
+        kind, _, key = identity.partition(":")
+        row, own = self._kinds[kind], self._job_of(identity)
         if (job := self._queued(own)) is None or self._outermost(own) != own:
             return None
         job, child = as_custom(job), f"{row.child}:{key}"
@@ -147,6 +154,7 @@ class Owners:
         """The workloads and the pods that it may concern."""
         old, new = change.old, change.new
         identity = _identity(new or old)
+        self._queued_jobs.clear()
         self._file_child(identity, old, new)
         was_labelled = identity in self._labelled
         self._labelled.discard(identity)
@@ -174,6 +182,7 @@ class Owners:
         return workloads, self.pods_under([identity, *workloads])
 
     def scope_changed(self, namespace: str) -> tuple[list[str], list[str]]:
+        self._queued_jobs.clear()
         found = (job for kind in (Job, CustomJob) for job in self._objects.in_namespace(kind, namespace))
         jobs = sorted(found, key=_identity)
         workloads = [
@@ -182,6 +191,7 @@ class Owners:
         return workloads, sorted(key for key, pod in self._pods.items() if pod.namespace == namespace)
 
     def workload_changed(self, change: Change) -> tuple[list[str], list[str]]:
+        self._queued_jobs.clear()
         self._start_index()
         name = _identity(change.new or change.old).partition(":")[2]
         before = self._identities.get(name)

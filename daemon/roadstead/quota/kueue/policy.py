@@ -130,7 +130,7 @@ class KueuePolicy(Policy):
                 else (new or old).metadata.name
             )
         if change.topic in _DEFAULTING:
-            self._declared.parser.forget_defaults()
+            self._declared.forget_defaults()
             return Impact(reconfigure=True)
         if change.topic == "PodGroup" or _is_foreign(new or old):
             return self._impact_on_jobs(self._shared_groups.source_changed(source_of(change) or ""), [], [])

@@ -50,8 +50,14 @@ class Declared:
     """Each method raises InvalidFieldError for a template that is not a valid pod."""
 
     def __init__(self, objects: Objects, kinds: Mapping[str, JobKind]) -> None:
-        self.parser = PodParser(objects)
+        self._parser = PodParser(objects)
         self._kinds = kinds
+        # The last pod set that was read, with its template. A job's spec is read again for each of its pods.
+        self._last: tuple[JobPodSet, Pod] | None = None
+
+    def forget_defaults(self) -> None:
+        self._parser.forget_defaults()
+        self._last = None
 
     def check(self, manifest: Object) -> None:
         """A CustomJob is taken even if a template is invalid, or else its pods would pass their queue."""
@@ -148,12 +154,14 @@ class Declared:
         volumes = tuple(volume for volume in template.spec.volumes if volume.ephemeral is None)
         spec = replace(template.spec, node_name="", scheduling_gates=(), volumes=volumes)
         try:
-            return self.parser.parse(metadata.name, pods.Pod(metadata=metadata, spec=spec))
+            return self._parser.parse(metadata.name, pods.Pod(metadata=metadata, spec=spec))
         except InvalidFieldError as error:
             raise error.under(path) from None
 
     def job_template(self, job: CustomJob, stated: JobPodSet) -> Pod:
-        return self.template(job, stated.template, f"podSets.{stated.name}.template")
+        if self._last is None or self._last[0] is not stated:
+            self._last = stated, self.template(job, stated.template, f"podSets.{stated.name}.template")
+        return self._last[1]
 
     def _job_set(self, job: CustomJob, stated: JobPodSet, status: WorkloadStatus) -> PodSet:
         name, template = stated.name, self.job_template(job, stated)
