@@ -37,7 +37,7 @@ def settings_of(document: Any) -> Settings:
         raise InvalidFieldError("queue.maxBackoffSeconds", "it is less than the initial backoff")
     # These are checked even under external quota, which a flag may overrule.
     parse_selector(settings.quota.managed_jobs_namespace_selector, "quota.managedJobsNamespaceSelector")
-    ResourceRules(settings.quota.resources, None)
+    ResourceRules(settings.quota.resources)
     mappings_by_class(settings.quota.resources.device_class_mappings)
     # Each part of the engine has the last word on its own section.
     Engine(settings)
