@@ -90,6 +90,13 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
     verbs: [list]
+  # For users' own tokens, which only `run --bus kubernetes` takes.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   - apiGroups: [metrics.k8s.io]
     resources: [nodes, pods]
     verbs: [list]
@@ -99,5 +106,26 @@ kind: ClusterRoleBinding
 metadata:
   name: roadstead-executor
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: roadstead-executor}
+subjects:
+  - {kind: ServiceAccount, name: roadstead-bridge}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: roadstead-election
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [roadstead]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: roadstead-election
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: roadstead-election}
 subjects:
   - {kind: ServiceAccount, name: roadstead-bridge}

@@ -7,7 +7,7 @@ from aiohttp.test_utils import make_mocked_request
 from roadstead.explain.history import History
 from roadstead.explain.pods import explain_pod
 from roadstead.testing import node, pod
-from roadstead.web.access import guarded
+from roadstead.web.access import Gate
 from roadstead.web.pacing import BusyError, Pacer
 from tests.support.memory_daemon import in_virtual_time
 from tests.support.stepper import Stepper
@@ -28,7 +28,7 @@ async def test_a_flood_of_questions_gets_a_fifth_of_the_time_and_the_surplus_is_
 
 @in_virtual_time
 async def test_beyond_loopback_nothing_is_answered_without_a_token():
-    handler = guarded(None, "0.0.0.0", None)
+    handler = Gate("0.0.0.0", None).guarded(None)
     assert (await handler(make_mocked_request("GET", "/", {"host": "localhost"}))).status == 403
 
 

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from roadstead.service import server
-from roadstead.web.access import guarded
+from roadstead.web.access import Gate
 
 HEAD = b" HTTP/1.1\r\nHost: x\r\n"
 LAST = HEAD + b"Connection: close\r\n"
@@ -31,7 +31,7 @@ async def endless(_):
 
 ROUTES = {
     ("POST", "/echo"): echo,
-    ("GET", "/guarded"): guarded(echo, "127.0.0.1", "token"),
+    ("GET", "/guarded"): Gate("127.0.0.1", "token").guarded(echo),
     **{("GET", f"/{handler.__name__}"): handler for handler in (echo, broken, huge, endless)},
 }
 

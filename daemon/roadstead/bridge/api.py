@@ -1,7 +1,7 @@
 """Requests to the API server, as raw JSON. Every way to fail is a Reply, never an exception."""
 
 from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from urllib.parse import quote
 import aiohttp
 import anyio
 import msgspec
+from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from roadstead import __version__
@@ -23,6 +24,7 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 NO_ANSWER = 0
 
+_NOT_LEADING = "this replica does not hold the Lease"
 _MAX_RETRY_AFTER_SECONDS = 30
 # Longer than the server's own limit of a minute, so that a request which we give up on is over there too.
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, connect=30, sock_read=75)
@@ -61,6 +63,19 @@ def path_to(collection: str, key: str, subresource: str = "", *, root: str = "/a
     return f"{scope}/{collection}/{name}/{subresource}".rstrip("/")
 
 
+class _Fenced(aiohttp.BytesPayload):
+    """A body that is withheld at the last moment, since the process may stand still while a request waits."""
+
+    def __init__(self, body: bytes, may_write: Callable[[], bool]) -> None:
+        super().__init__(body)
+        self._may_write = may_write
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        if not self._may_write():
+            raise OSError(_NOT_LEADING)
+        await super().write_with_length(writer, content_length)
+
+
 class Api:
     def __init__(self, session: aiohttp.ClientSession, credentials: Credentials, *, read_only: bool) -> None:
         self._session = session
@@ -69,15 +84,26 @@ class Api:
         self.requests: Counter[tuple[str, str]] = Counter()
         # Why each thing that is being read cannot be.
         self.troubles: dict[str, Reply] = {}
+        # Set where replicas elect the one that writes.
+        self.may_write: Callable[[], bool] | None = None
+        self.abandoned_writes = 0
 
-    async def request(self, method: str, path: str, body: Any = None, content_type: str = JSON) -> Reply:
+    async def request(
+        self, method: str, path: str, body: Any = None, content_type: str = JSON, *, is_fenced: bool = True
+    ) -> Reply:
         if self._read_only and method != "GET":
             raise RuntimeError(f"a shadow must not {method} {path}")
+        encoded = None if body is None else msgspec.json.encode(body)
+        fence = self.may_write if is_fenced and method != "GET" else None
+        data = _Fenced(encoded or b"{}", fence) if fence else encoded
         try:
-            async with await self._open(method, path, body, content_type, _REQUEST_TIMEOUT) as response:
+            async with await self._open(method, path, data, content_type, _REQUEST_TIMEOUT) as response:
                 reply = self._reply(response, await response.read())
         except _FAILURES as error:
             reply = _silence(error)
+        except anyio.get_cancelled_exc_class():
+            self.abandoned_writes += fence is not None
+            raise
         self.requests[method, str(reply.status)] += 1
         return reply
 
@@ -117,13 +143,18 @@ class Api:
         self.troubles[subject] = reply
 
     async def _open(
-        self, method: str, path: str, body: Any, content_type: str, limits: aiohttp.ClientTimeout
+        self,
+        method: str,
+        path: str,
+        body: bytes | _Fenced | None,
+        content_type: str,
+        limits: aiohttp.ClientTimeout,
     ) -> aiohttp.ClientResponse:
         access = await self._credentials.current()
         opening: Awaitable[aiohttp.ClientResponse] = self._session.request(
             method,
             URL(access.server + path, encoded=True),
-            data=None if body is None else msgspec.json.encode(body),
+            data=body,
             headers=access.headers if body is None else [*access.headers, ("Content-Type", content_type)],
             ssl=access.tls,
             server_hostname=access.server_name,

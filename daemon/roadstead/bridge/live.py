@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -38,7 +38,7 @@ from roadstead.samples import Sample
 from roadstead.service import logs
 from roadstead.service.meters import single
 from roadstead.service.runtime import first_of
-from roadstead.settings.jobs import JobKind
+from roadstead.settings import Settings
 from roadstead.wire import Input, Skipped, Unreadable
 from roadstead.wire.reports import reports_in
 from roadstead_schemas import Decision
@@ -60,15 +60,14 @@ class LiveBridge:
     def __init__(
         self,
         api: Api,
-        bus: Bus,
+        settings: Settings,
         *,
-        names: Sequence[str],
+        bus: Bus,
         concurrency: int,
         metrics_seconds: float,
-        job_kinds: Sequence[JobKind] = (),
     ) -> None:
         self._api, self._bus = api, bus
-        self._names = names
+        self._names, self._job_kinds = _names_in(settings), settings.job_kinds
         self._slots = Slots(api, concurrency)
         self._pending = PendingPods()
         self._nodes = Nodes()
@@ -81,7 +80,7 @@ class LiveBridge:
         self.mirror = Mirror(
             api,
             self._announce,
-            job_kinds=job_kinds,
+            job_kinds=settings.job_kinds,
             metrics_seconds=metrics_seconds,
             wants_metrics=self._daemon_reads_usage,
             before_listing=self._settle,
@@ -129,6 +128,9 @@ class LiveBridge:
             with anyio.move_on_after(_DRAIN_SECONDS):
                 await executor.drain()
             tasks.cancel_scope.cancel()
+
+    def serves(self, settings: Settings) -> bool:
+        return (self._names, self._job_kinds) == (_names_in(settings), settings.job_kinds)
 
     def unready_reason(self) -> str | None:
         if self._stopping:
@@ -302,6 +304,10 @@ class LiveBridge:
         elif (synced := self._synced) and self._is_in_step() and decision.seq > synced.seq:
             executor.command(decision, lambda: self.mirror.relist_id == synced.id)
         return executor.note(decision)
+
+
+def _names_in(settings: Settings) -> list[str]:
+    return [profile.scheduler_name for profile in settings.profiles]
 
 
 async def _acknowledge(subscription: Subscription, receipts: MemoryObjectReceiveStream[_Receipt]) -> None:

@@ -49,6 +49,7 @@ class Judgement(Struct, frozen=True, omit_defaults=True):
 
 class Judge:
     def __init__(self, settings: Settings, cluster: str) -> None:
+        self.settings = settings
         self._engine = Engine(settings)
         self.job_kinds = settings.job_kinds
         self._cluster = cluster
@@ -134,6 +135,9 @@ class ShadowBridge:
         for (_, verdict), count in self._verdicts.items():
             totals[verdict] += count
         logs.info("judged", **totals)
+
+    def serves(self, settings: Settings) -> bool:
+        return settings == self._judge.settings
 
     def unready_reason(self) -> str | None:
         return self.mirror.unready_reason()

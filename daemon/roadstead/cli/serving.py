@@ -3,14 +3,19 @@
 import errno
 import socket
 import sys
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import typer
+from msgspec.structs import replace
 
 from roadstead.cli.broker import quiet_amqp_libraries
-from roadstead.cli.options import fail
+from roadstead.cli.options import Config, Quota, fail, warn, with_quota
+from roadstead.config import ConfigError, load_settings
 from roadstead.service import logs
+from roadstead.service.reloading import Reloader
 from roadstead.service.server import listen
+from roadstead.settings import Settings
 
 SchedulerName = Annotated[
     str | None,
@@ -26,6 +31,29 @@ LogFormat = Annotated[
     Literal["auto", "json", "text"],
     typer.Option("--log-format", case_sensitive=False, help="auto is text on a terminal, and else json."),
 ]
+
+
+def reloader_for(
+    config: Config,
+    policy: str | None,
+    scheduler_name: str | None,
+    quota: Quota = None,
+    *,
+    require_sync: bool = False,
+) -> Reloader:
+    """The flags overrule the files at each reading."""
+    tell: Callable[[str], None] = warn
+
+    def load() -> Settings:
+        settings = load_settings(*config or (), policy=policy, scheduler_name=scheduler_name, warn=tell)
+        return replace(with_quota(settings, quota), require_sync=settings.require_sync or require_sync)
+
+    try:
+        reloader = Reloader(config or (), load)
+    except ConfigError as error:
+        fail(str(error))
+    tell = logs.warning
+    return reloader
 
 
 def start_logs(level: LogLevel, form: LogFormat) -> None:

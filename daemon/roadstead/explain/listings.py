@@ -1,7 +1,7 @@
 """Totals, and pages of nodes, pods, queues and decisions. A cursor is a count of what comes before."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice, takewhile
 from typing import TypeVar
 
@@ -35,6 +35,8 @@ from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Evict
 
 ItemT = TypeVar("ItemT")
+# Whether the asker may see this `namespace/name`.
+Sees = Callable[[str], bool]
 
 PLACES = {
     Place.ACTIVE: "active",
@@ -48,6 +50,10 @@ PLACES = {
 _INADMISSIBLE = "inadmissible"
 _MAX_SCANNED = 100_000
 _MAX_RESOURCES = 16
+
+
+def _sees_all(_: str) -> bool:
+    return True
 
 
 def page_of(items: Sequence[ItemT], start: int, limit: int) -> Page[ItemT]:
@@ -132,13 +138,13 @@ def state_of(engine: Engine, history: History, key: str) -> State:
 
 
 def pod_page(
-    engine: Engine, history: History, start: int, limit: int, search: str, state: str
+    engine: Engine, history: History, start: int, limit: int, search: str, state: str, sees: Sees = _sees_all
 ) -> Page[PodRow]:
     gone = [key for key in history.evictions if key not in engine.pods]
     rows: list[PodRow] = []
     search, end = search.lower(), start
     for key in islice(chain(engine.pods, gone), start, start + _MAX_SCANNED):
-        if search in key.lower() and (not state or state == state_of(engine, history, key)):
+        if search in key.lower() and sees(key) and (not state or state == state_of(engine, history, key)):
             if len(rows) == limit:
                 break
             rows.append(_pod_row(engine, history, key))
@@ -152,10 +158,13 @@ def queue_page(engine: Engine, start: int, limit: int) -> Page[QueueRow]:
     return Page([_queue_row(each) for each in page.items], page.next)
 
 
-def decision_page(history: History, before: int, limit: int, since: int) -> Page[Decision]:
+def decision_page(
+    history: History, before: int, limit: int, since: int, sees: Sees = _sees_all
+) -> Page[Decision]:
     """The cursor is a `seq`, so that new decisions do not shift the pages. Zero is the start."""
     newer = takewhile(lambda each: each.seq > since, reversed(history.decisions))
-    found = list(islice((each for each in newer if not before or each.seq < before), limit + 1))
+    seen = (each for each in newer if sees(getattr(each, "pod", "") or getattr(each, "workload", "")))
+    found = list(islice((each for each in seen if not before or each.seq < before), limit + 1))
     return Page(found[:limit], str(found[limit - 1].seq) if len(found) > limit else None)
 
 

@@ -90,7 +90,7 @@ class Daemon:
     async def run(self) -> None:
         """Return after `stop`, or when the input ends. Raises BusError or JournalError if it cannot go on."""
         try:
-            async with self._extenders(), anyio.create_task_group() as tasks:
+            async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._stop_when_asked, tasks.cancel_scope)
                 if not self._standby:
                     await self._start_from_the_store()
@@ -110,6 +110,12 @@ class Daemon:
 
     def stop(self) -> None:
         self._stop_requested.set()
+
+    def reconfigure(self, settings: Settings) -> None:
+        """They apply once the decisions under way are published or, on a standby, when it leads."""
+        self.settings = settings
+        if self._loop:
+            self._loop.drain()
 
     def unready_reason(self) -> str | None:
         if self._stop_requested.is_set():
@@ -135,11 +141,12 @@ class Daemon:
         self._hooks.starting()
         follower = await recover(self.settings, self._store, self._hooks.starting)
         self._hooks.starting()
-        await self._resume(follower)
+        await self._resume(follower, Writer(self._store))
 
     @asynccontextmanager
     async def _extenders(self) -> AsyncIterator[None]:
-        if not self.settings.extenders:
+        self._surroundings.ask = None
+        if not self._state.settings.extenders:
             yield
             return
         async with Extenders(logs.warning) as extenders:
@@ -170,7 +177,9 @@ class Daemon:
         # Each recovery saves a snapshot, and a fast loop of those would push history out of the journal.
         await anyio.sleep(next(self._fault_pauses))
         if not self._standby:
-            await self._resume(await recover(self.settings, self._store, self._hooks.alive))
+            await self._resume(
+                await recover(self.settings, self._store, self._hooks.alive), Writer(self._store)
+            )
 
     def _note_loss(self, error: BaseException) -> None:
         # A refusal at the start is a mistake in the flags. Later, it is the broker that has changed.
@@ -222,14 +231,14 @@ class Daemon:
             follower = await standby.take_over(stream)
             # Events may have been consumed elsewhere since the local journal was written.
             follower.is_empty |= stream.is_new
-            await self._resume(follower, stream)
+            await self._resume(follower, Writer(stream))
             await self._lead(link, events, deliveries)
             tasks.cancel_scope.cancel()
 
-    async def _resume(self, follower: Follower, store: Store | None = None) -> None:
+    async def _resume(self, follower: Follower, journal: Writer) -> None:
         """Begin a run. It gets its own checkpoint, since recovery does not reproduce the queue exactly."""
         self._state = state = follower.state
-        self._journal = journal = Writer(store or self._store)
+        self._journal = journal
         checkpoint = state.checkpoint()
 
         async def taken() -> Checkpoint:
@@ -255,9 +264,8 @@ class Daemon:
         logs.info(
             "scheduling", bus=link.address, seq=self._state.engine.seq, pods=len(self._state.engine.pods)
         )
-        self._loop = Loop(self._state, self._journal, link, events, self._surroundings)
         try:
-            await self._loop.run(deliveries)
+            await self._run_loops(link, events, deliveries)
         except* EngineFaultError as errors:
             fault = first_of(errors)
             self._meters.faults += 1
@@ -274,11 +282,35 @@ class Daemon:
                 self._state = State(self.settings)
         await self._journal.sync()
 
+    async def _run_loops(self, link: Link, events: Subscription, deliveries: Sequence[Delivery]) -> None:
+        """One for each configuration. They share the link, so a reload keeps the lead and loses no event."""
+        is_new_link = True
+        while True:
+            while self._state.settings is not self.settings:
+                await self._apply_settings()
+            self._loop = loop = Loop(self._state, self._journal, link, events, self._surroundings)
+            if self._stop_requested.is_set():
+                loop.drain()
+            async with self._extenders():
+                await loop.run(deliveries, is_new_link=is_new_link)
+            if self._stop_requested.is_set() or not loop.is_draining:
+                return
+            deliveries, is_new_link = (), False
+
+    async def _apply_settings(self) -> None:
+        """As a restart would, so the journal has a checkpoint with the new settings to verify from."""
+        follower = Follower.at(self.settings, self._state.checkpoint())
+        follower.state.history = self._state.history
+        # The new state is not journalled until this is done. A standby's is dropped if it is cut short.
+        with anyio.CancelScope(shield=not self._standby):
+            await self._journal.sync()
+            await self._resume(follower, self._journal)
+
     async def _stop_when_asked(self, everything: anyio.CancelScope) -> None:
         await self._stop_requested.wait()
         self._hooks.stopping()
         if self._loop:
-            await self._loop.drain()
+            self._loop.drain()
             await anyio.sleep(DRAIN_SECONDS)
         everything.cancel()
 

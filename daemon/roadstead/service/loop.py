@@ -90,18 +90,19 @@ class Loop:
         self._reporter = Reporter(self._engine)
         self._is_settling = False
         self._input_ended = False
-        self._draining = False
-        self._intake_scope = anyio.CancelScope()
+        self.is_draining = False
+        self._receiving = anyio.CancelScope()
         self._jobs = JobKinds(state.settings.job_kinds)
         self._reads_usage = state.settings.migration.strategies.low_node_load is not None
         self._published_at = -math.inf
         self._owes_heartbeat = False
         self.blockage: str | None = None
 
-    async def run(self, deliveries: Sequence[Delivery] = ()) -> None:
+    async def run(self, deliveries: Sequence[Delivery] = (), *, is_new_link: bool = True) -> None:
         """Return once drained, or once the input has ended and nothing is left to decide."""
-        self._state.duplicates.expect_redeliveries()
-        self._state.take(None, None, [(0, Reconnected())])
+        if is_new_link:
+            self._state.duplicates.expect_redeliveries()
+            self._state.take(None, None, [(0, Reconnected())])
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._intake, deliveries)
             for task in (
@@ -119,36 +120,42 @@ class Loop:
                 await self._changed.wait_for(self._is_over)
             tasks.cancel_scope.cancel()
 
-    async def drain(self) -> None:
-        """Take no more events and begin no more cycles."""
-        self._intake_scope.cancel()
-        async with self._changed:
-            self._draining = True
-            self._changed.notify_all()
+    def drain(self) -> None:
+        """Take no more events and begin no more cycles. What has been delivered is taken first."""
+        self.is_draining = True
+        self._receiving.cancel()
 
     async def between_steps(self) -> None:
         async with self._lock:
             pass
 
     def _is_over(self) -> bool:
-        if not self._draining and (not self._input_ended or self._state.has_work() or self._state.questions):
+        if not self._input_ended:
+            return False
+        if not self.is_draining and (self._state.has_work() or self._state.questions):
             return False
         return not (self._has_to_settle() or self._is_settling or self._has_to_commit())
 
     async def _intake(self, deliveries: Sequence[Delivery]) -> None:
-        with self._intake_scope:
-            while deliveries := deliveries or await self._events.receive():
-                for turn in _turns(deliveries):
-                    async with self._changed:
-                        self._advance()
-                        for delivery in turn:
-                            self._take(delivery)
-                        self._announce()
-                    await anyio.lowlevel.checkpoint()
-                deliveries = ()
-            async with self._changed:
-                self._input_ended = True
-                self._changed.notify_all()
+        while deliveries := deliveries or await self._receive():
+            for turn in _turns(deliveries):
+                async with self._changed:
+                    self._advance()
+                    for delivery in turn:
+                        self._take(delivery)
+                    self._announce()
+                await anyio.lowlevel.checkpoint()
+            deliveries = ()
+        async with self._changed:
+            self._input_ended = True
+            self._changed.notify_all()
+
+    async def _receive(self) -> Sequence[Delivery]:
+        """Empty at the end of the input, and at a drain."""
+        if not self.is_draining:
+            with anyio.CancelScope() as self._receiving:
+                return await self._events.receive()
+        return ()
 
     def _take(self, delivery: Delivery) -> None:
         duplicates, digest = self._state.duplicates, digest_of(delivery)
@@ -211,11 +218,11 @@ class Loop:
             async with self._changed:
                 self._state.settle(receipt.digests, len(reports))
                 self._is_settling = False
-                if self._draining or self._input_ended:
+                if self._input_ended:
                     self._changed.notify_all()
 
     def _can_begin(self) -> bool:
-        if self._draining or self.blockage or len(self._state.flights) >= MAX_CYCLES_IN_FLIGHT:
+        if self.is_draining or self.blockage or len(self._state.flights) >= MAX_CYCLES_IN_FLIGHT:
             return False
         return sum(map(len, self._state.questions.values())) < _MAX_QUESTIONS and self._state.has_work()
 

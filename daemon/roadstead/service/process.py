@@ -3,43 +3,49 @@
 import asyncio
 import signal
 import socket
-from collections.abc import Callable
-from functools import partial
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 import anyio
 
 from roadstead.service import logs
 from roadstead.service.daemon import Daemon
+from roadstead.service.reloading import Reloader
 from roadstead.service.routes import health_routes
 from roadstead.service.runtime import run_loop
 from roadstead.service.server import Routes, serve
 
-MoreRoutes = Callable[[Daemon], Routes]
-
 
 def run_process(
-    make_daemon: Callable[[], Daemon], listener: socket.socket | None, more_routes: MoreRoutes
+    make_daemon: Callable[[], Daemon],
+    reloader: Reloader,
+    listener: socket.socket | None,
+    more_routes: Callable[[Daemon], Routes],
 ) -> None:
-    run_loop(partial(_main, make_daemon, listener, more_routes), collect_every=100_000)
+    async def main() -> None:
+        daemon = make_daemon()
+        reloader.followers.append(daemon.reconfigure)
+        routes = health_routes(
+            daemon.unready_reason, lambda: [*daemon.samples(), *reloader.samples()], daemon.between_steps
+        )
+        async with serving(listener, {**routes, **more_routes(daemon)}, reloader, daemon.stop):
+            await daemon.run()
+
+    run_loop(main, collect_every=100_000)
 
 
-async def _main(
-    make_daemon: Callable[[], Daemon], listener: socket.socket | None, more_routes: MoreRoutes
-) -> None:
-    daemon = make_daemon()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
+@asynccontextmanager
+async def serving(
+    listener: socket.socket | None, routes: Routes, reloader: Reloader, stop: Callable[[], None]
+) -> AsyncIterator[None]:
+    """What every process does beside its work."""
+    for number, handler in ((signal.SIGTERM, stop), (signal.SIGINT, stop), (signal.SIGHUP, reloader.ask)):
+        asyncio.get_running_loop().add_signal_handler(number, handler)
     async with anyio.create_task_group() as tasks:
+        tasks.start_soon(reloader.run)
         if listener:
             host, port = listener.getsockname()[:2]
             logs.info("serving HTTP", host=host, port=port)
-            tasks.start_soon(
-                serve,
-                listener,
-                {
-                    **health_routes(daemon.unready_reason, daemon.samples, daemon.between_steps),
-                    **more_routes(daemon),
-                },
-            )
-        await daemon.run()
+            tasks.start_soon(serve, listener, routes)
+        yield
         tasks.cancel_scope.cancel()

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 from aiohttp.web import Request, Response
+from msgspec.structs import replace
 
 from roadstead import __version__
 from roadstead.explain import listings
@@ -17,8 +18,9 @@ from roadstead.explain.pods import explain_pod
 from roadstead.explain.usage import parse_day, usage_table
 from roadstead.journal.reading import FOLDER
 from roadstead.service.daemon import Daemon
-from roadstead.web.access import as_json, refusal
+from roadstead.web.access import TENANT, as_json, refusal
 from roadstead.web.pacing import BusyError, Pacer
+from roadstead.web.tenants import Tenant
 from roadstead.wire import InvalidFieldError, Unreadable, decode_body
 from roadstead.wire.errors import quoted
 from roadstead.wire.jobs import JobKinds
@@ -30,43 +32,69 @@ from roadstead_schemas.meta import Object
 _MAX_ITEMS, _MAX_NODES, _MAX_RESOURCES = 1000, 10_000, 8
 _MAX_NUMBER = 10**18 - 1
 _STATES = ("waiting", "bound", "evicted")
+# Their answers name no pod or workload.
+_NAMELESS = ("status", "nodes", "queues")
+
+
+class _ForbiddenError(Exception):
+    pass
 
 
 class Api:
-    def __init__(self, daemon: Daemon, journal: str, state_dir: Path | None) -> None:
-        self._daemon = daemon
+    def __init__(
+        self, daemon: Daemon, journal: str, state_dir: Path | None, leader: Callable[[], str | None]
+    ) -> None:
+        self._daemon, self._leader = daemon, leader
         self._journal, self._state_dir = journal, state_dir
         self._pacer = Pacer(readable=daemon.between_steps)
 
     async def answer(self, request: Request) -> Response:
         route, body = request.path.rpartition("/")[2], await request.read()
         query = {name: encodable(value) for name, value in request.query.items() if value}
+        if (leader := self._leader()) is not None:
+            return refusal(
+                f"this replica stands by, and {leader or 'none'} leads", HTTPStatus.SERVICE_UNAVAILABLE
+            )
+        tenant = request[TENANT]
+
+        def respond(has_time: Callable[[], bool]) -> Response:
+            answer = self._ask(route, query, body, tenant, has_time)
+            return as_json(answer if route in _NAMELESS else tenant.view_of(answer))
+
         try:
-            return await self._pacer.run(lambda has_time: as_json(self._ask(route, query, body, has_time)))
-        except InvalidFieldError as error:
-            return refusal(str(error), HTTPStatus.BAD_REQUEST)
-        except NotFoundError as error:
-            return refusal(str(error), HTTPStatus.NOT_FOUND)
+            return await self._pacer.run(respond)
+        except (InvalidFieldError, NotFoundError) as error:
+            status = HTTPStatus.NOT_FOUND if isinstance(error, NotFoundError) else HTTPStatus.BAD_REQUEST
+            return as_json(tenant.view_of({"error": str(error)}), status)
+        except _ForbiddenError as error:
+            return refusal(str(error), HTTPStatus.FORBIDDEN)
         except BusyError:
             return refusal(
                 "too many questions are waiting", HTTPStatus.TOO_MANY_REQUESTS, **{"Retry-After": "1"}
             )
 
-    def _ask(self, route: str, query: Mapping[str, str], body: bytes, has_time: Callable[[], bool]) -> object:
+    def _ask(
+        self, route: str, query: Mapping[str, str], body: bytes, tenant: Tenant, has_time: Callable[[], bool]
+    ) -> object:
         state = self._daemon.state
         if route == "status":
             return self._status()
         if route == "usage":
-            return usage_table(state.engine, _day(query, "from"), _day(query, "to"))
+            table = usage_table(state.engine, _day(query, "from"), _day(query, "to"))
+            return replace(table, rows=[row for row in table.rows if tenant.sees(row.namespace)])
         if route not in ("explain", "dry-run"):
-            return self._page(route, query)
+            return self._page(route, query, tenant)
         if route == "dry-run":
-            return dry_run(state.engine, _manifests_in(body, JobKinds(state.settings.job_kinds)), has_time)
+            manifests = _manifests_in(body, JobKinds(state.settings.job_kinds))
+            for each in manifests:
+                _require(tenant, each.metadata.namespace or "default" if each.namespaced else "")
+            return dry_run(state.engine, manifests, has_time)
         if "/" not in (name := query.get("pod", "")):
             raise InvalidFieldError("pod", f"{quoted(name)} is not NAMESPACE/NAME")
+        _require(tenant, name.partition("/")[0])
         return explain_pod(state.engine, state.history, name, node=query.get("node", ""), has_time=has_time)
 
-    def _page(self, route: str, query: Mapping[str, str]) -> object:
+    def _page(self, route: str, query: Mapping[str, str], tenant: Tenant) -> object:
         engine, history = self._daemon.state.engine, self._daemon.state.history
         most = _MAX_NODES if route == "nodes" else _MAX_ITEMS
         start, limit = _number(query, "cursor", 0), _number(query, "limit", most // 10, 1, most)
@@ -79,12 +107,15 @@ class Api:
             case "pods":
                 if (state := query.get("state", "")) not in ("", *_STATES):
                     raise InvalidFieldError("state", f"{quoted(state)} is not one of {', '.join(_STATES)}")
-                return listings.pod_page(engine, history, start, limit, query.get("search", ""), state)
+                return listings.pod_page(
+                    engine, history, start, limit, query.get("search", ""), state, tenant.sees
+                )
             case "queues":
                 return listings.queue_page(engine, start, limit)
             case "migrations":
-                return listings.page_of(engine.view.migration_jobs()[::-1], start, limit)
-        return listings.decision_page(history, start, limit, _number(query, "since", 0))
+                jobs = [job for job in reversed(engine.view.migration_jobs()) if tenant.sees(job.pod)]
+                return listings.page_of(jobs, start, limit)
+        return listings.decision_page(history, start, limit, _number(query, "since", 0), tenant.sees)
 
     def _status(self) -> Status:
         daemon, engine = self._daemon, self._daemon.state.engine
@@ -118,6 +149,13 @@ class Api:
                 journal.bytes += path.stat().st_size
                 journal.segments += path.suffix == ".steps"
         return journal
+
+
+def _require(tenant: Tenant, namespace: str) -> None:
+    """The refusal is the same whatever exists there."""
+    if not tenant.sees(namespace):
+        where = f"namespace {quoted(namespace)}" if namespace else "every namespace"
+        raise _ForbiddenError(f"you may not list pods in {where}")
 
 
 def _number(

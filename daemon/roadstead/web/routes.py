@@ -1,13 +1,16 @@
 """Every route but health and metrics."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from roadstead.service.daemon import Daemon
 from roadstead.service.server import Routes
-from roadstead.web.access import guarded
+from roadstead.web.access import Gate
 from roadstead.web.api import Api
 from roadstead.web.page import page_routes
+from roadstead.web.tenants import Review
+from roadstead_schemas.policy import Namespace
 
 _READINGS = ("status", "nodes", "pods", "queues", "migrations", "decisions", "explain", "usage")
 
@@ -20,13 +23,22 @@ class Site:
     # `file`, `stream` or `off`.
     journal: str = "off"
     state_dir: Path | None = None
+    # Where the process has an API server to ask about users' tokens.
+    review: Review | None = None
+    # The replica that has the answers, if another does.
+    leader: Callable[[], str | None] = lambda: None
 
 
 def site_routes(daemon: Daemon, site: Site) -> Routes:
-    answer = Api(daemon, site.journal, site.state_dir).answer
+    answer = Api(daemon, site.journal, site.state_dir, site.leader).answer
     routes: Routes = {
         **page_routes(),
         **{("GET", f"/api/v1/{name}"): answer for name in _READINGS},
         ("POST", "/api/v1/dry-run"): answer,
     }
-    return {route: guarded(handler, site.host, site.token) for route, handler in routes.items()}
+    gate = Gate(site.host, site.token)
+    if review := site.review:
+        gate = gate._replace(
+            review=lambda token: review(token, list(daemon.state.engine.cluster.objects.of(Namespace)))
+        )
+    return {route: gate.guarded(handler) for route, handler in routes.items()}

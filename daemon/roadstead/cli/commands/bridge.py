@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,14 +7,22 @@ import typer
 from roadstead.bus import BusError
 from roadstead.bus.addresses import DEFAULT_URL
 from roadstead.cli.broker import AmqpUrl, Cluster, PasswordFile, exit_status, password_from
-from roadstead.cli.kubernetes import Context, Kubeconfig, require_extra
-from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, fail, printable, settings_from
-from roadstead.cli.serving import LogFormat, LogLevel, SchedulerName, listener_at, start_logs
-from roadstead.settings import Settings
+from roadstead.cli.kubernetes import (
+    LEASE_HELP,
+    Concurrency,
+    Context,
+    Kubeconfig,
+    LeaseSeconds,
+    MetricsSeconds,
+    kubernetes_errors,
+    lease_from,
+    require_extra,
+)
+from roadstead.cli.options import Config, Policy, fail, printable
+from roadstead.cli.serving import LogFormat, LogLevel, SchedulerName, listener_at, reloader_for, start_logs
 
 if TYPE_CHECKING:
-    from roadstead.bridge.api import Api
-    from roadstead.bridge.process import Bridge
+    from roadstead.bridge.replica import MakeBridge
     from roadstead.bridge.shadow import Judgement
 
 
@@ -35,21 +42,10 @@ def bridge(
         Literal["text", "json"],
         typer.Option("--output", "-o", help="How a shadow reports; json is JSON Lines."),
     ] = "text",
-    concurrency: Annotated[
-        int,
-        typer.Option(
-            "--concurrency", metavar="N", min=1, max=1000, help="The most requests at once, watches aside."
-        ),
-    ] = 32,
-    metrics_seconds: Annotated[
-        float,
-        typer.Option(
-            "--metrics-seconds",
-            metavar="SECONDS",
-            min=0,
-            help="How often node and pod usage is read; 0 is never.",
-        ),
-    ] = 60,
+    concurrency: Concurrency = 32,
+    metrics_seconds: MetricsSeconds = 60,
+    lease: Annotated[str, typer.Option("--lease", metavar="NAMESPACE/NAME", help=LEASE_HELP)] = "off",
+    lease_seconds: LeaseSeconds = 15,
     http: Annotated[
         str, typer.Option("--http", metavar="HOST:PORT", help="Where to serve health and metrics, or off.")
     ] = "off",
@@ -59,42 +55,36 @@ def bridge(
     """Join a Kubernetes API server to the scheduler."""
     require_extra()
     from roadstead.bridge.credentials import Credentials
-    from roadstead.bridge.kubeconfig import CredentialsError
-    from roadstead.bridge.logins import PluginFailedError
+    from roadstead.bridge.live import LiveBridge
     from roadstead.bridge.process import run_process
+    from roadstead.bus.rabbitmq import RabbitBus
 
-    settings = settings_from(config, policy, scheduler_name)
+    reloader = reloader_for(config, policy, scheduler_name)
     start_logs(log_level, log_format)
     listener = listener_at(http)
     try:
         if shadow:
-            make_bridge = _shadow(settings, cluster, output)
+            make_bridge, elected_by = _shadow(cluster, output), None
         else:
-            from roadstead.bridge.live import LiveBridge
-            from roadstead.bus.rabbitmq import RabbitBus
-
+            bus = RabbitBus(amqp_url, cluster, password=password_from(password_file))
             make_bridge = partial(
-                LiveBridge,
-                bus=RabbitBus(amqp_url, cluster, password=password_from(password_file)),
-                names=[profile.scheduler_name for profile in settings.profiles],
-                job_kinds=settings.job_kinds,
-                concurrency=concurrency,
-                metrics_seconds=metrics_seconds,
+                LiveBridge, bus=bus, concurrency=concurrency, metrics_seconds=metrics_seconds
             )
-        run_process(Credentials(kubeconfig, context), make_bridge, listener, read_only=shadow)
-    except CredentialsError as error:
-        fail(str(error), FAILED if isinstance(error, PluginFailedError) else BAD_INPUT)
+            elected_by = lease_from(lease, lease_seconds)
+        with kubernetes_errors():
+            credentials = Credentials(kubeconfig, context)
+            run_process(credentials, make_bridge, reloader, listener, elected_by, read_only=shadow)
     except BusError as error:
         fail(str(error), exit_status(error))
 
 
-def _shadow(settings: Settings, cluster: str, output: str) -> Callable[["Api"], "Bridge"]:
+def _shadow(cluster: str, output: str) -> "MakeBridge":
     from roadstead.bridge.shadow import Judge, ShadowBridge
 
     def report(judgement: "Judgement") -> None:
         typer.echo(msgspec.json.encode(judgement) if output == "json" else printable(_line(judgement)))
 
-    return partial(ShadowBridge, judge=Judge(settings, cluster), report=report)
+    return lambda api, settings: ShadowBridge(api, judge=Judge(settings, cluster), report=report)
 
 
 def _line(judgement: "Judgement") -> str:

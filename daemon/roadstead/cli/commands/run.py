@@ -1,18 +1,30 @@
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-from msgspec.structs import replace
 
 from roadstead.bus import Bus, BusError
 from roadstead.bus.addresses import DEFAULT_URL
+from roadstead.bus.memory import MemoryBus
 from roadstead.bus.pamqp_patch import tolerate_odd_properties
 from roadstead.bus.rabbitmq import RabbitBus
 from roadstead.bus.stdio import StdioBus
 from roadstead.cli.broker import AmqpUrl, Cluster, PasswordFile, exit_status, password_from
-from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, Quota, fail, settings_from
-from roadstead.cli.serving import LogFormat, LogLevel, SchedulerName, listener_at, start_logs
+from roadstead.cli.kubernetes import (
+    LEASE_HELP,
+    Concurrency,
+    Context,
+    Kubeconfig,
+    LeaseSeconds,
+    MetricsSeconds,
+    kubernetes_errors,
+    lease_from,
+    require_extra,
+)
+from roadstead.cli.options import BAD_INPUT, FAILED, Config, Policy, Quota, fail
+from roadstead.cli.serving import LogFormat, LogLevel, SchedulerName, listener_at, reloader_for, start_logs
 from roadstead.cli.tokens import DEFAULT_HTTP, TokenFile, token_from
 from roadstead.journal import DamagedJournalError, JournalError
 from roadstead.journal.files import FileStore, Retention
@@ -27,8 +39,22 @@ def run(
     password_file: PasswordFile = None,
     cluster: Cluster = "default",
     bus: Annotated[
-        Literal["rabbitmq", "stdio"], typer.Option("--bus", help="What carries events and decisions.")
+        Literal["rabbitmq", "stdio", "kubernetes"],
+        typer.Option(
+            "--bus", help="What carries events and decisions. kubernetes needs no broker or bridge."
+        ),
     ] = "rabbitmq",
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    lease: Annotated[
+        str | None,
+        typer.Option(
+            "--lease", metavar="NAMESPACE/NAME", help=LEASE_HELP, show_default="kube-system/SCHEDULER-NAME"
+        ),
+    ] = None,
+    lease_seconds: LeaseSeconds = 15,
+    concurrency: Concurrency = 32,
+    metrics_seconds: MetricsSeconds = 60,
     http: Annotated[
         str | None,
         typer.Option(
@@ -69,17 +95,18 @@ def run(
     log_level: LogLevel = "info",
     log_format: LogFormat = "auto",
 ) -> None:
-    """Run the scheduler."""
-    settings = settings_from(config, policy, scheduler_name, quota=quota)
-    settings = replace(settings, require_sync=settings.require_sync or require_sync)
+    """Run the scheduler. --kubeconfig implies --bus kubernetes."""
+    reloader = reloader_for(config, policy, scheduler_name, quota, require_sync=require_sync)
     start_logs(log_level, log_format)
-    if (bus, journal) == ("stdio", "stream"):
-        fail("--journal stream needs RabbitMQ, not --bus stdio")
+    if bus == "rabbitmq" and kubeconfig:
+        bus = "kubernetes"
+    if bus != "rabbitmq" and journal == "stream":
+        fail(f"--journal stream needs RabbitMQ, not --bus {bus}")
     if state_dir and state_dir.is_file():
         fail(f"--state-dir {state_dir}: is a file, not a directory")
     try:
         password = password_from(password_file)
-        carrier = _pipes() if bus == "stdio" else _rabbitmq(amqp_url, cluster, password, journal != "stream")
+        carrier = _carrier(bus, amqp_url, cluster, password, alone=journal != "stream")
         listener = listener_at(http or ("off" if bus == "stdio" else DEFAULT_HTTP))
         host = listener.getsockname()[0] if listener else ""
         site, store = Site(host, token_from(token_file)), None
@@ -88,12 +115,27 @@ def run(
             state_dir = state_dir or _default_state_dir(cluster)
             store = FileStore(state_dir, cluster, retention)
             site = Site(host, site.token, journal, state_dir)
-        hooks, replicated = supervisor_hooks(), journal == "stream"
-        run_process(
-            lambda: Daemon(settings, carrier, store=store, replicated=replicated, hooks=hooks),
-            listener,
-            lambda daemon: site_routes(daemon, site),
+        hooks = supervisor_hooks()
+        make_daemon = partial(
+            Daemon, reloader.settings, carrier, store=store, replicated=journal == "stream", hooks=hooks
         )
+        if not isinstance(carrier, MemoryBus):
+            run_process(make_daemon, reloader, listener, lambda daemon: site_routes(daemon, site))
+            return
+        require_extra()
+        from roadstead.bridge.credentials import Credentials
+        from roadstead.bridge.live import LiveBridge
+        from roadstead.cli.one_process import run_one_process
+
+        make_bridge = partial(
+            LiveBridge, bus=carrier, concurrency=concurrency, metrics_seconds=metrics_seconds
+        )
+        elected_by = lease_from(
+            lease or f"kube-system/{reloader.settings.profiles[0].scheduler_name}", lease_seconds
+        )
+        with kubernetes_errors():
+            credentials, makers = Credentials(kubeconfig, context), (make_daemon, make_bridge)
+            run_one_process(credentials, carrier, makers, reloader, listener, site, elected_by, hooks)
     except BusError as error:
         fail(str(error), exit_status(error))
     except JournalError as error:
@@ -106,10 +148,8 @@ def _default_state_dir(cluster: str) -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "roadstead" / cluster
 
 
-def _pipes() -> Bus:
-    return StdioBus()
-
-
-def _rabbitmq(urls: str, cluster: str, password: str | None, alone: bool) -> Bus:
+def _carrier(bus: str, urls: str, cluster: str, password: str | None, *, alone: bool) -> Bus:
+    if bus != "rabbitmq":
+        return StdioBus() if bus == "stdio" else MemoryBus()
     tolerate_odd_properties()
     return RabbitBus(urls, cluster, password=password, alone=alone)
