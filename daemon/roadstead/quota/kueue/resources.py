@@ -17,7 +17,7 @@ _FINE = 10**6
 
 
 class ResourceRules:
-    def __init__(self, settings: ResourceSettings, devices: DeviceCharges | None) -> None:
+    def __init__(self, settings: ResourceSettings, devices: DeviceCharges | None = None) -> None:
         """Raises InvalidFieldError."""
         self._devices = devices if settings.device_class_mappings else None
         self._excluded = settings.exclude_resource_prefixes
