@@ -36,6 +36,7 @@ _RESTRICTING_GATES = {
 # Feature gates that, set like this, describe what we do.
 _GATES_AS_OURS = {
     **{name: not value for name, value in _RESTRICTING_GATES.items()},
+    "DynamicResourceAllocation": True,
     "FlavorFungibility": True,
     "LendingLimit": True,
     "LocalQueueDefaulting": True,

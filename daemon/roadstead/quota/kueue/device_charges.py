@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
+from roadstead.model.quantity import PODS
 from roadstead.placement.plugins.devices.claims import claim_name
 from roadstead.placement.plugins.devices.ledger import DeviceLedger
 from roadstead.placement.plugins.devices.requests import Request, Wish, wish_of
+from roadstead.placement.plugins.devices.selectors import selector_of
 from roadstead.placement.plugins.devices.slices import Device
 from roadstead.settings.quota import DeviceClassMapping, DeviceSource
 from roadstead.wire.errors import InvalidFieldError, quoted
@@ -28,6 +30,14 @@ def mappings_by_class(mappings: Sequence[DeviceClassMapping]) -> dict[str, Devic
     for index, mapping in enumerate(mappings):
         if any((one.counter is None) == (one.capacity is None) for one in mapping.sources):
             raise InvalidFieldError(f"{_PATH}[{index}].sources", "each needs one of `counter` and `capacity`")
+        if mapping.name == PODS:
+            raise InvalidFieldError(f"{_PATH}[{index}].name", f"{quoted(PODS)} counts pods, and no devices")
+        if not mapping.device_class_names:
+            raise InvalidFieldError(f"{_PATH}[{index}].deviceClassNames", "needs at least one class")
+        for measure in filter(None, (one.counter or one.capacity for one in mapping.sources)):
+            expression = measure.device_selector.cel.expression
+            if expression and (flaw := selector_of(expression).flaw):
+                raise InvalidFieldError(f"{_PATH}[{index}].sources", flaw)
         for name in mapping.device_class_names:
             if by_class.setdefault(name, mapping) is not mapping:
                 raise InvalidFieldError(f"{_PATH}[{index}]", f"the class {quoted(name)} is mapped twice")
