@@ -228,6 +228,8 @@ class Blockers:
             and (slot.reads is Reads.CLUSTER or slot.is_guarded or isinstance(slot.plugin, KnowsHolders))
             for slot, _ in found
         )
+        # Claims that were made from two versions of one template look alike, but are not charged alike.
+        entry.is_typical &= not any(one.pod.spec.resource_claims for one in workload.waiting.values())
 
     def _for_room(self, group: Group, below: int) -> list[tuple[Rejector, Any]]:
         room = self._planner.placer.room_for(group, below) if len(group.members) > 1 else None
