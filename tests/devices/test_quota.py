@@ -5,7 +5,8 @@ import pytest
 from roadstead.testing import Scenario, manifest, node, pod
 from tests.support import devices
 from tests.support.devices import DRIVER, asking, claim_template, claiming, device_class, resource_slice
-from tests.support.queues import QUEUE, kueue_object
+from tests.support.queues import COUNT, GROUP, QUEUE, kueue_object, queue_objects
+from tests.support.stepper import Stepper
 
 CARDS = "example.com/cards"
 
@@ -33,6 +34,12 @@ def lab(quota, *objects, offered=8, counters=(), **mapping):
 
 def queued(name, **spec):
     return pod(name, cpu=1, labels={QUEUE: "q"}, **spec)
+
+
+def job(name, count):
+    spec = {"parallelism": count, "completions": count, "suspend": True}
+    spec["template"] = {"spec": pod("", cpu=1, **claiming())["spec"]}
+    return manifest("Job", name, apiVersion="batch/v1", labels={QUEUE: "q"}, spec=spec)
 
 
 def running(scenario):
@@ -64,9 +71,7 @@ def test_an_extended_resource_is_charged_once_under_the_same_name():
 
 
 def test_a_job_waits_for_its_template_and_is_preempted_whole_for_the_quota_of_its_devices():
-    spec = {"parallelism": 2, "completions": 2, "suspend": True}
-    spec["template"] = {"spec": pod("", cpu=1, **claiming())["spec"]}
-    scenario = lab(2, manifest("Job", "train", apiVersion="batch/v1", labels={QUEUE: "q"}, spec=spec))
+    scenario = lab(2, job("train", 2))
     assert last_said(scenario).endswith("ResourceClaimTemplate 'default/gpu' not found")
     scenario.add(claim_template())
     scenario.run(20)
@@ -142,3 +147,106 @@ def test_a_capacity_source_charges_the_rounded_request():
     )
     assert running(scenario) == ["x"]
     assert "(32 wanted, 31 free)" in last_said(scenario)
+
+
+def test_a_restart_does_not_admit_a_gang_whose_earlier_member_names_a_claim():
+    group = {GROUP: "g", COUNT: "2"}
+    named = {"resourceClaims": [{"name": "main", "resourceClaimName": "own"}]}
+    claim = devices.device_object("ResourceClaim", "own", devices=asking())
+    scenario = lab(9, claim, queued("x", annotations=group, **named), queued("y", annotations=group))
+    scenario.restart()
+    scenario.run(20)
+    assert running(scenario) == []
+
+
+def without_pods(quota, *objects):
+    """Here, as on a real cluster, a suspended Job has none."""
+    counted = {"resources": {"deviceClassMappings": [{"name": "cpu", "deviceClassNames": ["gpu"]}]}}
+    cluster = node("a", cpu=99), device_class(), resource_slice("a", 8), kueue_object("ResourceFlavor", "any")
+    stepper = Stepper(*cluster, *queue_objects("q", {"any": quota}), *objects, quota=counted)
+    assert [each["short"] for each in stepper.run() if each["type"] != "Synced"] == ["quota"]
+    return stepper
+
+
+def test_a_waiting_job_is_tried_again_when_its_template_is_replaced():
+    stepper = without_pods(2, claim_template("gpu", asking(count=4)), job("train", 1))
+    stepper.send(claim_template())
+    assert [each["type"] for each in stepper.run()] == ["Admit"]
+
+
+def test_a_waiting_job_is_told_that_its_template_has_gone():
+    stepper = without_pods(2, claim_template("gpu", asking(count=4)), job("train", 1))
+    stepper.delete(claim_template())
+    assert [each["cause"] for each in stepper.run()] == ["DevicesNotCharged"]
+
+
+def test_a_job_whose_pods_have_their_claims_needs_no_template():
+    scenario = lab(2, claim_template("gpu", asking(count=2)), queued("x", **claiming()))
+    scenario.add(job("train", 1))
+    scenario.delete("ResourceClaimTemplate", "gpu")
+    scenario.restart()
+    scenario.delete("Pod", "x")
+    scenario.run(20)
+    assert running(scenario) == ["train-00001"]
+
+
+def test_a_running_job_outlasts_its_template():
+    scenario = lab(2, claim_template(), claim_template("other"), job("train", 2))
+    scenario.delete("ResourceClaimTemplate", "gpu")
+    assert scenario.run(20) == []
+    scenario.add(queued("x", **claiming("other")))
+    scenario.run(600)
+    assert len(running(scenario)) == 2
+    assert "x" not in running(scenario)
+
+
+def test_a_pod_does_not_wait_behind_one_whose_claim_was_made_from_a_larger_template():
+    scenario = lab(1, claim_template(), queued("first", **claiming()))
+    for name, count in (("large", 4), ("small", 1)):
+        scenario.add(claim_template("gpu", asking(count=count)), queued(name, **claiming()))
+        scenario.run(20)
+    scenario.delete("Pod", "first")
+    scenario.run(20)
+    assert running(scenario) == ["small"]
+
+
+MADE = {"resourceClaimStatuses": [{"name": "main", "resourceClaimName": "x-main"}]}
+PAIR = manifest("ResourceClaim", "x-main", owner="Pod/x", spec={"devices": asking(count=2)})
+
+
+@pytest.mark.parametrize("late", [claim_template("gpu", asking(count=2)), PAIR], ids=["template", "claim"])
+def test_a_pod_that_is_found_running_is_charged_once_its_claim_is_known(late):
+    scenario = lab(2, claim_template("one"), queued("x", node="a", status=MADE, **claiming()))
+    scenario.add(late, queued("y", **claiming("one")))
+    scenario.run(20)
+    assert running(scenario) == ["x"]
+
+
+def test_a_pod_whose_template_has_gone_is_admitted_when_its_claim_is_announced():
+    scenario = lab(2, queued("x", status=MADE, **claiming()))
+    scenario.add(PAIR)
+    scenario.run(20)
+    assert running(scenario) == ["x"]
+
+
+UNREADABLE = {"name": "memory", "driver": DRIVER, "deviceSelector": {"cel": {"expression": "1 +"}}}
+
+
+@pytest.mark.parametrize(
+    ("mapping", "field"),
+    [
+        ({"name": "pods"}, "name"),
+        ({"deviceClassNames": []}, "deviceClassNames"),
+        ({"sources": [{"counter": UNREADABLE}]}, "sources"),
+    ],
+)
+def test_a_mapping_that_cannot_work_is_refused(mapping, field):
+    with pytest.raises(ValueError, match=rf"deviceClassMappings\[0\]\.{field}"):
+        lab(1, **mapping)
+
+
+@pytest.mark.filterwarnings("error")
+def test_kueues_own_file_may_turn_on_the_gate_that_mappings_need():
+    file = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration"}
+    resources = {"deviceClassMappings": [{"name": CARDS, "deviceClassNames": ["gpu"]}]}
+    Scenario(file | {"featureGates": {"DynamicResourceAllocation": True}, "resources": resources})

@@ -21,6 +21,7 @@ from roadstead.cluster.signals import (
 )
 from roadstead.model.pod import Pod
 from roadstead.placement.group import GroupPlacer
+from roadstead.placement.plugins.devices.ledger import CLAIM, TEMPLATE
 from roadstead.placement.slots import ScorerSlot
 from roadstead.preemption.companions import Companions
 from roadstead.preemption.ledger import MOVED, EvictionLedger, EvictionState
@@ -39,9 +40,9 @@ from roadstead.quota.views import QueueView, queue_views
 from roadstead.quota.yunikorn.policy import YuniKornPolicy
 from roadstead.samples import Sample
 from roadstead.workloads.cache import QuotaCache
-from roadstead.workloads.denials import Denial, Short
+from roadstead.workloads.denials import Cause, Denial, Short
 from roadstead.workloads.effects import Effects
-from roadstead.workloads.kinds.terms import sources_changed
+from roadstead.workloads.kinds.terms import source_of, sources_changed, template_sources
 from roadstead.workloads.model import Workload, Workloads
 from roadstead.workloads.past_usage import PastUsage
 from roadstead.workloads.start import Start, start_of
@@ -51,7 +52,7 @@ from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Evict, Inadmissible, Nominate
 from roadstead_schemas.meta import Object
 
-_GROUP_KINDS = ("PodGroup", "CompositePodGroup", "Workload", "PriorityClass", "ResourceClaimTemplate")
+_GROUP_KINDS = ("PodGroup", "CompositePodGroup", "Workload", "PriorityClass", TEMPLATE)
 # Defragmentation asks no extender, so it allows for one mishap and no more.
 _MAX_FALSE_STARTS_FOR_MOVES = 1
 
@@ -128,6 +129,8 @@ class Quota(Controller):
                     self._reroute(pod)
         if change.topic in self._kinds:
             self._object_changed(change)
+        elif change.topic == CLAIM and change.old is None:
+            self._resource_claim_added(change.new)
         elif self.workloads.by_key and change.topic in ROOM_TOPICS:
             self.hints.room_revision += 1
             if change.topic in NODE_TOPICS:
@@ -329,6 +332,28 @@ class Quota(Controller):
                 self.read_again(member.pod)
             if (workload := self.workloads.by_key.get(key)) is not None:
                 self.store.restate(workload)
+                if change.topic == TEMPLATE and change.new:
+                    self._template_came(workload, source_of(change))
+
+    def _template_came(self, workload: Workload, source: str | None) -> None:
+        """Pods that are yet to come are charged by it, and so are those that were found running before it."""
+        if any(source in template_sources(one.template) for one in workload.spec.sets):
+            self._queue.activate(workload.queue_key)
+        self.is_stale |= any(
+            _was_found_running(workload, key) and source in template_sources(member.pod)
+            for key, member in workload.members.items()
+        )
+
+    def _resource_claim_added(self, claim: Object) -> None:
+        """A pod may be announced before the claim that it is charged by, whose template may have gone."""
+        for owner in claim.metadata.owner_references:
+            key = f"{claim.metadata.namespace or 'default'}/{owner.name}"
+            workload = self.workloads.of_pod.get(key) if owner.kind == "Pod" else None
+            if workload is None or not workload.policy or not workload.members[key].pod.spec.resource_claims:
+                continue
+            self.is_stale |= _was_found_running(workload, key)
+            if workload.spec.obstacle and workload.spec.obstacle.cause is Cause.DevicesNotCharged:
+                self.store.restate(workload)
 
     def _declare(self, policy: Policy, key: str) -> None:
         workload = self.workloads.by_key.get(key) or self.store.create(WorkloadRef(key, policy.name))
@@ -444,6 +469,10 @@ class Quota(Controller):
         )
         refused = sum(key in entries and entries[key].reported is not None for key in homeless)
         return len(workload.assignments) - refused >= workload.spec.size
+
+
+def _was_found_running(workload: Workload, key: str) -> bool:
+    return key in workload.assignments and workload.assignments[key].inferred
 
 
 def _may_be_served(workload: Workload) -> bool:

@@ -13,6 +13,7 @@ from roadstead.model.defaults import DEFAULTING_KINDS, priority_class
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import parse_thousandths
 from roadstead.placement.likeness import likeness_of
+from roadstead.placement.plugins.devices.ledger import TEMPLATE
 from roadstead.quota.kueue import candidates, checks
 from roadstead.quota.kueue.admission_checks import apply_checks
 from roadstead.quota.kueue.attempt import Attempt
@@ -44,7 +45,7 @@ from roadstead.workloads.kinds.declared import (
     await_pods,
 )
 from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured
-from roadstead.workloads.kinds.terms import source_of, template_source
+from roadstead.workloads.kinds.terms import source_of, template_sources
 from roadstead.workloads.model import ONLY_SET, POD, PodSet, Workload, WorkloadSpec
 from roadstead.workloads.past_usage import PastUsage, local_queue_of, weighted
 from roadstead.workloads.proposals import Ask, Result, SetFlavors
@@ -67,6 +68,7 @@ _CONFIGURING = (
 )
 _DEFAULTING = tuple(kind.__name__ for kind in DEFAULTING_KINDS)
 _OF_DEVICES = ("DeviceClass", "ResourceSlice")
+_HIDING_DEVICES = (Cause.DevicesNotCharged, Cause.KindUnlisted)
 _POD_SET_LABEL = "kueue.x-k8s.io/podset"
 _ORPHAN = Heritage()
 
@@ -296,18 +298,22 @@ class KueuePolicy(Policy):
                 return
 
     def _check_devices(self, spec: WorkloadSpec, workload: Workload) -> None:
-        """Each member is looked at as it joins, and all are again while one stands in the way."""
-        earlier, members = workload.spec.obstacle, list(islice(reversed(workload.members.values()), 1))
-        if earlier and earlier.cause in (Cause.DevicesNotCharged, Cause.KindUnlisted):
+        """Each member is looked at as it joins. All are after a restart, and while one stands in the way."""
+        earlier, members = workload.spec, list(islice(reversed(workload.members.values()), 1))
+        if not earlier.name or (earlier.obstacle and earlier.obstacle.cause in _HIDING_DEVICES):
             members = list({one.pod.shape: one for one in workload.members.values()}.values())
-        if not (spec.obstacle and spec.obstacle.cause is Cause.OtherScheduler):
-            pods = [*(one.template for one in spec.sets), *(one.pod for one in members)]
-            if why := next(filter(None, map(self._devices.objection, pods)), ""):
-                spec.obstacle = Denial(Cause.DevicesNotCharged, (why,))
-                names = {
-                    each.resource_claim_template_name for pod in pods for each in pod.spec.resource_claims
-                }
-                spec.sources += tuple(template_source(workload.namespace, name) for name in sorted(names))
+        if spec.obstacle and spec.obstacle.cause is Cause.OtherScheduler:
+            return
+        # Once a job's pods are all there, their own claims are what is charged.
+        to_come = spec.sets if len(workload.members) < spec.size else ()
+        pods = [*(one.template for one in to_come), *(one.pod for one in members)]
+        if why := next(filter(None, map(self._devices.objection, pods)), ""):
+            spec.obstacle = Denial(Cause.DevicesNotCharged, (why,))
+        # A template that comes, goes or is replaced changes the charge.
+        templates = {source for source in earlier.sources if source.startswith(TEMPLATE)}
+        for pod in chain(pods, (one.template for one in spec.sets)):
+            templates.update(template_sources(pod))
+        spec.sources += tuple(sorted(templates))
 
     def _usage_of_local_queue(self, key: str) -> float:
         assert self._past_usage is not None

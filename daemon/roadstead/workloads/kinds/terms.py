@@ -9,6 +9,7 @@ from typing import NamedTuple
 from roadstead.cluster.changes import Change
 from roadstead.model.defaults import priority_class
 from roadstead.model.objects import Objects
+from roadstead.model.pod import Pod
 from roadstead.wire.errors import quoted
 from roadstead.wire.kinds import group_of
 from roadstead.workloads.amounts import parse_quota
@@ -96,8 +97,9 @@ def minimum_of(policy: GroupPolicy) -> int:
     return policy.gang.min_count if policy.gang else 0
 
 
-def template_source(namespace: str, name: str) -> str:
-    return _source(ResourceClaimTemplate, f"{namespace}/{name}")
+def template_sources(pod: Pod) -> list[str]:
+    names = (entry.resource_claim_template_name for entry in pod.spec.resource_claims)
+    return [_source(ResourceClaimTemplate, f"{pod.namespace}/{name}") for name in names if name]
 
 
 def source_of(change: Change) -> str | None:
@@ -107,7 +109,9 @@ def source_of(change: Change) -> str | None:
     if isinstance(manifest, PodGroup):
         return group_source(api_group, name_of(manifest))
     if isinstance(manifest, ResourceClaimTemplate):
-        return template_source(manifest.metadata.namespace or "default", manifest.metadata.name)
+        return _source(
+            ResourceClaimTemplate, f"{manifest.metadata.namespace or 'default'}/{manifest.metadata.name}"
+        )
     if isinstance(manifest, PriorityClass):
         return _source(PriorityClass, manifest.metadata.name)
     if isinstance(manifest, CompositePodGroup | kueue.Workload) and api_group == KUBERNETES:
