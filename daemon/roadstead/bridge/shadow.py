@@ -25,7 +25,8 @@ from roadstead.service import logs
 from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, key_of
 from roadstead_schemas import pods as schemas
-from roadstead_schemas.events import Added, Modified, Relist, Synced
+from roadstead_schemas.devices import ResourceClaim
+from roadstead_schemas.events import Added, Deleted, Modified, Relist, Synced
 
 # Each kind has a watch of its own. Changes wait this long for earlier ones that are still on their way.
 _SETTLING_SECONDS = 0.25
@@ -53,6 +54,8 @@ class Judge:
         self.job_kinds = settings.job_kinds
         self._cluster = cluster
         self._is_relisting = False
+        # The claims that a pod has joined when they were allocated already, which left no choice of devices.
+        self._joined: set[str] = set()
         self._started = time.monotonic()
 
     def observe(self, event: Input) -> Judgement | None:
@@ -67,6 +70,8 @@ class Judge:
                 # The engine would hold room for it.
                 status = replace(manifest.status, nominated_node_name="")
                 event = replace(event, object=replace(manifest, status=status))
+        elif isinstance(event, Added | Modified | Deleted) and isinstance(event.object, ResourceClaim):
+            self._note_claim(event.object, is_gone=isinstance(event, Deleted))
         try:
             self._engine.apply(event)
         except InvalidFieldError as error:
@@ -74,6 +79,13 @@ class Judge:
         for warning in self._engine.take_warnings():
             logs.warning(warning)
         return judgement
+
+    def _note_claim(self, claim: ResourceClaim, *, is_gone: bool) -> None:
+        old = DeviceLedger.of(self._engine.cluster).as_announced(key := key_of(claim))
+        if is_gone or old is None or old.allocation is None or old.allocation != claim.status.allocation:
+            self._joined.discard(key)
+        elif any(each not in old.manifest.status.reserved_for for each in claim.status.reserved_for):
+            self._joined.add(key)
 
     def _judge_if_newly_bound(self, manifest: schemas.Pod) -> Judgement | None:
         pod = self._engine.pods.get(key_of(manifest))
@@ -86,7 +98,8 @@ class Judge:
             with self._engine.cluster.plan():
                 # The other scheduler allocated the pod's claims just before, as a part of its choice.
                 devices = DeviceLedger.of(self._engine.cluster)
-                devices.release_on_paper(claim for _, claim in devices.idle_claims([pod]) if claim.consumers)
+                idle = (claim for _, claim in devices.idle_claims([pod]))
+                devices.release_on_paper(one for one in idle if one.consumers and one.key not in self._joined)
                 return self._judge(pod, manifest.spec.node_name)
         except PluginError as error:
             logs.warning("a binding cannot be judged", pod=pod.key, reason=str(error))
