@@ -7,14 +7,20 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from roadstead.cluster.changes import Change
 from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.signals import FoundRunning, Signal
-from roadstead.model.pod import Pod
+from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import CPU, GPU
+from roadstead.placement.plugins.devices.claims import ClaimRecord, claim_keys
+from roadstead.placement.plugins.devices.ledger import CLAIM, DeviceLedger
+from roadstead.placement.plugins.devices.requests import wish_of
 from roadstead.samples import Sample
+from roadstead.wire import key_of
 from roadstead.workloads.amounts import demand_of
 from roadstead.workloads.model import Workloads
+from roadstead_schemas.devices import DeviceClass
 
 DAY_MS = 86_400_000
 DAYS_KEPT = 400
@@ -73,11 +79,17 @@ class Hours(Controller):
     """A pod counts from when it is seen bound until it is seen to have ended, by the journal's Unix time."""
 
     name = "hours"
+    topics = frozenset({CLAIM, DeviceClass.__name__})
 
     def __init__(self, context: Context, workloads: Workloads) -> None:
         self._clock, self._pods, self._workloads = context.clock, context.pods, workloads
         self._accounts: dict[tuple[str, str], _Account] = {}
         self._queues: dict[str, str] = {}
+        self._devices = DeviceLedger.of(context.cluster)
+        mappings = context.settings.quota.resources.device_class_mappings
+        self._gpu_classes = {name for one in mappings if one.name == GPU for name in one.device_class_names}
+        # What is being counted for each bound pod that has resource claims.
+        self._claimed: dict[str, int] = {}
 
     def between(self, first_day: int, last_day: int) -> list[Used]:
         """Both days count. Those that used nothing then are left out."""
@@ -97,6 +109,16 @@ class Hours(Controller):
             self._count(old, self._queues.pop(old.key, ""), -1)
         if new is not None and new.node_name:
             self._begin(new)
+
+    def cluster_changed(self, change: Change) -> None:
+        """A pod may be seen bound before its claim shows an allocation, or before its class is known."""
+        keys: Iterable[str] = self._claimed
+        if change.topic == CLAIM:
+            keys = self._devices.consumers_of(key_of(change.new or change.old))
+        for key in [key for key in keys if key in self._claimed and key in self._pods]:
+            if self._claimed[key] != self._claimed_by(pod := self._pods[key]):
+                for sign in (-1, 1):
+                    self._count(pod, self._queues.get(key, ""), sign)
 
     def signalled(self, signal: Signal) -> None:
         """A pod may be announced before its queue is."""
@@ -155,11 +177,35 @@ class Hours(Controller):
             account = self._accounts[queue, namespace] = _Account(self._clock.wall_ms)
         return account
 
-    @staticmethod
-    def _add(account: _Account, pod: Pod, sign: int) -> None:
+    def _add(self, account: _Account, pod: Pod, sign: int) -> None:
         account.cpu += sign * pod.shape.requests.get(CPU, 0)
         if pod.gpu_share or pod.shape.gpus:
             account.gpu += sign * demand_of(pod)[GPU]
+        if sign < 0:
+            account.gpu -= self._claimed.pop(pod.key, 0)
+        elif pod.shape.spec.resource_claims:
+            self._claimed[pod.key] = self._claimed_by(pod)
+            account.gpu += self._claimed[pod.key]
+
+    def _claimed_by(self, pod: Pod) -> int:
+        """Those that share a claim share its GPUs. An extended resource has been counted as a request."""
+        claims = filter(None, map(self._devices.as_announced, claim_keys(pod)))
+        return sum(
+            self._gpus_of(one) * WHOLE_GPU // max(len(one.consumers), 1)
+            for one in claims
+            if not one.extended_for
+        )
+
+    def _gpus_of(self, claim: ClaimRecord) -> int:
+        if claim.allocation is None:
+            return 0
+        classes = {*self._gpu_classes, self._devices.inventory.class_for.get(GPU)}
+        requests = {
+            one.name
+            for one in wish_of(claim.manifest.spec).alternatives
+            if one.spec.device_class_name in classes and not one.spec.admin_access
+        }
+        return sum(result.request in requests for result in claim.allocation.devices.results)
 
 
 def _spelt(amounts: tuple[int, int]) -> str:
