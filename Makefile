@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow bench lint format schemas pins
+.PHONY: demo try test test-slow bench lint format schemas pins
 
 demo: .venv/installed
 	$(BIN)/roadstead demo
+
+try: .venv/installed
+	@$(BIN)/python -m tests.support.playground
 
 test: lint
 	$(BIN)/python -m pytest -q -ra --tb=short --numprocesses 2 --dist worksteal
@@ -29,7 +32,7 @@ format: .venv/installed
 
 schemas: .venv/installed
 	$(BIN)/python schemas/generate.py
-	$(BIN)/python deploy/write_guard.py
+	$(BIN)/python -m deploy.write_manifests
 
 # Pins the newest versions that pyproject.toml allows.
 pins:

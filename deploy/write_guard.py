@@ -1,6 +1,4 @@
-"""Writes kubernetes/guard.yaml from the kinds of job: python deploy/write_guard.py"""
-
-from pathlib import Path
+"""The text of guard.yaml, from the kinds of job."""
 
 import yaml
 
@@ -108,7 +106,3 @@ def guard():
         for end, spec in (("", policy), ("Binding", binding))
     ]
     return _HEADER + yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=110)
-
-
-if __name__ == "__main__":
-    (Path(__file__).parent / "kubernetes/guard.yaml").write_text(guard())

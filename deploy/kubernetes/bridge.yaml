@@ -1,10 +1,12 @@
+# Written by `make schemas` from deploy/chart/templates/bridge.yaml.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: roadstead-bridge
+  namespace: roadstead
 spec:
   replicas: 1
-  # A cluster has one executor at a time.
+  # A new bridge may not be ready until the old one has stopped.
   strategy: {type: Recreate}
   selector:
     matchLabels: {app.kubernetes.io/name: roadstead, app.kubernetes.io/component: bridge}
@@ -13,6 +15,7 @@ spec:
       labels: {app.kubernetes.io/name: roadstead, app.kubernetes.io/component: bridge}
     spec:
       serviceAccountName: roadstead-bridge
+      # Services' variables would be taken for flags, as ROADSTEAD_<FLAG>.
       enableServiceLinks: false
       priorityClassName: system-cluster-critical
       securityContext:
@@ -22,8 +25,15 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: bridge
-          image: roadstead
-          args: [bridge, --http=0.0.0.0:9471]
+          image: "roadstead"
+          args:
+            - bridge
+            - --http=0.0.0.0:9471
+            - --lease=$(POD_NAMESPACE)/roadstead
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
           envFrom:
             - secretRef: {name: roadstead-broker}
           ports:
@@ -36,7 +46,9 @@ spec:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10
           resources:
-            requests: {cpu: 500m, memory: 256Mi}
+            requests:
+              cpu: 500m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

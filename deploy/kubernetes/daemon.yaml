@@ -1,7 +1,22 @@
+# Written by `make schemas` from deploy/chart/templates/daemon.yaml.
+apiVersion: v1
+kind: Service
+metadata:
+  name: roadstead
+  namespace: roadstead
+  labels: {app.kubernetes.io/name: roadstead, app.kubernetes.io/component: daemon}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: roadstead, app.kubernetes.io/component: daemon}
+  ports:
+    - {name: http, port: 9470}
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: roadstead
+  namespace: roadstead
 spec:
   serviceName: roadstead
   replicas: 1
@@ -17,7 +32,6 @@ spec:
       automountServiceAccountToken: false
       # Services' variables would be taken for flags, as ROADSTEAD_<FLAG>.
       enableServiceLinks: false
-      # A cluster that restricts this class needs a ResourceQuota for it in this namespace.
       priorityClassName: system-cluster-critical
       securityContext:
         runAsNonRoot: true
@@ -27,17 +41,20 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: daemon
-          image: roadstead
-          args: [run, --state-dir=/var/lib/roadstead, --http=0.0.0.0:9470]
+          image: "roadstead"
+          args:
+            - run
+            - --state-dir=/var/lib/roadstead
+            - --http=0.0.0.0:9470
           envFrom:
             - secretRef: {name: roadstead-broker}
           volumeMounts:
             - {name: journal, mountPath: /var/lib/roadstead}
+          ports:
+            - {name: http, containerPort: 9470}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             failureThreshold: 60
-          ports:
-            - {name: http, containerPort: 9470}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 10
@@ -46,7 +63,9 @@ spec:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10
           resources:
-            requests: {cpu: "1", memory: 1Gi}
+            requests:
+              cpu: "1"
+              memory: 1Gi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -57,16 +76,4 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          # The journal keeps itself under 10 GiB.
           requests: {storage: 12Gi}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: roadstead
-spec:
-  clusterIP: None
-  publishNotReadyAddresses: true
-  selector: {app.kubernetes.io/name: roadstead, app.kubernetes.io/component: daemon}
-  ports:
-    - {name: http, port: 9470}

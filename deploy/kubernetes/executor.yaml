@@ -1,3 +1,4 @@
+# Written by `make schemas` from deploy/chart/templates/executor.yaml.
 # What only a live bridge may do.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -90,13 +91,6 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
     verbs: [list]
-  # For users' own tokens, which only `run --bus kubernetes` takes.
-  - apiGroups: [authentication.k8s.io]
-    resources: [tokenreviews]
-    verbs: [create]
-  - apiGroups: [authorization.k8s.io]
-    resources: [subjectaccessreviews]
-    verbs: [create]
   - apiGroups: [metrics.k8s.io]
     resources: [nodes, pods]
     verbs: [list]
@@ -107,12 +101,13 @@ metadata:
   name: roadstead-executor
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: roadstead-executor}
 subjects:
-  - {kind: ServiceAccount, name: roadstead-bridge}
+  - {kind: ServiceAccount, name: roadstead-bridge, namespace: roadstead}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: roadstead-election
+  namespace: roadstead
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -126,6 +121,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: roadstead-election
+  namespace: roadstead
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: roadstead-election}
 subjects:
-  - {kind: ServiceAccount, name: roadstead-bridge}
+  - {kind: ServiceAccount, name: roadstead-bridge, namespace: roadstead}

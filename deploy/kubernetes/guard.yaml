@@ -1,3 +1,4 @@
+# Written by `make schemas` from deploy/chart/templates/guard.yaml.
 # RBAC cannot limit `patch` to one field. This keeps the bridge from changing what a pod or a job runs,
 # or any quota. Written by deploy/write_guard.py.
 apiVersion: admissionregistration.k8s.io/v1

@@ -3,7 +3,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: roadstead
 resources:
-  - reader
+  - namespace.yaml
+  - reader.yaml
   - executor.yaml
   - guard.yaml
   - daemon.yaml

@@ -61,3 +61,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Events of cluster {{ $labels.cluster }} were rejected.
+
+      - alert: RoadsteadConfigurationRefused
+        # A replica that stands by counts, since it could not start again either.
+        expr: min by (cluster) (roadstead_config_valid{job="roadstead"}) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The configuration of cluster {{ $labels.cluster }} was refused. The old one stays until a restart, which would fail.

@@ -76,3 +76,16 @@ tests:
         exp_alerts:
           - exp_labels: {cluster: sick, severity: warning}
             exp_annotations: {summary: "A kind of cluster sick cannot be listed, and the pods that depend on it wait."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'roadstead_config_valid{job="roadstead",cluster="sick",instance="a"}', values: 1x20}
+      - {series: 'roadstead_config_valid{job="roadstead",cluster="sick",instance="standby"}', values: 1x5 0x15}
+      - {series: 'roadstead_config_valid{job="roadstead",cluster="well",instance="b"}', values: 1x5 0 1x14}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: RoadsteadConfigurationRefused
+        exp_alerts:
+          - exp_labels: {cluster: sick, severity: warning}
+            exp_annotations:
+              summary: The configuration of cluster sick was refused. The old one stays until a restart, which would fail.

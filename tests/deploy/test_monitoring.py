@@ -34,7 +34,7 @@ def dashboard_queries():
 
 
 def test_the_configuration_and_its_rules_are_valid(promtool):
-    assert "8 rules found" in promtool("check", "config", MONITORING / "prometheus.yaml")
+    assert "9 rules found" in promtool("check", "config", MONITORING / "prometheus.yaml")
 
 
 def test_each_alert_fires_for_its_fault_and_not_otherwise(promtool):

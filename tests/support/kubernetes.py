@@ -27,14 +27,14 @@ class Kubernetes(ControlPlane):
         self._audited = audited
         self.processes, self._arguments = {}, {}
 
-    def start_api(self):
+    def start_api(self, *flags):
         """Events get an etcd of their own. The server trusts client.crt, whose user is `certified`."""
         self._events_url = self.start_etcd("events")
         self._events_store = self.processes["etcd"]
         command = [kubernetes_program("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=certified"]
         command += ["-newkey", "rsa:2048", "-keyout", "client.key", "-out", "client.crt"]
         subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
-        super().start_api()
+        super().start_api(*flags)
 
     def spawn(self, program, *arguments):
         self._arguments[program] = arguments
@@ -179,13 +179,22 @@ class Kubernetes(ControlPlane):
 
 
 @contextmanager
-def kubernetes(*, audited=False):
+def empty_kubernetes(*flags, audited=False):
     in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
     with tempfile.TemporaryDirectory(dir=in_memory) as folder, ExitStack() as stack:
         plane = Kubernetes(Path(folder), stack, audited=audited)
-        plane.start_api()
+        plane.start_api(*flags)
+        yield plane
+
+
+@contextmanager
+def kubernetes(*, audited=False):
+    with empty_kubernetes(audited=audited) as plane:
         for manifests in (DEPLOY, DEPLOY / "shadow"):
             plane.kubectl("apply", "--kustomize", manifests, "--validate=strict", "--warnings-as-errors")
+        # The chart adds this for the one-process form.
+        binding = "--clusterrole=system:auth-delegator", f"--serviceaccount={LIVE_ACCOUNT}"
+        plane.kubectl("create", "clusterrolebinding", "roadstead-reviews", *binding)
         yield plane
 
 

@@ -5,6 +5,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: podmigrationjobs.scheduling.koordinator.sh
+  labels: {app.kubernetes.io/name: roadstead}
 spec:
   group: scheduling.koordinator.sh
   scope: Cluster

@@ -3,9 +3,9 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: roadstead-shadow
-nameSuffix: -shadow
 resources:
-  - ../reader
+  - namespace.yaml
+  - reader.yaml
   - bridge.yaml
 images:
   - name: roadstead

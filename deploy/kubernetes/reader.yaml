@@ -1,7 +1,9 @@
+# Written by `make schemas` from deploy/chart/templates/reader.yaml.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: roadstead-bridge
+  namespace: roadstead
 ---
 # Every kind that scheduling reads. A rule for a custom resource that is not installed is harmless.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -80,6 +82,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: roadstead-reader
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: roadstead-reader}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: roadstead-reader
 subjects:
-  - {kind: ServiceAccount, name: roadstead-bridge}
+  - {kind: ServiceAccount, name: roadstead-bridge, namespace: roadstead}

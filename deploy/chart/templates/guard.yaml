@@ -1,0 +1,3 @@
+{{- if ne .Values.mode "shadow" }}
+{{ .Files.Get "files/guard.yaml" }}
+{{- end }}
