@@ -338,3 +338,26 @@ steps:
   - restart:
     run: 2s
     expect: {decisions: [Bind resized n2, Migration move Succeeded n2]}
+---
+about: A replacement that is preempted, and whose Bind is then refused, does not take its room back.
+manual: [Bind, Evict]
+ignore: [Migration, Unschedulable, Nominate]
+steps:
+  - add:
+      Node a: {cpu: 1}
+      Node b: {cpu: 2, labels: {big: "yes"}}
+      Pod web-1: {cpu: 1, node: a, owner: ReplicaSet/web}
+      Pod web-2: {cpu: 1, node: b, owner: ReplicaSet/web, priority: 1}
+      PodMigrationJob move: {spec: {podRef: {name: web-1, namespace: default}}}
+    run: 20s
+  - carry out: Evict web-1
+    run: 40s
+    expect:
+      decisions: [Evict web-1 a, Bind web-1-r1 b]
+  - add: {Pod rush: {cpu: 1, priority: 9, nodeSelector: {big: "yes"}}}
+    then:
+      decisions: [Evict web-1-r1 b]
+  - refuse: Bind web-1-r1
+    run: 20s
+    expect:
+      decisions in any order: [Bind rush b, Bind web-1-r1 a]

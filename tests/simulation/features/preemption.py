@@ -40,32 +40,30 @@ def _no_second_round_without_cause(world, history):
             start = max(each for each in earlier if each - 1 not in earlier)
             # The first victim may be a gang's pod on another node than the preemptor's.
             first, since = history[start], history[start:index]
-            nodes = _nominated_nodes(preemptor, history[:start]) or {first["node"]}
-            assert any(_is_spoiled(world, first | {"node": node}, since) for node in nodes), (
+            pods, nodes = _plan_of(preemptor, history[:start])
+            assert any(_is_spoiled(world, node, pods, since) for node in nodes or [first["node"]]), (
                 f"{decision} after {first}"
             )
         earlier.append(index)
 
 
-def _nominated_nodes(preemptor, history):
-    """A gang's pods are named after it."""
-    nodes = {one["pod"]: one["node"] for one in history if one["type"] == "Nominate"}
-    return {node for pod, node in nodes.items() if node and _is_of(preemptor, pod)}
+def _plan_of(preemptor, history):
+    """Its pods, and the nodes that they are nominated to."""
+    own = (one["pods"] for one in reversed(history) if one.get("workload") == preemptor and "pods" in one)
+    pods = {preemptor, *next(own, ())}
+    nodes = {one["pod"]: one["node"] for one in history if one["type"] == "Nominate" and one["pod"] in pods}
+    return pods, set(nodes.values()) - {None}
 
 
-def _is_of(preemptor, pod):
-    return f"{pod}-".startswith(f"{preemptor}-")
-
-
-def _is_spoiled(world, first, since):
+def _is_spoiled(world, node, pods, since):
     return (
-        not world.get("Node", first["node"])
-        or first["node"] in world.cordoned
+        not world.get("Node", node)
+        or node in world.cordoned
         or any(
             (each["epoch"], each["seq"]) in world.refused
-            or (each["type"] in ("Bind", "Nominate") and not _is_of(first["for"], each["pod"]))
+            or (each["type"] in ("Bind", "Nominate") and each["pod"] not in pods)
             for each in since
-            if each.get("node") == first["node"]
+            if each.get("node") == node
         )
     )
 
