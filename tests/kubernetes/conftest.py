@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.api_proxy import ApiProxy
 from tests.support.kubernetes import LIVE_ACCOUNT, BridgeProcess, kubernetes
+from tests.support.programs import reserved_port
 
 
 @pytest.fixture(scope="package")
@@ -49,6 +50,19 @@ def make_bridge(request, plane, cluster, tmp_path):
         if bridge.process:
             bridge.kill()
             print(bridge.log())
+
+
+@pytest.fixture
+def make_replica(plane, make_daemon):
+    """Makes one-process schedulers that are yet to be started. Nothing listens at their broker's address."""
+    plane.call("DELETE", "/apis/coordination.k8s.io/v1/namespaces/roadstead/leases")
+
+    def make(*flags, server=None):
+        kubeconfig = plane.kubeconfig_for(LIVE_ACCOUNT, server=server)
+        flags += "--kubeconfig", kubeconfig, "--lease", "roadstead/roadstead"
+        return make_daemon(*flags, url=f"amqp://127.0.0.1:{reserved_port()}/")
+
+    return make
 
 
 @pytest.fixture

@@ -82,6 +82,7 @@ class Simulation:
         self._folder = folder
         self._has_standbys = rng.random() < 0.3 if has_standbys is None else has_standbys
         self._faults = faults or Faults(random.Random(f"{seed} faults"))
+        self._reloads = None if faults else random.Random(f"{seed} reloads")
         self._features = _draw_features(seed, only)
         self._bus = FaultyBus(self._faults, has_standbys=self._has_standbys)
         self._world = World(rng, self._faults, list(self._features.values()))
@@ -123,6 +124,10 @@ class Simulation:
                     world.lose(*message[:2])
                 else:
                     self._bus.queues[Route.EVENTS].put(*message)
+            if self._reloads and self._faults.are_on and self._reloads.random() < 0.02:
+                self._faults.struck["reload"] += 1
+                for daemon in self._daemons.values():
+                    daemon.reconfigure(self._settings(self._reloads))
             if world.is_numbered and not self._has_standbys and self._faults.strikes("backup", 0.02):
                 self._back_up()
 
@@ -166,7 +171,7 @@ class Simulation:
             store.segment_bytes = self._rng.choice([2_000, 20_000, 10**6])
             clock = asyncio.get_running_loop().time
             self._daemons[replica] = daemon = Daemon(
-                self._settings(),
+                self._settings(self._rng),
                 self._bus,
                 store=store,
                 replicated=self._has_standbys,
@@ -181,12 +186,12 @@ class Simulation:
                 store.close()
             await asyncio.sleep(self._rng.uniform(0, 0.5))
 
-    def _settings(self):
-        """They differ from one start to the next."""
+    def _settings(self, rng):
+        """They differ from one start or reload to the next."""
         drawn = {
             "requireSync": not self._world.is_numbered,
-            "profiles": [{"policy": self._rng.choice(["kubernetes", "binpack"])}],
-            "queue": {"flushAfterSeconds": 0, "batchSize": self._rng.choice([1, 4, 256])},
+            "profiles": [{"policy": rng.choice(["kubernetes", "binpack"])}],
+            "queue": {"flushAfterSeconds": 0, "batchSize": rng.choice([1, 4, 256])},
         }
         return msgspec.convert(drawn | self._extra_settings, Settings)
 

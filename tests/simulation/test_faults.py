@@ -31,7 +31,7 @@ FAULTS = [
     *(f"crash at {stage}" for stage in [*STAGES, "publish journal", "confirm journal"]),
     *("crash within a write", "lost state directory", "disconnect", "zombie", "full decisions queue"),
     *("duplicate", "stale event", "refusal", "broken-off relist", "executor restart"),
-    *("lost message", "expired messages", "lost decisions", "old journal", "binding broken off"),
+    *("lost message", "expired messages", "lost decisions", "old journal", "binding broken off", "reload"),
 ]
 
 

@@ -75,11 +75,12 @@ class DaemonProcess:
     def log(self):
         return self._log.read_text()
 
-    def get(self, path):
+    def get(self, path, token=None, body=None):
         """The status, which is None while nothing listens, and the body."""
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        direct.addheaders = [("Authorization", f"Bearer {token}")] if token else []
         try:
-            with direct.open(f"http://127.0.0.1:{self.port}{path}", timeout=60) as response:
+            with direct.open(f"http://127.0.0.1:{self.port}{path}", body, timeout=60) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()

@@ -12,7 +12,7 @@ from roadstead.web.page import page_routes
 from roadstead.web.tenants import Review
 from roadstead_schemas.policy import Namespace
 
-_READINGS = ("status", "nodes", "pods", "queues", "migrations", "decisions", "explain", "usage")
+READINGS = ("status", "nodes", "pods", "queues", "migrations", "decisions", "explain", "usage")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ def site_routes(daemon: Daemon, site: Site) -> Routes:
     answer = Api(daemon, site.journal, site.state_dir, site.leader).answer
     routes: Routes = {
         **page_routes(),
-        **{("GET", f"/api/v1/{name}"): answer for name in _READINGS},
+        **{("GET", f"/api/v1/{name}"): answer for name in READINGS},
         ("POST", "/api/v1/dry-run"): answer,
     }
     gate = Gate(site.host, site.token)
