@@ -62,7 +62,9 @@ KINDS = (
     Kind(kueue.ResourceFlavor, "resourceflavors", ("rf", "flavor", "flavors")),
     Kind(Topology, "topologies", ()),
     Kind(kueue.Workload, "workloads", ("kwl",), _WORKLOAD_COLUMNS, has_status=True),
-    Kind(kueue.WorkloadPriorityClass, "workloadpriorityclasses", (), (_column("Value", ".value", "integer"),)),
+    Kind(
+        kueue.WorkloadPriorityClass, "workloadpriorityclasses", (), (_column("Value", ".value", "integer"),)
+    ),
 )
 
 
@@ -93,7 +95,9 @@ def _properties(fields):
 
 
 def definition(kind):
-    fields = [each for each in inspect.type_info(kind.type).fields if each.name in ("spec", "status", "value")]
+    fields = [
+        each for each in inspect.type_info(kind.type).fields if each.name in ("spec", "status", "value")
+    ]
     properties = ({"status": _OPEN} if kind.has_status else {}) | _properties(fields)
     version = {"served": True, "schema": {"openAPIV3Schema": _OPEN | {"properties": properties}}}
     if kind.has_status:
@@ -104,7 +108,10 @@ def definition(kind):
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{kind.plural}.{kueue.KUEUE}", "labels": {"app.kubernetes.io/name": "roadstead"}},
+        "metadata": {
+            "name": f"{kind.plural}.{kueue.KUEUE}",
+            "labels": {"app.kubernetes.io/name": "roadstead"},
+        },
         "spec": {
             "group": kueue.KUEUE,
             "scope": "Namespaced" if kind.type.namespaced else "Cluster",
