@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.control_plane import ApiError
 from tests.support.daemons import roadstead
-from tests.support.kubernetes import DEFINITIONS, our_pod
+from tests.support.helm import CHART
+from tests.support.kubernetes import DEFINITIONS, DEPLOY, our_pod
 from tests.support.programs import wait_until
 from tests.support.queues import kueue_object
 from tests.support.releases import Release
@@ -109,7 +110,7 @@ def test_a_shadow_judges_beside_a_live_release(plane, release, launch):
     (judge := launch(shadow, "deployment/roadstead-bridge-shadow", name="shadow")).wait_until_ready()
     live = launch(release)
     plane.create(our_pod("judged"))
-    judge.wait_for_metric('roadstead_shadow_bindings_total{verdict="equal-best"}', 1)
+    judge.wait_for_metric('roadstead_shadow_bindings_total{scheduler="roadstead",verdict="equal-best"}', 1)
     assert (judge.stop(), live.stop()) == (0, 0)
     shadow.helm("uninstall", "roadstead")
 
@@ -148,3 +149,11 @@ def test_a_definition_that_has_replaced_ours_is_left_alone(plane, release):
     release.helm("rollback", "roadstead", "1")
     release.helm("uninstall", "roadstead")
     assert definitions(plane)["clusterqueues"] == theirs
+
+
+def test_the_definitions_can_be_created_without_helm_which_then_leaves_them(plane, release):
+    plane.kubectl("create", "-f", CHART / "files/kueue", "-f", DEPLOY / "crds", "--warnings-as-errors")
+    before = {name: each["metadata"]["uid"] for name, each in definitions(plane).items()}
+    release.install()
+    assert len(before) == 8
+    assert {name: each["metadata"]["uid"] for name, each in definitions(plane).items()} == before
