@@ -45,9 +45,7 @@ def test_the_reader_may_list_and_watch_every_kind_that_the_engine_reads_and_do_n
     assert {(kind.group, plural(kind.kind), "patch") for kind in BUILT_IN if kind.suspend} <= grants(
         DEPLOY / "executor.yaml"
     )
-    assert grants(DEPLOY / "reader.yaml") == needed | {
-        ("", "configmaps", verb) for verb in ("list", "watch")
-    }
+    assert grants(DEPLOY / "reader.yaml") == needed | {("", "configmaps", verb) for verb in ("list", "watch")}
     assert {("metrics.k8s.io", resource, "list") for resource in METRICS.values()} <= grants(
         DEPLOY / "executor.yaml"
     )

@@ -1,6 +1,7 @@
 """`make try`: the chart on a throw-away API server, with pretend nodes and kubelets."""
 
 import shlex
+import shutil
 import signal
 import sys
 import time
@@ -23,7 +24,7 @@ _WELCOME = """
 Roadstead is scheduling {nodes} pretend nodes of {cpus} CPUs.
 No container runs, and a Job's pods end after {seconds} s. In another terminal:
 
-  export KUBECONFIG={kubeconfig} PATH={programs}:"$PATH"
+  export {variables}
 
   kubectl create deployment web --image=nginx --replicas=4
   kubectl create -f {example}
@@ -31,6 +32,14 @@ No container runs, and a Job's pods end after {seconds} s. In another terminal:
 
 The page is at http://127.0.0.1:{port}/
 Ctrl-C ends it all, and keeps nothing."""
+
+
+def _welcome(kubeconfig, port):
+    variables = f"KUBECONFIG={shlex.quote(str(kubeconfig))}"
+    if not shutil.which("kubectl"):
+        variables += f' PATH="$PATH":{shlex.quote(str(kubernetes_program("kubectl").parent))}'
+    sizes = {"nodes": NODES, "cpus": CPUS, "seconds": JOB_SECONDS}
+    return _WELCOME.format(variables=variables, example=shlex.quote(str(_EXAMPLE)), port=port, **sizes)
 
 
 def _stamp(moment):
@@ -90,10 +99,7 @@ def play(stack):
     roadstead = Container(plane.folder / "roadstead", release, "statefulset/roadstead").launch()
     stack.callback(roadstead.kill)
     roadstead.wait_until_ready()
-    paths = {"kubeconfig": plane.kubeconfig, "programs": kubernetes_program("kubectl").parent}
-    quoted = {name: shlex.quote(str(path)) for name, path in (paths | {"example": _EXAMPLE}).items()}
-    sizes = {"nodes": NODES, "cpus": CPUS, "seconds": JOB_SECONDS}
-    print(_WELCOME.format(port=roadstead.port, **sizes, **quoted), flush=True)
+    print(_welcome(plane.kubeconfig, roadstead.port), flush=True)
     while roadstead.process.poll() is None:
         play_kubelets(plane)
         time.sleep(0.5)
