@@ -485,4 +485,8 @@ def _subject_of(event: Event) -> str:
     subject = event.new or event.old
     if isinstance(subject, Pod):
         return f"{subject.key} on {event.node_name}"
-    return subject.metadata.name if isinstance(subject, Object) else event.node_name
+    if not isinstance(subject, Object):
+        return event.node_name
+    # A claim is named after its pod, and without its namespace it could not be hidden from other tenants.
+    metadata = subject.metadata
+    return f"{metadata.namespace or 'default'}/{metadata.name}" if subject.namespaced else metadata.name

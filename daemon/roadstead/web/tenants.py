@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable, Callable, Collection
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,6 +9,8 @@ import msgspec
 _HIDDEN = "(hidden)"
 _WORD = re.compile(r"""[^\s,:;()\[\]{}'"`]*[^\s,:;()\[\]{}'"`.]""")
 _NAMESPACE = re.compile(r"[a-z0-9-]{1,63}")
+_NODE_COUNT = re.compile(r"0/\d+ nodes are available")
+_JOINT = re.compile(r"[^\w./-]")
 
 
 class ReviewError(Exception):
@@ -42,13 +43,15 @@ class Tenant(NamedTuple):
         return shown
 
     def _redacted_word(self, word: re.Match[str]) -> str:
-        for namespace, name in pairwise(word[0].split("/")):
-            if self.sees(namespace):
-                break
-            # "0/3 nodes" names nothing.
-            if _NAMESPACE.fullmatch(namespace) and not (namespace + name).isdecimal():
-                return _HIDDEN
-        return word[0]
+        # A namespace and a pod may both be numbers, so only this count is known to name nothing.
+        if _NODE_COUNT.match(word.string, word.start()):
+            return word[0]
+        # Linked gangs are one word, in which only the first name and those of other namespaces have theirs.
+        return _HIDDEN if any(map(self._is_anothers, _JOINT.split(word[0]))) else word[0]
+
+    def _is_anothers(self, path: str) -> bool:
+        first = next(filter(_NAMESPACE.fullmatch, path.split("/")[:-1]), None)
+        return first is not None and not self.sees(first)
 
 
 EVERYONE = Tenant(None)
