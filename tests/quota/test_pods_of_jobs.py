@@ -131,3 +131,18 @@ def test_a_running_job_joins_its_group_when_that_grows():
     stepper.send(bound(made("a-1", labels=GROUP), "n"), group(2), job("b", 1, GROUP, suspend=False))
     stepper.send(made("b-1", labels=GROUP))
     assert (told(stepper), used(stepper)) == (["Admit g", "Bind b-1"], 2000)
+
+
+@pytest.mark.parametrize("seen_resumed", [False, True])
+def test_an_admission_from_an_old_journal_is_not_repeated_once_another_job_has_the_quota(seen_resumed):
+    stepper = start(2, job("j", 2))
+    told(stepper)
+    stepper.send(job("j", 2, suspend=not seen_resumed))
+    # Another replica has led meanwhile, and given the quota to k.
+    others = [job("k", 2, suspend=False), *(bound(made(f"k-{n}"), "n") for n in "12")]
+    stepper.send({"type": "RELIST", "id": "r", "kinds": ["Job", "Pod"]}, job("j", 2), *others)
+    stepper.send({"type": "SYNCED", "id": "r"})
+    assert "Admit j" not in told(stepper)
+    assert used(stepper) == 2000
+    stepper.delete(*others)
+    assert told(stepper) == ["Admit j"]

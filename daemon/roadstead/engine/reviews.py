@@ -60,7 +60,10 @@ class Reviews(Controller):
             if not spec.is_suspendable:
                 continue
             if (workload.admit_seq or spec.is_part) and not workload.is_evicting and spec.suspended:
-                self._commit.repeat_admit(workload)
+                if self._is_overtaken(workload):
+                    self._commit.evict(workload, ROLLED_BACK, None, "its quota was gone before it started")
+                else:
+                    self._commit.repeat_admit(workload)
             elif (scale_up and scale_up.is_asked) or (reported and reported.cause == Cause.OtherFlavor.name):
                 # Its next attempt tells again what is to be done with the job.
                 self._lifecycle.forget_report(workload)
@@ -72,6 +75,14 @@ class Reviews(Controller):
                 self._commit.issue_inadmissible(
                     workload, pods, message="its admission was taken back", **fields
                 )
+
+    def _is_overtaken(self, workload: Workload) -> bool:
+        """After an older journal, the relist may show that another leader has given its quota away."""
+        leaf, assignments = workload.leaf, workload.assignments
+        if leaf is None or any(key in self._cluster.placed for key in assignments):
+            return False
+        pairs = {pair for each in assignments.values() for pair in each.usage}
+        return any(leaf.available(pair) < 0 for pair in pairs)
 
     def _review(self, workload: Workload) -> None:
         if self._is_due(timeouts.expiry_ms(workload, self._settings)):
