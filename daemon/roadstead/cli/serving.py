@@ -1,6 +1,7 @@
 """What the daemon and the bridge share: their logs, their listener and the name that they serve."""
 
 import errno
+import signal
 import socket
 import sys
 from collections.abc import Callable
@@ -42,6 +43,8 @@ def reloader_for(
     require_sync: bool = False,
 ) -> Reloader:
     """The flags overrule the files at each reading."""
+    # Until `serving` takes it over. A change made meanwhile is found by polling.
+    signal.signal(signal.SIGHUP, lambda *_: None)
     tell: Callable[[str], None] = warn
 
     def load() -> Settings:

@@ -37,7 +37,7 @@ from roadstead.service.loop import Loop, Surroundings
 from roadstead.service.meters import Meters, single
 from roadstead.service.quarantine import quarantine
 from roadstead.service.recovery import Follower, recover
-from roadstead.service.runtime import first_of
+from roadstead.service.runtime import first_of, free_old_state
 from roadstead.service.standby import Standby
 from roadstead.service.state import EngineFaultError, State
 from roadstead.settings import Settings
@@ -291,6 +291,8 @@ class Daemon:
             self._loop = loop = Loop(self._state, self._journal, link, events, self._surroundings)
             if self._stop_requested.is_set():
                 loop.drain()
+            elif not is_new_link:
+                free_old_state()
             async with self._extenders():
                 await loop.run(deliveries, is_new_link=is_new_link)
             if self._stop_requested.is_set() or not loop.is_draining:
