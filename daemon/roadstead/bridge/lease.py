@@ -39,6 +39,10 @@ class Election:
     def holder(self) -> str:
         return str(self._lease.get("spec", {}).get("holderIdentity") or "")
 
+    @property
+    def _is_ours(self) -> bool:
+        return self.holder == self._identity
+
     def is_held(self) -> bool:
         return time.monotonic() < self._term_ends_at
 
@@ -62,7 +66,9 @@ class Election:
         if self.is_held():
             self._term_ends_at = 0
             with anyio.move_on_after(self._seconds * _PERIOD, shield=True):
-                await self._write({"holderIdentity": ""})
+                # A renewal that was cut short may have changed the version.
+                if self._take_note(await self._api.request("GET", self._path)) and self._is_ours:
+                    await self._write({"holderIdentity": ""})
 
     async def _try_within(self, seconds: float) -> bool:
         with anyio.move_on_after(seconds):
@@ -80,7 +86,7 @@ class Election:
         elif not self._take_note(reply):
             return False
         spec, asked_at = self._lease.get("spec", {}), time.monotonic()
-        is_ours = self.holder == self._identity
+        is_ours = self._is_ours
         if self.holder and not is_ours:
             self._term_ends_at = 0
             if asked_at < self._seen_at + spec.get("leaseDurationSeconds", self._seconds):
