@@ -35,6 +35,8 @@ class Charge(Struct, frozen=True):
     usage: Mapping[tuple[str, str], int]
     # The moved pod that still uses this quota itself. Until it has left, the claim is charged nothing.
     source: str = ""
+    # When the moved pod's workload was queued, as Unix time. Zero for any other charge.
+    queued_ms: int = 0
 
 
 class Claim(Struct, frozen=True, gc=False):

@@ -42,10 +42,15 @@ class Eligibility:
             or self._by_size(pod, traffic)
         ):
             return objection
-        companions = Companions(self._context.cluster, self._context.ledger)
-        if pod.node_name and len(companions.with_companions([pod]) or ()) != 1:
-            return "cannot leave without the rest of its gang"
-        return None
+        return (
+            None
+            if not pod.node_name or self.can_leave_alone(pod)
+            else "cannot leave without the rest of its gang"
+        )
+
+    def can_leave_alone(self, pod: Pod) -> bool:
+        """Inside a plan, after the pods that it has taken away."""
+        return len(Companions(self._context.cluster, self._context.ledger).with_companions([pod]) or ()) == 1
 
     def is_protected_for_now(self, pod: Pod) -> bool:
         """Whether a protection holds that lapses with time alone."""

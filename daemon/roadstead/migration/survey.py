@@ -37,7 +37,7 @@ class Survey:
         self.traffic = traffic
         self.order = order
         self.cooldowns = cooldowns
-        self._eligibility = Eligibility(context)
+        self.eligibility = Eligibility(context)
         self.destinations = Destinations(context)
         # A node that pods are leaving is not among them: its room is not free until they have left.
         self.open_nodes = self.destinations.uncordoned()
@@ -61,8 +61,8 @@ class Survey:
 
     def hindrance(self, pod: Pod, *, urgent: bool = False) -> Hindrance | None:
         """What keeps a settled pod where it is, whatever else moves."""
-        self.held_back |= self._eligibility.is_protected_for_now(pod)
-        if objection := self._eligibility.objection(pod, self.traffic):
+        self.held_back |= self.eligibility.is_protected_for_now(pod)
+        if objection := self.eligibility.objection(pod, self.traffic):
             return Hindrance(Cause.PROTECTED, f"the pod {objection}")
         if self._context.ledger.state(pod) is not EvictionState.EVICTABLE:
             return _REFUSED

@@ -132,8 +132,8 @@ class _Workload(Struct, frozen=True, omit_defaults=True):
 class Saved(Struct, frozen=True):
     workloads: list[_Workload] = []
     arrivals: int = 0
-    # By the key of a migration's claim: policy, queue, pod set, flavors, usage and source.
-    inherited: dict[str, tuple[str, str, str, _Flavors, _Usage, str]] = {}
+    # By the key of a migration's claim: policy, queue, pod set, flavors, usage, source and time queued.
+    inherited: dict[str, tuple[str, str, str, _Flavors, _Usage, str, int]] = {}
     releases: dict[str, int] = {}
     # By account of past usage: its average, and as of when.
     past_usage: dict[str, tuple[float, int]] = {}
@@ -148,6 +148,7 @@ def save(context: Context, store: WorkloadStore) -> Saved:
             dict(charge.flavors),
             _flat(charge.usage),
             charge.source,
+            charge.queued_ms,
         )
         for key, claim in sorted(store.cache.claims.items())
         if claim.kind is ClaimKind.RESERVATION and (charge := claim.charge)
@@ -165,9 +166,11 @@ def save(context: Context, store: WorkloadStore) -> Saved:
 def load(saved: Saved, context: Context, store: WorkloadStore) -> None:
     """A changed configuration may have dropped or added a policy, whose pods are then taken as new."""
     store.arrivals, store.releases = saved.arrivals, Counter(saved.releases)
-    for key, (policy, queue, pod_set, flavors, usage, source) in saved.inherited.items():
+    for key, (policy, queue, pod_set, flavors, usage, source, queued_ms) in saved.inherited.items():
         if key in context.cluster.claims:
-            context.cluster.recharge(key, Charge(policy, queue, pod_set, flavors, _by_pair(usage), source))
+            context.cluster.recharge(
+                key, Charge(policy, queue, pod_set, flavors, _by_pair(usage), source, queued_ms)
+            )
     for workload in saved.workloads:
         if workload.status.ref.policy in store.sources and not _has_another_policy(workload, context, store):
             _load(workload, context, store)

@@ -199,7 +199,13 @@ class Assignments:
         assignment, leaf = workload.assignments.get(moved), workload.leaf
         if assignment is not None and assignment.usage and leaf is not None and claim in self._cluster.claims:
             charge = Charge(
-                workload.policy, leaf.name, assignment.pod_set, assignment.flavors, assignment.usage, moved
+                workload.policy,
+                leaf.name,
+                assignment.pod_set,
+                assignment.flavors,
+                assignment.usage,
+                moved,
+                workload.status.queued_ms,
             )
             self._cluster.recharge(claim, charge)
 

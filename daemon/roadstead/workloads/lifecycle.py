@@ -82,6 +82,11 @@ class Lifecycle:
         status = WorkloadStatus(ref=ref, queued_ms=queued_ms, arrival=arrival, since_ms=now_ms, turn=turn)
         return Workload(ref.key, status)
 
+    def inherit_age(self, workload: Workload, queued_ms: int) -> None:
+        """A move must not make it newer than those that wait, which could then preempt it."""
+        if 0 < queued_ms < workload.status.queued_ms and workload.spec.created_ms is None:
+            _set(workload, queued_ms=queued_ms)
+
     def follow_refs(self, workload: Workload) -> None:
         """The least of its members' refs counts. Those that have assignments keep it with their policy."""
         ref, is_admitted = workload.status.ref, workload.admit_seq > 0

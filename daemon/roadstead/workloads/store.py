@@ -198,7 +198,9 @@ class WorkloadStore:
         if workload.waiting and _needs_no_admission(workload):
             for member in list(workload.waiting.values()):
                 self.assignments.assign(workload, member, {})
-        workload.replacements = tuple(self.cache.inherited_by(workload))
+        workload.replacements = tuple(inherited := self.cache.inherited_by(workload))
+        for claim in inherited.values():
+            self.lifecycle.inherit_age(workload, claim.charge.queued_ms if claim.charge else 0)
         self.rehome(workload)
         if _is_over(workload):
             self.drop(workload)

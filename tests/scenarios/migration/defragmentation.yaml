@@ -158,3 +158,34 @@ steps:
       decisions:
         - Migration * Aborted n2 for big: {pod: web-1, reason: DryRun}
       metrics: {roadstead_reservations: 0}
+---
+about: Room is not gathered on a node where a preemptor waits, which would evict again for it.
+settings: {migration: {strategies: {defragmentation: {}}}}
+manual: [Evict]
+ignore: [Unschedulable, Nominate]
+steps:
+  - add:
+      Node a: {cpu: 4, labels: {big: "yes"}}
+      Node b: {cpu: 3}
+      Pod victim: {cpu: 1, node: a}
+      Pod web-1: {cpu: 3, node: a, owner: ReplicaSet/web, priority: 1}
+      Pod web-2: {node: b, owner: ReplicaSet/web}
+      Pod rush: {cpu: 1, priority: 9, nodeSelector: {big: "yes"}}
+      Pod next: {cpu: 2, priority: 1, nodeSelector: {big: "yes"}, preemptionPolicy: Never}
+    run: 20s
+    expect:
+      decisions: [Evict victim a for rush]
+---
+about: A plan takes no more of a gang's pods than the gang can spare.
+settings: {migration: {strategies: {defragmentation: {}}}}
+ignore: [Unschedulable]
+steps:
+  - add:
+      Node a: {cpu: 2, labels: {big: "yes"}}
+      Node b: {cpu: 3}
+      PodGroup g: {apiVersion: scheduling.x-k8s.io/v1alpha1, spec: {minMember: 2}}
+      Pod g-{1..2}: {cpu: 1, node: a, owner: ReplicaSet/g, labels: {scheduling.x-k8s.io/pod-group: g}}
+      Pod g-3: {cpu: 1, node: b, owner: ReplicaSet/g, labels: {scheduling.x-k8s.io/pod-group: g}}
+      Pod big: {cpu: 2, nodeSelector: {big: "yes"}}
+    run: 10m
+    expect: {decisions: []}

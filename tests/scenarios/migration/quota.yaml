@@ -70,3 +70,26 @@ steps:
         - Bind a-2-r1
         - Bind b-2-r1
         - Bind big n3
+---
+about: A moved pod's replacement is as old as it was, so a pod that came between them cannot preempt it as newer.
+ignore: [Migration, Inadmissible, Admit, Unschedulable]
+steps:
+  - add:
+      Node n{1..2}: {cpu: 4}
+      ResourceFlavor std: {}
+      ClusterQueue q:
+        spec:
+          namespaceSelector: {}
+          preemption: {withinClusterQueue: LowerOrNewerEqualPriority}
+          resourceGroups: [{coveredResources: [cpu], flavors: [{name: std, resources: [{name: cpu, nominalQuota: 2}]}]}]
+      LocalQueue q: {spec: {clusterQueue: q}}
+      Pod web-{1..2}: {cpu: 1, node: n1, owner: ReplicaSet/web, labels: {kueue.x-k8s.io/queue-name: q}}
+    run: 1m
+  - add: {Pod later: {cpu: 1, labels: {kueue.x-k8s.io/queue-name: q}}}
+    run: 1m
+  - add: {PodMigrationJob move: {spec: {podRef: {name: web-1}}}}
+    run: 10m
+    restart:
+  - run: 10m
+    expect:
+      decisions: [Evict web-1 n1, Bind web-1-r1 n2]

@@ -63,7 +63,7 @@ def _migrations(saved: Json) -> Json:
 
 def _quota(saved: Json) -> Json:
     charges = {
-        claim: [policy, queue, "", flavors, usage, source]
+        claim: [policy, queue, "", flavors, usage, source, 0]
         for claim, source, policy, queue, flavors, usage, _ in saved.get("bequests", [])
     }
     workloads = [_workload(workload) for workload in saved.get("workloads", [])]

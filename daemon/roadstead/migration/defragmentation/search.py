@@ -167,6 +167,8 @@ class MoveSearch(MovesVictims):
             for mover in movers:
                 if not self._survey.within_budgets(mover) or self._survey.traffic.is_short(mover):
                     return None
+                if not self._survey.eligibility.can_leave_alone(mover):
+                    return None
                 self._survey.traffic.add(mover)
                 self._cluster.remove(mover.key)
             placed = self._placer_for(pod).place_on(pod, node)
@@ -232,4 +234,5 @@ def _covers(pods: Sequence[Pod], shortfalls: list[tuple[str, int]]) -> bool:
 
 
 def _takes_a_nomination(placed: Pod, node: NodeState) -> bool:
-    return any(claim.level < placed.priority for claim in node.claims.values())
+    """Until the movers have left, the room for this pod would count against any preemptor there."""
+    return any(claim.awaits_victims or claim.level < placed.priority for claim in node.claims.values())
