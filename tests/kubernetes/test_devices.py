@@ -60,7 +60,11 @@ def test_one_device_goes_from_a_deployment_to_a_waiting_pod_to_an_urgent_one(pla
     assert '"warning"' not in bridge.log()
 
 
-@pytest.mark.parametrize("is_deleted", [False, True], ids=["the pod stays", "the pod is deleted"])
+@pytest.mark.parametrize(
+    "is_deleted",
+    [False, pytest.param(True, marks=pytest.mark.slow)],
+    ids=["the pod stays", "the pod is deleted"],
+)
 def test_a_kill_between_the_claim_and_the_binding_neither_leaks_nor_doubles_a_device(
     plane, api_proxy, make_daemon, make_bridge, is_deleted
 ):

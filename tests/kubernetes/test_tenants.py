@@ -48,32 +48,28 @@ def test_no_route_tells_a_tenant_the_name_of_anothers_pod(plane, make_replica):
         key = "{namespace}/{name}".format(**pod["metadata"])
         wait_until(lambda: f'"type":"{decision}"' in ask(f"explain?pod={key}", None)[1], replica.log)
 
-    try:
-        create_and_await(pod_of("red", "victim", "3"), "Bind")
-        create_and_await(pod_of("blue", f"{SECRET}-runs", "3", priorityClassName="urgent"), "Bind")
-        create_and_await(pod_of("blue", f"{SECRET}-gone", "1"), "Bind")
-        create_and_await(pod_of("blue", f"{SECRET}-waits", "2"), "Unschedulable")
-        create_and_await(pod_of("red", "waits", "2"), "Unschedulable")
-        rush = pod_of("red", "rush", "1", priorityClassName="urgent")
-        questions = [(name, None) for name in READINGS if name != "explain"]
-        questions += [(f"explain?pod=red/{name}&node=node-0", None) for name in ("victim", "waits")]
-        questions += [("pods?search=night", None), ("dry-run", rush), ("dry-run", pod_of("red", "new", "2"))]
-        answers = [ask(path, red, body) for path, body in questions]
-        assert {status for status, _ in answers} == {200}
-        assert [text for _, text in answers if SECRET in text] == []
-        assert "preempted for (hidden)" in ask("explain?pod=red/victim")[1]
-        assert sum(SECRET in ask(path, None, body)[1] for path, body in questions) >= 6
+    create_and_await(pod_of("red", "victim", "3"), "Bind")
+    create_and_await(pod_of("blue", f"{SECRET}-runs", "3", priorityClassName="urgent"), "Bind")
+    create_and_await(pod_of("blue", f"{SECRET}-gone", "1"), "Bind")
+    create_and_await(pod_of("blue", f"{SECRET}-waits", "2"), "Unschedulable")
+    create_and_await(pod_of("red", "waits", "2"), "Unschedulable")
+    rush = pod_of("red", "rush", "1", priorityClassName="urgent")
+    questions = [(name, None) for name in READINGS if name != "explain"]
+    questions += [(f"explain?pod=red/{name}&node=node-0", None) for name in ("victim", "waits")]
+    questions += [("pods?search=night", None), ("dry-run", rush), ("dry-run", pod_of("red", "new", "2"))]
+    answers = [ask(path, red, body) for path, body in questions]
+    assert {status for status, _ in answers} == {200}
+    assert [text for _, text in answers if SECRET in text] == []
+    assert "preempted for (hidden)" in ask("explain?pod=red/victim")[1]
+    assert sum(SECRET in ask(path, None, body)[1] for path, body in questions) >= 6
 
-        create_and_await(rush, "Bind")
-        assert SECRET not in ask("decisions")[1] + ask("explain?pod=red/rush")[1] + replica.get("/metrics")[1]
-        assert SECRET not in ask("explain?pod=red/nightingal-runs")[1]
-        assert ask(f"explain?pod=blue/{SECRET}-runs") == ask("explain?pod=blue/absent")
-        assert ask("dry-run", red, pod_of("blue", "new", "1"))[0] == 403
-        assert f"blue/{SECRET}-runs" in ask("pods", blue)[1]
-        assert {"red/waits", f"blue/{SECRET}-runs"} <= set(
-            ask("pods", plane.token_of("roadstead:roadstead-bridge"))[1].split('"')
-        )
-        assert ask("pods", "nobody's")[0] == 401
-    finally:
-        for team in TEAMS:
-            plane.call("DELETE", f"/api/v1/namespaces/{team}/pods?gracePeriodSeconds=0")
+    create_and_await(rush, "Bind")
+    assert SECRET not in ask("decisions")[1] + ask("explain?pod=red/rush")[1] + replica.get("/metrics")[1]
+    assert SECRET not in ask("explain?pod=red/nightingal-runs")[1]
+    assert ask(f"explain?pod=blue/{SECRET}-runs") == ask("explain?pod=blue/absent")
+    assert ask("dry-run", red, pod_of("blue", "new", "1"))[0] == 403
+    assert f"blue/{SECRET}-runs" in ask("pods", blue)[1]
+    assert {"red/waits", f"blue/{SECRET}-runs"} <= set(
+        ask("pods", plane.token_of("roadstead:roadstead-bridge"))[1].split('"')
+    )
+    assert ask("pods", "nobody's")[0] == 401

@@ -17,7 +17,7 @@ from tests.support.seeds import seeds_or
 
 SEEDS = seeds_or("0:200")
 ONLY = os.environ["FEATURES"].split(",") if "FEATURES" in os.environ else None
-BATCH = 20
+BATCH, QUICK = 20, 100
 
 STAGES = [
     "before a write",
@@ -46,13 +46,17 @@ def folder_for(seed):
             raise
 
 
+def _marks(first):
+    return [pytest.mark.slow] * (first >= QUICK and "SEEDS" not in os.environ)
+
+
 def run_checked(seed):
     with folder_for(seed) as folder:
         check_all(run := simulate(seed, folder, ONLY))
     return run
 
 
-@pytest.mark.parametrize("first", SEEDS[::BATCH])
+@pytest.mark.parametrize("first", [pytest.param(first, marks=_marks(first)) for first in SEEDS[::BATCH]])
 def test_nothing_is_lost_or_done_twice(first):
     for seed in range(first, min(first + BATCH, SEEDS.stop)):
         run_checked(seed)

@@ -172,6 +172,9 @@ class Kubernetes(ControlPlane):
         self.call("DELETE", "/apis/batch/v1/namespaces/default/jobs?propagationPolicy=Background")
         for path in (PODS, "/api/v1/nodes", "/api/v1/namespaces/default/events"):
             self.call("DELETE", f"{path}?gracePeriodSeconds=0")
+        others = {pod["metadata"]["namespace"] for pod in self.call("GET", "/api/v1/pods")["items"]}
+        for namespace in others - {"default"}:
+            self.call("DELETE", f"/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=0")
         # A Job's pods stay until its controller has let go of them.
         wait_until(
             lambda: not self.pods() or not self.call("DELETE", f"{PODS}?gracePeriodSeconds=0"), "no pods"

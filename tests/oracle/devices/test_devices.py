@@ -9,7 +9,7 @@ RECORDINGS = sorted((Path(__file__).parent / "recordings").glob("*.events.jsonl.
 
 @pytest.mark.parametrize(
     "events",
-    [pytest.param(one, marks=[pytest.mark.slow] * (index % 4 > 0)) for index, one in enumerate(RECORDINGS)],
+    [pytest.param(one, marks=[pytest.mark.slow] * (index % 8 > 0)) for index, one in enumerate(RECORDINGS)],
     ids=lambda events: events.name.partition(".")[0],
 )
 def test_every_probe_agrees_with_kube_scheduler(events):

@@ -104,6 +104,9 @@ class YuniKorn(Feature):
             return
         queues = [f"{side}-{stage}" for side in _SIDES]
         used = {queue: _cpus_in_use(world, _pods_in(world, queue)) for queue in queues}
+        if world.audit.used[nodes[0]]["cpu"] > sum(used.values()):
+            # Another feature's pod tolerates every taint, and this arithmetic knows only the two queues.
+            return
         for own, rival in (queues, queues[::-1]):
             owed = min(self.guarantees[own], 1000 * _ARENA_CPUS - min(used[rival], self.guarantees[rival]))
             for least in _asks(world, _pods_in(world, own)):
