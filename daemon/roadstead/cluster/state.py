@@ -17,6 +17,7 @@ from roadstead.model.node import Node
 from roadstead.model.objects import Objects
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import Amounts
+from roadstead.model.shape import LOWEST_PRIORITY
 
 # Looking a member up on its enum is slow.
 _BINDING = ClaimKind.BINDING
@@ -218,6 +219,15 @@ class Cluster:
         elif claim is not None:
             self.release(pod.key)
         self.place(pod)
+
+    def has_lost_its_room(self, pod: Pod) -> bool:
+        """For a pod whose Bind is undone: whether a preemptor has been promised that room meanwhile."""
+        node = None if pod.key in self.placed else self.claimed_nodes.get(pod.node_name)
+        if node is None or all(
+            node.room(name, LOWEST_PRIORITY) >= amount for name, amount in pod.shape.demand
+        ):
+            return False
+        return any(one.awaits_victims and one.pod.priority > pod.priority for one in node.claims.values())
 
     def claims_open_to(self, pod: Pod) -> list[Claim]:
         """The room that is held for this pod: its own claim, then the reservations that it may take."""

@@ -10,7 +10,6 @@ from roadstead.migration.context import MigrationContext
 from roadstead.model.allocations import NO_ALLOCATIONS, Allocations
 from roadstead.model.parser import PodParser
 from roadstead.model.pod import Pod
-from roadstead.model.shape import LOWEST_PRIORITY
 from roadstead.preemption.nominations import WAKING_TOPICS
 from roadstead_schemas import pods
 
@@ -83,7 +82,11 @@ class Reservations:
         if change.topic is Topic.POD_ADDED or change.topic is Topic.POD_DELETED:
             pod: Pod = change.new or change.old
             # A beneficiary that only stands in for a gang's future pod gives its room to that pod, not back.
-            if pod.key in self._by_beneficiary and pod.key in self._pods and not self._is_preempted(pod):
+            if (
+                pod.key in self._by_beneficiary
+                and pod.key in self._pods
+                and not self._cluster.has_lost_its_room(pod)
+            ):
                 self._follow_beneficiary(self._by_beneficiary[pod.key])
         if change.topic in WAKING_TOPICS:
             self.wake_beneficiaries(change.node_name)
@@ -120,15 +123,6 @@ class Reservations:
                 self._by_beneficiary[one.beneficiary] = one.key
             if one.claimed:
                 self._cluster.claim(claim)
-
-    def _is_preempted(self, pod: Pod) -> bool:
-        """Its Bind is undone, and a preemptor has been promised the room. That is not taken back."""
-        node = None if pod.key in self._cluster.placed else self._cluster.claimed_nodes.get(pod.node_name)
-        if node is None or all(
-            node.room(name, LOWEST_PRIORITY) >= amount for name, amount in pod.shape.demand
-        ):
-            return False
-        return any(one.awaits_victims and one.pod.priority > pod.priority for one in node.claims.values())
 
     def _follow_beneficiary(self, key: str) -> None:
         claim = self.held[key]

@@ -414,6 +414,7 @@ class Quota(Controller):
             failed
             and max(len(workload.running), 1) < workload.spec.size
             and placed.node_name in self._cluster.nodes
+            and not self._cluster.has_lost_its_room(placed)
         ):
             self._assignments.hold(workload, placed)
 

@@ -71,3 +71,23 @@ steps:
     run: 5s
     expect:
       decisions: [Bind p-3 n-2]
+---
+about: A member that is preempted, and whose Bind is then refused, does not take its room back.
+manual: [Bind, Evict]
+ignore: [Admit, Unschedulable, Nominate]
+steps:
+  - add:
+      Node a: {cpu: 2, labels: {big: "yes"}}
+      Pod other: {cpu: 1, node: a, priority: 1}
+      PodGroup g: {apiVersion: scheduling.x-k8s.io/v1alpha1, spec: {minMember: 2}}
+      Pod g-1: {cpu: 1, labels: {scheduling.x-k8s.io/pod-group: g}}
+      Pod g-{2..3}: {labels: {scheduling.x-k8s.io/pod-group: g}}
+    then:
+      decisions in any order: ["Bind g-{1..3} a"]
+  - add: {Pod rush: {cpu: 1, priority: 9}}
+    then:
+      decisions: [Evict g-1 a]
+  - refuse: Bind g-1
+    run: 5s
+    expect:
+      decisions: [Bind rush a]

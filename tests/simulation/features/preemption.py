@@ -41,9 +41,14 @@ def _no_second_round_without_cause(world, history):
             # The first victim may be a gang's pod on another node than the preemptor's.
             first, since = history[start], history[start:index]
             pods, nodes = _plan_of(preemptor, history[:start])
-            assert any(_is_spoiled(world, node, pods, since) for node in nodes or [first["node"]]), (
-                f"{decision} after {first}"
+            # The plan may have counted on a pod that was leaving, and whose eviction was then refused.
+            since += [one for one in history[:start] if one["type"] == "Evict"]
+            is_displaced = any(
+                one.get("cause") == "Displaced" and one["workload"] == preemptor for one in since
             )
+            assert is_displaced or any(
+                _is_spoiled(world, node, pods, since) for node in nodes or [first["node"]]
+            ), f"{decision} after {first}"
         earlier.append(index)
 
 
