@@ -43,6 +43,14 @@ def test_every_eviction_serves_its_beneficiary():
     run_mixed(seeds_or("0:12"))
 
 
+def test_a_moved_pods_replacement_that_lacks_nodes_is_told_so_once():
+    seed = 1283
+    with folder_for(seed) as folder:
+        check_all(run := simulate(seed, folder, FEATURES, CHANGES), replays=False)
+    causes = Counter(one["workload"] for one in run.decisions if one.get("cause") == "NoScaleUp")
+    assert max(causes.values(), default=0) < 10
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, 5000, 100))
 def test_that_holds_over_many_seeds(first):

@@ -50,7 +50,9 @@ class ScaleUps:
     def note(self, workload: Workload) -> None:
         """Call after any change to a workload."""
         scale_up, leaf, row = workload.status.scale_up, workload.leaf, None
-        if scale_up and scale_up.usage and leaf and workload.key in leaf.tree.pending:
+        # A moved pod's replacement has its quota already, so it takes none from those that ask.
+        is_waiting = leaf and workload.key in leaf.tree.pending and not workload.replacements
+        if scale_up and scale_up.usage and leaf and is_waiting:
             usage = {(flavor, resource): amount for flavor, resource, amount in scale_up.usage}
             row = _Row(workload.rank, workload.key, workload, leaf, usage, scale_up.is_asked)
         if row != (old := self._rows.get(workload.key)):

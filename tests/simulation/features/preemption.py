@@ -30,6 +30,8 @@ def _no_second_round_without_cause(world, history):
     for index, decision in enumerate(history):
         if "pod" in decision:
             uids[decision["pod"]] = decision["uid"]
+        if decision["type"] == "Admit":
+            rounds.pop((decision["workload"], None), None)
         if decision["type"] != "Evict" or decision["reason"] != "Preempted" or "repeats" in decision:
             continue
         # With none, it is the rest of a gang's eviction, issued again.
@@ -43,11 +45,15 @@ def _no_second_round_without_cause(world, history):
             pods, nodes = _plan_of(preemptor, history[:start])
             # The plan may have counted on a pod that was leaving, and whose eviction was then refused.
             since += [one for one in history[:start] if one["type"] == "Evict"]
+            # A plan for other pods, or for placeholders, does not bind those that come.
+            has_changed = _plan_of(preemptor, history[:index])[0] != pods
             is_displaced = any(
                 one.get("cause") == "Displaced" and one["workload"] == preemptor for one in since
             )
-            assert is_displaced or any(
-                _is_spoiled(world, node, pods, since) for node in nodes or [first["node"]]
+            assert (
+                has_changed
+                or is_displaced
+                or any(_is_spoiled(world, node, pods, since) for node in nodes or [first["node"]])
             ), f"{decision} after {first}"
         earlier.append(index)
 
@@ -70,6 +76,8 @@ def _is_spoiled(world, node, pods, since):
             for each in since
             if each.get("node") == node
         )
+        # A pod that was to be moved away stays after all.
+        or any(each.get("from") == node and each["phase"] in ("Aborted", "Failed") for each in since)
     )
 
 

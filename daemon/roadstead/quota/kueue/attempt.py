@@ -98,7 +98,16 @@ class Attempt:
             fits = choice.rating.grade is Grade.FIT
             if fits and not isinstance(placements := self._planner.place(ask, choice.flavors), NoRoom):
                 return Proposal(placements, choice.flavors)
-        return self._explore(least, assessed or self._scan.choose(least))
+        result = self._explore(least, assessed or self._scan.choose(least))
+        if (
+            inherited
+            and isinstance(result, Denial)
+            and result.cause is Cause.InsufficientQuota
+            and result.unplaced
+        ):
+            # The quota that it inherits comes before others' reservations, so only nodes stand in its way.
+            return self._planner.no_room(least, result.unplaced)._replace(needs=result.needs)
+        return result
 
     def _knows(self, claims: Collection[Claim]) -> bool:
         """Whether there are any, and the queue still has the flavors that they hold."""
