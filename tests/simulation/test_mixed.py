@@ -51,6 +51,10 @@ def test_a_moved_pods_replacement_that_lacks_nodes_is_told_so_once():
     assert max(causes.values(), default=0) < 10
 
 
+def test_workloads_that_give_way_to_each_other_for_new_nodes_come_to_rest():
+    assert run_one(2008)["runs"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, 5000, 100))
 def test_that_holds_over_many_seeds(first):

@@ -5,6 +5,7 @@ nodes that exist is admitted as if they did not wait, and the last of them then 
 """
 
 from bisect import bisect_left, insort
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from roadstead.workloads.tree import Leaf, Tree
 
 # Of each queue, after each change: how many are looked at that ask, and how many that do not.
 _MAX_REVIEWED = 64
+# Who gives way to whom can form a circle. After so many stops with no workload come or gone, none is woken.
+_MAX_STOPS = 32
 
 
 class _Row(NamedTuple):
@@ -42,6 +45,11 @@ class ScaleUps:
         self._lines: dict[Tree, dict[Leaf, _Line]] = {}
         # The revision at which each tree was last reviewed, unless its rows have changed since.
         self.reviewed: dict[Tree, int] = {}
+        self._stops: Counter[Tree] = Counter()
+
+    def forget_reviews(self) -> None:
+        self.reviewed.clear()
+        self._stops.clear()
 
     @property
     def is_due(self) -> bool:
@@ -56,6 +64,8 @@ class ScaleUps:
             usage = {(flavor, resource): amount for flavor, resource, amount in scale_up.usage}
             row = _Row(workload.rank, workload.key, workload, leaf, usage, scale_up.is_asked)
         if row != (old := self._rows.get(workload.key)):
+            if (row is None) != (old is None):
+                self._stops.clear()
             if old is not None:
                 self._remove(old)
             if row is not None:
@@ -89,7 +99,10 @@ class ScaleUps:
                 self.reviewed[tree] = tree.revision
                 lines = sorted(self._lines[tree].items(), key=lambda each: each[0].name)
                 for _, line in lines:
-                    yield from self._review_line(line)
+                    for workload, may_ask in self._review_line(line):
+                        self._stops[tree] += not may_ask
+                        if not may_ask or self._stops[tree] <= _MAX_STOPS:
+                            yield workload, may_ask
 
     def _review_line(self, line: _Line) -> Iterator[tuple[Workload, bool]]:
         cleared: set[tuple[int, tuple[object, ...]]] = set()

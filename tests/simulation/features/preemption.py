@@ -53,7 +53,7 @@ def _no_second_round_without_cause(world, history):
             assert (
                 has_changed
                 or is_displaced
-                or any(_is_spoiled(world, node, pods, since) for node in nodes or [first["node"]])
+                or any(_is_spoiled(world, node, preemptor, pods, since) for node in nodes or [first["node"]])
             ), f"{decision} after {first}"
         earlier.append(index)
 
@@ -66,7 +66,7 @@ def _plan_of(preemptor, history):
     return pods, set(nodes.values()) - {None}
 
 
-def _is_spoiled(world, node, pods, since):
+def _is_spoiled(world, node, preemptor, pods, since):
     return (
         not world.get("Node", node)
         or node in world.cordoned
@@ -75,6 +75,12 @@ def _is_spoiled(world, node, pods, since):
             or (each["type"] in ("Bind", "Nominate") and each["pod"] not in pods)
             for each in since
             if each.get("node") == node
+        )
+        or any(
+            room["node"] == node
+            for each in since
+            if each.get("workload", preemptor) != preemptor
+            for room in each.get("held", ())
         )
         # A pod that was to be moved away stays after all.
         or any(each.get("from") == node and each["phase"] in ("Aborted", "Failed") for each in since)
