@@ -48,6 +48,8 @@ def test_events_that_are_lost_while_the_daemon_is_stopped_are_relisted(
     backup = shutil.copytree(daemon.state_dir, tmp_path / "backup")
     if loss == "expiry":
         broker.control("set_policy", peer.cluster, queue, '{"message-ttl": 1000}')
+        # A heartbeat from before the policy would never expire, and nor would anything behind it.
+        peer.channel.queue_purge(queue)
     published = bridge.metric("roadstead_bridge_published_events_total")
     plane.create(our_pod("squatter", "1", nodeName="node-0", schedulerName="another"))
     if loss != "old backup":

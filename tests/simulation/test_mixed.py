@@ -52,7 +52,7 @@ def test_a_moved_pods_replacement_that_lacks_nodes_is_told_so_once():
 
 
 def test_workloads_that_give_way_to_each_other_for_new_nodes_come_to_rest():
-    assert run_one(2008)["runs"]
+    assert run_one(4525)["runs"]
 
 
 @pytest.mark.slow
