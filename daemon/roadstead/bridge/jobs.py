@@ -37,9 +37,8 @@ class Jobs:
         return next((one for one in self._served() if row and one.is_of(row.kind, row.group)), None)
 
     def owner_of(self, decision: Admit | Inadmissible) -> str:
-        """The job's `namespace/name`. Each of its groups, if it has any, is that with a number."""
-        name = decision.workload
-        return name.rpartition("-")[0] if self._kinds[decision.kind].groups else name
+        """The job's `namespace/name`."""
+        return self._kinds[decision.kind].job_of(decision.workload)
 
     async def resume(self, caller: Caller, decision: Admit | Inadmissible) -> bool:
         """Returns whether that job is still there."""

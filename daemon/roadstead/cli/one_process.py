@@ -25,7 +25,8 @@ from roadstead.web.routes import Site, site_routes
 def run_one_process(
     credentials: Credentials,
     bus: MemoryBus,
-    makers: tuple[Callable[[], Daemon], MakeBridge],
+    make_daemon: Callable[[], Daemon],
+    make_bridge: MakeBridge,
     reloader: Reloader,
     listener: socket.socket | None,
     site: Site,
@@ -36,7 +37,7 @@ def run_one_process(
 
     async def main() -> None:
         async with open_api(credentials) as api, anyio.create_task_group() as chores:
-            daemon, replica = makers[0](), Replica(api, makers[1], reloader.settings, lease)
+            daemon, replica = make_daemon(), Replica(api, make_bridge, reloader.settings, lease)
             reloader.followers += daemon.reconfigure, replica.reconfigure
 
             def stop() -> None:

@@ -91,6 +91,10 @@ class JobKind(Section, frozen=True, kw_only=True):
         """As decisions have it."""
         return kind_name(self.kind, self.group)
 
+    def job_of(self, workload: str) -> str:
+        """The job's name. Each of its groups, if it has any, is a workload of that name with a number."""
+        return workload.rpartition("-")[0] if self.groups else workload
+
 
 def kind_name(kind: str, group: str) -> str:
     """Other projects have a Job too, which goes by the name that kubectl gives it."""

@@ -52,8 +52,8 @@ class Owners:
         return self._mirror.resource_of(row.kind, row.group) if row else None
 
     def name_of(self, kind: str, workload: str) -> str:
-        """Each of a job's groups, if it has any, is named after the job with a number."""
-        return workload.rpartition("-")[0] if kind != POD and self._kinds[kind].groups else workload
+        """Of the workload's job or lone pod."""
+        return workload if kind == POD else self._kinds[kind].job_of(workload)
 
     def owner_of(self, report: WorkloadReport) -> Document | None:
         """A reference to its job or its lone pod. A gang has none."""

@@ -134,8 +134,10 @@ def run(
             lease or f"kube-system/{reloader.settings.profiles[0].scheduler_name}", lease_seconds
         )
         with kubernetes_errors():
-            credentials, makers = Credentials(kubeconfig, context), (make_daemon, make_bridge)
-            run_one_process(credentials, carrier, makers, reloader, listener, site, elected_by, hooks)
+            credentials = Credentials(kubeconfig, context)
+            run_one_process(
+                credentials, carrier, make_daemon, make_bridge, reloader, listener, site, elected_by, hooks
+            )
     except BusError as error:
         fail(str(error), exit_status(error))
     except JournalError as error:
