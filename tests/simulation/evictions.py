@@ -92,7 +92,10 @@ def _change_for(world, name, evictions, history, owners):
 
 
 def _priority(world, key):
-    return world.pods_ever[key]["spec"].get("priority", 0)
+    pod = world.pods_ever[key]
+    return world.gang_priorities.get(
+        pod["metadata"].get("labels", {}).get("app"), pod["spec"].get("priority", 0)
+    )
 
 
 def _is_for_a_waiter(decision):

@@ -51,8 +51,9 @@ def test_a_moved_pods_replacement_that_lacks_nodes_is_told_so_once():
     assert max(causes.values(), default=0) < 10
 
 
-def test_workloads_that_give_way_to_each_other_for_new_nodes_come_to_rest():
-    assert run_one(4525)["runs"]
+@pytest.mark.parametrize("seed", [2008, 4525])
+def test_workloads_that_give_way_to_each_other_for_new_nodes_come_to_rest(seed):
+    assert run_one(seed)["runs"]
 
 
 @pytest.mark.slow

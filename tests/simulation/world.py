@@ -25,6 +25,8 @@ class World:
         self.message_ids, self.decisions, self.distinct_decisions = [], [], {}
         # The epoch and seq of each decision that was refused.
         self.refused = set()
+        # By their pods' app label, the gangs whose group object has a priority.
+        self.gang_priorities = {}
         # The replacement that each Evict led to, by the same key.
         self.copies = {}
         self.awaited_relist = None

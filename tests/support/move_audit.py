@@ -1,5 +1,6 @@
 """Judges migrations from their decisions and from raw manifests, with no accounting from the product."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
@@ -218,8 +219,19 @@ class _Cure:
         audit = _audit_of(self._sight, stay)
         waiting = [held for held in holds if held["pod"] not in self._sight.placed]
         return waiting and not any(
-            _objection(audit, self._pods[each["pod"]], each["node"]) for each in waiting
+            _objection(audit, self._pod_or_template(each["pod"]), each["node"]) for each in waiting
         )
+
+    def _pod_or_template(self, key):
+        if not (placeholder := re.fullmatch(r"(\w+):(.+)#(.+)-\d+", key)):
+            return self._pods[key]
+        kind, job, pod_set = placeholder.groups()
+        if kind == "Job":
+            template = self._sight.objects[kind, job]["spec"]["template"]
+        else:
+            pod_sets = self._sight.objects["CustomJob", f"{kind}:{job}"]["spec"]["podSets"]
+            template = next(each["template"] for each in pod_sets if each["name"] == pod_set)
+        return template | {"kind": "Pod", "metadata": {"name": "placeholder", "namespace": "default"}}
 
     def _counts(self, label, kind_of):
         return [

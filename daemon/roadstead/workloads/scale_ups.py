@@ -2,22 +2,26 @@
 
 Together they ask for no more than the free quota could run. That quota is not theirs: whatever fits on the
 nodes that exist is admitted as if they did not wait, and the last of them then stop asking.
+
+Who gives way to whom is one order over a whole tree, as Kueue serves it: first the workloads at the front of
+each queue that together would not borrow, then the rest, and each of the two by priority. Among equals,
+whoever asks keeps asking. A workload's place in that order does not depend on who asks now, or they could
+give way to each other in a circle.
 """
 
 from bisect import bisect_left, insort
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from heapq import merge
+from itertools import islice
 from typing import NamedTuple
 
-from roadstead.workloads.amounts import Usage, add_to, total
+from roadstead.workloads.amounts import Usage, add_to, is_within, total
 from roadstead.workloads.model import Rank, Workload
 from roadstead.workloads.tree import Leaf, Tree
 
 # Of each queue, after each change: how many are looked at that ask, and how many that do not.
 _MAX_REVIEWED = 64
-# Who gives way to whom can form a circle. After so many stops with no workload come or gone, none is woken.
-_MAX_STOPS = 32
 
 
 class _Row(NamedTuple):
@@ -28,6 +32,18 @@ class _Row(NamedTuple):
     usage: Usage
     is_asked: bool
 
+    @property
+    def priority(self) -> int:
+        return -self.rank[0]
+
+
+def _place(row: _Row) -> tuple[Rank, str]:
+    return row.rank, row.key
+
+
+def _unused_guarantee(leaf: Leaf) -> Usage:
+    return {pair: max(0, -leaf.excess(pair)) for pair in leaf.guaranteed}
+
 
 class _Line:
     """One queue's rows, in order, by whether they ask. The usage of those that do is summed by priority."""
@@ -35,6 +51,20 @@ class _Line:
     def __init__(self) -> None:
         self.rows: dict[bool, list[_Row]] = {True: [], False: []}
         self.sums: dict[int, Usage] = {}
+        # The last answer of `within_guarantee`, with the unused guarantee that it was for.
+        self.front: tuple[Usage, list[_Row]] | None = None
+
+    def within_guarantee(self, leaf: Leaf) -> list[_Row]:
+        """The first rows, asking or not, that together would not borrow."""
+        unused = _unused_guarantee(leaf)
+        if self.front is None or self.front[0] != unused:
+            self.front, left = (unused, []), dict(unused)
+            for row in islice(merge(*self.rows.values()), _MAX_REVIEWED):
+                if not is_within(row.usage, left):
+                    break
+                add_to(left, row.usage, -1)
+                self.front[1].append(row)
+        return self.front[1]
 
 
 class ScaleUps:
@@ -45,11 +75,6 @@ class ScaleUps:
         self._lines: dict[Tree, dict[Leaf, _Line]] = {}
         # The revision at which each tree was last reviewed, unless its rows have changed since.
         self.reviewed: dict[Tree, int] = {}
-        self._stops: Counter[Tree] = Counter()
-
-    def forget_reviews(self) -> None:
-        self.reviewed.clear()
-        self._stops.clear()
 
     @property
     def is_due(self) -> bool:
@@ -64,69 +89,77 @@ class ScaleUps:
             usage = {(flavor, resource): amount for flavor, resource, amount in scale_up.usage}
             row = _Row(workload.rank, workload.key, workload, leaf, usage, scale_up.is_asked)
         if row != (old := self._rows.get(workload.key)):
-            if (row is None) != (old is None):
-                self._stops.clear()
             if old is not None:
                 self._remove(old)
             if row is not None:
                 self._add(row)
 
     @contextmanager
-    def others_charged(self, workload: Workload) -> Iterator[Callable[[Usage], bool]]:
-        """Gives a test of whether the workload may ask for nodes for so much.
-
-        Lower priorities in its queue give way to it, and so do other queues while it would not borrow.
-        """
-        leaf, own = workload.leaf, self._rows.get(workload.key)
+    def others_charged(self, workload: Workload, usage: Usage) -> Iterator[Callable[[Usage], bool]]:
+        """Gives a test of whether the workload may ask for nodes for this usage, or for some more."""
+        leaf, own, priority = workload.leaf, self._rows.get(workload.key), workload.priority
         assert leaf is not None
         lines = self._lines.get(leaf.tree, {})
-        sums = lines[leaf].sums if leaf in lines else {}
-        ahead = total(usage for priority, usage in sums.items() if priority >= workload.priority)
-        add_to(ahead, own.usage if own and own.is_asked else {}, -1)
-        with leaf.charged(ahead), ExitStack() as stack:
-            unborrowed = {pair: min(leaf.available(pair), -leaf.excess(pair)) for pair in leaf.guaranteed}
-            for other, line in lines.items():
-                if other is not leaf:
-                    stack.enter_context(other.charged(total(line.sums.values())))
-            yield lambda usage: all(
-                amount <= max(leaf.available(pair), unborrowed.get(pair, 0)) for pair, amount in usage.items()
-            )
+        is_contested = len(lines) > (leaf in lines)
+        unused = self._guarantee_left_for(workload, leaf) if is_contested else {}
+        would_borrow = not is_within(usage, unused)
+        with ExitStack() as stack:
+            for queue, line in lines.items():
+                front = line.within_guarantee(queue) if is_contested else ()
+                asked = [row for row in front if row.is_asked and row is not own]
+                if not would_borrow:
+                    ahead = total(row.usage for row in asked if row.priority >= priority)
+                else:
+                    ahead = total(summed for level, summed in line.sums.items() if level >= priority)
+                    if queue is not leaf:
+                        add_to(ahead, total(row.usage for row in asked if row.priority < priority))
+                    elif own and own.is_asked:
+                        add_to(ahead, own.usage, -1)
+                stack.enter_context(queue.charged(ahead))
+            yield lambda wanted: leaf.has_room(wanted) and (would_borrow or is_within(wanted, unused))
+
+    def _guarantee_left_for(self, workload: Workload, leaf: Leaf) -> Usage:
+        """After all that are ahead of it in its queue. Nothing, if one of those would borrow."""
+        unused = _unused_guarantee(leaf)
+        if (line := self._lines[leaf.tree].get(leaf)) is not None:
+            place = (workload.rank, workload.key)
+            count = sum(bisect_left(rows, place, key=_place) for rows in line.rows.values())
+            if count >= _MAX_REVIEWED or count > len(front := line.within_guarantee(leaf)):
+                return {}
+            add_to(unused, total(row.usage for row in front[:count]), -1)
+        return unused
 
     def review(self) -> Iterator[tuple[Workload, bool]]:
         """Each that should stop asking or could begin, with whether it may. Stop one before the next."""
         for tree in sorted(self._lines, key=lambda each: each.name):
             if self.reviewed.get(tree) != tree.revision:
                 self.reviewed[tree] = tree.revision
-                lines = sorted(self._lines[tree].items(), key=lambda each: each[0].name)
-                for _, line in lines:
-                    for workload, may_ask in self._review_line(line):
-                        self._stops[tree] += not may_ask
-                        if not may_ask or self._stops[tree] <= _MAX_STOPS:
-                            yield workload, may_ask
+                for _, line in sorted(self._lines[tree].items(), key=lambda each: each[0].name):
+                    yield from self._review_line(line)
 
     def _review_line(self, line: _Line) -> Iterator[tuple[Workload, bool]]:
         cleared: set[tuple[int, tuple[object, ...]]] = set()
         for row in reversed(line.rows[True][-_MAX_REVIEWED:]):
-            # The test counts all of its priority, so it is the same for all that use the same quota.
-            if (kind := (row.rank[0], tuple(row.usage))) not in cleared:
-                if self._has_room(row, row.usage):
+            # The test counts all of its priority, so it passes for those ahead that use the same quota.
+            if (kind := (row.priority, tuple(row.usage))) not in cleared:
+                if self._has_room(row, {}):
                     cleared.add(kind)
                 else:
                     yield row.workload, False
         woken: Usage = {}
         refused: list[tuple[int, Usage]] = []
         for row in line.rows[False][:_MAX_REVIEWED]:
-            if (row.rank[0], row.usage) in refused:
+            if (row.priority, row.usage) in refused:
                 continue
-            if self._has_room(row, {pair: amount + woken.get(pair, 0) for pair, amount in row.usage.items()}):
+            if self._has_room(row, woken):
                 add_to(woken, row.usage)
                 yield row.workload, True
             else:
-                refused.append((row.rank[0], row.usage))
+                refused.append((row.priority, row.usage))
 
-    def _has_room(self, row: _Row, usage: Usage) -> bool:
-        with self.others_charged(row.workload) as has_room:
-            return has_room(usage)
+    def _has_room(self, row: _Row, woken: Usage) -> bool:
+        with self.others_charged(row.workload, row.usage) as has_room, row.leaf.charged(woken):
+            return has_room(row.usage)
 
     def _add(self, row: _Row) -> None:
         self._rows[row.key] = row
@@ -139,7 +172,7 @@ class ScaleUps:
         lines = self._lines[row.leaf.tree]
         line = lines[row.leaf]
         rows = line.rows[row.is_asked]
-        del rows[bisect_left(rows, (row.rank, row.key), key=lambda each: each[:2])]
+        del rows[bisect_left(rows, _place(row), key=_place)]
         self._count(line, row, -1)
         if not any(line.rows.values()):
             del lines[row.leaf]
@@ -148,9 +181,11 @@ class ScaleUps:
                 self.reviewed.pop(row.leaf.tree, None)
 
     def _count(self, line: _Line, row: _Row, sign: int) -> None:
+        line.front = None
         if row.is_asked:
-            priority = -row.rank[0]
-            add_to(line.sums.setdefault(priority, {}), row.usage, sign)
-            if not any(line.sums[priority].values()):
-                del line.sums[priority]
+            add_to(line.sums.setdefault(row.priority, {}), row.usage, sign)
+            if not any(line.sums[row.priority].values()):
+                del line.sums[row.priority]
+        # A row that does not ask still decides which of those behind it would borrow.
+        if row.is_asked or len(self._lines[row.leaf.tree]) > 1:
             self.reviewed.pop(row.leaf.tree, None)

@@ -1,13 +1,11 @@
 """Which workload each pod belongs to, and what its coming and going does to that workload."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 
 from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
-from roadstead.placement.likeness import likeness_of
 from roadstead.preemption.ledger import EvictionLedger
-from roadstead.queueing.entry import Request
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.queueing.timers import Timers
 from roadstead.workloads.assignments import Assignments, covers
@@ -16,18 +14,16 @@ from roadstead.workloads.denials import Cause, Denial
 from roadstead.workloads.kinds.pod_group import workload_ref
 from roadstead.workloads.lifecycle import Lifecycle, obstacle_of
 from roadstead.workloads.model import POD, Member, PodAssignment, Workload, Workloads, WorkloadSpec
-from roadstead.workloads.past_usage import local_queue_of
-from roadstead.workloads.run_times import JobKind, RunTimes
+from roadstead.workloads.queue_request import request_of
+from roadstead.workloads.run_times import RunTimes
 from roadstead.workloads.scale_ups import ScaleUps
 from roadstead.workloads.source import WorkloadSource
 from roadstead.workloads.status import Precedence, Running, WorkloadRef
 from roadstead.workloads.timeouts import next_review
-from roadstead.workloads.tree import Leaf, Ordering
+from roadstead.workloads.tree import Leaf
 
 # Kueue's webhook adds these, and its controller lifts them on admission.
 KUEUE_GATES = frozenset(f"kueue.x-k8s.io/{name}" for name in ("admission", "topology", "elastic-job"))
-
-_NOT_SELECTED = (Cause.NamespaceNotSelected.name, Cause.NoNamespaceSelector.name)
 
 
 class WorkloadStore:
@@ -262,7 +258,7 @@ class WorkloadStore:
             if self.run_times.orders_by_length != bool(workload.status.length_ms):
                 self.lifecycle.set_length(workload, self.run_times.ordering_length_ms(workload))
             topology = self.assignments.memberships.digest(workload)
-            request = _request_of(workload, self.run_times.kind_of(workload), topology)
+            request = request_of(workload, self.run_times.kind_of(workload), topology)
             entry = leaf.pending.entries.get(workload.queue_key)
             if entry is None or entry.request != request:
                 leaf.tree.pending.add(workload.key)
@@ -454,63 +450,9 @@ class WorkloadStore:
             self.cache.awake |= dict.fromkeys(self.cache.trees.values())
 
 
-def _request_of(workload: Workload, kind: JobKind, topology: Hashable) -> Request:
-    status, spec = workload.status, workload.spec
-    # Quota that is held must not wait behind a strict queue's head. Elsewhere it may yet be displaced.
-    is_strict = workload.leaf is not None and workload.leaf.pending.is_strict
-    lacks_quota = not workload.holds_quota
-    ordering = workload.leaf.ordering_of(workload) if workload.leaf else Ordering()
-    order = (
-        is_strict and lacks_quota,
-        ordering.lead,
-        -status.priority,
-        lacks_quota,
-        ordering.tie,
-        workload.place_ms,
-        # Creation times are whole seconds, and the nodes that come are for the one that asked.
-        not (status.scale_up and status.scale_up.is_asked),
-        status.uid or "",
-        status.arrival,
-    )
-    sets = tuple([(likeness_of(each.template), each.size, each.least) for each in spec.sets])
-    asks = (workload.wanted, sets, tuple(sorted(workload.waiting_shapes.items())), workload.is_overdue)
-    share = local_queue_of(workload) if workload.leaf and workload.leaf.pending.usage_of else ""
-    is_unique = (
-        workload.holds_quota
-        or workload.has_reservation
-        or workload.assignments
-        or spec.set_sizes
-        or status.false_starts
-        or not spec.may_preempt
-        or spec.ready_checks
-        or any(spec.added_selectors.values())
-    )
-    who = (
-        (workload.key, workload.is_whole, tuple(spec.set_sizes.items()))
-        if is_unique
-        else (kind, status.priority, share)
-    )
-    is_gated = status.requeue is not None or _is_turned_away(workload) or workload.awaits_checks
-    return Request(
-        order,
-        (who, asks, ordering.likeness, topology, *spec.min_resources.items()),
-        is_gated,
-        status.reported is not None,
-        share,
-    )
-
-
 def _is_freed(spec: WorkloadSpec, old: WorkloadSpec) -> bool:
     """Its job has stopped making pods that are held to a flavor."""
     return any(old.added_selectors.values()) and spec.added_selectors != old.added_selectors
-
-
-def _is_turned_away(workload: Workload) -> bool:
-    """It has been told that its queue does not select its namespace, so it blocks nobody."""
-    reported, leaf = workload.status.reported, workload.leaf
-    return bool(
-        reported and reported.cause in _NOT_SELECTED and leaf and not leaf.selects(workload.namespace)
-    )
 
 
 def _is_over(workload: Workload) -> bool:

@@ -216,3 +216,32 @@ steps:
   - update: {Job first: {spec: {suspend: false}}}
     then:
       decisions: [Admit first]
+---
+about: In a cohort, work that would not borrow asks first, and then the higher priority, whichever queue has it.
+ignore: [Unschedulable]
+steps:
+  - add:
+      ResourceFlavor std: {}
+      ClusterQueue q-{1..3}:
+        spec:
+          cohortName: all
+          namespaceSelector: {}
+          resourceGroups:
+            - coveredResources: [cpu]
+              flavors:
+                - {name: std, resources: [{name: cpu, nominalQuota: 2}]}
+      LocalQueue a: {spec: {clusterQueue: q-1}}
+      LocalQueue b: {spec: {clusterQueue: q-2}}
+      LocalQueue c: {spec: {clusterQueue: q-3}}
+      Pod low: {cpu: 4, priority: 1, labels: {kueue.x-k8s.io/queue-name: a}}
+    then:
+      decisions: [Inadmissible low: {short: nodes}]
+  - add: {Pod high: {cpu: 5, priority: 5, labels: {kueue.x-k8s.io/queue-name: b}}}
+    then:
+      decisions: [Inadmissible high: {short: nodes}, Inadmissible low: {cause: NoScaleUp}]
+  - add: {Pod owed: {cpu: 2, labels: {kueue.x-k8s.io/queue-name: c}}}
+    then:
+      decisions:
+        - Inadmissible owed: {short: nodes}
+        - Inadmissible high: {cause: NoScaleUp}
+        - Inadmissible low: {cause: NoRoom}

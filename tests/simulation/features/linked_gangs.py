@@ -84,6 +84,8 @@ class LinkedGangs(Feature):
             }
             parts.append(_Part(f"{name}{letter}", minimum, minimum + rng.randint(0, 1), pod))
         for manifest in spell(name, parts, rng):
+            if manifest["spec"].get("priority") or manifest["spec"].get("priorityClassName"):
+                world.gang_priorities[name] = _CLASS["value"]
             if rng.random() < 0.3:
                 self.late.append(manifest)
             else:

@@ -1,9 +1,12 @@
 """Priorities, with victims that are replaced. That a run comes to rest shows that evictions stop."""
 
 from collections import defaultdict
+from datetime import datetime, timedelta
 
 from tests.simulation.feature import Feature
 from tests.simulation.invariants import histories
+
+_REFUSAL_DELAY = timedelta(seconds=3)
 
 
 class Preemption(Feature):
@@ -43,8 +46,8 @@ def _no_second_round_without_cause(world, history):
             # The first victim may be a gang's pod on another node than the preemptor's.
             first, since = history[start], history[start:index]
             pods, nodes = _plan_of(preemptor, history[:start])
-            # The plan may have counted on a pod that was leaving, and whose eviction was then refused.
-            since += [one for one in history[:start] if one["type"] == "Evict"]
+            since += _just_evicted(history[:start], first)
+            moves = _live_moves(history[:start])
             # A plan for other pods, or for placeholders, does not bind those that come.
             has_changed = _plan_of(preemptor, history[:index])[0] != pods
             is_displaced = any(
@@ -53,7 +56,10 @@ def _no_second_round_without_cause(world, history):
             assert (
                 has_changed
                 or is_displaced
-                or any(_is_spoiled(world, node, preemptor, pods, since) for node in nodes or [first["node"]])
+                or any(
+                    _is_spoiled(world, node, preemptor, pods, since, moves)
+                    for node in nodes or [first["node"]]
+                )
             ), f"{decision} after {first}"
         earlier.append(index)
 
@@ -66,7 +72,7 @@ def _plan_of(preemptor, history):
     return pods, set(nodes.values()) - {None}
 
 
-def _is_spoiled(world, node, preemptor, pods, since):
+def _is_spoiled(world, node, preemptor, pods, since, moves):
     return (
         not world.get("Node", node)
         or node in world.cordoned
@@ -82,9 +88,25 @@ def _is_spoiled(world, node, preemptor, pods, since):
             if each.get("workload", preemptor) != preemptor
             for room in each.get("held", ())
         )
-        # A pod that was to be moved away stays after all.
-        or any(each.get("from") == node and each["phase"] in ("Aborted", "Failed") for each in since)
+        or any(
+            # A pod that was to be moved away stays after all.
+            each.get("from") == node and each["phase"] in ("Aborted", "Failed") and each["job"] in moves
+            for each in since
+        )
     )
+
+
+def _just_evicted(history, first):
+    """A plan may have counted on these pods' leaving, while a refusal was on its way."""
+    earliest = datetime.fromisoformat(first["at"]) - _REFUSAL_DELAY
+    return [
+        one for one in history if one["type"] == "Evict" and datetime.fromisoformat(one["at"]) >= earliest
+    ]
+
+
+def _live_moves(history):
+    phases = {one["job"]: one["phase"] for one in history if one["type"] == "Migration"}
+    return {job for job, phase in phases.items() if phase in ("Pending", "Running")}
 
 
 def _cannot_preempt(world, pod):

@@ -137,6 +137,9 @@ class Quota(Feature):
                 self.seen["a moved pod's replacement is admitted"] += 1
             elif _takes_a_siblings_place(world, decision, moving):
                 moving = {}
+            elif decision.get("cause") == "Displaced":
+                # It lost the node that it had preempted for, and keeps its predecessor's quota.
+                continue
             elif decision.get("short") == "quota" and decision["workload"] in moving:
                 assert "yet to leave" in decision["message"], f"{decision} replaces a moved pod"
                 self.seen["a replacement waits for its predecessor's quota"] += 1

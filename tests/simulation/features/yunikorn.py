@@ -104,11 +104,10 @@ class YuniKorn(Feature):
             return
         queues = [f"{side}-{stage}" for side in _SIDES]
         used = {queue: _cpus_in_use(world, _pods_in(world, queue)) for queue in queues}
-        if world.audit.used[nodes[0]]["cpu"] > sum(used.values()):
-            # Another feature's pod tolerates every taint, and this arithmetic knows only the two queues.
-            return
+        # Another feature's pod may tolerate every taint, and take some of the node.
+        room = 1000 * _ARENA_CPUS - max(0, world.audit.used[nodes[0]]["cpu"] - sum(used.values()))
         for own, rival in (queues, queues[::-1]):
-            owed = min(self.guarantees[own], 1000 * _ARENA_CPUS - min(used[rival], self.guarantees[rival]))
+            owed = min(self.guarantees[own], room - min(used[rival], self.guarantees[rival]))
             for least in _asks(world, _pods_in(world, own)):
                 assert used[own] + least > owed, f"{own} has {used[own]} and is owed {owed}"
 

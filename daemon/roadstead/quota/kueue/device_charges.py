@@ -2,22 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
 from roadstead.placement.plugins.devices.claims import claim_name
-from roadstead.placement.plugins.devices.ledger import DeviceLedger
+from roadstead.placement.plugins.devices.ledger import TEMPLATE, DeviceLedger
 from roadstead.placement.plugins.devices.requests import Request, Wish, wish_of
 from roadstead.placement.plugins.devices.selectors import selector_of
 from roadstead.placement.plugins.devices.slices import Device
 from roadstead.settings.quota import DeviceClassMapping, DeviceSource
 from roadstead.wire.errors import InvalidFieldError, quoted
 from roadstead.workloads.amounts import parse_quota
+from roadstead.workloads.denials import Cause, Denial
+from roadstead.workloads.kinds.terms import template_sources
+from roadstead.workloads.model import Workload, WorkloadSpec
 from roadstead_schemas.devices import ResourceClaimTemplate
 from roadstead_schemas.pods import PodResourceClaim
 
 _PATH = "quota.resources.deviceClassMappings"
+_HIDING_DEVICES = (Cause.DevicesNotCharged, Cause.KindUnlisted)
 
 
 class _UnchargeableError(Exception):
@@ -73,7 +78,25 @@ class DeviceCharges:
                 continue
         return dict(charged)
 
-    def objection(self, pod: Pod) -> str:
+    def check(self, spec: WorkloadSpec, workload: Workload) -> None:
+        """Each member is looked at as it joins. All are after a restart, and while one stands in the way."""
+        earlier, members = workload.spec, list(islice(reversed(workload.members.values()), 1))
+        if not earlier.name or (earlier.obstacle and earlier.obstacle.cause in _HIDING_DEVICES):
+            members = list({one.pod.shape: one for one in workload.members.values()}.values())
+        if spec.obstacle and spec.obstacle.cause is Cause.OtherScheduler:
+            return
+        # Once a job's pods are all there, their own claims are what is charged.
+        to_come = spec.sets if len(workload.members) < spec.size else ()
+        pods = [*(one.template for one in to_come), *(one.pod for one in members)]
+        if why := next(filter(None, map(self._objection, pods)), ""):
+            spec.obstacle = Denial(Cause.DevicesNotCharged, (why,))
+        # A template that comes, goes or is replaced changes the charge.
+        templates = {source for source in earlier.sources if source.startswith(TEMPLATE)}
+        for pod in chain(pods, (one.template for one in spec.sets)):
+            templates.update(template_sources(pod))
+        spec.sources += tuple(sorted(templates))
+
+    def _objection(self, pod: Pod) -> str:
         """Why the pod's devices cannot be charged, or nothing."""
         for resource in pod.requests if self.reads_slices else ():
             if (mapping := self._mapping_of(resource)) and mapping.sources:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -13,7 +13,6 @@ from roadstead.model.defaults import DEFAULTING_KINDS, priority_class
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import parse_thousandths
 from roadstead.placement.likeness import likeness_of
-from roadstead.placement.plugins.devices.ledger import TEMPLATE
 from roadstead.quota.kueue import candidates, checks
 from roadstead.quota.kueue.admission_checks import apply_checks
 from roadstead.quota.kueue.attempt import Attempt
@@ -45,7 +44,7 @@ from roadstead.workloads.kinds.declared import (
     await_pods,
 )
 from roadstead.workloads.kinds.pod_group import gang_pod_set, gang_spec, not_honoured
-from roadstead.workloads.kinds.terms import source_of, template_sources
+from roadstead.workloads.kinds.terms import source_of
 from roadstead.workloads.model import ONLY_SET, POD, PodSet, Workload, WorkloadSpec
 from roadstead.workloads.past_usage import PastUsage, local_queue_of, weighted
 from roadstead.workloads.proposals import Ask, Result, SetFlavors
@@ -68,7 +67,6 @@ _CONFIGURING = (
 )
 _DEFAULTING = tuple(kind.__name__ for kind in DEFAULTING_KINDS)
 _OF_DEVICES = ("DeviceClass", "ResourceSlice")
-_HIDING_DEVICES = (Cause.DevicesNotCharged, Cause.KindUnlisted)
 _POD_SET_LABEL = "kueue.x-k8s.io/podset"
 _ORPHAN = Heritage()
 
@@ -263,7 +261,7 @@ class KueuePolicy(Policy):
             and (shown := manifest or self._records.find(workload.key, spec.uid))
         ):
             apply_checks(spec, shown, leaf)
-        self._check_devices(spec, workload)
+        self._devices.check(spec, workload)
         spec.must_get_ready = self._settings.wait_for_pods_ready is not None
         return spec
 
@@ -296,24 +294,6 @@ class KueuePolicy(Policy):
             round_ = Round(tree, turns, lambda one: self._attempt(one, planner), planner.cache, fair=fair)
             if not (yield from round_.run()):
                 return
-
-    def _check_devices(self, spec: WorkloadSpec, workload: Workload) -> None:
-        """Each member is looked at as it joins. All are after a restart, and while one stands in the way."""
-        earlier, members = workload.spec, list(islice(reversed(workload.members.values()), 1))
-        if not earlier.name or (earlier.obstacle and earlier.obstacle.cause in _HIDING_DEVICES):
-            members = list({one.pod.shape: one for one in workload.members.values()}.values())
-        if spec.obstacle and spec.obstacle.cause is Cause.OtherScheduler:
-            return
-        # Once a job's pods are all there, their own claims are what is charged.
-        to_come = spec.sets if len(workload.members) < spec.size else ()
-        pods = [*(one.template for one in to_come), *(one.pod for one in members)]
-        if why := next(filter(None, map(self._devices.objection, pods)), ""):
-            spec.obstacle = Denial(Cause.DevicesNotCharged, (why,))
-        # A template that comes, goes or is replaced changes the charge.
-        templates = {source for source in earlier.sources if source.startswith(TEMPLATE)}
-        for pod in chain(pods, (one.template for one in spec.sets)):
-            templates.update(template_sources(pod))
-        spec.sources += tuple(sorted(templates))
 
     def _usage_of_local_queue(self, key: str) -> float:
         assert self._past_usage is not None

@@ -40,22 +40,27 @@ class Prospects:
     def of_no_room(self, denial: Denial, ask: Ask, options: Sequence[SetFlavors]) -> Denial:
         """Quota has room for the ask with each of the `options`, and nodes have with none."""
         workload, scale_ups = self._workload, self._planner.scale_ups
+
+        def may_ask(flavors: SetFlavors) -> bool:
+            with scale_ups.others_charged(workload, usage := ask.usage(flavors)) as has_room:
+                return has_room(usage)
+
         options = sorted(options, key=lambda flavors: not self._suits_its_pods(flavors))
-        with scale_ups.others_charged(workload) as has_room:
-            fitting = (one for one in options if self._checks_on(one) or has_room(ask.usage(one)))
-            if (flavors := next(fitting, None)) is None:
-                prospect = Prospect(ask.sets, options[0], ask.usage(options[0]))
-                return denial._replace(cause=Cause.NoScaleUp, prospect=prospect)
-            if not self._suits_its_pods(flavors):
-                return Denial(Cause.OtherFlavor)
-            updates = {name: self._update(name, each) for name, each in flavors.items()}
-            if checks := self._checks_on(flavors):
-                # A check may be what brings the nodes, so quota is reserved without them.
-                prospect = Prospect(ask.sets, flavors, {}, updates)
-                if not workload.spec.ready_checks.issuperset(checks):
-                    return _awaiting(checks, prospect)
-                return denial._replace(cause=Cause.NoRoomAfterChecks, prospect=prospect)
-            pods, usage = {name: list(each) for name, each in ask.sets.items()}, ask.usage(flavors)
+        fitting = (one for one in options if self._checks_on(one) or may_ask(one))
+        if (flavors := next(fitting, None)) is None:
+            prospect = Prospect(ask.sets, options[0], ask.usage(options[0]))
+            return denial._replace(cause=Cause.NoScaleUp, prospect=prospect)
+        if not self._suits_its_pods(flavors):
+            return Denial(Cause.OtherFlavor)
+        updates = {name: self._update(name, each) for name, each in flavors.items()}
+        if checks := self._checks_on(flavors):
+            # A check may be what brings the nodes, so quota is reserved without them.
+            prospect = Prospect(ask.sets, flavors, {}, updates)
+            if not workload.spec.ready_checks.issuperset(checks):
+                return _awaiting(checks, prospect)
+            return denial._replace(cause=Cause.NoRoomAfterChecks, prospect=prospect)
+        pods, usage = {name: list(each) for name, each in ask.sets.items()}, ask.usage(flavors)
+        with scale_ups.others_charged(workload, usage) as has_room:
             for name, pod in self._spare_pods(ask):
                 if name in flavors and has_room(
                     more := total([usage, workload.usage_of(pod, flavors[name])])
