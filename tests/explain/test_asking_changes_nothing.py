@@ -9,7 +9,10 @@ from roadstead.explain import listings
 from roadstead.explain.answers import NotFoundError
 from roadstead.explain.dry_run import dry_run
 from roadstead.explain.history import History
+from roadstead.explain.node import node_details
 from roadstead.explain.pods import explain_pod
+from roadstead.explain.workloads import Wanted, WorkloadListing
+from roadstead.queueing.pausable import at_once
 from roadstead.replay.simulation import Simulation
 from roadstead.settings import Settings
 from roadstead.wire import decode_value
@@ -39,6 +42,8 @@ def run(seed, *, asking):
                 listings.resource_totals(engine)
                 listings.node_columns(engine, 0, 10, ["cpu", "nvidia.com/gpu"], "disk")
                 listings.queue_page(engine, 0, 10)
+                at_once(WorkloadListing(engine, Wanted()).page(0, 100, lambda: True))
+                node_details(engine, History(), curious.rng.choice(sorted(engine.cluster.nodes)))
 
     def send(documents):
         for event in decode_value(documents):

@@ -147,7 +147,10 @@ def test_the_shell_completes_pods(daemon):
     )
 
 
-@pytest.mark.parametrize(("route", "field"), [("pods", "items"), ("decisions", "items"), ("nodes", "names")])
+@pytest.mark.parametrize(
+    ("route", "field"),
+    [("pods", "items"), ("workloads", "items"), ("decisions", "items"), ("nodes", "names")],
+)
 def test_small_pages_add_up_to_the_whole(daemon, route, field):
     items, cursor = [], "0"
     while cursor:
@@ -162,6 +165,10 @@ def test_small_pages_add_up_to_the_whole(daemon, route, field):
     [
         ("pods?limit=1001", {}, 400),
         ("pods?cursor=-1", {}, 400),
+        ("workloads?state=bound", {}, 400),
+        ("nodes?level=hall/rack", {}, 400),
+        ("node", {}, 400),
+        ("node?name=z", {}, 404),
         ("explain?pod=web", {}, 400),
         ("explain?pod=no/such", {}, 404),
         ("status", {"Host": "rebound.example"}, 403),

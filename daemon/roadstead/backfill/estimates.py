@@ -5,8 +5,10 @@ waiter pushes back those after it only in what it had to wait for itself, so a q
 does not delay the estimates of others.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, count
 from math import inf
 from typing import NamedTuple
 
@@ -17,6 +19,9 @@ from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
+from roadstead.queueing.entry import Entry
+from roadstead.queueing.heap import KeyHeap
+from roadstead.queueing.pausable import Pausable, slices
 from roadstead.quota.controller import Quota
 from roadstead.wire.times import spell_time
 from roadstead.workloads.amounts import Usage, total
@@ -59,6 +64,7 @@ _NOT_BY_AMOUNTS = Estimate(
     why_not="enough is free by now, so it waits for its turn or for a rule of placement"
 )
 _FAR_BACK = Estimate(why_not="too much is ahead of it")
+_STALE = Estimate(why_not="the queues have just changed")
 
 
 class Estimates:
@@ -71,27 +77,48 @@ class Estimates:
         reservations: Reservations,
     ) -> None:
         self._context, self._quota, self._waiters = context, quota, waiters
-        self._schedule = partial(_Schedule, context, quota, run_times, waiters, reservations)
-        self._known: dict[str, Estimate] = {}
-        self._kept_until_ms = 0
+        self._new_schedule = partial(_Schedule, context, quota, run_times, waiters, reservations)
+        self._schedule: _Schedule | None = None
 
     def of(self, works: Iterable[Work]) -> list[Estimate]:
         """For pending pods and for workloads that wait. One call for a page costs as much as for one."""
-        works = [
-            self._quota.workloads.of_pod.get(one.key, one) if isinstance(one, Pod) else one for one in works
-        ]
-        if self._quota.is_stale:
-            return [Estimate(why_not="the queues have just changed")] * len(works)
-        if self._context.clock.elapsed_ms >= self._kept_until_ms and works:
-            schedule = self._schedule()
-            self._known = dict(schedule.estimates())
-            kept_ms = schedule.effort // 10 if schedule.effort > _LITTLE_EFFORT else 0
-            self._kept_until_ms = self._context.clock.elapsed_ms + kept_ms
-        return list(map(self._find, works))
+        works = self._as_queued(works)
+        if self._quota.is_stale or not works:
+            return [_STALE] * len(works)
+        schedule = self._current_schedule()
+        while schedule.advance():
+            pass
+        return [self._find(work, schedule) for work in works]
 
-    def _find(self, work: Work) -> Estimate:
+    def within(self, works: Iterable[Work], has_time: Callable[[], bool]) -> Pausable[list[Estimate | None]]:
+        """As `of`, but None for those that the time did not reach. The next call goes on from there."""
+        works = self._as_queued(works)
+        if self._quota.is_stale or not works:
+            return [_STALE] * len(works)
+        schedule = self._current_schedule()
+        for key in map(key_of, works):
+            while key not in schedule.known and self._waiters.find(key) and has_time():
+                if not (schedule.read_ahead() or schedule.advance()):
+                    break
+                yield
+        unreached = (
+            key for key in map(key_of, works) if key not in schedule.known and self._waiters.find(key)
+        )
+        missed = set() if schedule.is_complete else set(unreached)
+        return [None if key_of(work) in missed else self._find(work, schedule) for work in works]
+
+    def _as_queued(self, works: Iterable[Work]) -> list[Work]:
+        of_pod = self._quota.workloads.of_pod
+        return [of_pod.get(one.key, one) if isinstance(one, Pod) else one for one in works]
+
+    def _current_schedule(self) -> "_Schedule":
+        if self._schedule is None or self._schedule.is_outdated:
+            self._schedule = self._new_schedule()
+        return self._schedule
+
+    def _find(self, work: Work, schedule: "_Schedule") -> Estimate:
         if self._waiters.find(key_of(work)) is not None:
-            return self._known.get(key_of(work)) or Estimate(why_not="it has only just begun to wait")
+            return schedule.known.get(key_of(work)) or Estimate(why_not="it has only just begun to wait")
         if isinstance(work, Workload) and (obstacle := obstacle_of(work) or work.spec.notice):
             return Estimate(why_not=obstacle.message)
         if work.holds_quota if isinstance(work, Workload) else work.key in self._context.cluster.claims:
@@ -110,6 +137,8 @@ class _Way(NamedTuple):
 
 
 class _Schedule:
+    """One pass over the waiters. The engine may take steps between two bookings."""
+
     def __init__(
         self,
         context: Context,
@@ -128,37 +157,83 @@ class _Schedule:
         self._ends: dict[Work, int | None] = {}
         # For a strict queue, the estimate of the last that has been booked.
         self._last: dict[Leaf, Estimate] = {}
+        self._clock, self._quota = context.clock, quota
+        self._began_ms, self._layout = context.clock.elapsed_ms, self._cluster.table.layout
+        # By key in the scheduling queue.
+        self.known: dict[str, Estimate] = {}
+        self.is_complete = False
+        self._unread_rows = list(range(len(self._cluster.table.states)))
+        self._unbooked = len(entries := waiters.entries())
+        self._bookings = self._book_all(entries)
 
     @property
     def effort(self) -> int:
         return self._forecast.effort
 
-    def estimates(self) -> Iterator[tuple[str, Estimate]]:
-        for waiter in self._in_order():
-            self._forecast.effort += 1
-            if self.effort > _MAX_EFFORT and waiter.key not in self._standing:
-                yield waiter.key, _FAR_BACK
-                continue
-            try:
-                estimate = self._book(waiter)
-            except PluginError as error:
-                estimate = Estimate(why_not=f"its attempts fail: {error}")
-            if waiter.leaf is not None and waiter.leaf.pending.is_strict:
-                self._last[waiter.leaf] = estimate
-            yield waiter.key, estimate
+    @property
+    def is_outdated(self) -> bool:
+        cost = self.effort + self._unbooked
+        kept_ms = cost // 10 if cost > _LITTLE_EFFORT else 0
+        return self._clock.elapsed_ms >= self._began_ms + kept_ms or not (self.is_complete or self._can_go_on)
 
-    def _in_order(self) -> Iterator[Waiter]:
+    def advance(self) -> bool:
+        """Does a little more. Returns whether there may be more to do."""
+        if not self._can_go_on:
+            return False
+        self.is_complete = next(self._bookings, True) is True
+        return not self.is_complete
+
+    def read_ahead(self) -> bool:
+        """Reads one more node, since the first booking might otherwise read them all at once."""
+        if not (self._unread_rows and self._can_go_on and self.effort < _MAX_EFFORT // 2):
+            return False
+        self._forecast.timeline(self._unread_rows.pop())
+        return True
+
+    @property
+    def _can_go_on(self) -> bool:
+        """The forecast knows nodes by their rows."""
+        return self._layout == self._cluster.table.layout and not self._quota.is_stale
+
+    def _book_all(self, entries: list[Entry]) -> Pausable[None]:
+        order = yield from self._in_order(entries)
+        for key in order:
+            self._forecast.effort += 1
+            self._unbooked -= 1
+            if self.effort > _MAX_EFFORT and key not in self._standing:
+                self.known[key] = _FAR_BACK
+            elif (waiter := self._waiters.find(key)) is not None:
+                self.known[key] = self._estimate(waiter)
+            yield
+        self._unbooked = 0
+
+    def _estimate(self, waiter: Waiter) -> Estimate:
+        try:
+            estimate = self._book(waiter)
+        except PluginError as error:
+            estimate = Estimate(why_not=f"its attempts fail: {error}")
+        if waiter.leaf is not None and waiter.leaf.pending.is_strict:
+            self._last[waiter.leaf] = estimate
+        return estimate
+
+    def _in_order(self, entries: list[Entry]) -> Pausable[Iterator[str]]:
         """Holders first. The others get turns by priority and age, which each queue deals in its order."""
-        waiters = {waiter.key: waiter for waiter in self._waiters}
-        holders = sorted((one.due_ms, key) for key, one in self._standing.items() if key in waiters)
-        yield from [waiters.pop(key) for _, key in holders]
-        lines = {
-            leaf: (waiters[entry.key] for entry in leaf.pending.in_order() if entry.key in waiters)
-            for leaf in {waiter.leaf for waiter in waiters.values()}
-            if leaf is not None
-        }
-        for waiter in sorted(waiters.values(), key=lambda one: (-one.priority, one.since_ms)):
-            yield next(lines[waiter.leaf]) if waiter.leaf else waiter
+        holders, turns, numbers = KeyHeap(), KeyHeap(), count()
+        lines: defaultdict[Leaf, KeyHeap] = defaultdict(KeyHeap)
+        line_of: dict[str, KeyHeap] = {}
+        for some in slices(entries):
+            for waiter in self._waiters.among(some):
+                key, leaf = waiter.key, waiter.leaf
+                if key in self._standing:
+                    holders.push(key, self._standing[key].due_ms)
+                    continue
+                turns.push(key, -waiter.priority, waiter.since_ms, next(numbers))
+                if leaf is not None:
+                    line_of[key] = lines[leaf]
+                    lines[leaf].push(key, *leaf.pending.rank_of(leaf.pending.entries[key]))
+            yield
+        dealt = (turns.pop() for _ in range(len(turns)))
+        return chain(holders, (line_of[key].pop() if key in line_of else key for key in dealt))
 
     def _book(self, waiter: Waiter) -> Estimate:
         if (held := self._standing.get(waiter.key)) is not None:

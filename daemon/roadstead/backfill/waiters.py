@@ -1,6 +1,6 @@
 """A waiting pod or workload, and what it would take to start it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from roadstead.cluster.columns import Array, Mask
@@ -90,8 +90,14 @@ class Waiters:
 
     def __iter__(self) -> Iterator[Waiter]:
         """All that could start if they had room, in no order."""
-        entries: list[Entry] = [*self._queue.entries.values(), *self._queue.workload_entries()]
-        return (Waiter.of(entry) for entry in entries if self._waits(entry))
+        return (Waiter.of(entry) for entry in self.entries() if self._waits(entry))
+
+    def entries(self) -> list[Entry]:
+        return [*self._queue.entries.values(), *self._queue.workload_entries()]
+
+    def among(self, entries: Iterable[Entry]) -> Iterator[Waiter]:
+        """Some of the entries may have left the queue."""
+        return (Waiter.of(entry) for entry in entries if self._queue.holds(entry) and self._waits(entry))
 
     def find(self, key: str) -> Waiter | None:
         entry = self._queue.find(key)

@@ -26,7 +26,7 @@ class AdmissionCycle:
     def serve_before(self, entry: PodEntry | None) -> None:
         """The workloads that come before this pod, or all, until the cycle has had its share of work."""
         if self._turns or self._queue.ready or self._cache.awake:
-            rank = (-entry.pod.priority, entry.queued_ms, entry.arrival) if entry else None
+            rank = entry.rank if entry else None
             while self._cycle.has_room(self._parts.cluster.effort) and self._has_turn_before(rank):
                 _, _, tree, service = heapq.heappop(self._turns)
                 self._resume(tree, service)

@@ -23,7 +23,7 @@ class View:
         self.migration_jobs = parts.migrations.jobs
         self.migration_of = parts.migrations.about
         self.quota = QuotaTrials(parts.context, parts.quota, parts.attempts.attempt)
-        self.estimates = parts.backfill.estimates.of
+        self.estimates, self.estimates_within = parts.backfill.estimates.of, parts.backfill.estimates.within
         self.without_reservations_passed_by = parts.backfill.reservations.lifted_for
         self.hours_between = parts.hours.between
         self.warn = parts.outbox.warn

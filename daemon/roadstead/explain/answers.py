@@ -198,6 +198,8 @@ class QuotaRow(_Answer):
     reserved: float
     ceiling: float | None
     available: float | None
+    borrowed: float | None = None
+    limit: float | None = None
 
 
 class QueueRow(_Answer):

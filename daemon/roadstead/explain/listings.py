@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile
 from typing import TypeVar
 
 import numpy as np
@@ -23,8 +23,9 @@ from roadstead.explain.answers import (
     Total,
     Waits,
 )
+from roadstead.explain.domains import domains_at
 from roadstead.explain.history import History
-from roadstead.model.pod import WHOLE_GPU
+from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import CPU, GPU, PODS
 from roadstead.queueing.entry import Place
 from roadstead.quota.views import QueueView, QuotaView
@@ -95,22 +96,35 @@ def resource_totals(engine: Engine) -> list[Total]:
     offered = table.codes("resources", lambda node: tuple(name for name, n in node.allocatable.items() if n))
     names = {name for code in np.unique(offered.read()).tolist() for name in offered.values[code] or ()}
     listed = sorted(names - {PODS}, key=lambda each: ("/" in each and each != GPU, each))[:_MAX_RESOURCES]
-    usage = {name: _usage(table.everything, name) for name in listed}
+    usage = {name: usage_of(table.everything, name) for name in listed}
     return [Total(name, float(has.sum()), float(used.sum())) for name, (has, used) in usage.items()]
 
 
-def node_columns(engine: Engine, start: int, limit: int, resources: Iterable[str], label: str) -> NodeColumns:
-    table, total = engine.cluster.table, len(engine.cluster.nodes)
-    nodes = Nodes(table, np.argsort(table.name_penalties())[start : start + limit])
+def node_columns(
+    engine: Engine,
+    start: int,
+    limit: int,
+    resources: Iterable[str],
+    label: str = "",
+    level: str = "",
+    search: str = "",
+) -> NodeColumns:
+    table, search = engine.cluster.table, search.lower()
+    rows = np.argsort(table.name_penalties())
+    if search:
+        found = [row for row in rows.tolist() if search in table.states[row].name.lower()]
+        rows = np.array(sorted(found, key=lambda row: table.states[row].name.lower() != search), np.intp)
+    nodes, total = Nodes(table, rows[start : start + limit]), len(rows)
     states = list(nodes)
-    usage = {name: _usage(nodes, name) if states else (np.empty(0), np.empty(0)) for name in resources}
+    labels = [node.labels.get(label) for node in states] if label else []
+    usage = {name: usage_of(nodes, name) if states else (np.empty(0), np.empty(0)) for name in resources}
     return NodeColumns(
         total=total,
         next=str(start + limit) if start + limit < total else None,
         names=[node.name for node in states],
         pods=[len(node.pods) for node in states],
         cordoned=[node.node.manifest.spec.unschedulable for node in states],
-        labels=[node.labels.get(label) for node in states] if label else [],
+        labels=domains_at(engine.cluster, level, states) if level else labels,
         resources={
             name: {"allocatable": has.tolist(), "requested": used.tolist()}
             for name, (has, used) in usage.items()
@@ -137,19 +151,51 @@ def state_of(engine: Engine, history: History, key: str) -> State:
     return "bound" if key in engine.cluster.placed else "waiting" if key in engine.pods else "gone"
 
 
+def is_named(key: str, search: str) -> bool:
+    """Whether the search, in lower case, is the whole name, with or without the namespace."""
+    return (key := key.lower()) == search or key.partition("/")[2] == search
+
+
+def priority_of(engine: Engine, pod: Pod) -> int:
+    """A workload's priority is what orders its pods."""
+    return (engine.quota.workloads.of_pod.get(pod.key) or pod).priority
+
+
 def pod_page(
-    engine: Engine, history: History, start: int, limit: int, search: str, state: str, sees: Sees = _sees_all
+    engine: Engine,
+    history: History,
+    start: int,
+    limit: int,
+    search: str,
+    state: str,
+    sees: Sees = _sees_all,
+    node: str = "",
 ) -> Page[PodRow]:
-    gone = [key for key in history.evictions if key not in engine.pods]
+    keys, search = _pod_keys(engine, history, node), search.lower()
+    if search:
+        found = [key for key in keys if search in key.lower()]
+        named = dict.fromkeys(key for key in found if key.lower().endswith(search) and is_named(key, search))
+        keys = [*named, *(key for key in found if key not in named)] if named else found
     rows: list[PodRow] = []
-    search, end = search.lower(), start
-    for key in islice(chain(engine.pods, gone), start, start + _MAX_SCANNED):
-        if search in key.lower() and sees(key) and (not state or state == state_of(engine, history, key)):
+    end = start
+    for key in keys[start : start + _MAX_SCANNED]:
+        if sees(key) and (not state or state == state_of(engine, history, key)):
             if len(rows) == limit:
                 break
             rows.append(_pod_row(engine, history, key))
         end += 1
-    return Page(rows, str(end) if end < len(engine.pods) + len(gone) else None)
+    return Page(rows, str(end) if end < len(keys) else None)
+
+
+def _pod_keys(engine: Engine, history: History, node: str) -> list[str]:
+    """Oldest first, and then those that were evicted and have gone."""
+    gone = (
+        key for key, each in history.evictions.items() if key not in engine.pods and node in ("", each.node)
+    )
+    if not node:
+        return [*engine.pods, *gone]
+    here = found.pods if (found := engine.cluster.find(node)) else {}
+    return [*(filter(here.__contains__, engine.pods) if here else ()), *gone]
 
 
 def queue_page(engine: Engine, start: int, limit: int) -> Page[QueueRow]:
@@ -168,7 +214,7 @@ def decision_page(
     return Page(found[:limit], str(found[limit - 1].seq) if len(found) > limit else None)
 
 
-def _usage(nodes: Nodes, resource: str) -> tuple[Array, Array]:
+def usage_of(nodes: Nodes, resource: str) -> tuple[Array, Array]:
     """What is allocatable and what is requested, in whole units. Shares of GPUs count."""
     usage = nodes.usage(resource)
     has, used = usage.allocatable.astype(np.float64), usage.requested.astype(np.float64)
@@ -186,7 +232,7 @@ def _pod_row(engine: Engine, history: History, key: str) -> PodRow:
         place = PLACES[entry.place]
     elif state == "waiting" and engine.view.takes(pod) and not pod.terminating:
         place = _INADMISSIBLE
-    return PodRow(key, state, place, pod.node_name or None, pod.priority)
+    return PodRow(key, state, place, pod.node_name or None, priority_of(engine, pod))
 
 
 def _queue_row(view: QueueView) -> QueueRow:
@@ -199,7 +245,6 @@ def _quota_row(view: QuotaView) -> QuotaRow:
     resource = view.resource
     amounts = (in_whole_units(resource, each) for each in (view.guaranteed, view.used, view.reserved))
     guaranteed, used, reserved = amounts
-    ceiling, available = (
-        None if n is None else in_whole_units(resource, n) for n in (view.ceiling, view.available)
-    )
-    return QuotaRow(view.flavor, resource, guaranteed, used, reserved, ceiling, available)
+    limits = (view.ceiling, view.available, view.borrowed, view.limit)
+    whole = (None if n is None else in_whole_units(resource, n) for n in limits)
+    return QuotaRow(view.flavor, resource, guaranteed, used, reserved, *whole)

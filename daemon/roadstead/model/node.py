@@ -14,6 +14,10 @@ class Node(Struct, frozen=True, eq=False, gc=False):
     manifest: nodes.Node
     allocatable: Amounts
 
+    @property
+    def limits_pods(self) -> bool:
+        return self.allocatable.get(PODS) != _NO_POD_LIMIT
+
 
 def parse_node(manifest: nodes.Node) -> Node:
     # An effect that only a later Kubernetes knows repels, as NoSchedule does.

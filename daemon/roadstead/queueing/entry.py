@@ -84,6 +84,16 @@ class PodEntry(Entry):
     def blockers(self) -> Iterable[Blocker]:
         return [(rejector, self.pod) for rejector in self.rejectors]
 
+    @property
+    def order(self) -> tuple[int, int, int]:
+        """Among the active pods. The smallest goes first."""
+        return -self.pod.priority, self.queued_ms + LENGTH_WEIGHT * self.length_ms, self.arrival
+
+    @property
+    def rank(self) -> tuple[int, int, int]:
+        """What a workload's rank is compared with."""
+        return -self.pod.priority, self.queued_ms, self.arrival
+
 
 class Request(Struct, frozen=True, gc=False):
     """What the queue must know of a workload. Any change to it earns the workload another attempt."""

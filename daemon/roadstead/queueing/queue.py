@@ -20,7 +20,6 @@ from roadstead.cluster.clock import Clock, Deadline
 from roadstead.cluster.signals import Event, Signal
 from roadstead.model.pod import Pod
 from roadstead.queueing.entry import (
-    LENGTH_WEIGHT,
     Entry,
     Place,
     PodEntry,
@@ -423,8 +422,7 @@ class SchedulingQueue:
             place = Place.GATED
             self._gated.add(pod.key)
         elif place is Place.ACTIVE:
-            place_ms = entry.queued_ms + LENGTH_WEIGHT * entry.length_ms
-            self._active.push(pod.key, -pod.priority, place_ms, entry.arrival)
+            self._active.push(pod.key, *entry.order)
             if entry.first_active_ms is None:
                 entry.first_active_ms = self._clock.now_ms
         elif place is Place.UNSCHEDULABLE:

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 from roadstead.cluster.changes import Change
 from roadstead.quota.planner import Planner
+from roadstead.quota.preview import Preview
 from roadstead.workloads.amounts import Pair
 from roadstead.workloads.denials import Awaits
 from roadstead.workloads.model import Rank, Workload
@@ -98,6 +99,10 @@ class Policy(WorkloadSource):
     ) -> list[float] | None:
         """At least as much of each pair as an attempt could now get in this way. None is nothing at all."""
         return [leaf.available(pair) for pair in pairs] if awaits is Awaits.QUOTA else None
+
+    def preview(self, tree: Tree, planner: Planner) -> Preview:
+        """The order of `serve`, for those who only ask."""
+        return Preview(planner, self.flavor_choices)
 
     @abstractmethod
     def serve(self, tree: Tree, turns: Turns, planner: Planner) -> Service:

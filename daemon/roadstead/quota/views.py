@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import islice
 from math import inf
 from typing import Any
 
@@ -31,6 +32,10 @@ class QuotaView(Struct, frozen=True):
     # None is no limit.
     ceiling: int | None
     available: int | None
+    # The most that it could use if nothing else ran.
+    limit: int | None
+    # What it uses above its guarantee, if it has one.
+    borrowed: int | None
 
 
 class QueueView(Struct, frozen=True):
@@ -176,7 +181,12 @@ def _active_in(leaf: Leaf) -> int:
 def _quota_view(queue: Queue, pair: Pair, charged: int, reserved: int) -> QuotaView:
     available = queue.available(pair)
     limits = queue.ceiling.get(pair), None if available == inf else int(available)
-    return QuotaView(*pair, queue.guaranteed.get(pair, 0), charged - reserved, reserved, *limits)
+    # What a queue keeps from its siblings is no part of its parent's limits, though it is of what that uses.
+    kept = sum(below.held.get(pair, 0) for below in islice(queue.walk(), 1, None))
+    limit = None if (capacity := queue.capacity(pair)) == inf else int(capacity) + kept
+    borrowed = max(queue.excess(pair) - reserved, 0) if queue.parent else 0
+    amounts = queue.guaranteed.get(pair, 0), charged - reserved, reserved
+    return QuotaView(*pair, *amounts, *limits, limit, borrowed if pair in queue.guaranteed else None)
 
 
 def _state_of(workload: Workload) -> str:

@@ -5,6 +5,7 @@ numbered in the order of their paths, which makes the children of a domain a run
 """
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import pairwise
@@ -42,6 +43,7 @@ class Domains:
             [*first.tolist(), len(inner)]
             for first, inner in zip(self._first_children, self._starts[1:], strict=True)
         ]
+        self._names: dict[int, list[str]] = {}
         # For each level, the domain of each row.
         self.of_row = np.full((len(begins), len(paths)), OUTSIDE, dtype=np.intp)
         self.of_row[:, self.rows] = np.cumsum(begins, axis=1) - 1
@@ -79,10 +81,15 @@ class Domains:
         return [self.of_row.item(level, self.rows[node]) for node in known]
 
     def name(self, level: int, domain: int) -> str:
-        """Its own, or its whole path if another domain has the same."""
-        path = self.path(level, domain)
-        namesakes = sum(self._paths[start][level] == path[-1] for start in self._starts[level].tolist())
-        return path[-1] if namesakes == 1 else "/".join(path)
+        return self.names(level)[domain]
+
+    def names(self, level: int) -> list[str]:
+        """Each domain's own, or its whole path if another domain has the same."""
+        if level not in self._names:
+            paths = [self._paths[start][: level + 1] for start in self._starts[level].tolist()]
+            namesakes = Counter(path[-1] for path in paths)
+            self._names[level] = [path[-1] if namesakes[path[-1]] == 1 else "/".join(path) for path in paths]
+        return self._names[level]
 
 
 class Paths(Codes[Path]):

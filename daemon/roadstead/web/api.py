@@ -1,8 +1,9 @@
 """Turns requests into questions, and their answers into JSON. See docs/api.md."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
@@ -14,11 +15,16 @@ from roadstead.explain import listings
 from roadstead.explain.answers import Journal, NotFoundError, Status
 from roadstead.explain.domains import level_rows
 from roadstead.explain.dry_run import dry_run
+from roadstead.explain.listing_answers import NodeDetails
+from roadstead.explain.node import node_details
 from roadstead.explain.pods import explain_pod
 from roadstead.explain.usage import parse_day, usage_table
+from roadstead.explain.workloads import Wanted, WorkloadListing
 from roadstead.journal.reading import FOLDER
+from roadstead.queueing.pausable import Pausable, slices
 from roadstead.service.daemon import Daemon
 from roadstead.web.access import TENANT, as_json, refusal
+from roadstead.web.kept import Kept
 from roadstead.web.pacing import BusyError, Pacer
 from roadstead.web.tenants import Tenant
 from roadstead.wire import InvalidFieldError, Unreadable, decode_body
@@ -31,7 +37,7 @@ from roadstead_schemas.meta import Object
 
 _MAX_ITEMS, _MAX_NODES, _MAX_RESOURCES = 1000, 10_000, 8
 _MAX_NUMBER = 10**18 - 1
-_STATES = ("waiting", "bound", "evicted")
+_POD_STATES, _WORK_STATES = ("waiting", "bound", "evicted"), ("waiting", "running")
 # Their answers name no pod or workload.
 _NAMELESS = ("status", "nodes", "queues")
 
@@ -47,6 +53,7 @@ class Api:
         self._daemon, self._leader = daemon, leader
         self._journal, self._state_dir = journal, state_dir
         self._pacer = Pacer(readable=daemon.between_steps)
+        self._listings = Kept[WorkloadListing]()
 
     async def answer(self, request: Request) -> Response:
         route, body = request.path.rpartition("/")[2], await request.read()
@@ -59,9 +66,11 @@ class Api:
 
         def respond(has_time: Callable[[], bool]) -> Response:
             answer = self._ask(route, query, body, tenant, has_time)
-            return as_json(answer if route in _NAMELESS else tenant.view_of(answer))
+            return as_json(answer if route in _NAMELESS else _as_seen_by(tenant, answer))
 
         try:
+            if route == "workloads":
+                return await self._pacer.run_in_parts(partial(self._workloads, query, tenant))
             return await self._pacer.run(respond)
         except (InvalidFieldError, NotFoundError) as error:
             status = HTTPStatus.NOT_FOUND if isinstance(error, NotFoundError) else HTTPStatus.BAD_REQUEST
@@ -82,6 +91,10 @@ class Api:
         if route == "usage":
             table = usage_table(state.engine, _day(query, "from"), _day(query, "to"))
             return replace(table, rows=[row for row in table.rows if tenant.sees(row.namespace)])
+        if route == "node":
+            if "name" not in query:
+                raise InvalidFieldError("name", "is missing")
+            return node_details(state.engine, state.history, query["name"], tenant.sees)
         if route not in ("explain", "dry-run"):
             return self._page(route, query, tenant)
         if route == "dry-run":
@@ -96,26 +109,48 @@ class Api:
 
     def _page(self, route: str, query: Mapping[str, str], tenant: Tenant) -> object:
         engine, history = self._daemon.state.engine, self._daemon.state.history
-        most = _MAX_NODES if route == "nodes" else _MAX_ITEMS
-        start, limit = _number(query, "cursor", 0), _number(query, "limit", most // 10, 1, most)
+        start, limit = _span(query, _MAX_NODES if route == "nodes" else _MAX_ITEMS)
+        search = query.get("search", "")
         match route:
             case "nodes":
                 resources = query.get("resources", "cpu,memory").split(",")
                 if len(resources) > _MAX_RESOURCES:
                     raise InvalidFieldError("resources", f"at most {_MAX_RESOURCES} may be named")
-                return listings.node_columns(engine, start, limit, resources, query.get("label", ""))
+                label, level = query.get("label", ""), query.get("level", "")
+                if label and level:
+                    raise InvalidFieldError(
+                        "level", "it cannot be given with `label`, as both fill one column"
+                    )
+                return listings.node_columns(engine, start, limit, resources, label, level, search)
             case "pods":
-                if (state := query.get("state", "")) not in ("", *_STATES):
-                    raise InvalidFieldError("state", f"{quoted(state)} is not one of {', '.join(_STATES)}")
-                return listings.pod_page(
-                    engine, history, start, limit, query.get("search", ""), state, tenant.sees
-                )
+                state, node = _one_of(query, "state", _POD_STATES), query.get("node", "")
+                return listings.pod_page(engine, history, start, limit, search, state, tenant.sees, node)
             case "queues":
                 return listings.queue_page(engine, start, limit)
             case "migrations":
                 jobs = [job for job in reversed(engine.view.migration_jobs()) if tenant.sees(job.pod)]
                 return listings.page_of(jobs, start, limit)
         return listings.decision_page(history, start, limit, _number(query, "since", 0), tenant.sees)
+
+    def _workloads(
+        self, query: Mapping[str, str], tenant: Tenant, has_time: Callable[[], bool]
+    ) -> Pausable[Response]:
+        """A later page goes on with the listing of the page before it, if that is still kept."""
+        start, limit = _span(query, _MAX_ITEMS)
+        queue, namespace, search = (query.get(name, "") for name in ("queue", "namespace", "search"))
+        wanted = Wanted(queue, namespace, search, _one_of(query, "state", _WORK_STATES))
+        engine = self._daemon.state.engine
+        listing = self._listings.take((wanted, tenant, start))
+        if listing is None or listing.engine is not engine:
+            listing = WorkloadListing(engine, wanted, tenant.sees)
+        page = yield from listing.page(start, limit, has_time)
+        if page.next is not None:
+            self._listings.keep((wanted, tenant, int(page.next)), listing)
+        items = []
+        for some in slices(page.items, 50):
+            items += [tenant.view_of(each) for each in some]
+            yield
+        return as_json({"total": page.total, "next": page.next, "items": items})
 
     def _status(self) -> Status:
         daemon, engine = self._daemon, self._daemon.state.engine
@@ -151,11 +186,30 @@ class Api:
         return journal
 
 
+def _as_seen_by(tenant: Tenant, answer: object) -> object:
+    shown = tenant.view_of(answer)
+    if isinstance(answer, NodeDetails) and isinstance(shown, dict):
+        # These name no pod, though a key or a path may read like one.
+        return shown | {"labels": answer.labels, "taints": answer.taints, "domains": answer.domains}
+    return shown
+
+
 def _require(tenant: Tenant, namespace: str) -> None:
     """The refusal is the same whatever exists there."""
     if not tenant.sees(namespace):
         where = f"namespace {quoted(namespace)}" if namespace else "every namespace"
         raise _ForbiddenError(f"you may not list pods in {where}")
+
+
+def _span(query: Mapping[str, str], most: int) -> tuple[int, int]:
+    """Of a page: its start, and the most items that it may have."""
+    return _number(query, "cursor", 0), _number(query, "limit", most // 10, 1, most)
+
+
+def _one_of(query: Mapping[str, str], name: str, choices: Sequence[str]) -> str:
+    if (value := query.get(name, "")) not in ("", *choices):
+        raise InvalidFieldError(name, f"{quoted(value)} is not one of {', '.join(choices)}")
+    return value
 
 
 def _number(

@@ -12,7 +12,18 @@ from roadstead.web.page import page_routes
 from roadstead.web.tenants import Review
 from roadstead_schemas.policy import Namespace
 
-READINGS = ("status", "nodes", "pods", "queues", "migrations", "decisions", "explain", "usage")
+READINGS = (
+    "status",
+    "nodes",
+    "node",
+    "pods",
+    "workloads",
+    "queues",
+    "migrations",
+    "decisions",
+    "explain",
+    "usage",
+)
 
 
 @dataclass(frozen=True, slots=True)

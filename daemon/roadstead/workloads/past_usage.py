@@ -5,14 +5,14 @@ counts for half after each half-life. Kueue samples it, and adds a penalty for e
 sample. Here it is exact, and is read one sampling interval ahead, which has the effect of that penalty.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from math import inf
 from typing import NamedTuple
 
 from roadstead.cluster.clock import Clock
 from roadstead.settings.quota import AdmissionFairSharingSettings
-from roadstead.workloads.amounts import in_whole_units
+from roadstead.workloads.amounts import Usage, in_whole_units
 from roadstead.workloads.model import Workload
 from roadstead.workloads.tree import Leaf, Queue
 
@@ -50,15 +50,28 @@ class PastUsage:
         names: tuple[str, ...] = ()
         rate, leaf = 0, workload.leaf
         if leaf is not None and workload.usage:
-            names = (local_queue_of(workload), *(_name_of(leaf, queue) for queue in leaf.path))
-            for (_, resource), amount in workload.usage.items():
-                rate += round(self._weights.get(resource, 1) * in_whole_units(resource, amount) * _PARTS)
+            names, rate = _names_of(leaf, local_queue_of(workload)), self._rate_of(workload.usage)
         if (old := self._charged.get(workload.key, ((), 0))) != (names, rate):
             self._charge(old[0], -old[1])
             self._charge(names, rate)
             self._charged[workload.key] = names, rate
             if not names:
                 del self._charged[workload.key]
+
+    def suppose(self, leaf: Leaf, local_queue: str, usage: Usage) -> Callable[[], None]:
+        """As if this were admitted now. Returns what undoes it."""
+        names = _names_of(leaf, local_queue)
+        before = {name: self._accounts.get(name) for name in names if name}
+        self._charge(names, self._rate_of(usage))
+
+        def undo() -> None:
+            for name, account in before.items():
+                if account is None:
+                    del self._accounts[name]
+                else:
+                    self._accounts[name] = account
+
+        return undo
 
     def save(self) -> dict[str, tuple[float, int]]:
         """Rates follow from the workloads. An idle account that has decayed to nothing is dropped."""
@@ -74,6 +87,12 @@ class PastUsage:
             self._accounts[name] = _Account(
                 average, at_ms, one.rate if (one := self._accounts.get(name)) else 0
             )
+
+    def _rate_of(self, usage: Usage) -> int:
+        return sum(
+            round(self._weights.get(resource, 1) * in_whole_units(resource, amount) * _PARTS)
+            for (_, resource), amount in usage.items()
+        )
 
     def _charge(self, names: tuple[str, ...], rate: int) -> None:
         now_ms = self._clock.wall_ms
@@ -96,6 +115,10 @@ def weighted(usage: float, weight: Fraction) -> float:
 
 def local_queue_of(workload: Workload) -> str:
     return f"{workload.namespace}/{workload.spec.local_queue}" if workload.spec.local_queue else ""
+
+
+def _names_of(leaf: Leaf, local_queue: str) -> tuple[str, ...]:
+    return local_queue, *(_name_of(leaf, queue) for queue in leaf.path)
 
 
 def _name_of(leaf: Leaf, queue: Queue) -> str:

@@ -1,6 +1,7 @@
 """What the scheduling queue knows of a workload: its place, and which others ask for the same."""
 
 from collections.abc import Hashable
+from typing import Any
 
 from roadstead.placement.likeness import likeness_of
 from roadstead.queueing.entry import Request
@@ -13,13 +14,13 @@ from roadstead.workloads.tree import Ordering
 _NOT_SELECTED = (Cause.NamespaceNotSelected.name, Cause.NoNamespaceSelector.name)
 
 
-def request_of(workload: Workload, kind: JobKind, topology: Hashable) -> Request:
-    status, spec = workload.status, workload.spec
+def order_of(workload: Workload, ordering: Ordering) -> tuple[Any, ...]:
+    """Its place in its leaf. The smallest goes first."""
+    status = workload.status
     # Quota that is held must not wait behind a strict queue's head. Elsewhere it may yet be displaced.
     is_strict = workload.leaf is not None and workload.leaf.pending.is_strict
     lacks_quota = not workload.holds_quota
-    ordering = workload.leaf.ordering_of(workload) if workload.leaf else Ordering()
-    order = (
+    return (
         is_strict and lacks_quota,
         ordering.lead,
         -status.priority,
@@ -31,6 +32,11 @@ def request_of(workload: Workload, kind: JobKind, topology: Hashable) -> Request
         status.uid or "",
         status.arrival,
     )
+
+
+def request_of(workload: Workload, kind: JobKind, topology: Hashable) -> Request:
+    status, spec = workload.status, workload.spec
+    ordering = workload.leaf.ordering_of(workload) if workload.leaf else Ordering()
     sets = tuple([(likeness_of(each.template), each.size, each.least) for each in spec.sets])
     asks = (workload.wanted, sets, tuple(sorted(workload.waiting_shapes.items())), workload.is_overdue)
     share = local_queue_of(workload) if workload.leaf and workload.leaf.pending.usage_of else ""
@@ -51,7 +57,7 @@ def request_of(workload: Workload, kind: JobKind, topology: Hashable) -> Request
     )
     is_gated = status.requeue is not None or _is_turned_away(workload) or workload.awaits_checks
     return Request(
-        order,
+        order_of(workload, ordering),
         (who, asks, ordering.likeness, topology, *spec.min_resources.items()),
         is_gated,
         status.reported is not None,

@@ -19,6 +19,7 @@ from roadstead.quota.kueue.attempt import Attempt
 from roadstead.quota.kueue.device_charges import DeviceCharges
 from roadstead.quota.kueue.flavors import possible_flavors
 from roadstead.quota.kueue.owners import OWNER_KINDS, PRIORITY_CLASS, Heritage, Owners, workload_names
+from roadstead.quota.kueue.preview import CohortPreview
 from roadstead.quota.kueue.queues import ClusterQueue, build_roots
 from roadstead.quota.kueue.reach import Reaches
 from roadstead.quota.kueue.records import Records
@@ -287,6 +288,10 @@ class KueuePolicy(Policy):
         if not leaf.preempts:
             return super().reach(leaf, priority, awaits, pairs, planner)
         return self._reaches[leaf.tree].of(leaf, priority, awaits, pairs, planner)
+
+    def preview(self, tree: Tree, planner: Planner) -> CohortPreview:
+        fair = self._settings.fair_sharing is not None
+        return CohortPreview(tree, planner, self.flavor_choices, self._flavors, fair=fair)
 
     def serve(self, tree: Tree, turns: Turns, planner: Planner) -> Service:
         fair = self._settings.fair_sharing is not None

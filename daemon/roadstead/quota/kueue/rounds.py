@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from roadstead.quota.kueue.attempt import Attempt
-from roadstead.quota.kueue.fairness import fairest
 from roadstead.quota.kueue.flavors import Choice, Grade
+from roadstead.quota.kueue.head_order import Contender, HeadOrder
 from roadstead.quota.kueue.queues import ClusterQueue
 from roadstead.quota.policy import Turns
 from roadstead.quota.selection import footprint
@@ -23,7 +23,7 @@ _HELD = Denial(Cause.QuotaHeld, needs=[Need(Awaits.QUOTA, {})])
 class _Head(NamedTuple):
     attempt: Attempt
     choice: Choice
-    order: tuple[Any, ...]
+    contender: Contender
     # False for the first of a strict queue that has been refused. It takes part only to hold quota.
     is_due: bool
     request: object
@@ -42,8 +42,7 @@ class Round:
         self._tree = tree
         self._turns = turns
         self._attempt_on = attempt_on
-        self._past_share = cache.past_share
-        self._fair = fair
+        self._order = HeadOrder(tree, cache.past_share, fair=fair)
         self._heads: dict[Queue, _Head] = {}
         self._holds: list[tuple[Queue, Usage]] = []
         # The heads that would have fitted but for an earlier turn.
@@ -62,7 +61,8 @@ class Round:
         while ranks and not self._turns.blocks_admission:
             # A head that goes first in the round lends its turn the best rank of those behind it.
             yield ranks[-1][0]
-            self._take_turn(self._heads.pop(self._next_leaf()))
+            contenders = [head.contender for head in self._heads.values()]
+            self._take_turn(self._heads.pop(self._order.next_leaf(contenders)))
             while ranks and ranks[-1][2] not in self._heads:
                 ranks.pop()
         for attempt in () if self._has_committed or self._revision != self._tree.revision else self._outrun:
@@ -81,39 +81,15 @@ class Round:
         for leaf in self._tree.leaves if due else ():
             blocked = leaf.pending.first() if leaf.pending.is_strict and leaf.is_active else None
             if (workload := due.get(leaf) or (blocked.workload if blocked else None)) is not None:
-                attempt, status = self._attempt_on(workload), workload.status
-                order = (-status.priority, workload.place_ms, status.arrival)
-                choice = self._turns.assess(workload, attempt.assess)
-                heads.append(
-                    _Head(
-                        attempt, choice, order, leaf in due, leaf.pending.entries[workload.queue_key].request
-                    )
+                attempt, request = (
+                    self._attempt_on(workload),
+                    leaf.pending.entries[workload.queue_key].request,
                 )
-        # One that waited for victims or replaces a moved pod goes first, as its quota is its own already.
-        heads.sort(
-            key=lambda head: (
-                not head.attempt.workload.holds_quota,
-                head.choice.rating.borrow_level,
-                self._past_shares(head),
-                head.order,
-            )
-        )
+                choice = self._turns.assess(workload, attempt.assess)
+                contender = Contender.of(workload, choice.usage, choice.rating.borrow_level)
+                heads.append(_Head(attempt, choice, contender, leaf in due, request))
+        heads.sort(key=lambda head: self._order.key(head.contender))
         self._heads = {head.attempt.leaf: head for head in heads}
-
-    def _past_shares(self, head: _Head) -> list[float]:
-        """From the top down, for a head that would borrow."""
-        leaf = head.attempt.leaf
-        shares = [
-            self._past_share(leaf, queue) for queue in leaf.path[-2::-1] if head.choice.rating.borrow_level
-        ]
-        return shares if any(shares) else []
-
-    def _next_leaf(self) -> Queue:
-        first = next(iter(self._heads))
-        if not self._fair or len(self._heads) == 1 or self._heads[first].attempt.workload.holds_quota:
-            return first
-        usages = {leaf: (head.choice.usage, head.order) for leaf, head in self._heads.items()}
-        return fairest(self._tree.root, usages, self._past_share) or first
 
     def _take_turn(self, head: _Head) -> None:
         workload, leaf = head.attempt.workload, head.attempt.leaf

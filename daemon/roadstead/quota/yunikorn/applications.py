@@ -4,9 +4,12 @@ Only an application's *first* waiting workload carries the application's rank. S
 workload moves in the queue, however many wait behind it.
 """
 
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from roadstead.model.quantity import CPU, GPU, MEMORY
 from roadstead.queueing.heap import KeyHeap
@@ -26,6 +29,14 @@ class _Application:
     # The key of its first waiting workload, and the rank that this carries.
     first: str | None = None
     rank: tuple[Any, ...] = ()
+
+
+class Progress(NamedTuple):
+    """How far supposed admissions have got with one application."""
+
+    # The keys of its waiting workloads, in order.
+    waiting: deque[str]
+    usage: Usage
 
 
 class Applications:
@@ -61,14 +72,33 @@ class Applications:
             touched.append(new)
         return [changed for each in dict.fromkeys(touched) for changed in self._rank_again(each)]
 
+    def suppose_admitted(
+        self, workload: Workload, usage_of: Callable[[Workload], Usage], progress: dict[str, Progress]
+    ) -> tuple[str, tuple[Any, ...]] | None:
+        """The workload that would then be its application's first, and its rank. Only `progress` changes."""
+        application = self._noted[workload.key][0] if workload.key in self._noted else None
+        if application is None or len(application.waiting) < 2 or not (oldest := application.by_age.peek()):
+            return None
+        if application.name not in progress:
+            progress[application.name] = Progress(deque(application.waiting), dict(application.usage))
+        waiting, usage = progress[application.name]
+        with suppress(ValueError):
+            waiting.remove(workload.key)
+        add_to(usage, usage_of(workload) if self._is_fair else {})
+        first = next((key for key in waiting if key in application.waiting), None)
+        return None if first is None else (first, self._rank(usage, oldest))
+
+    def _rank(self, usage: Usage, oldest: tuple[Any, ...]) -> tuple[Any, ...]:
+        return False, share_of(usage, self._guaranteed) if self._is_fair else (), oldest[:-1]
+
     def _rank_again(self, application: _Application) -> list[str]:
         before = application.first, application.rank
         oldest, first = application.by_age.peek(), application.waiting.peek()
         if oldest is None:
             del self._by_name[application.name]
             return []
-        share = share_of(application.usage, self._guaranteed) if self._is_fair else ()
-        application.first, application.rank = first[-1] if first else None, (False, share, oldest[:-1])
+        application.first = first[-1] if first else None
+        application.rank = self._rank(application.usage, oldest)
         is_same = before == (application.first, application.rank)
         return [] if is_same else [key for key in (before[0], application.first) if key]
 

@@ -25,6 +25,7 @@ from roadstead.quota.yunikorn.marks import (
 )
 from roadstead.quota.yunikorn.namespaces import NO_TERMS, terms_of
 from roadstead.quota.yunikorn.node_order import scorer_for
+from roadstead.quota.yunikorn.preview import HierarchyPreview
 from roadstead.quota.yunikorn.queues import Hierarchy, LeafQueue
 from roadstead.quota.yunikorn.required_node import clear_required_node
 from roadstead.quota.yunikorn.rules import Submission, leaf_for
@@ -207,6 +208,10 @@ class YuniKornPolicy(Policy):
         # Victims bring it no further than its guarantee, which pods that are leaving may yet enlarge.
         bounds = {} if planner.ledger.records else leaf.guaranteed
         return [-leaf.excess(pair) if pair in bounds else inf for pair in pairs]
+
+    def preview(self, tree: Tree, planner: Planner) -> HierarchyPreview:
+        assert isinstance(tree, Hierarchy)
+        return HierarchyPreview(tree, planner, self.flavor_choices)
 
     def serve(self, tree: Tree, turns: Turns, planner: Planner) -> Service:
         assert isinstance(tree, Hierarchy)

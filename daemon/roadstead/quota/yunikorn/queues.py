@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from roadstead.queueing.entry import WorkloadEntry
@@ -53,7 +53,7 @@ class LeafQueue(Branch, Leaf):
     def describe(self, layout: QueueLayout) -> None:
         super().describe(layout)
         self.limits = LeafAccounts([queue.accounts for queue in self.path])
-        self._applications = Applications(layout.properties, layout.guaranteed)
+        self.applications = Applications(layout.properties, layout.guaranteed)
 
     @property
     def is_disused(self) -> bool:
@@ -72,10 +72,14 @@ class LeafQueue(Branch, Leaf):
         return Entry(self.limits.accounts_of(ref), self.tree.application_of(ref), usage)
 
     def ordering_of(self, workload: Workload) -> Ordering:
-        rank, likeness = self._applications.rank_of(workload), None
+        rank, likeness = self.applications.rank_of(workload), None
         if self.tree.has_limits:
             accounts, application, _ = self.entry_for(workload.status.ref, {})
             likeness = accounts, self.limits.counts_applications(accounts) and application
+        return self.ordering_by(rank, likeness)
+
+    def ordering_by(self, rank: tuple[Any, ...], likeness: Hashable = None) -> Ordering:
+        """`rank` is its application's."""
         return (
             Ordering((), rank, likeness)
             if self.properties.sorts_by_priority
@@ -88,7 +92,7 @@ class LeafQueue(Branch, Leaf):
         has_new_limits = self._note_presence(workload, is_here=is_here)
         # By age, a pod that names no application stands for itself.
         is_ranked = is_here and bool(ref.application or self.properties.sorts_fairly)
-        keys = self._applications.note(workload, application if is_ranked else None, waits=waits)
+        keys = self.applications.note(workload, application if is_ranked else None, waits=waits)
         has_moved = False
         if self.tree.has_limits:
             was_running = self.limits.is_running(application)
@@ -205,9 +209,7 @@ class Hierarchy(Tree):
         for leaf, key in self.uncounted:
             before, after = self.counted.pop((leaf, key), Counter()), Counter[str]()
             if (entry := leaf.pending.entries.get(key)) is not None:
-                self.counted[leaf, key] = after
-                for member in entry.workload.waiting.values():
-                    after.update(demand_of(member.pod))
+                self.counted[leaf, key] = after = waiting_demand(entry.workload)
             for queue in leaf.path:
                 queue.demand.update(after)
                 queue.demand.subtract(before)
@@ -240,6 +242,13 @@ class _Backlog(PendingQueue):
             tree.uncounted.pop((leaf, key), None)
         if not self:
             del tree.awaited[leaf]
+
+
+def waiting_demand(workload: Workload) -> Counter[str]:
+    demand = Counter[str]()
+    for member in workload.waiting.values():
+        demand.update(demand_of(member.pod))
+    return demand
 
 
 def _grow(layout: QueueLayout, parent: Branch | None) -> Branch:

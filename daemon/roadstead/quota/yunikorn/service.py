@@ -1,14 +1,18 @@
 """The order of service. Siblings go by priority, then usage relative to guarantee, then pending demand."""
 
+from collections.abc import Callable, Mapping
+
 from roadstead.queueing.heap import KeyHeap
 from roadstead.quota.policy import Service, Turns
 from roadstead.quota.yunikorn.applications import BY_WEIGHT, share_of
 from roadstead.quota.yunikorn.queues import Branch, Hierarchy, LeafQueue
 from roadstead.workloads.cache import QuotaCache
+from roadstead.workloads.model import Workload
+from roadstead.workloads.tree import Leaf, Queue
 
 
 def serve(tree: Hierarchy, turns: Turns, cache: QuotaCache) -> Service:
-    order = _Order(tree, turns, cache)
+    order = Order(tree, turns.head, cache)
     while (leaf := order.first()) is not None:
         if (workload := turns.head(leaf)) is not None:
             yield workload.rank
@@ -16,15 +20,22 @@ def serve(tree: Hierarchy, turns: Turns, cache: QuotaCache) -> Service:
         order.update(leaf)
 
 
-class _Order:
+class Order:
     """For each parent, a heap of the children that have something to serve."""
 
-    def __init__(self, tree: Hierarchy, turns: Turns, cache: QuotaCache) -> None:
-        self._tree, self._turns, self._cache = tree, turns, cache
+    def __init__(
+        self,
+        tree: Hierarchy,
+        head: Callable[[Leaf], Workload | None],
+        cache: QuotaCache,
+        met: Mapping[Queue, Mapping[str, int]] = {},
+    ) -> None:
+        """`met` is the part of each queue's demand that is supposed to have been admitted."""
+        self._tree, self._head, self._cache, self._met = tree, head, cache, met
         self._heaps: dict[str, KeyHeap] = {}
         self._leaves: dict[str, LeafQueue] = {}
         for leaf in tree.awaited:
-            if turns.head(leaf) is not None:
+            if head(leaf) is not None:
                 self.update(leaf)
 
     def first(self) -> LeafQueue | None:
@@ -36,7 +47,7 @@ class _Order:
     def update(self, leaf: LeafQueue) -> None:
         self._tree.count_demand()
         self._leaves[leaf.name] = leaf
-        head = self._turns.head(leaf)
+        head = self._head(leaf)
         priority = None if head is None else head.priority
         for queue, parent in zip(leaf.path, leaf.path[1:], strict=False):
             if (siblings := self._heaps.get(_key_of(parent))) is None:
@@ -44,7 +55,8 @@ class _Order:
             siblings.discard(_key_of(queue))
             if priority is not None:
                 share, lowness = share_of(queue.usage, queue.guaranteed), -queue.lift(priority)
-                demand = [-queue.demand[resource] for resource in BY_WEIGHT]
+                met = self._met.get(queue, {})
+                demand = [met.get(resource, 0) - queue.demand[resource] for resource in BY_WEIGHT]
                 lead = lowness if parent.properties.sorts_by_priority else 0
                 is_owed = bool(queue.guaranteed) and all(queue.excess(pair) < 0 for pair in queue.guaranteed)
                 past = 0 if is_owed else self._cache.past_share(leaf, queue)
