@@ -54,8 +54,9 @@ def test_no_route_tells_a_tenant_the_name_of_anothers_pod(plane, make_replica):
     create_and_await(pod_of("blue", f"{SECRET}-waits", "2"), "Unschedulable")
     create_and_await(pod_of("red", "waits", "2"), "Unschedulable")
     rush = pod_of("red", "rush", "1", priorityClassName="urgent")
-    questions = [(name, None) for name in READINGS if name != "explain"]
+    questions = [(name, None) for name in READINGS if name not in ("explain", "node")]
     questions += [(f"explain?pod=red/{name}&node=node-0", None) for name in ("victim", "waits")]
+    questions += [(path, None) for path in ("node?name=node-0", "pods?node=node-0", "workloads?search=night")]
     questions += [("pods?search=night", None), ("dry-run", rush), ("dry-run", pod_of("red", "new", "2"))]
     answers = [ask(path, red, body) for path, body in questions]
     assert {status for status, _ in answers} == {200}

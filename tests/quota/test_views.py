@@ -39,7 +39,7 @@ def test_the_tree_is_listed_with_its_usage():
     _, engine = full_cohort()
     views = {view.name: view for view in engine.quota.queues() if view.policy == "kueue"}
     assert [(view.name, view.parent) for view in views.values()] == [("c", None), ("a", "c"), ("b", "c")]
-    assert views["c"].quotas == [QuotaView("std", "cpu", 6000, 5000, 0, 6000, 1000)]
+    assert views["c"].quotas == [QuotaView("std", "cpu", 6000, 5000, 0, 6000, 1000, 6000, 0)]
     assert (views["c"].pending_inadmissible, views["c"].admitted, views["a"].admitted) == (2, 1, 0)
 
 
