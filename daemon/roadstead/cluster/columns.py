@@ -191,6 +191,20 @@ def states_at(states: list[NodeState], rows: Rows) -> list[NodeState]:
     return states if isinstance(rows, slice) else [states[row] for row in rows.tolist()]
 
 
+def pick(values: Array, rows: Rows) -> Array:
+    """`values[rows]`, which for an array of rows is slower."""
+    return values[rows] if isinstance(rows, slice) else values.take(rows)
+
+
+def highest(values: Array) -> Any:
+    """`values.max()`, which is several times slower."""
+    return values.item(values.argmax())
+
+
+def lowest(values: Array) -> Any:
+    return values.item(values.argmin())
+
+
 def floor_divide(dividend: Array, divisor: Array | int) -> Array:
     """Exact for amounts of either type, and always in doubles, on which `//` is several times slower."""
     if dividend.dtype.hasobject:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadstead.cluster.columns import EVERY_ROW, Array, Mask, Rows
+from roadstead.cluster.columns import EVERY_ROW, Array, Mask, Rows, lowest, pick
 from roadstead.cluster.table import NodeTable
 from roadstead.model.selectors import NodeRule
 from roadstead.model.taints import Tolerations, repels
@@ -44,7 +44,7 @@ class Domains:
     the code after those.
     """
 
-    __slots__ = ("_is_one_each", "codes", "counted", "is_complete", "size", "unlabelled")
+    __slots__ = ("_code_count", "_is_one_each", "codes", "counted", "is_complete", "size", "unlabelled")
 
     def __init__(self, table: NodeTable, topology: Topology) -> None:
         values = table.label(topology.key).read()
@@ -63,12 +63,21 @@ class Domains:
         self.codes: Array = np.arange(1, self.size + 1) if self._is_one_each else renumbered[values]
         # As `codes`, but with the nodes that are not eligible in no domain.
         self.counted: Array = self.codes * eligible
+        self._code_count = int(np.count_nonzero(np.bincount(self.codes)))
 
     def of_nodes(self, by_domain: Array, rows: Rows) -> Array:
         """For each row, the value of its domain. It may be a view."""
         if self._is_one_each:
-            return by_domain[1:-1][rows]
-        return by_domain.take(self.codes[rows])
+            return pick(by_domain[1:-1], rows)
+        return by_domain.take(pick(self.codes, rows))
+
+    def count_among(self, rows: Rows) -> int:
+        """How many codes these rows have."""
+        if isinstance(rows, slice):
+            return self._code_count
+        seen = np.zeros(self.size + 2, dtype=np.bool_)
+        seen[self.codes.take(rows)] = True
+        return int(np.count_nonzero(seen))
 
 
 class Tally:
@@ -114,8 +123,7 @@ class DomainCounts:
 
     def lowest(self) -> int:
         """Over the domains with an eligible node, of which there must be one."""
-        eligible = self.values[1:-1]
-        count: int = eligible.item(eligible.argmin())
+        count: int = lowest(self.values[1:-1])
         return count
 
     def _summed(self) -> Array:

@@ -13,6 +13,7 @@ from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
 from roadstead.model.pod_query import PodQuery, QueryIndex
 from roadstead.model.topology import NO_TERMS, PodTerm
+from roadstead_schemas.policy import Namespace
 
 _MAX_TOPOLOGIES = 128
 _MAX_TERM_SETS = 4096
@@ -70,24 +71,35 @@ class HeldTerms:
         # How many of the terms go by each node label.
         self.keys: Counter[str] = Counter()
         self._index: QueryIndex[Term] = QueryIndex()
+        # The answers of `about`, since a term last came or went.
+        self._answers: dict[Hashable, list[Term]] = {}
 
     def count(self, term: Term, row: int, sign: int) -> None:
         tally = self.holders.get(term)
         if tally is None:
             tally = self.holders[term] = Tally()
             self._index.add(term, term.query)
+            self._answers.clear()
             self.keys[term.topology.key] += 1
         tally.count(row, sign)
         if not tally.rows:
             del self.holders[term]
             self._index.remove(term, term.query)
+            self._answers.clear()
             self.keys[term.topology.key] -= 1
             if not self.keys[term.topology.key]:
                 del self.keys[term.topology.key]
 
     def about(self, pod: Pod) -> list[Term]:
         """Those that match this pod, in no particular order."""
-        return self._index.matching(pod, self._objects) if self.holders else []
+        if not self.holders:
+            return []
+        identity = (pod.namespace, self._objects.revisions.get(Namespace), *pod.labels.items())
+        if (terms := self._answers.get(identity)) is None:
+            if len(self._answers) >= _MAX_TERM_SETS:
+                self._answers.clear()
+            terms = self._answers[identity] = self._index.matching(pod, self._objects)
+        return terms
 
 
 class TopologyCounts:

@@ -19,6 +19,7 @@ from roadstead.samples import Sample
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind
 from roadstead_schemas.events import Refused
+from roadstead_schemas.pods import Toleration
 
 
 class _Unconfirmed(Struct, frozen=True, array_like=True, gc=False):
@@ -41,20 +42,21 @@ class Bindings(Controller):
 
     def bind(self, placed: Pod, scores: dict[str, dict[str, int]] | None = None) -> None:
         announced = self._pods[placed.key].shape
-        own = announced.spec.tolerations
-        added = () if placed.shape is announced else placed.shape.spec.tolerations
+        added: tuple[Toleration, ...] = ()
+        if placed.shape is not announced:
+            own = announced.spec.tolerations
+            added = tuple(dict.fromkeys(each for each in placed.shape.spec.tolerations if each not in own))
+            # What a flavor added was only for placing it. Its next version and a snapshot lack that.
+            placed = replace(placed, shape=announced)
         decision = self._outbox.issue(
             Bind,
             pod=placed.key,
             uid=placed.uid,
             node=placed.node_name,
             scores=scores,
-            tolerations=tuple(dict.fromkeys(each for each in added if each not in own)),
+            tolerations=added,
             **placed.allocations.as_fields(),
         )
-        if placed.shape is not announced:
-            # What a flavor added was only for placing it. Its next version and a snapshot lack that.
-            placed = replace(placed, shape=announced)
         self._assume(placed, decision if scores is None else replace(decision, scores=None))
 
     def forget(self, key: str) -> None:

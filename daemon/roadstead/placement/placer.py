@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from roadstead.cluster.columns import pick
 from roadstead.placement.catalog import build_slots
 from roadstead.placement.extensions import ForSpecialPods, KnowsHolders, ShownOnlyIfUsed
 from roadstead.placement.plugins.outside import Outside
@@ -228,7 +229,7 @@ class Placer:
     def _mapped(self, slot: ScorerSlot, state: Any, feasible: Nodes) -> Array:
         if slot.reads is Reads.CLUSTER:
             return slot.mapped(state, feasible)
-        return self._cache.mapped(slot, state)[feasible.rows]
+        return pick(self._cache.mapped(slot, state), feasible.rows)
 
     def _diagnose(self, pod: Pod, checks: Checks) -> Rejection:
         rejection = Rejection.among(len(self._table.states))

@@ -51,13 +51,13 @@ class ShapeCache:
             row = self._sums(static, local).best_by_estimate()
             if row is not None:
                 return row
-        ranked = self._read(static, local, keep=behind is not None)
+        ranked = self._read(static, local, behind)
         row = int(ranked.argmax())
         return None if ranked.item(row) == REFUSED else row
 
     def ranked(self, static: Stage, local: Stage) -> Array:
         """The sums less the name penalties, so that the largest is the best node."""
-        return self._read(static, local, keep=self._see((static, local)) is not None)
+        return self._read(static, local, self._see((static, local)))
 
     def mapped(self, slot: ScorerSlot, state: Any) -> Array:
         """The scores of a node-local scorer that still have to be reduced."""
@@ -90,13 +90,13 @@ class ShapeCache:
         before, self._last_seen[digest] = self._last_seen.get(digest), now
         return None if before is None else now - before
 
-    def _read(self, static: Stage, local: Stage, *, keep: bool) -> Array:
-        """Only a shape's second pod makes a column worth its memory."""
+    def _read(self, static: Stage, local: Stage, behind: int | None) -> Array:
+        """A column is kept only for a shape that comes often, since picking many rows costs more than all."""
+        if behind is None or behind > 4 * _FRESH_ROWS + len(self._table.states) // 8:
+            return self._sums(static, local).many(EVERY_ROW)
         if (column := self._ranked.get((static, local))) is not None:
             return column.read()
         sums = self._sums(static, local)
-        if not keep:
-            return sums.many(EVERY_ROW)
         plugins = [slot.plugin for slot, _ in local[0]] + [slot.plugin for slot, _ in local[1]]
         loads_suffice = all(isinstance(plugin, ReadsLoads) for plugin in plugins)
         log = self._table.loads if loads_suffice else self._table.touches

@@ -147,7 +147,7 @@ class ScorerSlot:
         elif self.plugin.raw and not self.front:
             lowest = scores.min()
             scores = floor_divide(100 * (scores - lowest), max(scores.max() - lowest, 1))
-        return scores if self.front else scores * self.weight
+        return scores if self.front or self.weight == 1 else scores * self.weight
 
     def _check(self, scores: Array, feasible: Nodes) -> None:
         unbounded = self.plugin.raw or self.front or self.cuts is not None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from roadstead.cluster.columns import EVERY_ROW, EXACT_AS_FLOAT, Array, Column, 
 from roadstead.cluster.node_state import NodeState, amount_of
 from roadstead.cluster.state import Cluster
 from roadstead.model.pod import Pod
+from roadstead.model.shape import Demand
 from roadstead.preemption.budgets import Budget
 from roadstead.preemption.ledger import EvictionLedger
 
@@ -76,6 +78,25 @@ def candidates_among(
     if guarded:
         ranked = guarded + [pod for pod in ranked if pod not in guarded]
     return VictimCandidates(leaving, ranked, len(guarded))
+
+
+def needed_for(
+    demand: Demand, priority: int, node: NodeState, leaving: list[Pod], candidates: list[Pod]
+) -> list[Pod] | None:
+    """The candidates that cannot be reprieved, by amounts alone. None if not even all of them suffice."""
+    resources = [resource for resource, _ in demand]
+    slack = [node.room(resource, priority) - amount for resource, amount in demand]
+    held = [[amount_of(pod, resource) for resource in resources] for pod in (*leaving, *candidates)]
+    slack = list(map(sum, zip(slack, *held, strict=True)))
+    if min(slack) < 0:
+        return None
+    needed = []
+    for pod, amounts in zip(candidates, held[len(leaving) :], strict=True):
+        if min(left := list(map(sub, slack, amounts))) < 0:
+            needed.append(pod)
+        else:
+            slack = left
+    return needed
 
 
 def _ranked(pods: list[Pod], ledger: EvictionLedger, spare: Spare) -> tuple[list[Pod], list[Pod]]:

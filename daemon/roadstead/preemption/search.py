@@ -31,6 +31,7 @@ from roadstead.preemption.candidates import (
     Spare,
     candidates_among,
     importance,
+    needed_for,
 )
 from roadstead.preemption.companions import Companions
 from roadstead.preemption.ledger import EvictionLedger, Gang
@@ -90,6 +91,10 @@ class VictimSearch:
             np.where(uncertain, estimate.floors, estimate.costs) if uncertain.any() else estimate.costs.copy()
         )
 
+        is_about_amounts = all(
+            slot.reads is Reads.NODE or isinstance(slot.plugin, ResourcesFit | FollowsResources)
+            for slot, _ in checks
+        )
         best: tuple[Cost, str] | None = None
         found, companions, self._companions_tried = None, Companions(self._cluster, self._ledger), 0
         for row in _ascending([*bounds, self._cluster.table.name_penalties()], candidates):
@@ -98,7 +103,8 @@ class VictimSearch:
                 break
             if not all(self._could_cure(slot, pod, node) for slot, refused in blockers if refused[row]):
                 continue
-            outcome = self._on_node(placer, pod, node, spare, companions)
+            only_lacks = demand if is_about_amounts and not uncertain[row] else ()
+            outcome = self._on_node(placer, pod, node, spare, companions, only_lacks=only_lacks)
             if isinstance(outcome, Refusal):
                 obstacles[outcome.slot] = None
             elif outcome is not None and (best is None or (outcome.cost, node.name) < best):
@@ -156,8 +162,12 @@ class VictimSearch:
         spare: Spare,
         companions: Companions,
         remote: Sequence[Pod] = (),
+        only_lacks: Demand = (),
     ) -> Preemption | Refusal | None:
-        """Remove every pod of lower priority, then put back each that the pod can do without removing."""
+        """Remove every pod of lower priority, then put back each that the pod can do without removing.
+
+        Where nothing but room for `only_lacks` is in the way, sums tell which those are.
+        """
         leaving, candidates, guarded = candidates_among(
             [*node.pods.values(), *remote], pod.priority, self._ledger, spare
         )
@@ -171,11 +181,13 @@ class VictimSearch:
         if not leaving and not candidates:
             return None
         with self._cluster.plan():
-            for lower in leaving + candidates:
+            needed = needed_for(only_lacks, pod.priority, node, leaving, candidates) if only_lacks else None
+            for lower in leaving + (candidates if needed is None else needed):
                 self._cluster.remove(lower.key)
-            if refusal := placer.refusal(pod, node):
-                return refusal
-            needed = [lower for lower in candidates if not self._reprieve(lower, placer, pod, node)]
+            if needed is None:
+                if refusal := placer.refusal(pod, node):
+                    return refusal
+                needed = [lower for lower in candidates if not self._reprieve(lower, placer, pod, node)]
             broken = companions.broken_by(needed) if gangs else []
             hit = [lower for lower in candidates if gangs.get(lower) in broken] if broken else []
             if broken:

@@ -1,5 +1,6 @@
 """The kinds of object that the engine reads, and how each object is named."""
 
+from functools import lru_cache
 from typing import get_args
 
 from roadstead_schemas import AnyObject
@@ -19,6 +20,7 @@ def qualified(kind: str, group: str) -> str:
     return f"{kind}.{group}" if group else kind
 
 
+@lru_cache(maxsize=256)
 def is_ours(kind: type[Object], api_version: str) -> bool:
     """Other projects reuse kind names: Longhorn has a Node and Knative a Service."""
     return not api_version or group_of(api_version) in kind.api_groups

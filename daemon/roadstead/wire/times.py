@@ -1,6 +1,7 @@
 """Converts between the wire's timestamps and Unix time in milliseconds."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -8,6 +9,8 @@ _LATEST_MS = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
 _EARLIEST_MS = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
 
 
+# Kubernetes' times are whole seconds, so pods share them.
+@lru_cache(maxsize=1024)
 def unix_ms(time: datetime) -> int:
     """A time with no zone is UTC, never the local time, so that every machine reads it alike."""
     return ((time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND

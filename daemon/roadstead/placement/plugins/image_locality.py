@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roadstead.cluster.columns import Recent, floor_divide
+from roadstead.cluster.columns import Recent, floor_divide, pick
 from roadstead.cluster.table import NodeTable
 from roadstead.plugins import Array, Cluster, Nodes, Pod, Scorer
 from roadstead_schemas.nodes import Image
@@ -10,7 +10,8 @@ from roadstead_schemas.nodes import Image
 _LEAST_BYTES = 23 * 2**20
 _MAX_BYTES_PER_CONTAINER = 1000 * 2**20
 _LARGEST_SIZE = 2**63
-_MAX_SCORES = 256
+# Of one byte each.
+_MAX_CELLS, _MAX_SCORES = 8_000_000, 4096
 
 
 class _Holdings:
@@ -56,7 +57,7 @@ class ImageLocality(Scorer[Array]):
     def __init__(self, cluster: Cluster, args: None) -> None:
         super().__init__(cluster, args)
         self._holdings = _Holdings(cluster.table)
-        self._scores: Recent[Array] = Recent(lambda: _MAX_SCORES)
+        self._scores: Recent[Array] = Recent(lambda: min(_MAX_SCORES, _MAX_CELLS // len(cluster.nodes) + 1))
 
     def prepare(self, pod: Pod) -> Array | None:
         if self._holdings.catch_up():
@@ -71,7 +72,7 @@ class ImageLocality(Scorer[Array]):
         return self._scores.put(names, self._scores_for(names)) if scores is None else scores
 
     def score(self, state: Array, nodes: Nodes) -> Array:
-        return state[nodes.rows]
+        return pick(state, nodes.rows)
 
     def _scores_for(self, names: tuple[str, ...]) -> Array:
         present = np.zeros(len(self.cluster.nodes))
@@ -80,7 +81,8 @@ class ImageLocality(Scorer[Array]):
                 shares = np.fromiter(sizes.values(), np.float64, len(sizes)) * (len(sizes) / len(present))
                 present[np.fromiter(sizes, np.intp, len(sizes))] += np.floor(shares)
         most = len(names) * _MAX_BYTES_PER_CONTAINER
-        return floor_divide(100 * (present.clip(_LEAST_BYTES, most) - _LEAST_BYTES), most - _LEAST_BYTES)
+        above_least = present.clip(_LEAST_BYTES, most) - _LEAST_BYTES
+        return floor_divide(100 * above_least, most - _LEAST_BYTES).astype(np.uint8)
 
 
 def _tagged(image: str) -> str:

@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from roadstead.cluster.columns import highest, lowest
 from roadstead.cluster.domains import DomainCounts, Domains
 from roadstead.cluster.topology_counts import Term, TopologyCounts
 from roadstead.placement.plugins.pod_affinity import AffinityArgs
@@ -40,9 +41,8 @@ class PreferredPods(Scorer[Leanings]):
 
     def normalize(self, state: Leanings, scores: Array, nodes: Nodes) -> Array:
         """The division comes first and is inexact, as in kube-scheduler: 29 of 100 scores 28."""
-        lowest = scores.min()
-        scaled: Array = scores - lowest
-        scaled /= max(scaled.max(), 1)
+        scaled: Array = scores - lowest(scores)
+        scaled /= max(highest(scaled), 1)
         scaled *= 100
         return np.floor(scaled, out=scaled)
 

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from roadstead.cluster.changes import changed_label_keys
-from roadstead.cluster.columns import floor_divide
+from roadstead.cluster.columns import highest, lowest
 from roadstead.cluster.domains import UNLABELLED, DomainCounts
 from roadstead.cluster.topology_counts import TopologyCounts
 from roadstead.model.node import Node as NodeVersion
@@ -136,8 +135,8 @@ class SoftSpread(Scorer[Constraints]):
 
 def _most_allowed(constraint: Constraint, counts: DomainCounts) -> int:
     """The most pods that a domain may have before this one joins it."""
-    lowest = counts.lowest() if counts.domains.size >= constraint.min_domains else 0
-    return lowest + constraint.max_skew - constraint.own_count
+    fewest = counts.lowest() if counts.domains.size >= constraint.min_domains else 0
+    return fewest + constraint.max_skew - constraint.own_count
 
 
 def _keys_of(constraint: Constraint) -> Iterator[Hashable]:
@@ -171,31 +170,25 @@ def _may_change_defaults(pod: Pod, old: Any, new: Any) -> bool:
 
 
 def _scores(counted: list[tuple[Constraint, DomainCounts]], nodes: Nodes) -> Array:
-    raw = reduce(np.add, (_crowding(constraint, counts, nodes) for constraint, counts in counted))
+    raw = _crowding(*counted[0], nodes)
+    for constraint, counts in counted[1:]:
+        raw += _crowding(constraint, counts, nodes)
     raw += 0.5
     np.floor(raw, out=raw)
-    if not (highest := raw.max()):
+    if not (most := highest(raw)):
         return np.full(len(raw), 100.0)
-    np.subtract(highest + raw.min(), raw, out=raw)
+    np.subtract(most + lowest(raw), raw, out=raw)
     raw *= 100
-    return floor_divide(raw, highest)
+    raw /= most
+    return np.floor(raw, out=raw)
 
 
 def _crowding(constraint: Constraint, counts: DomainCounts, nodes: Nodes) -> Array:
+    """In a new array."""
     domains = counts.domains
-    size = (
-        len(nodes)
-        if constraint.topology.by_node
-        else _distinct(domains.codes[nodes.rows], len(counts.values))
-    )
+    size = len(nodes) if constraint.topology.by_node else domains.count_among(nodes.rows)
     by_domain = counts.values * math.log(size + 2)
     if constraint.max_skew > 1:
         by_domain += constraint.max_skew - 1
         by_domain[UNLABELLED] = 0
     return domains.of_nodes(by_domain, nodes.rows)
-
-
-def _distinct(codes: Array, code_count: int) -> int:
-    seen = np.zeros(code_count, dtype=np.bool_)
-    seen[codes] = True
-    return int(np.count_nonzero(seen))

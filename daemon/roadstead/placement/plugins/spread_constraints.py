@@ -1,7 +1,7 @@
 """The spread constraints that apply to a pod: its own, or else the profile's defaults."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Literal, NamedTuple
 
 from roadstead.cluster.domains import Topology
@@ -16,6 +16,9 @@ from roadstead.wire.kinds import is_ours
 from roadstead_schemas.apps import Service
 from roadstead_schemas.meta import LabelSelector
 from roadstead_schemas.pods import TopologySpreadConstraint
+
+_MAX_KNOWN = 4096
+_SELECTING_KINDS = (Service, *OWNER_KINDS.values())
 
 
 class DefaultConstraint(TopologySpreadConstraint, frozen=True, forbid_unknown_fields=True):
@@ -76,21 +79,28 @@ class ConstraintSource:
         self._service_revision = -1
         # For each namespace, the selectors of its Services under one of their labels.
         self._service_selectors: dict[str, dict[Label, list[Mapping[str, str]]]] = {}
-        self._latest: tuple[Pod | None, Constraints] = None, ()
+        self._known: dict[Hashable, Constraints] = {}
 
     def of(self, pod: Pod) -> Constraints:
-        if pod.shape.spread:
-            # Preemption asks about one pod many times over.
-            if self._latest[0] is not pod:
-                own = [
-                    (each, each.selector_for(pod.labels))
-                    for each in pod.shape.spread
-                    if each.hard == self._hard
-                ]
-                self._latest = pod, _filled(pod, own, need_keys=True)
-            return self._latest[1]
-        if not self.defaults or not (self._services or pod.metadata.owner_references):
+        shape, owners = pod.shape, pod.metadata.owner_references
+        if shape.spread:
+            identity: Hashable = (shape, pod.namespace, *pod.labels.items())
+        elif self.defaults and (self._services or owners):
+            revisions = map(self._objects.revisions.get, _SELECTING_KINDS)
+            identity = (shape, pod.namespace, owners, *revisions, *pod.labels.items())
+        else:
             return ()
+        if (constraints := self._known.get(identity)) is None:
+            if len(self._known) >= _MAX_KNOWN:
+                self._known.clear()
+            constraints = self._known[identity] = self._own(pod) if shape.spread else self._by_default(pod)
+        return constraints
+
+    def _own(self, pod: Pod) -> Constraints:
+        own = [(each, each.selector_for(pod.labels)) for each in pod.shape.spread if each.hard == self._hard]
+        return _filled(pod, own, need_keys=True)
+
+    def _by_default(self, pod: Pod) -> Constraints:
         selector = self._of_services(pod) + self._of_owner(pod)
         if not selector:
             return ()
