@@ -164,10 +164,6 @@ class VictimSearch:
         remote: Sequence[Pod] = (),
         only_lacks: Demand = (),
     ) -> Preemption | Refusal | None:
-        """Remove every pod of lower priority, then put back each that the pod can do without removing.
-
-        Where nothing but room for `only_lacks` is in the way, sums tell which those are.
-        """
         leaving, candidates, guarded = candidates_among(
             [*node.pods.values(), *remote], pod.priority, self._ledger, spare
         )
@@ -181,13 +177,9 @@ class VictimSearch:
         if not leaving and not candidates:
             return None
         with self._cluster.plan():
-            needed = needed_for(only_lacks, pod.priority, node, leaving, candidates) if only_lacks else None
-            for lower in leaving + (candidates if needed is None else needed):
-                self._cluster.remove(lower.key)
-            if needed is None:
-                if refusal := placer.refusal(pod, node):
-                    return refusal
-                needed = [lower for lower in candidates if not self._reprieve(lower, placer, pod, node)]
+            needed = self._remove_needed(placer, pod, node, leaving, candidates, only_lacks)
+            if isinstance(needed, Refusal):
+                return needed
             broken = companions.broken_by(needed) if gangs else []
             hit = [lower for lower in candidates if gangs.get(lower) in broken] if broken else []
             if broken:
@@ -209,6 +201,22 @@ class VictimSearch:
         if broken and self._misses_a_companion(placer, pod, node, leaving + needed):
             return None
         return Preemption(placed, needed, leaving, cost)
+
+    def _remove_needed(
+        self, placer: Placer, pod: Pod, node: NodeState, leaving: list[Pod], lower: list[Pod], lacks: Demand
+    ) -> list[Pod] | Refusal:
+        """Remove every pod of lower priority, then put back each that the pod can do without removing.
+
+        Where it `lacks` nothing but room for these amounts, sums tell which those are.
+        """
+        needed = needed_for(lacks, pod.priority, node, leaving, lower) if lacks else None
+        for each in leaving + (lower if needed is None else needed):
+            self._cluster.remove(each.key)
+        if needed is not None:
+            return needed
+        return placer.refusal(pod, node) or [
+            each for each in lower if not self._reprieve(each, placer, pod, node)
+        ]
 
     def _misses_a_companion(self, placer: Placer, pod: Pod, node: NodeState, gone: list[Pod]) -> bool:
         """The rest of a victim's gang may be what met the pod's affinity or spread."""

@@ -11,6 +11,7 @@ from roadstead_schemas.meta import Object
 KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in get_args(AnyObject)}
 
 
+@lru_cache(maxsize=256)
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
@@ -20,7 +21,6 @@ def qualified(kind: str, group: str) -> str:
     return f"{kind}.{group}" if group else kind
 
 
-@lru_cache(maxsize=256)
 def is_ours(kind: type[Object], api_version: str) -> bool:
     """Other projects reuse kind names: Longhorn has a Node and Knative a Service."""
     return not api_version or group_of(api_version) in kind.api_groups

@@ -14,11 +14,11 @@ from roadstead.settings.base import Section
 from roadstead.wire import InvalidFieldError
 from roadstead.wire.kinds import is_ours
 from roadstead_schemas.apps import Service
-from roadstead_schemas.meta import LabelSelector
+from roadstead_schemas.meta import LabelSelector, Object
 from roadstead_schemas.pods import TopologySpreadConstraint
 
 _MAX_KNOWN = 4096
-_SELECTING_KINDS = (Service, *OWNER_KINDS.values())
+_SELECTING_KINDS: tuple[type[Object], ...] = (Service, *OWNER_KINDS.values())
 
 
 class DefaultConstraint(TopologySpreadConstraint, frozen=True, forbid_unknown_fields=True):
