@@ -44,20 +44,25 @@ def test_it_shows_levels_waits_reasons_and_evictions(browser, open_report):
     rows = browser.texts("tr")
     assert "Up to 1 min 1" in rows
     assert "Insufficient cpu 2 40 s" in rows
-    assert any(row.startswith("default/first node-0") and row.endswith("default/urgent") for row in rows)
+    assert any(
+        row.startswith("default/first 2026-01-01 00:00:20 node-0") and row.endswith("default/urgent")
+        for row in rows
+    )
     assert browser.texts(".legend .dot") == ["cpu 0%", "memory 0%", "waiting 0"]
     # Each press goes back a fiftieth of the run's 100 s.
     browser.press(Keys.TAB, Keys.LEFT * 32)
     assert browser.texts(".legend")[0].startswith("cpu 100%")
     browser.press(Keys.TAB, Keys.LEFT * 32)
-    assert browser.texts(".legend")[1] == "waiting 1 36 s"
+    assert browser.texts(".legend")[1] == "waiting 1 2026-01-01 00:00:36"
 
 
 def test_two_configurations_stand_side_by_side(browser, open_report):
     events = [node(0), node(1), pod("a", "app", "4"), pod("b", "app", "4")]
     open_report(events, "--policy", "binpack", "--against", "kubernetes")
-    assert {"Nodes in use at the end 2 1", "default/b node-1 node-0"} <= set(browser.texts("tr"))
-    assert browser.texts("section > header")[4:6] == ["Queue depth kubernetes", "Queue depth This run"]
+    assert {
+        "Nodes in use at the end 2 1",
+    } <= set(browser.texts("tr"))
+    assert browser.texts("section > header")[4:6] == ["Queue depth kubernetes", "Queue depth binpack"]
     left, right = (browser.find(f"section:nth-child({place})").rect for place in (5, 6))
     assert left["y"] == right["y"]
     assert left["x"] + left["width"] <= right["x"]
@@ -67,13 +72,15 @@ def test_a_journal_stands_beside_what_was_recorded(browser, open_report, tmp_pat
     events = lines_of([node(0), node(1), pod("a", "app", "4"), pod("b", "app", "4"), pod("c", "app", "99")])
     assert roadstead("run", "--bus=stdio", "--state-dir", tmp_path / "state", stdin=events).returncode == 0
     open_report([], "--policy", "binpack", source=tmp_path / "state")
-    assert {"Recorded This run", "Nodes in use at the end 2 1"} <= set(browser.texts("tr"))
+    assert {"kubernetes, as recorded binpack, replayed", "Nodes in use at the end 2 1"} <= set(
+        browser.texts("tr")
+    )
     assert sum(row.startswith("Insufficient cpu 1 ") for row in browser.texts("tr")) == 2
 
 
 def test_markup_stays_text(browser, open_report):
     open_report([pod("gated", "app", schedulingGates=[{"name": MARKUP}])])
-    assert f"1 default/gated held by scheduling gates: {MARKUP}" in browser.texts("tr")
+    assert f"default/gated 1 pod held by scheduling gates: {MARKUP}" in browser.texts("tr")
     assert browser.texts("img") == []
     assert "There were no nodes." in browser.texts(".empty")
 

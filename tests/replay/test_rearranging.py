@@ -54,7 +54,7 @@ def test_the_pods_of_a_missing_node_are_placed_elsewhere(replay, selectors, gone
 
 def test_pods_that_would_not_fit_are_named(replay):
     run = replay([*DUMP, pod("big", cpu=3, node="c")], "--without-node", "zone=west")
-    assert "default/big c waiting" in run.lines
+    assert "default/big +2m30s waited 0s, on c still waiting after 2m30s" in run.lines
 
 
 def test_a_daemon_set_makes_no_pod_for_a_missing_node(replay):

@@ -1,6 +1,8 @@
 """The pods that a JobSet, a RayJob or any other kind of job wants, as one controller for each pod set."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import count
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,6 +15,7 @@ from roadstead_schemas.batch import CustomJob, JobPodSet
 from roadstead_schemas.events import Added, Deleted, Modified
 from roadstead_schemas.gangs import VOLCANO, PodGroup, PodGroupSpec
 from roadstead_schemas.meta import ObjectMeta, OwnerReference
+from roadstead_schemas.pods import Pod
 
 
 class PodSetController(Controller, frozen=True, kw_only=True):
@@ -57,18 +60,36 @@ class PodSetController(Controller, frozen=True, kw_only=True):
 
 def controllers_of(change: ObjectEvent, located: Located, jobs: JobKinds) -> Iterator[Controller]:
     """Nothing for an object that is no such job."""
-    kind = jobs.find(change.document["kind"], str(change.document.get("apiVersion") or ""))
-    if kind is None or not isinstance(job := getattr(located.event, "object", None), CustomJob):
-        return
+    if not isinstance(job := getattr(located.event, "object", None), CustomJob):
+        return iter(())
+    # A dump or an export holds the CustomJob itself, and its PodGroup if it has one.
+    is_original = change.document["kind"] != CustomJob.__name__
+    if (kind := jobs.by_name.get(job.job_kind)) is None:
+        return iter(())
+    made = _pod_group(kind, job, change, located) if is_original else ()
+    return _controllers(kind, job, located, change.envelope, made)
+
+
+def pods_of(kind: JobKind, job: CustomJob, taken: Collection[str]) -> Iterator[tuple[str, list[Pod]]]:
+    """By pod set, the pods that the job would run now if it were resumed. None has a name that is `taken`."""
+    resumed = replace(job, spec=replace(job.spec, suspend=False))
+    for each in _controllers(kind, resumed, Located(Added(object=job), "", 0), {}, ()):
+        prefix = each.manifest.metadata.name if len(job.spec.pod_sets) > 1 else job.metadata.name
+        names = (name for number in count(1) if (name := f"{prefix}-{number:05}") not in taken)
+        yield each.pod_set.name, [each.pod(next(names), slot=slot) for slot in range(each.pod_count())]
+
+
+def _controllers(
+    kind: JobKind, job: CustomJob, located: Located, envelope: dict[str, Any], made: tuple[Located, ...]
+) -> Iterator[PodSetController]:
     copies = 0 if job.outcome else 1 if job.spec.groups is None else job.spec.groups
     group = {"scheduling.k8s.io/group-name": job.metadata.name} if kind.min_member else {}
-    made = _pod_group(kind, job, change, located)
     for each in job.spec.pod_sets:
         metadata = replace(each.template.metadata, annotations=each.template.metadata.annotations | group)
         spec = ControllerSpec(
             template=replace(each.template, metadata=metadata),
             parallelism=copies * each.count,
-            completions=copies * (each.completions or 0),
+            completions=None if each.completions is None else copies * each.completions,
             suspend=bool(job.spec.suspend),
             managed_by=job.spec.managed_by,
         )
@@ -76,9 +97,7 @@ def controllers_of(change: ObjectEvent, located: Located, jobs: JobKinds) -> Ite
         manifest = ControllerManifest(
             kind="Job", metadata=own, spec=spec, status=ControllerStatus(each.ended)
         )
-        yield PodSetController(
-            located, change.envelope, manifest, made=made, kind=kind, job=job, pod_set=each
-        )
+        yield PodSetController(located, envelope, manifest, made=made, kind=kind, job=job, pod_set=each)
         made = ()
 
 

@@ -9,23 +9,30 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from roadstead.manifests.controllers import OR_REPLACEMENT, RUNS
 from roadstead.model.pod import controller_of
 from roadstead.replay.resource_claims import SimulatedClaims
-from roadstead.wire import Input, InvalidFieldError, key_of
+from roadstead.wire import Input, InvalidFieldError, Skipped, key_of
 from roadstead.wire.errors import quoted
 from roadstead.wire.times import time_at, unix_ms
 from roadstead_schemas import Decision, Event
 from roadstead_schemas.decisions import Bind, Deallocate, Evict
 from roadstead_schemas.events import Added, Deleted, Modified
-from roadstead_schemas.meta import Condition, ObjectMeta
+from roadstead_schemas.meta import Condition, Object, ObjectMeta
 from roadstead_schemas.pods import Pod, PodStatus, Toleration
 
 RUN_SECONDS = "roadstead/run-seconds"
+# The phase in which the pod then ends, if not Succeeded.
+RUN_PHASE = "roadstead/run-phase"
+# On an update: it is dropped if the simulation has ended or evicted the pod by then.
+IF_PRESENT = "roadstead/if-present"
 DEVICES = "roadstead/devices"
+
+ObjectT = TypeVar("ObjectT", bound=Object)
 
 _MAX_RUN_SECONDS = 1e10
 _ENDED = ("Succeeded", "Failed")
@@ -71,6 +78,8 @@ class SimulatedCluster:
             self.claims.observe(event)
             return event
         manifest = event.object
+        if IF_PRESENT in manifest.metadata.annotations and key_of(manifest) not in self.pods:
+            return Skipped("Pod")
         is_for_replacement = type(event) is Deleted and OR_REPLACEMENT in manifest.metadata.annotations
         if is_for_replacement and (
             replacement := self.pods.get(self._replacements.pop(key_of(manifest), ""))
@@ -93,6 +102,14 @@ class SimulatedCluster:
             reserved = self.claims.reserve(decision, pod) if decision.resource_claims else ()
             return [*reserved, self._bind(decision, pod, now_ms)]
         return self._evict(decision, pod, now_ms)
+
+    def stop(self, key: str, now_ms: int) -> list[Event]:
+        """Deletes a pod, as the controller of a suspended job does. Nothing replaces it."""
+        pod = self.pods.get(key)
+        if pod is None or pod.evicted:
+            return []
+        pod.evicted = True
+        return self._terminate(key, pod, "Suspended", now_ms) if pod.node else self._depart(key, pod, now_ms)
 
     def next_due_ms(self) -> int | None:
         """When the next pod finishes or reaches the end of its grace period."""
@@ -129,7 +146,7 @@ class SimulatedCluster:
                 del self.pods[key]
                 self.claims.pod_ended(pod.manifest)
             return None
-        run_ms = _run_ms(metadata.annotations[RUN_SECONDS]) if RUN_SECONDS in metadata.annotations else None
+        run_ms = duration_in(manifest, RUN_SECONDS)
         runs = _runs(metadata.annotations[RUNS]) if RUNS in metadata.annotations else 1
         if pod is None:
             pod = self.pods[key] = SimulatedPod(manifest, event.source)
@@ -164,25 +181,26 @@ class SimulatedCluster:
         return Modified(object=pod.manifest, source=pod.source)
 
     def _evict(self, evict: Evict, pod: SimulatedPod, now_ms: int) -> list[Event]:
+        events = self._terminate(evict.pod, pod, evict.reason, now_ms)
+        if _controller_kind(pod.manifest) not in (None, *_REPLACE_AFTERWARDS):
+            events.append(self._replace(pod, now_ms, runs=pod.runs))
+        return events
+
+    def _terminate(self, key: str, pod: SimulatedPod, reason: str, now_ms: int) -> list[Event]:
         manifest = pod.manifest
         pod.evicted = True
         gone_ms = now_ms + max(0, manifest.spec.termination_grace_period_seconds) * 1000
-        events: list[Event]
         if gone_ms == now_ms:
-            events = self._depart(evict.pod, pod, now_ms)
-        else:
-            self._leave_at(evict.pod, pod, gone_ms)
-            target = Condition(type="DisruptionTarget", status="True", reason=evict.reason)
-            pod.manifest = replace(
-                manifest,
-                metadata=replace(manifest.metadata, deletion_timestamp=time_at(gone_ms)),
-                spec=replace(manifest.spec, node_name=pod.node),
-                status=replace(manifest.status, conditions=(*manifest.status.conditions, target)),
-            )
-            events = [Modified(object=pod.manifest, source=pod.source)]
-        if _controller_kind(manifest) not in (None, *_REPLACE_AFTERWARDS):
-            events.append(self._replace(pod, now_ms, runs=pod.runs))
-        return events
+            return self._depart(key, pod, now_ms)
+        self._leave_at(key, pod, gone_ms)
+        target = Condition(type="DisruptionTarget", status="True", reason=reason)
+        pod.manifest = replace(
+            manifest,
+            metadata=replace(manifest.metadata, deletion_timestamp=time_at(gone_ms)),
+            spec=replace(manifest.spec, node_name=pod.node),
+            status=replace(manifest.status, conditions=(*manifest.status.conditions, target)),
+        )
+        return [Modified(object=pod.manifest, source=pod.source)]
 
     def _leave_at(self, key: str, pod: SimulatedPod, due_ms: int) -> None:
         if pod.leaves_ms != due_ms:
@@ -194,7 +212,10 @@ class SimulatedCluster:
         self.claims.pod_ended(pod.manifest)
         manifest = replace(pod.manifest, spec=replace(pod.manifest.spec, node_name=pod.node))
         if not pod.evicted:
-            status = PodStatus(phase="Succeeded", start_time=time_at(pod.started_ms))
+            has_failed = manifest.metadata.annotations.get(RUN_PHASE) == "Failed"
+            status = PodStatus(
+                phase="Failed" if has_failed else "Succeeded", start_time=time_at(pod.started_ms)
+            )
             ended = Modified(object=replace(manifest, status=status), source=pod.source)
             return [ended, self._replace(pod, now_ms, runs=pod.runs - 1)] if pod.runs > 1 else [ended]
         events: list[Event] = [Deleted(object=manifest, source=pod.source)]
@@ -239,6 +260,31 @@ def as_pending(manifest: Pod) -> Pod:
     return replace(manifest, metadata=metadata, spec=replace(manifest.spec, node_name=""), status=status)
 
 
+def annotated(manifest: ObjectT, annotations: dict[str, str]) -> ObjectT:
+    metadata = manifest.metadata
+    return replace(manifest, metadata=replace(metadata, annotations=metadata.annotations | annotations))
+
+
+def unversioned(manifest: ObjectT) -> ObjectT:
+    if manifest.metadata.resource_version is None:
+        return manifest
+    return replace(manifest, metadata=replace(manifest.metadata, resource_version=None))
+
+
+def duration_in(manifest: Pod, annotation: str) -> int | None:
+    """In milliseconds, if the pod has that annotation. Raises InvalidFieldError."""
+    if (text := manifest.metadata.annotations.get(annotation)) is None:
+        return None
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds <= _MAX_RUN_SECONDS:
+        cause = f"{quoted(text)} is not a number of seconds from 0 to {_MAX_RUN_SECONDS:,.0f}"
+        raise InvalidFieldError(f"object.metadata.annotations.{annotation}", cause)
+    return round(seconds * 1000)
+
+
 def _with_claims_of(old: PodStatus, new: PodStatus) -> PodStatus:
     made, extended = old.resource_claim_statuses, old.extended_resource_claim_status
     if not (made or extended):
@@ -262,17 +308,6 @@ def _running_since(started_ms: int) -> PodStatus:
     started = time_at(started_ms)
     ready = Condition(type="Ready", status="True", last_transition_time=started)
     return PodStatus(phase="Running", start_time=started, conditions=(ready,))
-
-
-def _run_ms(text: str) -> int:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds <= _MAX_RUN_SECONDS:
-        cause = f"{quoted(text)} is not a number of seconds from 0 to {_MAX_RUN_SECONDS:,.0f}"
-        raise InvalidFieldError(f"object.metadata.annotations.{RUN_SECONDS}", cause)
-    return round(seconds * 1000)
 
 
 def _runs(text: str) -> int:

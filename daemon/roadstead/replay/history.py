@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from roadstead.engine import Engine
 from roadstead.model.pod import Pod
 from roadstead.replay.tally import RunTotals
+from roadstead.workloads.model import Workload
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind, Inadmissible, Unschedulable
 
 _MAX_STEPS = 600
+_BEHIND = "behind the head of a StrictFIFO queue"
 
 
 class Peaks:
@@ -40,7 +42,11 @@ class RunHistory(RunTotals):
         self.reason_pods: dict[str, set[str]] = {}
         self.reason_ms = Counter[str]()
         self._spells: dict[str, tuple[int, Iterable[str]]] = {}
+        # By waiting workload, how many pods it has yet to make. They go by the names of its placeholders.
+        self._unmade: dict[str, int] = {}
+        self._unmade_in_all = 0
         super().__init__(engine)
+        self._queues.watcher = self._workload_changed
 
     @property
     def waits_ms(self) -> Iterable[int]:
@@ -55,14 +61,15 @@ class RunHistory(RunTotals):
                 case Unschedulable():
                     self._start_spell(decision.pod, decision.reasons or [decision.message])
                 case Inadmissible(short=short, queue=queue):
-                    reason = f"Not admitted{f' to {queue}' if queue else ''}: "
+                    reason = _not_admitted(queue, f"short of {short}" if short else decision.reason)
                     for pod in decision.pods:
-                        self._start_spell(pod, [reason + (f"short of {short}" if short else decision.reason)])
+                        self._start_spell(pod, reason)
 
     def time_passes(self, duration_ms: int) -> None:
         start_ms = self.span_ms
         super().time_passes(duration_ms)
-        self.depth.hold(len(self.engine.pods) - len(self.engine.cluster.placed), start_ms, self.span_ms)
+        pending = len(self.engine.pods) - len(self.engine.cluster.placed)
+        self.depth.hold(pending + self._unmade_in_all, start_ms, self.span_ms)
         for resource, level in self.utilisation.items():
             share = level.last if self.allocatable[resource] else 0
             self.shares.setdefault(resource, Peaks()).hold(round(share, 4), start_ms, self.span_ms)
@@ -77,6 +84,24 @@ class RunHistory(RunTotals):
         if old is not None and (new is None or new.node_name):
             self._end_spell(old.key)
 
+    def _workload_changed(self, workload: Workload, waits: bool) -> None:
+        """No decision names the pods that a job has yet to make, nor those behind a strict queue's head."""
+        earlier = self._unmade.pop(workload.key, 0)
+        unmade = workload.wanted if waits and not workload.waiting else 0
+        self._unmade_in_all += unmade - earlier
+        for index in range(earlier):
+            self._end_spell(workload.placeholder_key("", index))
+        if unmade:
+            self._unmade[workload.key] = unmade
+        reported, line = workload.status.reported, workload.leaf.pending if workload.leaf else None
+        head = line.first() if line and line.is_strict else None
+        if not waits or not (reported or (head and head.key != workload.queue_key)):
+            return
+        reason = _not_admitted(workload.queue, f"short of {reported.short}" if reported else _BEHIND)
+        untold = (key for key in workload.waiting if key not in self._spells)
+        for pod in [*untold, *(workload.placeholder_key("", index) for index in range(unmade))]:
+            self._start_spell(pod, reason)
+
     def _start_spell(self, pod: str, reasons: Iterable[str]) -> None:
         self._end_spell(pod)
         self._spells[pod] = self.span_ms, reasons
@@ -87,3 +112,7 @@ class RunHistory(RunTotals):
         since_ms, reasons = self._spells.pop(pod, (0, ()))
         for reason in reasons:
             self.reason_ms[reason] += self.span_ms - since_ms
+
+
+def _not_admitted(queue: str | None, cause: str) -> list[str]:
+    return [f"Not admitted{f' to {queue}' if queue else ''}: {cause}"]

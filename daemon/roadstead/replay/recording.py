@@ -1,10 +1,12 @@
-"""A span of a journal: what happened in it, and the events that would make it happen again."""
+"""A span of a journal, or a file that records a cluster, and the events that would make it happen again."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from roadstead.engine import Engine, Snapshot
 from roadstead.engine.versions import Versions
@@ -12,13 +14,17 @@ from roadstead.journal import JournalError, Segment, read_journal, records
 from roadstead.manifests import Located
 from roadstead.replay.causes import Causes
 from roadstead.replay.moments import Moment, moment_ms
+from roadstead.replay.player import Timeline
 from roadstead.replay.simulation import Observer
 from roadstead.replay.tally import RunTotals
 from roadstead.settings import Settings
+from roadstead.settings.job_kinds import job_kinds
 from roadstead.wire import Input, InvalidFieldError, key_of
 from roadstead.wire.positions import Notice
-from roadstead.wire.times import spell_time
-from roadstead_schemas.events import Added, Deleted
+from roadstead.wire.times import spell_time, unix_ms, within_calendar
+from roadstead_schemas.batch import CustomJob, Job
+from roadstead_schemas.events import Added, Deleted, Modified
+from roadstead_schemas.pods import Pod
 
 _Step = records.Step | records.Checkpoint
 
@@ -40,8 +46,12 @@ def read_recording(
     until: Moment | None,
     warn: Callable[[str], None],
     tally_type: type[RunTotals] = RunTotals,
+    *,
+    admits: Callable[[Settings], bool] = lambda recorded: not recorded.quota.is_external,
 ) -> Recording:
     """A duration counts from the journal's start for `since`, and from `since` for `until`.
+
+    `admits` is given the recorded settings, and says whether the replay will admit jobs itself.
 
     Raises JournalError, also for a span that the journal does not reach.
     """
@@ -65,13 +75,47 @@ def read_recording(
     if not follower.follow_to(start_ms - 1) and max(follower.now_ms, first_ms) < start_ms:
         raise JournalError(f"{path}: the journal ends at {spell_time(follower.now_ms)}, before --since")
     follower.now_ms = start_ms
-    causes, outcome = Causes(follower.engine, start_ms), tally_type(follower.engine)
+    follower.tell_time()
+    kinds = job_kinds(follower.settings.job_kinds) if admits(follower.settings) else None
+    causes, outcome = Causes(follower.engine, start_ms, kinds), tally_type(follower.engine)
     follower.observers = [causes, outcome]
     if follower.follow_to(until_ms) and until_ms is not None:
         follower.move_clock(until_ms)
+    follower.tell_time()
     outcome.close()
     events = [Located(event, str(path), 0) for event in causes.events()]
     return Recording(follower.settings, start_ms, follower.now_ms, events, outcome)
+
+
+def shows_outcomes(events: Sequence[Located]) -> bool:
+    """Whether, as time passes, a pod that waited gets a node or a job that was suspended is resumed."""
+    waiting, is_timed = set[tuple[type, str]](), False
+    for event in (each.event for each in events if isinstance(each.event, Added | Modified)):
+        is_timed |= event.at is not None
+        if isinstance(manifest := event.object, Pod | Job | CustomJob):
+            if not manifest.spec.node_name if isinstance(manifest, Pod) else manifest.spec.suspend:
+                waiting.add((type(manifest), key_of(manifest)))
+            elif is_timed and (type(manifest), key_of(manifest)) in waiting:
+                return True
+    return False
+
+
+def causes_in(events: Sequence[Located], settings: Settings) -> tuple[list[Located], tuple[int, int]]:
+    """As for a journal, with their first and last time. Raises ManifestError."""
+    engine = Engine(replace(settings, take_every_pod=True, require_sync=False))
+    start_ms = now_ms = Timeline(events).start_ms
+    engine.advance(0, within_calendar(start_ms))
+    causes = Causes(engine, start_ms, None if settings.quota.is_external else job_kinds(settings.job_kinds))
+    for located in events:
+        if (at := getattr(located.event, "at", None)) and unix_ms(at) > now_ms:
+            causes.time_passes(unix_ms(at) - now_ms)
+            now_ms = unix_ms(at)
+        try:
+            engine.apply(located.event)
+        except InvalidFieldError as error:
+            raise located.error(error.path, error.cause) from None
+        causes.applied(located.event)
+    return [Located(event, events[0].file, 0) for event in causes.events()], (start_ms, now_ms)
 
 
 class _Follower:
@@ -119,6 +163,10 @@ class _Follower:
             for observer in self.observers:
                 observer.time_passes(time_ms - self.now_ms)
             self.now_ms = time_ms
+
+    def tell_time(self) -> None:
+        """The engine counts hours by its own clock, which stands still between recorded steps."""
+        self.engine.advance(self.engine.elapsed_ms, self.now_ms)
 
     def _catch_up(self, snapshot: Snapshot) -> None:
         """Another replica may have led since the last step here, so a new run's state is a relist."""

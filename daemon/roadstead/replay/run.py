@@ -38,11 +38,34 @@ class Run:
         self, events: Iterable[Located], settings: Settings, warn: Warn, *observers: Observer
     ) -> RunTotals:
         """As `play`, but also keeps count of the outcome, which takes a little longer."""
+        _, tally = self._play_and_count(events, settings, warn, observers)
+        tally.close()
+        return tally
+
+    def tally_both(
+        self,
+        baseline: Iterable[Located],
+        events: Iterable[Located],
+        settings: Settings,
+        warn: Warn,
+        *observers: Observer,
+    ) -> tuple[RunTotals, RunTotals]:
+        """Over the same span, so that what never ends counts alike in both. Only `events` give warnings."""
+        second = self._play_and_count(events, settings, warn, observers)
+        first = self._play_and_count(baseline, settings, lambda _: None, ())
+        end_ms = max(first[0].now_ms, second[0].now_ms)
+        for simulation, tally in (first, second):
+            simulation.run_up_to(end_ms)
+            tally.close()
+        return first[1], second[1]
+
+    def _play_and_count(
+        self, events: Iterable[Located], settings: Settings, warn: Warn, observers: Iterable[Observer]
+    ) -> tuple[Simulation, RunTotals]:
         timeline, simulation = self._prepare(events, settings, observers)
         simulation.observers.append(tally := self.tally_type(simulation.engine))
         self._complete(timeline, simulation, warn)
-        tally.close()
-        return tally
+        return simulation, tally
 
     def _prepare(
         self, events: Iterable[Located], settings: Settings, observers: Iterable[Observer]

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from roadstead.engine import Engine
 from roadstead.extenders import ask_all
 from roadstead.replay.cluster import SimulatedCluster
+from roadstead.replay.jobs import SimulatedJobs
 from roadstead.settings import Settings
 from roadstead.wire import Input
 from roadstead.wire.times import within_calendar
@@ -45,6 +46,8 @@ class Simulation:
         """Decisions of the `withheld` types are not carried out until `carry_out` is asked to."""
         self.engine = Engine(settings, explain=explain)
         self.cluster = SimulatedCluster()
+        # All that reaches the cluster goes through the controllers of its jobs.
+        self._jobs = SimulatedJobs(self.cluster)
         self.observers: list[Observer] = []
         self.start_ms = self.now_ms = start_ms
         self.withheld = withheld
@@ -59,7 +62,8 @@ class Simulation:
     def apply(self, event: Input) -> None:
         """Raises InvalidFieldError for an invalid object."""
         self._changed_ms = self.now_ms
-        self.engine.apply(self.cluster.observe(event, self.now_ms))
+        for reported in self._jobs.observe(event, self.now_ms):
+            self.engine.apply(reported)
         for observer in self.observers:
             observer.applied(event)
 
@@ -80,7 +84,7 @@ class Simulation:
         withheld = () if withheld_too else self.withheld
         for decision in decisions:
             if type(decision) not in withheld:
-                for event in self.cluster.carry_out(decision, self.now_ms):
+                for event in self._jobs.carry_out(decision, self.now_ms):
                     self.engine.apply(event)
 
     def settle(self) -> None:
@@ -99,7 +103,7 @@ class Simulation:
             self.take_reports()
 
     def take_reports(self) -> None:
-        for event in self.cluster.due(self.now_ms):
+        for event in self._jobs.due(self.now_ms):
             self._changed_ms = self.now_ms
             self.engine.apply(event)
 
@@ -132,7 +136,7 @@ class Simulation:
 
     def _next_due_ms(self, *, periodic: bool) -> int | None:
         times = [self._flights[0][0]] if self._flights else []
-        if (departure_ms := self.cluster.next_due_ms()) is not None:
+        if (departure_ms := self._jobs.next_due_ms()) is not None:
             times.append(departure_ms)
         if (deadline := self.engine.next_deadline(periodic=periodic)) is not None:
             times.append(self.start_ms + deadline.at_ms)

@@ -1,32 +1,28 @@
 """`roadstead replay`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-import msgspec
 import typer
 
-from roadstead.cli.options import FAILED, Config, Policy, Quota, fail, parsed, settings_from, warn, with_quota
+from roadstead.cli.json_summary import summary_as_json
+from roadstead.cli.options import FAILED, Config, Policy, Quota, fail, parsed, warn
 from roadstead.cli.progress import progress
 from roadstead.cli.report import write_report
 from roadstead.cli.reporter import Reporter
 from roadstead.cli.summaries import print_comparison, print_differences, print_summary
+from roadstead.cli.what_if import Question, WhatIf
 from roadstead.explain.words import counted
-from roadstead.journal import JournalError, is_journal
-from roadstead.manifests import Located, ManifestError, read_events
-from roadstead.placement.catalog import policy_named
+from roadstead.manifests import ManifestError
+from roadstead.replay.comparison import Side
 from roadstead.replay.expectations import Json, as_saved, differences, load_expected
 from roadstead.replay.history import RunHistory
-from roadstead.replay.moments import Moment, parse_moment
-from roadstead.replay.rearranging import rearranged
-from roadstead.replay.recording import read_recording
+from roadstead.replay.moments import parse_moment
+from roadstead.replay.overrides import Override
 from roadstead.replay.run import Run, SpanError
-from roadstead.replay.saving import exportable, save_lines
+from roadstead.replay.saving import save_lines
 from roadstead.replay.tally import RunTotals
-from roadstead.settings import Settings
 from roadstead.wire import InvalidFieldError
 from roadstead.wire.durations import parse_duration
 
@@ -38,8 +34,10 @@ Files = Annotated[
     ),
 ]
 Output = Annotated[
-    Literal["text", "json"],
-    typer.Option("--output", "-o", help="A summary for people, or every decision as JSON Lines."),
+    Literal["text", "json", "json-summary"],
+    typer.Option(
+        "--output", "-o", help="A summary for people, every decision as JSON Lines, or the summary as JSON."
+    ),
 ]
 Since = Annotated[
     str | None, typer.Option("--since", metavar="WHEN", help="Start a journal at this time, or this far in.")
@@ -58,6 +56,14 @@ Against = Annotated[
         "--against",
         metavar="FILE|POLICY",
         help="Compare with a run under this other configuration. Repeat it for several files.",
+    ),
+]
+OverrideFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--override",
+        metavar="FILE",
+        help="Put these objects, such as queues, in place of the input's for the whole run, and compare.",
     ),
 ]
 Repack = Annotated[bool, typer.Option("--repack", help="Place the running pods afresh.")]
@@ -79,15 +85,6 @@ Expect = Annotated[
 Update = Annotated[bool, typer.Option("--update", help="Save the decisions in the --expect file.")]
 
 
-@dataclass(frozen=True, slots=True)
-class _Source:
-    events: Iterable[Located]
-    settings: Settings
-    span_ms: tuple[int, int] | None = None
-    # What really happened, for a journal.
-    recorded: RunTotals | None = None
-
-
 def replay(
     files: Files,
     output: Output = "text",
@@ -99,6 +96,7 @@ def replay(
     cycle_time: CycleTime = "0",
     explain: Explain = False,
     against: Against = None,
+    override: OverrideFiles = None,
     repack: Repack = False,
     without_node: WithoutNode = None,
     export: Export = None,
@@ -108,34 +106,38 @@ def replay(
 ) -> None:
     """Run files of events, or a journal, through the scheduler in virtual time."""
     _check_flags(output, against, export, expect, update)
-    _refuse_to_overwrite([*files, *(config or ())], export, report, expect if update else None)
+    _refuse_to_overwrite(
+        [*files, *(config or ()), *(override or ())], export, report, expect if update else None
+    )
     tally_type = _history_for(report, export) if report else RunTotals
     start = parsed("--since", parse_moment, since) if since else None
     end = parsed("--until", parse_moment, until) if until else None
     cycle_ms = parsed("--cycle-time", parse_duration, cycle_time) // timedelta(milliseconds=1)
     run = Run(end, cycle_ms, explain, tally_type=tally_type)
-    other = _other_settings(against) if against else None
+    question = Question(
+        files, config or [], policy, quota, against or [], override or [], repack, without_node or []
+    )
     reporter = Reporter(prints_json=output == "json", keeps_decisions=expect is not None)
-    tally = baseline = None
-    prints_summary = output == "text" and not expect
+    summary = None if expect or output == "json" else output
+    sides: list[Side] = []
     try:
         expected = load_expected(expect) if expect and not update else None
         with progress(reporter.describe):
-            source = _open(files, config, policy, quota, start, end, tally_type)
-            if against or repack or without_node:
-                source = replace(source, events=list(source.events))
-            events = _rearranged(source, repack, without_node or [])
+            what_if = WhatIf(question, run, start)
             if export:
-                save_lines(exportable(events, None if source.span_ms else end), export)
-                return
-            run = replace(run, span_ms=source.span_ms)
-            if prints_summary or report:
-                tally = run.tally(events, source.settings, warn, reporter)
-                baseline = _baseline(run, source, events, other)
+                what_if.export(export)
+            elif summary or report:
+                sides = what_if.compare(reporter)
             else:
-                run.play(events, source.settings, warn, reporter)
-        _summarise(reporter, tally if prints_summary else None, baseline)
-        _write_report(report, files, tally, baseline)
+                what_if.play(reporter)
+        if not export:
+            _summarise(summary, reporter, sides, what_if.overrides)
+        if report:
+            write_report(report, files, sides, what_if.overrides)
+            typer.echo(f"Wrote the report to {report}.", err=True)
+        # Last, so that a long summary does not hide them.
+        for warning in what_if.warnings():
+            warn(warning)
         if expect:
             _check(as_saved(reporter.decisions), expected, expect, to_stderr=output == "json")
     except (ManifestError, SpanError) as error:
@@ -151,6 +153,8 @@ def _check_flags(
         fail("--update rewrites the file of --expect, so it needs that flag too")
     if export and (expect or against):
         fail("--export does not run the events, so it cannot be combined with --expect or --against")
+    if output == "json-summary" and (export or expect):
+        fail("--export and --expect print no summary, so they cannot be combined with --output json-summary")
     if against and (expect or output == "json"):
         fail("--against adds to the summary, so it cannot be combined with --expect or --output json")
 
@@ -172,84 +176,15 @@ def _history_for(report: Path, export: Path | None) -> type[RunTotals]:
     return RunHistory
 
 
-def _open(
-    files: list[Path],
-    config: Config,
-    policy: str | None,
-    quota: Quota,
-    start: Moment | None,
-    end: Moment | None,
-    tally_type: type[RunTotals],
-) -> _Source:
-    settings = with_quota(settings_from(config, policy), quota)
-    if any(path.is_dir() and is_journal(path) for path in files):
-        if len(files) > 1:
-            fail("a journal is replayed alone; to add files to it, first --export it")
-        try:
-            recording = read_recording(files[0], start, end, warn, tally_type)
-        except JournalError as error:
-            fail(str(error))
-        settings = settings if config else with_quota(_with_policy(recording.settings, policy), quota)
-        return _Source(recording.events, settings, (recording.start_ms, recording.end_ms), recording.outcome)
-    if start is not None:
-        fail("--since needs a journal, whose snapshots give the state at that time")
-    return _Source(read_events(files, warn, settings=settings), settings)
-
-
-def _with_policy(settings: Settings, policy: str | None) -> Settings:
-    profiles = (msgspec.structs.replace(each, policy=policy or each.policy) for each in settings.profiles)
-    return msgspec.structs.replace(settings, profiles=tuple(profiles))
-
-
-def _rearranged(source: _Source, repack: bool, without: list[str]) -> Iterable[Located]:
-    if not repack and not without:
-        return source.events
-    try:
-        return rearranged(list(source.events), repack=repack, without=without)
-    except ValueError as error:
-        fail(str(error))
-
-
-def _other_settings(against: list[Path]) -> tuple[str, Settings]:
-    title = " + ".join(map(str, against))
-    if len(against) > 1 or against[0].suffix or against[0].exists():
-        return title, settings_from(against, None)
-    try:
-        policy_named(title)
-    except InvalidFieldError as error:
-        fail(f"--against: this is no file, and {error.cause}")
-    return title, settings_from(None, title)
-
-
-def _baseline(
-    run: Run, source: _Source, events: Iterable[Located], other: tuple[str, Settings] | None
-) -> tuple[str, RunTotals] | None:
-    """What to compare the run with, if anything, and its title. The run has given the warnings already."""
-    if other:
-        title, settings = other
-        return title, run.tally(events, settings, lambda _: None)
-    if source.recorded:
-        return "Recorded", source.recorded
-    if events is not source.events:
-        return "As it is", run.tally(source.events, source.settings, lambda _: None)
-    return None
-
-
-def _summarise(reporter: Reporter, tally: RunTotals | None, baseline: tuple[str, RunTotals] | None) -> None:
-    if tally is None:
+def _summarise(form: str | None, reporter: Reporter, sides: list[Side], overrides: list[Override]) -> None:
+    if form is None:
         reporter.close()
-        return
-    print_summary(tally)
-    if baseline:
-        print_comparison(baseline[1], tally, (baseline[0], "This run"))
-
-
-def _write_report(
-    path: Path | None, files: list[Path], tally: RunTotals | None, baseline: tuple[str, RunTotals] | None
-) -> None:
-    if path and tally:
-        write_report(path, files, [*([baseline] if baseline else []), ("This run", tally)])
-        typer.echo(f"Wrote the report to {path}.", err=True)
+    elif form == "json-summary":
+        typer.echo(summary_as_json(sides, overrides))
+    else:
+        print_summary(sides[-1].totals, with_queues=len(sides) == 1)
+        if len(sides) > 1:
+            print_comparison(sides[0], sides[1], overrides)
 
 
 def _check(actual: list[Json], expected: list[Json] | None, path: Path, *, to_stderr: bool) -> None:
