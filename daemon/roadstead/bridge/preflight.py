@@ -74,7 +74,7 @@ async def preflight(credentials: Credentials, settings: Settings) -> list[Findin
     async with open_api(credentials, read_only=True) as api:
         trial = _Trial(settings)
         mirror = Mirror(api, trial.take, job_kinds=settings.job_kinds)
-        await _list_once(api, mirror)
+        await list_once(api, mirror)
         if (queues := mirror.resource_of("ClusterQueue", KUEUE)) is None:
             raise UnreadableClusterError("this cluster does not have Kueue's definitions")
         findings = [*await _steps(api), *trial.objects(mirror)]
@@ -85,7 +85,8 @@ async def preflight(credentials: Credentials, settings: Settings) -> list[Findin
         return sorted({*findings, *trial.first_decisions()})
 
 
-async def _list_once(api: Api, mirror: Mirror) -> None:
+async def list_once(api: Api, mirror: Mirror) -> None:
+    """Raises UnreadableClusterError."""
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(mirror.run)
         untroubled_at = anyio.current_time()

@@ -11,6 +11,7 @@ from roadstead.manifests.controllers import OR_REPLACEMENT, Controller
 from roadstead.manifests.jobs import PodSetController
 from roadstead.manifests.located import Located
 from roadstead.manifests.opening import Warn
+from roadstead.model.pod import FINISHED_PHASES
 from roadstead.wire import decode_change, key_of
 from roadstead.wire.jobs import JobKinds
 from roadstead_schemas.events import Added, Deleted
@@ -52,6 +53,8 @@ class Expander:
         self._warn = warn
         self._nodes: dict[str, Node] = {}
         self._owners: set[_Identity] = set()
+        # The owners of only finished pods and suspended jobs, which a job that waits for quota may well have.
+        self._idle_owners: set[_Identity] = set()
         self._claims: set[str] = set()
         self._local_queues: set[str] = set()
         self._managed: dict[_Identity, _Managed] = {}
@@ -88,13 +91,14 @@ class Expander:
             return
         metadata: ObjectMeta = manifest.metadata
         namespace = metadata.namespace or "default"
+        owners = self._idle_owners if _is_idle(manifest) else self._owners
         for label in self._naming.keys() & metadata.labels.keys() if type(manifest) is Pod else ():
-            self._owners.add((namespace, self._naming[label], metadata.labels[label]))
+            owners.add((namespace, self._naming[label], metadata.labels[label]))
         for owner in metadata.owner_references:
-            self._owners.add((namespace, owner.kind, owner.name))
+            owners.add((namespace, owner.kind, owner.name))
             if owner.kind == "ReplicaSet":
                 # The input may lack the ReplicaSet, but its name is the Deployment's plus a hash.
-                self._owners.add((namespace, "Deployment", owner.name.rpartition("-")[0]))
+                owners.add((namespace, "Deployment", owner.name.rpartition("-")[0]))
 
     def _expand(self, items: list[Located | Controller]) -> Iterator[Located]:
         for item in items:
@@ -105,6 +109,7 @@ class Expander:
                 self._local_queues.add(key_of(manifest))
             elif manifest is not None:
                 self._note_owners(manifest)
+        self._note_idle_owners([item for item in items if isinstance(item, Controller)])
         self._refuse_too_many(items)
         for item in items:
             if isinstance(item, Controller):
@@ -126,6 +131,18 @@ class Expander:
             why, (first, *others) = self._podless.popitem()
             more = f" and {len(others):,} more" if others else ""
             self._warn(f"no pods are made for {first}{more}, with {why}")
+
+    def _note_idle_owners(self, controllers: list[Controller]) -> None:
+        """A job that is suspended throughout has its pods to come, and makes those of its own Jobs."""
+        resumed = {each.owner for each in controllers if not each.manifest.spec.suspend}
+        suspended = {each.owner for each in controllers} - resumed
+        self._owners |= self._idle_owners - suspended
+        for each in controllers:
+            namespace, references = each.owner[0], each.manifest.metadata.owner_references
+            if each.owner in suspended and any(
+                (namespace, one.kind, one.name) in suspended for one in references
+            ):
+                self._owners.add(each.owner)
 
     def _refuse_too_many(self, items: list[Located | Controller]) -> None:
         """Before any pod is made, as a few lines can ask for more than memory holds."""
@@ -151,7 +168,9 @@ class Expander:
             yield replace(controller.located, event=decode_change(controller.replica_set()))
         if controller.is_deleted:
             return
-        if controller.is_suspended or (spec.template is None and controller.pod_count()):
+        # An API server requires a template, so one of its objects that has none was trimmed by a dump.
+        lacks_template = spec.template is None and not controller.manifest.metadata.uid
+        if controller.is_suspended or (lacks_template and controller.pod_count()):
             suspended = "`suspend` and external quota" if self._external_quota else "`suspend` and no queue"
             why = "no `spec.template`" if spec.template is None else suspended
             self._podless.setdefault(why, {})[f"{kind} {namespace}/{controller.owner[2]}"] = None
@@ -192,6 +211,12 @@ class Expander:
         elif node is not None and controller.selects(node) and controller.tolerates(node):
             name = f"{controller.manifest.metadata.name}-{node_name}"
             yield _add(managed, node_name, controller.pod(name, node=node_name))
+
+
+def _is_idle(manifest: Any) -> bool:
+    if type(manifest) is Pod:
+        return manifest.status.phase in FINISHED_PHASES
+    return bool(getattr(getattr(manifest, "spec", None), "suspend", False))
 
 
 def _add(managed: _Managed, slot: int | str, pod: Pod) -> Located:

@@ -41,7 +41,7 @@ _JSON_START = re.compile(r'[\s\[\x1e]*(\{\s*("|\}|$)|\]|$)')
 # How many lines, and how many letters, may pass before the form is decided.
 _MAX_OPENING = 1000
 _DEFAULTS = Settings()
-_CONTROLLER_TYPES = frozenset(KINDS[kind] for kind in CONTROLLER_KINDS if kind in KINDS)
+_CONTROLLER_TYPES = frozenset(KINDS[kind] for kind in (*CONTROLLER_KINDS, "CustomJob") if kind in KINDS)
 
 
 def read_events(
