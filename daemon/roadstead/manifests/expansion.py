@@ -133,9 +133,12 @@ class Expander:
             self._warn(f"no pods are made for {first}{more}, with {why}")
 
     def _note_idle_owners(self, controllers: list[Controller]) -> None:
-        """A job that is suspended throughout has its pods to come, and makes those of its own Jobs."""
+        """A cluster's job that is suspended throughout has its pods to come, with those of its own Jobs.
+
+        One that was written by hand has no resourceVersion, and its author may mean to add the pods.
+        """
         resumed = {each.owner for each in controllers if not each.manifest.spec.suspend}
-        suspended = {each.owner for each in controllers} - resumed
+        suspended = {each.owner for each in controllers if each.manifest.metadata.resource_version} - resumed
         self._owners |= self._idle_owners - suspended
         for each in controllers:
             namespace, references = each.owner[0], each.manifest.metadata.owner_references
