@@ -40,7 +40,7 @@ def job(name, runs, *, queue="team", cpu=2, parallelism=1, **pod_fields):
 def record(script, until=None, **config):
     """`script` maps a second to the events of that second. A pod may have `runs`, as a job has.
 
-    Without `until`, the recording ends with the last of its work.
+    `{"suspend": NAME}` suspends a job by hand. Without `until`, the recording ends with the last of its work.
     """
     day = _Day()
     for second, events in script.items():
@@ -88,6 +88,9 @@ class _Day:
         if event.get("type") == "DELETED" and event["object"]["kind"] == "Job":
             self._delete_job(self.jobs[event["object"]["metadata"]["name"]])
             return
+        if "suspend" in event:
+            self._suspend(self.jobs[event["suspend"]])
+            return
         if "runs" in (event := deepcopy(event)):
             uid, name = f"uid-{next(self._numbers)}", event["metadata"]["name"]
             event["metadata"] |= {"namespace": "default", "uid": uid, "creationTimestamp": _time()}
@@ -114,6 +117,9 @@ class _Day:
         if not owner["spec"]["suspend"]:
             return
         template, owner["spec"]["suspend"] = owner["spec"]["template"], False
+        if (size := decision.get("counts", {}).get("main", 0)) and size < owner["spec"]["parallelism"]:
+            owner["metadata"]["annotations"]["roadstead/parallelism"] = str(owner["spec"]["parallelism"])
+            owner["spec"]["parallelism"] = size
         if selector := decision.get("updates", {}).get("main", {}).get("nodeSelector"):
             template["spec"]["nodeSelector"] = selector
             template["metadata"] = {

@@ -10,6 +10,7 @@ from roadstead.replay.moments import spell_duration
 from roadstead.testing import manifest, node, pod
 from tests.support import workloads
 from tests.support.audit import audit_replay
+from tests.support.queues import QUEUE, kueue_object, queue_objects
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 JSON = ("--output", "json")
@@ -52,6 +53,16 @@ def test_a_job_runs_in_waves_until_it_is_complete(replay):
     job = manifest("Job", "job", spec={"parallelism": 2, "completions": 5, "template": pod("x", runs=60)})
     times = [line.split()[0] for line in replay([node("a"), job], *JSON).outline]
     assert times == ["00:00", "00:00", "01:00", "01:00", "02:00"]
+
+
+@pytest.mark.parametrize(("version", "binds"), [("7", 2), (None, 0)], ids=["from a cluster", "by hand"])
+def test_a_suspended_job_that_has_only_finished_pods_makes_the_rest(replay, version, binds):
+    spec = {"suspend": True, "parallelism": 2, "completions": 3, "template": pod("t", cpu=1)}
+    metadata = {"labels": {QUEUE: "team"}, "resourceVersion": version}
+    job = manifest("Job", "job", metadata=metadata, spec=spec, status={"succeeded": 1})
+    done = pod("done", node="a", owner="Job/job", status={"phase": "Succeeded"})
+    cluster = [node("a", cpu=4), kueue_object("ResourceFlavor", "std"), *queue_objects("team", {"std": 4})]
+    assert sum("Bind" in line for line in replay([*cluster, job, done], "--output", "json").outline) == binds
 
 
 @pytest.mark.parametrize(

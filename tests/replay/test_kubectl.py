@@ -1,16 +1,13 @@
-"""What a real kubectl prints for a real API server, using the manual's own command."""
+"""What a real kubectl prints for a real API server."""
 
-import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from roadstead.testing import manifest, node, pod
 from tests.support import workloads
 from tests.support.control_plane import control_plane, kubernetes_program
 from tests.support.programs import wait_until
-from tests.support.queues import QUEUE, kueue_object, queue_objects
 
 ROOT = Path(__file__).parents[2]
 JSON = ("--output", "json")
@@ -31,9 +28,8 @@ def kubectl(tmp_path_factory):
 
 
 @pytest.mark.parametrize("form", ["json", "yaml"])
-def test_the_manuals_dump_can_be_rearranged(kubectl, replay, form):
-    manual = re.search(r"^kubectl (.*?)> cluster.json", (ROOT / "docs/what-if.md").read_text(), re.S | re.M)
-    arguments = manual[1].replace("\\", "").replace("json", form).split()
+def test_a_list_of_nodes_and_pods_can_be_rearranged(kubectl, replay, form):
+    arguments = ["get", "nodes,pods", "--all-namespaces", "--output", form]
     Path("dump").write_bytes(subprocess.check_output([*kubectl, *arguments]))
     assert [each["pod"] for each in replay("dump", *JSON).decisions] == ["default/pending"]
     assert "Nodes in use at the end 3 1 *" in replay("dump", "--repack", "--policy", "binpack").lines
@@ -54,13 +50,3 @@ def record_watch(kubectl, kind, count):
 def test_a_recorded_watch_is_read(kubectl, replay):
     run = replay(record_watch(kubectl, "nodes", 3), record_watch(kubectl, "pods", 4), *JSON)
     assert [each["pod"] for each in run.decisions] == ["default/pending"]
-
-
-@pytest.mark.parametrize(("version", "binds"), [("7", 2), (None, 0)], ids=["from a cluster", "by hand"])
-def test_a_suspended_job_that_has_only_finished_pods_makes_the_rest(replay, version, binds):
-    spec = {"suspend": True, "parallelism": 2, "completions": 3, "template": pod("t", cpu=1)}
-    metadata = {"labels": {QUEUE: "team"}, "resourceVersion": version}
-    job = manifest("Job", "job", metadata=metadata, spec=spec, status={"succeeded": 1})
-    done = pod("done", node="a", owner="Job/job", status={"phase": "Succeeded"})
-    cluster = [node("a", cpu=4), kueue_object("ResourceFlavor", "std"), *queue_objects("team", {"std": 4})]
-    assert sum("Bind" in line for line in replay([*cluster, job, done], "--output", "json").outline) == binds

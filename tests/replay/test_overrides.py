@@ -283,6 +283,22 @@ def test_a_job_that_only_the_new_quota_evicts_is_suspended_and_starts_again(repl
     assert started.items() >= {"high-1": 120, "low-1-r1": 220, "last-1": 820}.items()
 
 
+@pytest.mark.parametrize(("old", "new", "last_start"), [(4, 6, 60), (6, 4, 160)])
+def test_a_job_that_may_start_in_part_gets_as_many_pods_as_the_new_quota_has(replay, old, new, last_start):
+    wide = job("wide", [100, 200, 50], parallelism=3)
+    wide["metadata"]["annotations"] = {"kueue.x-k8s.io/job-min-parallelism": "1"}
+    record({1: cluster(old), 60: [wide]}, until=400)
+    assert starts_under(replay, "state", *quota(new)) == {"wide-1": 60, "wide-2": 60, "wide-3": last_start}
+
+
+def test_a_job_that_was_suspended_by_hand_runs_as_long_as_it_had(replay):
+    record(
+        {1: cluster(4), 60: [job("held", [600])], 70: [job("next", [9])], 160: [{"suspend": "held"}]},
+        until=300,
+    )
+    assert starts_under(replay, "state", *quota(2)) == {"held-1": 60, "next-1": 160}
+
+
 def random_day(rng):
     def runs():
         return [rng.choice([1, 1, 1, -1]) * rng.randrange(30, 600) for _ in range(rng.randrange(3))] + [77]
