@@ -5,9 +5,9 @@ import time
 import zlib
 from contextlib import closing
 
-import msgspec
 import pytest
 
+from roadstead.engine.snapshot.current import encode
 from roadstead.journal import JournalError, read_journal, records
 from roadstead.journal.codec import decode_checkpoint, encode_checkpoint
 from roadstead.journal.files import FileStore, Retention
@@ -152,7 +152,7 @@ async def test_a_large_checkpoint_is_encoded_in_turns_and_misses_later_steps():
     state.take(None, None, list(enumerate(decode_value(list(workloads.manifests("basic", 0.2))))))
     state.conclude(cycle := state.begin(), state.attempt(cycle))
     checkpoint = state.checkpoint()
-    expected = decode_checkpoint(zlib.compress(msgspec.json.encode(checkpoint)), "")
+    expected = decode_checkpoint(zlib.compress(encode(checkpoint)), "")
 
     encoding, turns = asyncio.create_task(encode_checkpoint(checkpoint)), 0
     while not encoding.done():

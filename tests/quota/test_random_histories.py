@@ -7,6 +7,7 @@ import msgspec
 import pytest
 
 from roadstead.engine import Engine, Snapshot
+from roadstead.engine.snapshot.current import encode
 from roadstead.testing import Scenario, manifest, node, pod
 from roadstead.wire import decode_value
 from roadstead.workloads.amounts import total
@@ -30,7 +31,7 @@ class Mirrored:
         return getattr(self.engine, name)
 
     def fork(self):
-        stored = msgspec.json.encode(self.engine.checkpoint())
+        stored = encode(self.engine.checkpoint())
         settings = self.engine.parts.settings
         self.restored, self.recovering = (
             Engine.restore(settings, msgspec.json.decode(stored, type=Snapshot)) for _ in range(2)

@@ -1,7 +1,6 @@
 """What `explain` and `status` are told, and how much work a backlog costs."""
 
-import msgspec
-
+from roadstead.engine.snapshot.current import encode
 from roadstead.quota.views import Holder, QuotaView, ShortView
 from roadstead.testing import Scenario, node, pod
 from tests.benchmarks.quota_cost import CLASSES, events
@@ -22,14 +21,14 @@ def full_cohort():
 
 def test_a_waiting_workload_is_told_who_is_ahead_and_who_holds_its_quota():
     _, engine = full_cohort()
-    before = msgspec.json.encode(engine.checkpoint())
+    before = encode(engine.checkpoint())
     quota = engine.view.quota
     view = quota.view(quota.named("default/second"))
     assert (view.queue, view.state, view.position, view.ahead) == ("a", "inadmissible", 2, ["default/first"])
     assert view.shortfalls == [
         ShortView("std", "cpu", 3000, 2000, [Holder("Pod", "default/holder", "b", 0, 5000)])
     ]
-    assert msgspec.json.encode(engine.checkpoint()) == before
+    assert encode(engine.checkpoint()) == before
     assert quota.view(quota.named("default/lost")).state == "unqueued"
     assert quota.named("default/unknown") is None
     assert engine.missing_references() == ["LocalQueue default/nowhere"]

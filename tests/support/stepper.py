@@ -3,12 +3,13 @@
 import msgspec
 
 from roadstead.engine import Engine, Snapshot
+from roadstead.engine.snapshot.current import encode
 from roadstead.settings import Settings
 from roadstead.wire import decode_value
 
 
 def as_json(value):
-    return msgspec.json.decode(msgspec.json.encode(value))
+    return msgspec.json.decode(encode(value))
 
 
 def deleted(manifest):
@@ -71,7 +72,7 @@ class Stepper:
     def restored(self):
         """A second engine, made from a snapshot that has been through JSON."""
         twin = Stepper.__new__(Stepper)
-        snapshot = msgspec.json.decode(msgspec.json.encode(self.engine.checkpoint()), type=Snapshot)
+        snapshot = msgspec.json.decode(encode(self.engine.checkpoint()), type=Snapshot)
         twin.settings, twin.engine = self.settings, Engine.restore(self.settings, snapshot)
         return twin
 

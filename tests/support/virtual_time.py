@@ -27,6 +27,10 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return self._clock.now
 
     def run_in_executor(self, executor, function, *arguments):
+        if executor is not None:
+            # Only the default executor writes, so only it is slow or fails.
+            (done := self.create_future()).set_result(function(*arguments))
+            return done
         return self.create_task(self.in_place_of_a_thread(lambda: function(*arguments)))
 
     async def in_place_of_a_thread(self, work):

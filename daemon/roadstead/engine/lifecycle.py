@@ -76,13 +76,12 @@ class PodLifecycle:
     def refill_defaults(self) -> Iterator[str]:
         """A class or range has changed. Yields a warning for each pod that it would have spoilt."""
         self._parser.forget_defaults()
-        for key in sorted(self._pods):
-            pod = self._pods[key]
-            if pod.shape.lacks_priority or key not in self._cluster.placed:
-                try:
-                    self.put(key, pod.manifest)
-                except InvalidFieldError as error:
-                    yield f"pod {key} keeps its earlier defaults: {error}"
+        pods, placed = self._pods.items(), self._cluster.placed
+        for key in sorted([key for key, pod in pods if key not in placed or pod.shape.lacks_priority]):
+            try:
+                self.put(key, self._pods[key].manifest)
+            except InvalidFieldError as error:
+                yield f"pod {key} keeps its earlier defaults: {error}"
 
     def _put_bound(self, pod: Pod) -> Pod:
         if (pod.gpu_share or pod.shape.gpus) and not pod.devices:

@@ -10,7 +10,7 @@ from roadstead.engine.cycle import Answer, Cycle, Outcome, Question
 from roadstead.engine.extender_rounds import ExtenderRounds
 from roadstead.engine.metrics import queue_samples
 from roadstead.engine.references import missing_references
-from roadstead.engine.snapshot.current import FORMAT, Snapshot
+from roadstead.engine.snapshot.current import FORMAT, Manifests, Snapshot
 from roadstead.engine.snapshot.format1 import upgraded
 from roadstead.engine.view import View
 from roadstead.model.pod import Pod
@@ -175,7 +175,7 @@ class Engine:
             cycles=self._last_cycle,
             pops=self.queue.cycle_count,
             arrivals=self.queue.arrivals,
-            objects=[*objects, *(pod.manifest for pod in parts.pods.values())],
+            objects=Manifests(objects, list(parts.pods.values())),
             queue=self.queue.save(),
             parts={name: part for name, part in saved.items() if part is not None},
         )

@@ -10,6 +10,7 @@ from roadstead_schemas import AnyObject, kueue
 from roadstead_schemas.batch import CustomJob, Job
 
 _MANY_PODS = 512
+_MANY_NODES, _MANY_PLACED_PODS = 20_000, 100_000
 
 
 class View:
@@ -38,8 +39,10 @@ class View:
 
     @property
     def has_much_work(self) -> bool:
-        """Whether one cycle might take long, since no attempt on a workload is ever split."""
-        quota = self._parts.quota
+        """Whether one cycle might take long: no attempt is ever split, and any may build an index first."""
+        quota, cluster = self._parts.quota, self._parts.cluster
+        if len(cluster.nodes) >= _MANY_NODES or len(cluster.placed) >= _MANY_PLACED_PODS:
+            return True
         return max(len(quota.workloads.of_pod), quota.store.largest_size) >= _MANY_PODS
 
     def in_attempt(self) -> list[AnyObject]:

@@ -3,12 +3,13 @@
 import asyncio
 import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from roadstead.engine.snapshot.current import Manifests, encode
 from roadstead.journal.errors import DamagedJournalError
 from roadstead.journal.records import Checkpoint, Step
 
@@ -16,13 +17,12 @@ _ITEMS_PER_PIECE = 256
 _BYTES_PER_TURN = 2**16
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, zlib.error)
 
-_encode = msgspec.json.Encoder().encode
 _steps = msgspec.json.Decoder(list[Step])
 _checkpoint = msgspec.json.Decoder(Checkpoint)
 
 
 def encode_steps(steps: list[Step]) -> bytes:
-    return _encode(steps)
+    return encode(steps)
 
 
 def decode_steps(block: bytes, place: str) -> list[Step]:
@@ -52,7 +52,7 @@ def decode_checkpoint(data: bytes, place: str) -> Checkpoint:
 
 def _pieces(value: Any) -> Iterator[bytes]:
     """The value's JSON, in pieces that are each quick to make."""
-    if isinstance(value, tuple | list | dict) and len(value) > _ITEMS_PER_PIECE:
+    if isinstance(value, tuple | list | dict | Manifests) and len(value) > _ITEMS_PER_PIECE:
         yield from _slices(value)
     elif isinstance(value, dict) and value and all(type(key) is str for key in value):
         yield from _members(value)
@@ -61,7 +61,7 @@ def _pieces(value: Any) -> Iterator[bytes]:
             dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
         )
     else:
-        yield _encode(value)
+        yield encode(value)
 
 
 def _is_plain(struct: Struct) -> bool:
@@ -70,16 +70,16 @@ def _is_plain(struct: Struct) -> bool:
 
 def _members(members: dict[str, Any]) -> Iterator[bytes]:
     for index, (name, value) in enumerate(members.items()):
-        yield (b"," if index else b"{") + _encode(name) + b":"
+        yield (b"," if index else b"{") + encode(name) + b":"
         yield from _pieces(value)
     yield b"}"
 
 
-def _slices(collection: tuple[Any, ...] | list[Any] | dict[Any, Any]) -> Iterator[bytes]:
+def _slices(collection: Iterable[Any]) -> Iterator[bytes]:
     is_mapping = isinstance(collection, dict)
     items = iter(collection.items() if isinstance(collection, dict) else collection)
     opening, closing = (b"{", b"}") if is_mapping else (b"[", b"]")
     while batch := list(itertools.islice(items, _ITEMS_PER_PIECE)):
-        yield opening + _encode(dict(batch) if is_mapping else batch)[1:-1]
+        yield opening + encode(dict(batch) if is_mapping else batch)[1:-1]
         opening = b","
     yield closing

@@ -137,7 +137,7 @@ class Daemon:
         yield single("seq", "gauge", "The number of the latest decision.", state.engine.seq)
 
     async def _start_from_the_store(self) -> None:
-        # Loading and saving a snapshot are each one long stretch, so word is sent before both.
+        # Loading and saving a snapshot each take long, so word is sent before both.
         self._hooks.starting()
         follower = await recover(self.settings, self._store, self._hooks.starting)
         self._hooks.starting()
@@ -301,7 +301,8 @@ class Daemon:
 
     async def _apply_settings(self) -> None:
         """As a restart would, so the journal has a checkpoint with the new settings to verify from."""
-        follower = Follower.at(self.settings, self._state.checkpoint())
+        checkpoint = self._state.checkpoint()
+        follower = await Follower.at(self.settings, lambda: checkpoint)
         follower.state.history = self._state.history
         # The new state is not journalled until this is done. A standby's is dropped if it is cut short.
         with anyio.CancelScope(shield=not self._standby):

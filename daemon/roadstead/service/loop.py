@@ -248,7 +248,7 @@ class Loop:
         self._announce()
 
     async def _in_a_thread(self, step: Callable[[], Outcome]) -> Outcome:
-        """One attempt on a very large gang takes seconds, which health checks and heartbeats cannot wait."""
+        """An attempt on a very large gang or cluster takes longer than health checks and heartbeats wait."""
         hooks, cluster = self._surroundings.hooks, self._engine.cluster
         running = asyncio.ensure_future(asyncio.to_thread(step))
         with anyio.CancelScope(shield=True):

@@ -6,6 +6,7 @@ release or configuration. An event that trips a bug is set aside, and the rebuil
 
 import asyncio
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from roadstead.journal import DamagedJournalError, JournalError, records
@@ -19,6 +20,8 @@ from roadstead.wire.positions import Notice
 from roadstead_schemas import Rejected
 
 _EVENTS_PER_TURN = 2000
+# A load that is cancelled runs on, and the next must not take as much memory again meanwhile.
+_LOADER = ThreadPoolExecutor(1)
 
 # The number of a message since the checkpoint, and of an event in it.
 _Place = tuple[int, int]
@@ -47,9 +50,16 @@ class Follower:
     _messages: int = 0
 
     @classmethod
-    def at(cls, settings: Settings, checkpoint: Checkpoint | None) -> "Follower":
-        # A run that died before its first step has left a checkpoint, but has asked for no relist.
-        return cls(State(settings, checkpoint), is_empty=checkpoint is None or not checkpoint.engine.epoch)
+    async def at(cls, settings: Settings, read: Callable[[], Checkpoint | None]) -> "Follower":
+        """In a thread: a large snapshot takes longer to load than health checks and the Lease wait."""
+
+        def load() -> "Follower":
+            checkpoint = read()
+            # A run that died before its first step has left a checkpoint, but has asked for no relist.
+            is_empty = checkpoint is None or not checkpoint.engine.epoch
+            return cls(State(settings, checkpoint), is_empty)
+
+        return await asyncio.get_running_loop().run_in_executor(_LOADER, load)
 
     async def follow(self, steps: Iterable[Step], on_progress: Callable[[], None]) -> None:
         since_turn = 0
@@ -113,7 +123,7 @@ async def _recover(settings: Settings, source: Source, on_progress: Callable[[],
     substitutes: dict[_Place, Input] = {}
     rejections: dict[_Place, Rejected] = {}
     while True:
-        follower = Follower.at(settings, source.checkpoint())
+        follower = await Follower.at(settings, source.checkpoint)
         follower.substitutes = substitutes
         try:
             await follower.follow(source.steps(), on_progress)

@@ -50,9 +50,10 @@ class Standby:
             return
         # It is put back only when whole, in case this is cancelled.
         follower, self.follower = self.follower, None
-        if follower is None or self._next_block < copy.span.start or self._can_mend(follower):
-            follower, self._next_block = Follower.at(self._settings, copy.checkpoint()), copy.span.start
-            self._restored_at = copy.span.start
+        # The leader may save another snapshot while one is being loaded.
+        while follower is None or self._next_block < copy.span.start or self._can_mend(follower):
+            self._restored_at = self._next_block = copy.span.start
+            follower = await Follower.at(self._settings, copy.checkpoint)
         steps, self._next_block = copy.steps(self._next_block), copy.span.stop
         if not follower.trips:
             try:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from roadstead.config import ConfigError, load_settings
 from roadstead.engine import Engine, Snapshot
+from roadstead.engine.snapshot.current import encode
 from roadstead.explain.listings import PLACES
 from roadstead.manifests import ManifestError, Reader
 from roadstead.queueing.entry import Place
@@ -136,7 +137,7 @@ class Scenario:
     def restart(self) -> None:
         """Stops the scheduler and starts it again from a snapshot."""
         simulation = self._simulation
-        snapshot = msgspec.json.decode(msgspec.json.encode(simulation.engine.checkpoint()), type=Snapshot)
+        snapshot = msgspec.json.decode(encode(simulation.engine.checkpoint()), type=Snapshot)
         simulation.engine = Engine.restore(self._settings, snapshot)
         simulation.engine.start(f"restart-{simulation.engine.seq}", resync=False)
         simulation.move_clock(simulation.now_ms)

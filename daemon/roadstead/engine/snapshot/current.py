@@ -3,14 +3,37 @@
 Journals store this, so a field is never renamed or removed, and a new one has a default.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
+from roadstead.model.pod import Pod
 from roadstead.queueing.saved import SavedEntry
 from roadstead_schemas import AnyObject
 
 FORMAT = 2
+
+# For whatever holds a snapshot.
+encode = msgspec.json.Encoder(enc_hook=list).encode
+
+
+class Manifests(Sequence[AnyObject]):
+    """A pod's is made only when it is read, since making a million would stop scheduling for seconds."""
+
+    def __init__(self, objects: list[Any], pods: list[Pod]) -> None:
+        self._objects, self._pods = objects, pods
+
+    def __len__(self) -> int:
+        return len(self._objects) + len(self._pods)
+
+    def __iter__(self) -> Iterator[AnyObject]:
+        yield from self._objects
+        yield from (pod.manifest for pod in self._pods)
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(self)[index]
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -25,7 +48,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     pops: int
     arrivals: int
     # Pods have their defaults filled in, and bound GPU pods name their devices.
-    objects: list[AnyObject]
+    objects: Sequence[AnyObject]
     queue: list[SavedEntry]
     # What each controller saved, by its name.
     parts: dict[str, Any]
