@@ -137,7 +137,22 @@ def test_status_has_the_queues_and_the_quota_tree(daemon):
         1,
     )
     assert status["queues"][0]["quotas"][0]["used"] == 0.6
-    assert "cpu (std)" in roadstead("status", "--http", daemon.address).stdout
+    lines = [
+        " ".join(line.split()) for line in roadstead("status", "--http", daemon.address).stdout.split("\n")
+    ]
+    assert "team 0 1 1 cpu (std) 0.6 1 0 1 0.4" in lines
+
+
+def test_queue_lists_the_work_that_waits_and_then_the_work_that_runs(daemon):
+    text = roadstead("queue", "--http", daemon.address, "-o", "wide").stdout
+    assert text.replace("\n", "").isprintable()
+    rows = [line.split() for line in text.splitlines()[1:] if "bold" not in line]
+    assert [[*row[:6], *row[7:9]] for row in rows] == [
+        ["default/second", "Pod", "team", "1", "0", "1", "waiting", "InsufficientQuota"],
+        ["default/first", "Pod", "team", "-", "0", "1", "running", "Starting"],
+    ]
+    answer = asked("queue", "--http", daemon.address, "-q", "team", "--limit", 1)
+    assert (answer["total"], [each["name"] for each in answer["items"]]) == (2, ["default/second"])
 
 
 def test_the_shell_completes_pods(daemon):

@@ -24,6 +24,7 @@ def assert_works(environment, folder):
     shutil.copy(ROOT / "examples/small-cluster.yaml", folder)
     assert "7 pods placed" in run(environment / "bin/roadstead", "replay", "small-cluster.yaml", cwd=folder)
     assert "Bind" in run(environment / "bin/roadstead", "demo", cwd=folder)
+    assert "kubectl roadstead queue" in run(environment / "bin/kubectl-roadstead", "queue", "-h", cwd=folder)
 
 
 def test_a_wheel_runs(tmp_path):

@@ -19,7 +19,7 @@ from roadstead import client, plugins, testing
 from roadstead.bridge.shadow import Judgement
 from roadstead.bus.topology import EXCHANGE, QUEUE_ARGUMENTS, STREAM_ARGUMENTS, Topology
 from roadstead.cli.program import program
-from roadstead.explain import answers
+from roadstead.explain import answers, listing_answers
 from roadstead.migration.view import JobView
 from roadstead.placement.built_in import POLICIES
 from roadstead.placement.catalog import BUILT_IN
@@ -52,6 +52,8 @@ ANSWERS = {
     "status": answers.Status,
     "nodes": answers.NodeColumns,
     "pods": answers.Page[answers.PodRow],
+    "node": listing_answers.NodeDetails,
+    "workloads": listing_answers.WorkloadPage,
     "queues": answers.Page[answers.QueueRow],
     "migrations": answers.Page[JobView],
     "explain": answers.Explanation,

@@ -227,7 +227,7 @@ class _Schedule:
                 if key in self._standing:
                     holders.push(key, self._standing[key].due_ms)
                     continue
-                turns.push(key, -waiter.priority, waiter.since_ms, next(numbers))
+                turns.push(key, -waiter.priority, waiter.since_ms, waiter.turn, next(numbers))
                 if leaf is not None:
                     line_of[key] = lines[leaf]
                     lines[leaf].push(key, *leaf.pending.rank_of(leaf.pending.entries[key]))

@@ -41,14 +41,17 @@ class Waiter(NamedTuple):
     since_ms: int
     # Zero unless short work is served first.
     length_ms: int
+    # Among those that came at the same time, as in a relist.
+    turn: float
 
     @classmethod
     def of(cls, entry: Entry) -> "Waiter":
         if isinstance(entry, PodEntry):
-            return cls(entry.pod, entry.key, entry.pod.priority, entry.first_active_ms or 0, entry.length_ms)
+            pod, since_ms = entry.pod, entry.first_active_ms or 0
+            return cls(pod, entry.key, pod.priority, since_ms, entry.length_ms, entry.arrival)
         assert isinstance(entry, WorkloadEntry)
-        status = entry.workload.status
-        return cls(entry.workload, entry.key, status.priority, status.since_ms, status.length_ms)
+        workload, status = entry.workload, entry.workload.status
+        return cls(workload, entry.key, status.priority, status.since_ms, status.length_ms, workload.rank[-1])
 
     @property
     def leaf(self) -> Leaf | None:

@@ -9,16 +9,25 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
+    _run(as_plugin=False)
+
+
+def kubectl_main() -> None:
+    _run(as_plugin=True)
+
+
+def _run(*, as_plugin: bool) -> None:
     # Imports and the state make many objects and little garbage, so frequent collections find nothing.
     gc.set_threshold(200_000, 20, 100)
     # The matrices are too small to share out, and a BLAS thread for each core only costs CPU time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         # Imported here, so that NumPy sees that setting, and Ctrl-C during the imports is caught.
+        from roadstead.cli.kubectl_plugin import plugin
         from roadstead.cli.program import program
 
         try:
-            program()(prog_name="roadstead")
+            plugin()(prog_name="kubectl roadstead") if as_plugin else program()(prog_name="roadstead")
         finally:
             # At exit it would be too late to report a failure.
             if sys.stdout:

@@ -78,6 +78,6 @@ def kubernetes_errors() -> Iterator[None]:
         fail(str(error), FAILED)
 
 
-def require_extra() -> None:
+def require_extra(user: str = "the bridge") -> None:
     if find_spec("kubernetes_asyncio") is None:
-        fail("the bridge needs its extra: pip install 'roadstead[kubernetes]'")
+        fail(f"{user} needs its extra: pip install 'roadstead[kubernetes]'")

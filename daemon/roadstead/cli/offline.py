@@ -1,7 +1,8 @@
 """Answers from files or from a journal, with no daemon."""
 
+import sys
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,15 +12,19 @@ from roadstead.engine import Engine
 from roadstead.explain.answers import DryRun, Explanation, UsageTable
 from roadstead.explain.dry_run import dry_run
 from roadstead.explain.history import History
+from roadstead.explain.listing_answers import WorkloadPage
 from roadstead.explain.pods import explain_pod
 from roadstead.explain.ranking import BindWatch
 from roadstead.explain.usage import usage_table
+from roadstead.explain.workloads import Wanted, WorkloadListing
 from roadstead.journal import JournalError, is_journal, read_journal
 from roadstead.manifests import ManifestError, read_events
+from roadstead.queueing.pausable import at_once
 from roadstead.replay.moments import moment_ms, parse_moment
 from roadstead.replay.player import Timeline
 from roadstead.replay.simulation import Observer, Simulation
 from roadstead.service.time_travel import TimeTravel
+from roadstead.wire.times import time_at
 from roadstead_schemas import Decision
 from roadstead_schemas.meta import Object
 
@@ -49,6 +54,12 @@ class Offline:
 
     def usage(self, first: date | None, last: date | None) -> UsageTable:
         return usage_table(self._open("", BindWatch(""))[0], first, last)
+
+    def workloads(self, wanted: Wanted, limit: int | None) -> tuple[WorkloadPage, datetime]:
+        """With the time that it is of."""
+        engine = self._open("", BindWatch(""))[0]
+        page = at_once(WorkloadListing(engine, wanted).page(0, limit or sys.maxsize, lambda: True))
+        return page, time_at(engine.view.clock.wall_ms)
 
     def _open(self, key: str, watch: BindWatch) -> tuple[Engine, History]:
         try:

@@ -22,6 +22,12 @@ def program() -> TyperGroup:
     for _, name, _ in pkgutil.iter_modules(commands.__path__):
         app.command(name)(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
     group = cast(TyperGroup, typer.main.get_command(app))
+    read_from_environment(group)
+    return group
+
+
+def read_from_environment(group: TyperGroup) -> None:
+    """Each flag is also a variable."""
     for command in group.commands.values():
         for parameter in command.params:
             for flag in parameter.opts:
@@ -30,7 +36,6 @@ def program() -> TyperGroup:
                     # A file's name can be any bytes.
                     if not (parameter.metavar or "").startswith(("FILE", "DIR")):
                         parameter.callback = _require_text
-    return group
 
 
 def _require_text(_: object, parameter: Any, value: Any) -> Any:

@@ -1,17 +1,16 @@
-"""What `explain` and `status` print for people. Every line passes through `printable`."""
+"""What `explain` prints for people. Every line passes through `printable`."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 import typer
 
-from roadstead.cli.layout import aligned, in_bytes, rounded
+from roadstead.cli.layout import rounded
 from roadstead.cli.lines import decision_line
-from roadstead.cli.options import printable
+from roadstead.cli.printing import say as _say
+from roadstead.cli.printing import table as _table
 from roadstead.explain import answers
 from roadstead.explain.words import counted, listed
 
-_MAX_ROWS = 50
 _MAX_HOLDERS = 5
 _PLACES = {"inFlight": "in flight"}
 
@@ -66,53 +65,6 @@ def print_dry_run(answer: answers.DryRun) -> None:
     if answer.explanation:
         typer.echo()
         print_explanation(answer.explanation)
-
-
-def print_status(status: answers.Status, queues: list[answers.QueueRow], moves: list[dict[str, Any]]) -> None:
-    health = f"not ready: {status.unready}" if status.unready else "ready"
-    _say(f"Roadstead {status.version}: {status.role}, {health}", bold=True)
-    _say(f"Decision {status.seq:,} of epoch {status.epoch or '-'}; {status.unsent:,} not yet confirmed.")
-    journal = status.journal
-    segments = counted(journal.segments, "segment")
-    size = f", {segments} of {in_bytes(journal.bytes)} in all, in {journal.directory}"
-    _say(f"Journal: {journal.kind}{size if journal.directory else ''}")
-    _say(f"{counted(status.placed, 'pod')} on {counted(status.nodes, 'node')}.")
-    _counts("Waiting", {_PLACES.get(place, place): count for place, count in status.waiting.items()})
-    _counts("Claims", status.claims)
-    usage = [
-        (
-            r.name,
-            rounded(r.name, r.requested),
-            rounded(r.name, r.allocatable),
-            f"{r.requested / r.allocatable:.0%}",
-        )
-        for r in status.resources
-    ]
-    _table(("Resource", "Requested", "Allocatable", ""), usage)
-    levels = [
-        (
-            row.topology,
-            row.level,
-            f"{row.domains:,}",
-            f"{row.nodes:,}",
-            f"{row.gpus:,}",
-            rounded("cpu", row.cpu),
-            row.roomiest or "",
-        )
-        for row in status.levels
-    ]
-    _table(
-        ("Topology", "Level", "Domains", "Largest gang: nodes", "GPUs", "CPUs", "Roomiest"), levels, most=None
-    )
-    heading = ("Queue", "Pending", "Inadmissible", "Admitted", "Resource", "Used", "Guaranteed", "Available")
-    _table(heading, [row for queue in queues for row in _queue_rows(queue)], most=None)
-    fields = ("name", "pod", "phase", "source", "destination")
-    rows = [(*(move[field] or "" for field in fields), _why(move)) for move in moves]
-    _table(("Migration", "Pod", "Phase", "From", "To", ""), rows)
-
-
-def _why(move: dict[str, str]) -> str:
-    return move["message"] if move["phase"] == "Staying" else move["waitsFor"] or move["reason"]
 
 
 def _print_workload(workload: answers.WorkloadState) -> None:
@@ -172,31 +124,10 @@ def _print_victims(victims: list[answers.Victim]) -> None:
     _table(("Would be evicted", "Node", "Priority", "Rule"), rows)
 
 
-def _queue_rows(queue: answers.QueueRow) -> list[tuple[str, ...]]:
-    name = "  " * queue.depth + queue.name + ("" if queue.active else " (inactive)")
-    lead = (name, *(f"{count:,}" for count in (queue.pending, queue.inadmissible, queue.admitted)))
-    rows: list[tuple[str, ...]] = []
-    for each in queue.quotas:
-        resource = each.resource
-        used = rounded(resource, each.used) + (
-            f" +{rounded(resource, each.reserved)} reserved" * bool(each.reserved)
-        )
-        available = "no limit" if each.available is None else rounded(resource, each.available)
-        what = f"{resource} ({each.flavor})" if each.flavor else resource
-        rows.append(
-            (*(("",) * 4 if rows else lead), what, used, rounded(resource, each.guaranteed), available)
-        )
-    return rows or [(*lead, "", "", "", "")]
-
-
 def _position(position: int | None, ahead: list[str]) -> str:
     if position is None:
         return ""
     return f", at position {position:,}" + (f", behind {listed(ahead[::-1], position - 1)}" if ahead else "")
-
-
-def _counts(title: str, counts: dict[str, int]) -> None:
-    _table((title, *counts), [("", *(f"{count:,}" for count in counts.values()))])
 
 
 def _section(title: str, lines: Iterable[str]) -> None:
@@ -204,21 +135,3 @@ def _section(title: str, lines: Iterable[str]) -> None:
         _say(title, bold=True, spaced=True)
         for line in lines:
             _say(line)
-
-
-def _table(
-    heading: Sequence[str],
-    rows: Sequence[Sequence[str]],
-    most: int | None = _MAX_ROWS,
-    *,
-    spaced: bool = True,
-) -> None:
-    shown = rows[:most]
-    for index, line in enumerate(aligned([heading, *shown]) if rows else ()):
-        _say(line, bold=not index, spaced=spaced and not index)
-    if len(rows) > len(shown):
-        _say(f"... and {len(rows) - len(shown):,} more; --output json gives them all")
-
-
-def _say(text: str, *, bold: bool = False, spaced: bool = False) -> None:
-    typer.secho("\n" * spaced + printable(text), bold=bold or None)

@@ -10,6 +10,7 @@ from roadstead.cli.broker import secret_in
 from roadstead.cli.options import fail
 
 DEFAULT_HTTP = "127.0.0.1:9470"
+TOKEN_VARIABLE = "ROADSTEAD_HTTP_TOKEN"
 
 TokenFile = Annotated[
     Path | None,
@@ -22,10 +23,10 @@ TokenFile = Annotated[
 
 
 def token_from(path: Path | None) -> str | None:
-    text = secret_in(path) if path else os.environ.get("ROADSTEAD_HTTP_TOKEN")
+    text = secret_in(path) if path else os.environ.get(TOKEN_VARIABLE)
     if not text:
         return None
     token = text.strip()
     if not (token and token.isascii() and token.isprintable()):
-        fail(f"{path or 'ROADSTEAD_HTTP_TOKEN'}: a token is one line of printable ASCII")
+        fail(f"{path or TOKEN_VARIABLE}: a token is one line of printable ASCII")
     return token

@@ -171,7 +171,11 @@ def pod_page(
     sees: Sees = _sees_all,
     node: str = "",
 ) -> Page[PodRow]:
-    keys, search = _pod_keys(engine, history, node), search.lower()
+    of_evictions = state == "evicted"
+    keys, search = (
+        _evicted_keys(history, node) if of_evictions else _pod_keys(engine, history, node),
+        search.lower(),
+    )
     if search:
         found = [key for key in keys if search in key.lower()]
         named = dict.fromkeys(key for key in found if key.lower().endswith(search) and is_named(key, search))
@@ -179,19 +183,22 @@ def pod_page(
     rows: list[PodRow] = []
     end = start
     for key in keys[start : start + _MAX_SCANNED]:
-        if sees(key) and (not state or state == state_of(engine, history, key)):
+        if sees(key) and (of_evictions or not state or state == state_of(engine, history, key)):
             if len(rows) == limit:
                 break
-            rows.append(_pod_row(engine, history, key))
+            rows.append((_evicted_row if of_evictions else _pod_row)(engine, history, key))
         end += 1
     return Page(rows, str(end) if end < len(keys) else None)
 
 
+def _evicted_keys(history: History, node: str) -> list[str]:
+    """Also those whose name is now another pod's."""
+    return [key for key, eviction in history.evictions.items() if node in ("", eviction.node)]
+
+
 def _pod_keys(engine: Engine, history: History, node: str) -> list[str]:
     """Oldest first, and then those that were evicted and have gone."""
-    gone = (
-        key for key, each in history.evictions.items() if key not in engine.pods and node in ("", each.node)
-    )
+    gone = (key for key in _evicted_keys(history, node) if key not in engine.pods)
     if not node:
         return [*engine.pods, *gone]
     here = found.pods if (found := engine.cluster.find(node)) else {}
@@ -223,10 +230,16 @@ def usage_of(nodes: Nodes, resource: str) -> tuple[Array, Array]:
     return (has / 1000, used / 1000) if resource == CPU else (has, used)
 
 
+def _evicted_row(engine: Engine, history: History, key: str) -> PodRow:
+    is_leaving = key in engine.pods and eviction_of(engine, history, key) is not None
+    priority = priority_of(engine, engine.pods[key]) if is_leaving else None
+    return PodRow(key, "evicted", None, history.evictions[key].node, priority)
+
+
 def _pod_row(engine: Engine, history: History, key: str) -> PodRow:
     state, pod = state_of(engine, history, key), engine.cluster.placed.get(key) or engine.pods.get(key)
     if pod is None:
-        return PodRow(key, state, None, history.evictions[key].node, None)
+        return _evicted_row(engine, history, key)
     place = None
     if state == "waiting" and (entry := engine.queue.entries.get(key)):
         place = PLACES[entry.place]

@@ -15,6 +15,7 @@ from roadstead.settings import Settings
 from roadstead.wire import Input
 from roadstead.wire.positions import Notice
 from roadstead_schemas import Decision, Rejected
+from roadstead_schemas.decisions import Evict
 
 FORMAT = 2
 
@@ -99,6 +100,9 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     unacked_digests: tuple[str, ...] = ()
     unsent: tuple[Decision, ...] = ()
     unreported: tuple[Rejected, ...] = ()
+    # The history that questions are answered from. No decision depends on it.
+    decisions: tuple[Decision, ...] = ()
+    evictions: tuple[Evict, ...] = ()
 
     def recorded_settings(self) -> Settings:
         try:

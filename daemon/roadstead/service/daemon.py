@@ -303,7 +303,6 @@ class Daemon:
         """As a restart would, so the journal has a checkpoint with the new settings to verify from."""
         checkpoint = self._state.checkpoint()
         follower = await Follower.at(self.settings, lambda: checkpoint)
-        follower.state.history = self._state.history
         # The new state is not journalled until this is done. A standby's is dropped if it is cut short.
         with anyio.CancelScope(shield=not self._standby):
             await self._journal.sync()

@@ -21,6 +21,7 @@ from roadstead.settings import Settings
 from roadstead.wire import Input, InvalidFieldError, Unreadable
 from roadstead.wire.positions import Notice
 from roadstead_schemas import Decision, Rejected
+from roadstead_schemas.events import Refused
 
 MAX_REJECTIONS_PER_MESSAGE = 1000
 
@@ -52,7 +53,7 @@ class State:
         # By cycle and pod, the questions for extenders that have no answer yet.
         self.questions: dict[int, dict[str, Question]] = {}
         self.unasked: list[Question] = []
-        self.history = History()
+        self.history = History(checkpoint.decisions, checkpoint.evictions) if checkpoint else History()
         self.record: Callable[[Step], None] = lambda _: None
         self._fault: EngineFaultError | None = None
         if checkpoint is None:
@@ -108,6 +109,9 @@ class State:
     def note(self, step: records.Take) -> None:
         self.duplicates.note(step.message_id, step.digest)
         self.unreported.extend(step.rejections)
+        for event in step.events:
+            if type(event) is Refused:
+                self.history.note_refusal(event)
 
     def report(self, rejections: list[Rejected]) -> None:
         """Rejections that belong to no one message."""
@@ -187,6 +191,8 @@ class State:
             unacked_digests=tuple(self.duplicates.unacked),
             unsent=tuple(self.unsent),
             unreported=tuple(self.unreported),
+            decisions=tuple(self.history.decisions),
+            evictions=self.history.all_evictions(),
         )
 
     def _guarded(self, during: str, step: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from roadstead.cli.asking import Address, Output, Remote, print_json
-from roadstead.cli.reports import print_status
+from roadstead.cli.status_report import print_status
 from roadstead.cli.tokens import DEFAULT_HTTP, TokenFile
 from roadstead.explain.answers import QueueRow, Status
 
