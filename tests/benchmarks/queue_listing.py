@@ -2,9 +2,9 @@
 
     python -m tests.benchmarks.queue_listing [SHAPE]...
 
-The real daemon runs on a bus in memory, and is asked over HTTP. A task that only counts takes every turn of the
-event loop that it can get, and the most CPU time between two of its turns is the stall. Each question follows a
-change, so that nothing is kept from the one before. Exits with 1 if a first page stalls it for over 50 ms.
+The real daemon runs on a bus in memory, and is asked over HTTP. Another task takes every turn of the event
+loop that it can get, and the most CPU time between two of its turns is the stall. Each question follows a
+change of nodes. Exits with 1 if a first page stalls the daemon for over 50 ms.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import time
 
 import aiohttp
 
+from roadstead.bridge.process import COLLECT_EVERY
 from roadstead.service import logs, server
 from roadstead.service.runtime import run_loop
 from roadstead.settings import Settings
@@ -106,7 +107,7 @@ async def measure(shape):
             stalls[title], spent, page = await longest_stall(ask(query))
             estimated = sum(row["start"] is not None for row in page["items"])
             print(
-                f"{shape:16} {title:11} stall {stalls[title] * 1000:5.1f} ms, of {spent * 1000:4.0f} ms in all;"
+                f"{shape:16} {title:11} stall {stalls[title] * 1000:5.1f} ms of {spent * 1000:4.0f};"
                 f" {len(page['items'])} of {page['total']:,} rows, {estimated} reached by estimates",
                 flush=True,
             )
@@ -125,7 +126,7 @@ def main():
             stalls.append(await measure(shape))
             gc.collect()
 
-    run_loop(run)
+    run_loop(run, collect_every=COLLECT_EVERY)
     return max(stalls) > MOST_SECONDS
 
 

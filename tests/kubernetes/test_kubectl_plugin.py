@@ -1,7 +1,7 @@
 """`kubectl roadstead`, run by the real kubectl against a real API server and a real daemon.
 
-No kubelet runs, so no port can be forwarded. The kubectl that the plugin finds therefore answers `port-forward`
-itself, with the daemon's own port, and passes every other command on.
+No kubelet runs, so no port can be forwarded. The kubectl that the plugin finds therefore answers
+`port-forward` itself, with the daemon's own port, and passes every other command on.
 """
 
 import json
