@@ -16,7 +16,7 @@ import time
 
 import aiohttp
 
-from roadstead.bridge.process import COLLECT_EVERY
+from roadstead.service.process import COLLECT_EVERY
 from roadstead.service import logs, server
 from roadstead.service.runtime import run_loop
 from roadstead.settings import Settings
@@ -29,7 +29,7 @@ from tests.support.memory_daemon import ScriptedBus, running
 from tests.support.queues import kueue_object, queue_objects
 
 WAITING, NODES, CPUS, QUEUES, MOST_SECONDS = 20_000, 200, 8, 20, 0.05
-QUESTIONS = {"first page": "", "one name": "search=default/w19999", "last page": "cursor=19900"}
+QUESTIONS = [*[("first page", "")] * 3, ("one name", "search=w199"), ("last page", "cursor=19900")]
 
 
 def jobs(rng, count, queues, sizes):
@@ -100,19 +100,21 @@ async def measure(shape):
         for start in range(0, len(objects), 5000):
             await settle(*objects[start : start + 5000])
         del objects
-        stalls = {}
-        for title, query in QUESTIONS.items():
-            await settle(node(f"spare-{len(stalls)}", cpu="1m"))
-            await asyncio.sleep(3)
-            stalls[title], spent, page = await longest_stall(ask(query))
+        # What loading has left for the garbage collector is not the list's. Later collections count.
+        gc.collect()
+        stalls = []
+        for index, (title, query) in enumerate(QUESTIONS):
+            await settle(node(f"spare-{index}", cpu="1m"))
+            stall, spent, page = await longest_stall(ask(query))
+            stalls += [] if query else [stall]
             estimated = sum(row["start"] is not None for row in page["items"])
             print(
-                f"{shape:16} {title:11} stall {stalls[title] * 1000:5.1f} ms of {spent * 1000:4.0f};"
+                f"{shape:16} {title:11} stall {stall * 1000:5.1f} ms of {spent * 1000:4.0f};"
                 f" {len(page['items'])} of {page['total']:,} rows, {estimated} reached by estimates",
                 flush=True,
             )
         serving.cancel()
-    return stalls["first page"]
+    return max(stalls)
 
 
 def main():
@@ -123,8 +125,7 @@ def main():
 
     async def run():
         for shape in shapes:
-            stalls.append(await measure(shape))
-            gc.collect()
+            stalls.append(await measure(shape))  # noqa: PERF401
 
     run_loop(run, collect_every=COLLECT_EVERY)
     return max(stalls) > MOST_SECONDS

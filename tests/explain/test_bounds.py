@@ -1,4 +1,6 @@
 import asyncio
+import gc
+from itertools import pairwise
 
 import anyio
 import pytest
@@ -24,6 +26,24 @@ async def test_a_flood_of_questions_gets_a_fifth_of_the_time_and_the_surplus_is_
     outcomes = await asyncio.gather(*(pacer.run(question) for _ in range(40)), return_exceptions=True)
     assert sum(isinstance(each, BusyError) for each in outcomes) == 8
     assert anyio.current_time() - began == pytest.approx((3.1 - 0.5) * 5, abs=0.1)
+
+
+@in_virtual_time
+async def test_steps_come_between_the_parts_of_a_long_question_and_its_time_runs_from_its_first_test():
+    spent, steps, thresholds = [0], [], gc.get_threshold()
+
+    async def step():
+        steps.append(spent[0])
+
+    def question(has_time):
+        while spent[0] < 1 or has_time():
+            spent[0] += 1 / 256
+            yield
+        return spent[0]
+
+    assert await Pacer(lambda: spent[0], step).run_in_parts(question) == 1.25
+    assert max(after - before for before, after in pairwise(steps)) == 2 / 256
+    assert gc.get_threshold() == thresholds
 
 
 @in_virtual_time

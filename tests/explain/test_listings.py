@@ -96,8 +96,7 @@ def test_a_row_has_amounts_times_and_the_estimate_that_explain_gives(busy):
 
 
 def test_estimates_that_the_time_does_not_reach_are_left_out(busy):
-    allowance = iter(range(4))
-    starts = [row.start for row in page(busy, has_time=lambda: next(allowance, None) is not None).items]
+    starts = [row.start for row in page(busy, has_time=lambda: False).items]
     assert starts[0].at is not None
     assert starts[4] is None
 

@@ -96,16 +96,19 @@ class Estimates:
         if self._quota.is_stale or not works:
             return [_STALE] * len(works)
         schedule = self._current_schedule()
-        for key in map(key_of, works):
-            while key not in schedule.known and self._waiters.find(key) and has_time():
+        for work in works:
+            while not self._has_reached(schedule, work):
+                # The time is for bookings. Putting the waiters in order must come first, however many wait.
+                if schedule.known and not has_time():
+                    break
                 if not (schedule.read_ahead() or schedule.advance()):
                     break
                 yield
-        unreached = (
-            key for key in map(key_of, works) if key not in schedule.known and self._waiters.find(key)
-        )
-        missed = set() if schedule.is_complete else set(unreached)
-        return [None if key_of(work) in missed else self._find(work, schedule) for work in works]
+        return [self._find(work, schedule) if self._has_reached(schedule, work) else None for work in works]
+
+    def _has_reached(self, schedule: "_Schedule", work: Work) -> bool:
+        key = key_of(work)
+        return schedule.is_complete or key in schedule.known or self._waiters.find(key) is None
 
     def _as_queued(self, works: Iterable[Work]) -> list[Work]:
         of_pod = self._quota.workloads.of_pod

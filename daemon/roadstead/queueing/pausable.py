@@ -9,7 +9,7 @@ ItemT = TypeVar("ItemT")
 # It yields wherever it may be paused, which is never inside a plan, and returns its result.
 Pausable = Generator[None, None, ResultT]
 
-_SLICE = 500
+_SLICE = 100
 
 
 def at_once(computation: Pausable[ResultT]) -> ResultT:

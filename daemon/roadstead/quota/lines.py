@@ -28,8 +28,10 @@ class Line:
         """A gated workload has no place, since it is passed over."""
         for entries in slices(list(self.leaf.pending.entries.values())):
             for entry in entries:
-                if not entry.request.gated:
-                    self._add(entry.key, entry.workload, entry.request)
+                if entry.request.gated:
+                    continue
+                # An entry is filed under its share, if it has one, and the real entry's may change.
+                self._pending.add(_copy(entry, entry.request) if self._pending.usage_of else entry)
             yield
 
     def head(self) -> Workload:
@@ -43,18 +45,20 @@ class Line:
         return workload
 
     def reorder(self, workload: Workload, ordering: Ordering) -> None:
-        if (entry := self._pending.entries.get(workload.queue_key)) is not None:
-            self._add(entry.key, workload, replace(entry.request, order=order_of(workload, ordering)))
+        entry = self._pending.entries.get(workload.queue_key)
+        if entry is not None and not entry.request.gated:
+            self._pending.add(_copy(entry, replace(entry.request, order=order_of(workload, ordering))))
 
     def still_waits(self, workload: Workload) -> bool:
         """In the real queue."""
         entry = self.leaf.pending.entries.get(workload.queue_key)
         return entry is not None and entry.workload is workload
 
-    def _add(self, key: str, workload: Workload, request: Request) -> None:
-        self._pending.add(WorkloadEntry(key, 0, 0, workload=workload, request=request))
-
     def _first(self) -> WorkloadEntry:
         entry = self._pending.first()
         assert entry is not None
         return entry
+
+
+def _copy(entry: WorkloadEntry, request: Request) -> WorkloadEntry:
+    return WorkloadEntry(entry.key, 0, 0, workload=entry.workload, request=request)

@@ -27,7 +27,7 @@ from roadstead.workloads.tree import Leaf, Tree
 
 # Choosing among a tree's leaves costs a look at each head. After so many looks, ranks alone merge the leaves.
 _MAX_LOOKS = 10_000
-_LOOKS_PER_BATCH = 50
+_LOOKS_PER_BATCH = 30
 _PODS_PER_LOOK = 20
 
 

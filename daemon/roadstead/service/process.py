@@ -15,6 +15,8 @@ from roadstead.service.routes import health_routes
 from roadstead.service.runtime import run_loop
 from roadstead.service.server import Routes, serve
 
+COLLECT_EVERY = 100_000
+
 
 def run_process(
     make_daemon: Callable[[], Daemon],
@@ -31,7 +33,7 @@ def run_process(
         async with serving(listener, {**routes, **more_routes(daemon)}, reloader, daemon.stop):
             await daemon.run()
 
-    run_loop(main, collect_every=100_000)
+    run_loop(main, collect_every=COLLECT_EVERY)
 
 
 @asynccontextmanager

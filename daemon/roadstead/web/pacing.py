@@ -1,6 +1,7 @@
 """Keeps questions from taking more than their share of the one thread that also schedules."""
 
 import asyncio
+import gc
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -19,6 +20,7 @@ _BURST_SECONDS = 0.5
 _SEARCH_SECONDS = 0.25
 _PART_SECONDS = 0.005
 _MAX_WAITING = 32
+_SHORT_LIVED_OBJECTS = 300_000
 
 
 class BusyError(Exception):
@@ -36,7 +38,7 @@ class Pacer:
         self._readable = readable
         self._cpu_time = cpu_time
         self._turn = asyncio.Lock()
-        self._waiting = 0
+        self._waiting = self._in_parts = 0
         self._credit, self._filled_at = _BURST_SECONDS, -math.inf
 
     async def run(self, question: Callable[[Callable[[], bool]], ResultT]) -> ResultT:
@@ -57,7 +59,7 @@ class Pacer:
             return now < deadline
 
         parts = question(has_time)
-        with self._admitted():
+        with self._admitted(), self._collecting_later():
             while True:
                 async with self._turn_between_steps() as started:
                     try:
@@ -79,6 +81,19 @@ class Pacer:
         finally:
             self._waiting -= 1
 
+    @contextmanager
+    def _collecting_later(self) -> Iterator[None]:
+        """A long list makes many objects that it soon frees, and a collection of those cannot be split."""
+        self._in_parts += 1
+        if self._in_parts == 1:
+            _raise_gc_threshold(_SHORT_LIVED_OBJECTS)
+        try:
+            yield
+        finally:
+            self._in_parts -= 1
+            if not self._in_parts:
+                _raise_gc_threshold(-_SHORT_LIVED_OBJECTS)
+
     @asynccontextmanager
     async def _turn_between_steps(self) -> AsyncIterator[float]:
         """Gives the CPU time at which the turn began."""
@@ -97,3 +112,8 @@ class Pacer:
         self._credit = min(self._credit + (now - self._filled_at) * _SHARE, _BURST_SECONDS)
         self._filled_at = now
         return self._credit
+
+
+def _raise_gc_threshold(objects: int) -> None:
+    youngest, *older = gc.get_threshold()
+    gc.set_threshold(youngest + objects, *older)
