@@ -16,8 +16,8 @@ import time
 
 import aiohttp
 
-from roadstead.service.process import COLLECT_EVERY
 from roadstead.service import logs, server
+from roadstead.service.process import COLLECT_EVERY
 from roadstead.service.runtime import run_loop
 from roadstead.settings import Settings
 from roadstead.settings.quota import FairSharingSettings, QuotaSettings

@@ -196,6 +196,17 @@ def test_a_bad_request_is_refused_with_a_reason(daemon, path, headers, status):
     assert (answer[0], list(answer[1])) == (status, ["error"])
 
 
+def test_the_pages_of_one_listing_miss_and_repeat_nothing_while_work_comes_and_goes(tmp_path):
+    with Running(tmp_path) as daemon:
+        pods = [pod(f"p{index}", cpu=2) for index in range(4)]
+        daemon.tell(node("a", cpu=1), *pods, until=lambda: daemon.get("workloads")["total"] == 4)
+        first = daemon.get("workloads?limit=2")
+        urgent = [pod(name, cpu=2, priority=9) for name in "xyz"]
+        daemon.tell(*urgent, deleted(pods[2]), until=lambda: daemon.get("workloads")["total"] == 6)
+        rest = daemon.get(f"workloads?cursor={first['next']}")
+        assert [each["name"][-2:] for each in first["items"] + rest["items"]] == ["p0", "p1", "p3"]
+
+
 def test_with_a_token_only_health_and_metrics_are_open(tmp_path, monkeypatch):
     monkeypatch.setenv("ROADSTEAD_HTTP_TOKEN", "sesame")
     with Running(tmp_path) as daemon:

@@ -10,6 +10,7 @@ import pytest
 
 from roadstead.explain.workloads import Wanted, WorkloadListing
 from roadstead.queueing.pausable import at_once
+from roadstead.quota import serving_order
 from roadstead.testing import manifest, node, pod
 from tests.support import hierarchies
 from tests.support.queues import COUNT, GROUP, QUEUE, kueue_object
@@ -167,10 +168,12 @@ def test_work_is_admitted_in_the_order_of_the_list(seed, policy, lacking):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
-def test_a_filter_keeps_the_order_and_the_positions(policy):
+def test_filters_and_explain_keep_the_order_and_the_positions(policy):
     engine = backlog(7, policy, "nodes")[0].engine
     rows = listed(engine)
-    assert listed(engine, search="W1-") == []
+    quota = engine.view.quota
+    queued = [row for row in rows if row.queue and row.position]
+    assert [quota.view(quota.named(row.name)).position for row in queued] == [row.position for row in queued]
     assert listed(engine, search="default/w") == [row for row in rows if "/w" in row.name]
     assert listed(engine, start=5, limit=7) == rows[5:12]
     for queue in {row.queue for row in rows} - {None}:
@@ -178,7 +181,17 @@ def test_a_filter_keeps_the_order_and_the_positions(policy):
 
 
 @pytest.mark.parametrize("policy", POLICIES)
-@pytest.mark.parametrize("seed", range(2))
+def test_past_the_bound_on_comparisons_each_queue_keeps_its_own_order(policy, monkeypatch):
+    engine = backlog(7, policy, "quota")[0].engine
+    exact = [(row.queue, row.position, row.name) for row in listed(engine, state="waiting")]
+    monkeypatch.setattr(serving_order, "_MAX_LOOKS", 8)
+    merged = [(row.queue, row.position, row.name) for row in listed(engine, state="waiting")]
+    assert merged != exact
+    assert (merged[:2], sorted(merged)) == (exact[:2], sorted(exact))
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 10))])
 def test_the_engine_may_take_steps_at_every_pause(seed, policy):
     stepper, make_room = backlog(seed, policy, "nodes")
     twin, make_twins_room = backlog(seed, policy, "nodes")

@@ -30,7 +30,6 @@ PLUGIN = f"#!{sys.executable}\nfrom roadstead.cli import kubectl_main\nkubectl_m
 def test_a_tenant_lists_and_explains_their_own_work_with_their_own_token(plane, make_replica, tmp_path):
     for team in ("red", "blue"):
         add_tenant(plane, team)
-    # The rights that docs/listing.md gives.
     for name, verb, resource in (("lease", "get", "leases"), ("pod", "get", "pods,services")):
         plane.kubectl("-n", "roadstead", "create", "role", name, f"--verb={verb}", f"--resource={resource}")
         plane.kubectl(

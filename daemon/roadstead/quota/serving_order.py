@@ -15,7 +15,7 @@ from typing import NamedTuple
 from roadstead.model.pod import Pod
 from roadstead.queueing.entry import Place, PodEntry
 from roadstead.queueing.heap import KeyHeap
-from roadstead.queueing.pausable import Pausable, slices
+from roadstead.queueing.pausable import Pausable, at_once, slices
 from roadstead.quota.controller import Quota
 from roadstead.quota.lines import Line
 from roadstead.quota.preview import Preview
@@ -29,6 +29,7 @@ from roadstead.workloads.tree import Leaf, Tree
 _MAX_LOOKS = 10_000
 _LOOKS_PER_BATCH = 30
 _PODS_PER_LOOK = 20
+_MAX_AT_ONCE = 2_000
 
 
 class Turn(NamedTuple):
@@ -162,3 +163,11 @@ class ServingOrder:
         cache.charge(leaf, usage, 1)
         if cache.past_usage is not None:
             self._quota.planner.cluster.on_rollback(cache.past_usage.suppose(leaf, local_queue, usage))
+
+
+def order_in(quota: Quota, leaf: Leaf) -> list[Workload]:
+    """Those that await a turn. A long queue is given as it stands, though admissions may reorder it."""
+    if len(leaf.pending) > _MAX_AT_ONCE or not leaf.is_active:
+        return [entry.workload for entry in leaf.pending.in_order() if not entry.request.gated]
+    at_once((order := ServingOrder(quota)).gather([leaf], []))
+    return [work for turns in iter(order.batch, []) for work, _ in turns if isinstance(work, Workload)]

@@ -9,6 +9,7 @@ from typing import Any
 from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
 from roadstead.quota.controller import Quota
+from roadstead.quota.serving_order import order_in
 from roadstead.quota.views import WorkloadView, workload_view
 from roadstead.workloads.amounts import Pair
 from roadstead.workloads.denials import Cause, Denial
@@ -35,7 +36,7 @@ class QuotaTrials:
 
     def view(self, workload: Workload) -> WorkloadView:
         is_imagined = self._quota.workloads.by_key.get(workload.key) is not workload
-        return workload_view(workload, self.attempt, is_imagined=is_imagined)
+        return workload_view(workload, self.attempt, partial(order_in, self._quota), is_imagined=is_imagined)
 
     def as_admitted(self, pod: Pod) -> Pod:
         """Held to the flavors of its assignment, if it has one."""

@@ -120,7 +120,11 @@ def queue_views(cache: QuotaCache) -> Iterator[QueueView]:
 
 
 def workload_view(
-    workload: Workload, attempt: Callable[[Workload], Result], *, is_imagined: bool
+    workload: Workload,
+    attempt: Callable[[Workload], Result],
+    order_in: Callable[[Leaf], list[Workload]],
+    *,
+    is_imagined: bool,
 ) -> WorkloadView:
     leaf, spec = workload.leaf, workload.spec
     holders = workload.assignments.values() or filter(
@@ -140,7 +144,10 @@ def workload_view(
     if obstacle is not None and (workload.waiting or not workload.assignments):
         fields |= {"short": obstacle.short, "message": obstacle.message}
     if leaf is not None and workload.key in leaf.tree.pending:
-        order = [entry.workload.key for entry in leaf.pending.in_order()]
+        order = [each.key for each in order_in(leaf)]
+        if workload.key not in order:
+            # It is gated, so this is the place that it would come back to.
+            order = [entry.workload.key for entry in leaf.pending.in_order()]
         place = order.index(workload.key) if workload.key in order else len(order)
         ahead = order[max(place - _MAX_LISTED, 0) : place]
         fields |= {"position": place + 1, "ahead": [key.partition(":")[2] for key in ahead]}
