@@ -61,9 +61,9 @@ def test_it_says_why_there_is_no_estimate():
     assert [one.why_not for one in estimates(scenario, "web", "huge", "lost", "over-quota", "gated")] == [
         "it waits for work whose end is not known",
         "it would not fit even if nothing else ran",
-        "LocalQueue 'default/nowhere' not found",
+        "this kind of wait is not forecast",
         "it would not fit even if nothing else ran",
-        "it waits for something other than room",
+        "this kind of wait is not forecast",
     ]
 
 

@@ -95,7 +95,7 @@ def test_a_victim_is_remembered_after_it_has_gone_and_its_leaving_woke_the_preem
     assert daemon.explain("victim")["summary"] == (
         "It was evicted from a for default/urgent, under the rule Preempted. It has gone."
     )
-    assert daemon.while_leaving["summary"] == "It fits a once the pods that are leaving have gone."
+    assert daemon.while_leaving["summary"] == "It fits on a once the pods that are leaving have gone."
     assert daemon.explain("urgent")["wakes"]
 
 

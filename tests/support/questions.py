@@ -1,10 +1,12 @@
 """Random clusters with pods that wait, and a way to apply a fix that shares no code with the product."""
 
 import copy
+import json
 import random
+import re
 
-from roadstead.testing import manifest
-from tests.support.queues import GROUP, QUEUE
+from roadstead.testing import manifest, node, pod
+from tests.support.queues import COUNT, FLAVORS, GROUP, QUEUE, RandomQueues
 from tests.support.random_manifests import HOST, NAMESPACES, RUNTIME_CLASS, RandomManifests, key_of, named
 
 CLASSES = {"low": 1, "middle": 50, "high": 100}
@@ -56,8 +58,49 @@ class RandomCluster:
         return [named(template, name, **gates)]
 
 
+class CrowdedCluster:
+    """Few nodes and few rules, so that all want the same room. Its queues are Kueue's or YuniKorn's."""
+
+    def __init__(self, seed):
+        self.rng = rng = random.Random(seed)
+        self.objects = [manifest("PriorityClass", name, value=value) for name, value in CLASSES.items()]
+        for index in range(rng.randint(2, 4)):
+            closed = rng.choice([{}, {}, {}, {}, {"unschedulable": True}, {"taints": ["spot=yes"]}])
+            labels = {"metal": FLAVORS[index % 2]}
+            self.objects.append(node(f"n{index}", cpu=rng.choice([4, 6]), labels=labels, **closed))
+        if rng.random() < 0.75:
+            queues = RandomQueues(rng)
+            self.objects += queues.objects
+            self.labels = [{}] * 2 + [{QUEUE: name} for name in rng.sample(queues.names, 3)]
+        else:
+            leaves = [{"name": name, "resources": {"max": {"vcore": rng.randint(3, 8)}}} for name in "abc"]
+            team = {"name": "team", "resources": {"max": {"vcore": rng.randint(8, 14)}}, "queues": leaves}
+            tree = {"partitions": [{"name": "default", "queues": [{"name": "root", "queues": [team]}]}]}
+            data = {"queues.yaml": json.dumps(tree)}
+            self.objects.append(manifest("ConfigMap", "yunikorn/yunikorn-configs", data=data))
+            self.labels = [{"queue": f"root.team.{name}"} for name in "abc"]
+
+    def pods(self, name, cpus=("1", "2", "3", "4")):
+        rng = self.rng
+        fields = {
+            "cpu": rng.choice(cpus),
+            "labels": rng.choice(self.labels),
+            "runs": rng.choice([None, 9000]),
+        }
+        fields["priorityClassName"] = rng.choice(["low", "low", "middle"])
+        if rng.random() < 0.2:
+            annotations = {GROUP: name, COUNT: "2"}
+            return [pod(f"default/{name}-{index}", annotations=annotations, **fields) for index in range(2)]
+        if rng.random() < 0.15:
+            fields["preemptionPolicy"] = "Never"
+        return [pod(f"default/{name}", **fields)]
+
+
 def events_for(change, manifests):
     """`manifests` is by kind and key, and is kept up to date."""
+    if change["action"] == "configure":
+        yield [_with_higher_max(manifests, name, change["text"]) for name in change["names"]][-1]
+        return
     for name in change["names"]:
         if change["action"] == "create":
             node = copy.deepcopy(change["manifest"])
@@ -68,6 +111,22 @@ def events_for(change, manifests):
         else:
             manifests[change["kind"], name] = _patched(manifests[change["kind"], name], change["patch"])
             yield manifests[change["kind"], name]
+
+
+def _with_higher_max(manifests, name, text):
+    """Only the text says by how much."""
+    amount = re.fullmatch(r"raise the limit on cpu by (\d+m?) in .*", text)[1]
+    old = manifests["ConfigMap", "yunikorn/yunikorn-configs"]
+    tree = json.loads(old["data"]["queues.yaml"])
+    found = tree["partitions"][0]
+    for part in name.split("."):
+        [found] = (each for each in found["queues"] if each["name"] == part)
+    more = int(amount[:-1]) if amount.endswith("m") else 1000 * int(amount)
+    found["resources"]["max"]["vcore"] = f"{1000 * found['resources']['max']['vcore'] + more}m"
+    manifests["ConfigMap", "yunikorn/yunikorn-configs"] = new = old | {
+        "data": {"queues.yaml": json.dumps(tree)}
+    }
+    return new
 
 
 def by_identity(documents):

@@ -25,10 +25,9 @@ from roadstead.queueing.pausable import Pausable, slices
 from roadstead.quota.controller import Quota
 from roadstead.wire.times import spell_time
 from roadstead.workloads.amounts import Usage, total
-from roadstead.workloads.lifecycle import obstacle_of
-from roadstead.workloads.model import Workload
 from roadstead.workloads.run_times import RunTimes
 from roadstead.workloads.stated_times import Work
+from roadstead.workloads.status import Unadmitted
 from roadstead.workloads.tree import Leaf, Queue
 
 # In pods and nodes looked at. Estimates that cost more than a little are kept for a millisecond for each ten.
@@ -51,7 +50,8 @@ class Estimate(NamedTuple):
         if self.start_ms is None:
             return f"no start can be estimated, as {self.why_not}"
         start = spell_time(-(-self.start_ms // 1000) * 1000)
-        after = f", once {', '.join(self.awaited)} {'have' if self.awaited[1:] else 'has'} ended"
+        names = " and ".join(filter(None, (", ".join(self.awaited[:-1]), *self.awaited[-1:])))
+        after = f", once {names} {'have' if self.awaited[1:] else 'has'} ended"
         verb = "may" if self.guessed else "should"
         when = "its reservation is due by" if self.is_reserved else f"it {verb} start at about"
         doubt = f"; that is a guess, as it is not known how long {self.guessed} will run"
@@ -60,9 +60,8 @@ class Estimate(NamedTuple):
 
 _TOO_LARGE = Estimate(why_not="it would not fit even if nothing else ran")
 _ENDLESS = Estimate(why_not="it waits for work whose end is not known")
-_NOT_BY_AMOUNTS = Estimate(
-    why_not="enough is free by now, so it waits for its turn or for a rule of placement"
-)
+_NOT_BY_AMOUNTS = Estimate(why_not="running work leaves enough free for it, so it waits for something else")
+_NOT_FORECAST = Estimate(why_not="this kind of wait is not forecast")
 _FAR_BACK = Estimate(why_not="too much is ahead of it")
 _STALE = Estimate(why_not="the queues have just changed")
 
@@ -122,13 +121,14 @@ class Estimates:
     def _find(self, work: Work, schedule: "_Schedule") -> Estimate:
         if self._waiters.find(key_of(work)) is not None:
             return schedule.known.get(key_of(work)) or Estimate(why_not="it has only just begun to wait")
-        if isinstance(work, Workload) and (obstacle := obstacle_of(work) or work.spec.notice):
-            return Estimate(why_not=obstacle.message)
-        if work.holds_quota if isinstance(work, Workload) else work.key in self._context.cluster.claims:
-            return Estimate(why_not="it starts as soon as the pods in its place have left")
-        is_admitted = isinstance(work, Workload) and work.assignments
-        return Estimate(
-            why_not="it has been admitted" if is_admitted else "it waits for something other than room"
+        if isinstance(work, Pod):
+            is_preempting = (claim := self._context.cluster.claims.get(work.key)) and claim.awaits_victims
+        else:
+            is_preempting = work.status.state is Unadmitted.PREEMPTING
+        return (
+            Estimate(why_not="it waits for the pods in its place to leave")
+            if is_preempting
+            else _NOT_FORECAST
         )
 
 

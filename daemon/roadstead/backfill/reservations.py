@@ -159,6 +159,14 @@ class Reservations:
     def lifted_for(self, work: Work) -> AbstractContextManager[None]:
         return self.lifted(self.passed_by(work))
 
+    def end_on_trial(self, key: str) -> None:
+        """Until the open plan is undone."""
+        if key in self.standing:
+            # The order of those that stand is restored too.
+            self._cluster.on_rollback(partial(self.standing.update, dict(self.standing)))
+            self._cluster.on_rollback(self.standing.clear)
+            self._release(self.standing.pop(key).claims)
+
     def remark(self, pod: Pod, reservations: Collection[Reservation] | None = None) -> str:
         """For the end of a message about a pod that fits nowhere, if reserved room is what it lacks."""
         nodes = self._cluster.nodes

@@ -9,26 +9,31 @@ from roadstead.cli.lines import decision_line
 from roadstead.cli.printing import say as _say
 from roadstead.cli.printing import table as _table
 from roadstead.explain import answers
-from roadstead.explain.words import counted, listed
+from roadstead.explain.words import counted, listed, sentence, spell_position
 
 _MAX_HOLDERS = 5
-_PLACES = {"inFlight": "in flight"}
+_DOINGS = {
+    "active": "is queued for its turn",
+    "inFlight": "the latest is still in flight",
+    "backoff": "is in backoff before the next",
+    "parked": "is parked until something changes that may help it",
+    "gated": "gets none while it has scheduling gates",
+}
 
 
-def print_explanation(answer: answers.Explanation) -> None:
-    _say(f"{answer.name}: {answer.state}. {answer.summary}", bold=True)
+def print_explanation(answer: answers.Explanation, state: str = "") -> None:
+    _say(f"{answer.name}: {state or answer.state}. {answer.summary}", bold=True)
     if answer.eviction and answer.eviction.message:
         _say(f"Decision {answer.eviction.seq}, at {answer.eviction.at}: {answer.eviction.message}")
     if answer.priority is not None:
         asks = ", ".join(f"{name} {rounded(name, amount)}" for name, amount in answer.requests.items())
-        _say(f"It has priority {answer.priority} and asks for {asks or 'nothing'}.")
-    if queue := answer.queue:
-        place = f"{_PLACES.get(queue.place, queue.place)}, after {counted(queue.attempts, 'attempt')}"
-        _say(f"It is {place}{_position(queue.position, queue.ahead)}.")
+        _say(f"It has priority {answer.priority}" + (f" and asks for {asks}." if asks else "."))
+    if answer.queue:
+        _print_place(answer.queue)
     if answer.state == "waiting" and answer.node:
         _say(f"Room is held for it on {answer.node}.")
     if answer.start:
-        _say(f"{answer.start.message[0].upper()}{answer.start.message[1:]}.")
+        _say(sentence(answer.start.message))
     if answer.workload:
         _print_workload(answer.workload)
     if answer.nodes and answer.nodes.groups:
@@ -53,8 +58,10 @@ def print_explanation(answer: answers.Explanation) -> None:
 def print_dry_run(answer: answers.DryRun) -> None:
     fitting = sum(each.node is not None for each in answer.pods)
     victims = [victim for each in answer.pods for victim in each.victims]
-    cost = f"evicting {counted(len(victims), 'pod')}" if victims else "evicting none"
-    _say(f"{fitting:,} of {counted(len(answer.pods), 'pod')} would be placed, {cost}.", bold=True)
+    cost = f", evicting {counted(len(victims), 'pod') if victims else 'none'}" if fitting else ""
+    _say(f"{fitting:,} of {counted(len(answer.pods), 'pod')} would be placed{cost}.", bold=True)
+    if not answer.certain:
+        _say("That is not certain, as other work waits ahead of them and may take the room first.")
     if not answer.complete:
         _say("The time allowed ran out before the other pods were tried.")
     if answer.ignored:
@@ -64,22 +71,29 @@ def print_dry_run(answer: answers.DryRun) -> None:
     _print_victims(victims)
     if answer.explanation:
         typer.echo()
-        print_explanation(answer.explanation)
+        print_explanation(answer.explanation, "would wait")
+
+
+def _print_place(queue: answers.QueuePlace) -> None:
+    tried = f"has had {counted(queue.attempts, 'attempt')}" if queue.attempts else "has had no attempt"
+    _say(f"The pod {tried}, and {_DOINGS[queue.place]}.")
+    if queue.position is not None:
+        _say(f"Among the pods that wait for a node, it is {spell_position(queue.position, queue.ahead)}.")
 
 
 def _print_workload(workload: answers.WorkloadState) -> None:
-    queue = f" in the queue {workload.queue}" if workload.queue else ""
-    size = f", of {counted(workload.size, 'pod')}," if workload.size > 1 else ""
-    position = _position(workload.position, workload.ahead)
-    _say(f"Its workload, {workload.kind} {workload.name}{size} is {workload.state}{queue}{position}.")
+    if workload.summary:
+        _say(workload.summary)
     for each in workload.shortfalls:
         name, flavor = each.resource, f" in flavor {each.flavor}" if each.flavor else ""
-        short = f"{rounded(name, each.missing)} of the {rounded(name, each.wanted)} wanted"
+        short = f"{rounded(name, each.missing)} ({rounded(name, each.wanted)} wanted)"
         holders = [
             f"  {rounded(name, one.amount)} held by {one.name} (queue {one.queue}, priority {one.priority})"
             for one in each.holders[:_MAX_HOLDERS]
         ]
-        _section(f"Quota for {name}{flavor} lacks {short}", holders or ["  no admitted workload holds any"])
+        _section(
+            f"Quota for {name}{flavor} is short by {short}", holders or ["  no admitted workload holds any"]
+        )
 
 
 def _print_nodes(survey: answers.NodeSurvey) -> None:
@@ -101,11 +115,10 @@ def _print_nodes(survey: answers.NodeSurvey) -> None:
 def _print_fixes(answer: answers.Explanation) -> None:
     lines = []
     for number, fix in enumerate(answer.fixes, 1):
-        cost = f", preempting {listed([each.pod for each in fix.victims])}" if fix.victims else ""
-        lines.append(f"  {number}. {', and '.join(each.text for each in fix.changes)} -> {fix.node}{cost}")
+        lines.append(f"  {number}. {', and '.join(each.text for each in fix.changes)}: {fix.message}")
     if not answer.complete:
-        lines.append("  The time allowed ran out, so there may be others.")
-    _section("Each of these was tried, and lets it run", lines)
+        lines.append(f"  The time allowed ran out, so there may be {'other' if lines else 'some'} fixes.")
+    _section("Changes that were tried, and what each would do", lines)
 
 
 def _print_scores(scores: answers.Scores) -> None:
@@ -115,19 +128,18 @@ def _print_scores(scores: answers.Scores) -> None:
     rows += [("Total", *(str(each.total) for each in scores.nodes))]
     rows += [("Rank", *(f"{each.rank}{' (chosen)' * each.chosen}" for each in scores.nodes))]
     if scores.nodes:
-        _say(f"Scores {when}, among the {counted(scores.fitting, 'node')} that fit", bold=True, spaced=True)
+        among = (
+            f"among the {scores.fitting:,} nodes that fit"
+            if scores.fitting > 1
+            else "on the one node that fits"
+        )
+        _say(f"Scores {when}, {among}", bold=True, spaced=True)
         _table(("", *(each.node for each in scores.nodes)), rows, spaced=False)
 
 
 def _print_victims(victims: list[answers.Victim]) -> None:
     rows = [(each.pod, each.node, str(each.priority), each.reason) for each in victims]
     _table(("Would be evicted", "Node", "Priority", "Rule"), rows)
-
-
-def _position(position: int | None, ahead: list[str]) -> str:
-    if position is None:
-        return ""
-    return f", at position {position:,}" + (f", behind {listed(ahead[::-1], position - 1)}" if ahead else "")
 
 
 def _section(title: str, lines: Iterable[str]) -> None:

@@ -19,12 +19,14 @@ class View:
         self.clock, self.ledger = parts.clock, parts.ledger
         self.takes, self.placer_for = parts.profiles.takes, parts.profiles.placer_for
         self.attempt, self.extenders_for = parts.attempts.attempt, parts.attempts.extenders_for
+        self.conclude, self.is_paused = parts.attempts.conclude, parts.preemptor.is_paused
         self.attempt_samples = parts.commit.samples
         self.unconfirmed_binds = parts.bindings.unconfirmed
         self.migration_jobs = parts.migrations.jobs
         self.migration_of = parts.migrations.about
-        self.quota = QuotaTrials(parts.context, parts.quota, parts.attempts.attempt)
+        self.quota = QuotaTrials(parts.context, parts.queue, parts.quota, parts.attempts.attempt)
         self.estimates, self.estimates_within = parts.backfill.estimates.of, parts.backfill.estimates.within
+        self.reservations = parts.backfill.reservations
         self.without_reservations_passed_by = parts.backfill.reservations.lifted_for
         self.hours_between = parts.hours.between
         self.warn = parts.outbox.warn

@@ -61,6 +61,7 @@ class WorkloadState(_Answer):
     short: str
     message: str
     shortfalls: list[Shortfall]
+    summary: str = ""
 
 
 class Blocker(_Answer):
@@ -100,6 +101,24 @@ class Prospect(_Answer):
     victims: list[Victim]
 
 
+class Hindrance(_Answer):
+    cause: Literal[
+        "overtaken",
+        "contested",
+        "strictFifo",
+        "quotaHeld",
+        "members",
+        "untried",
+        "backoff",
+        "podsReady",
+        "preemptionPaused",
+        "relist",
+    ]
+    message: str
+    names: list[str] = []
+    until: datetime | None = None
+
+
 class ObjectChange(_Answer):
     text: str
     action: Literal["patch", "delete", "create", "configure"]
@@ -107,12 +126,15 @@ class ObjectChange(_Answer):
     names: list[str]
     patch: list[dict[str, Any]] = []
     manifest: dict[str, Any] | None = None
+    recreates: bool = False
 
 
 class Fix(_Answer):
     changes: list[ObjectChange]
     node: str
     victims: list[Victim]
+    hindrance: Hindrance | None = None
+    message: str = ""
 
 
 class NodeScore(_Answer):
@@ -157,11 +179,13 @@ class Explanation(_Answer):
     workload: WorkloadState | None = None
     nodes: NodeSurvey | None = None
     prospect: Prospect | None = None
+    hindrance: Hindrance | None = None
     start: Start | None = None
     fixes: list[Fix] = []
     complete: bool = True
     scores: Scores | None = None
     eviction: Evict | None = None
+    earlier_eviction: Evict | None = None
     migration: JobView | None = None
     wakes: list[WakeUp] = []
     decisions: list[Decision] = []
@@ -180,6 +204,7 @@ class DryRun(_Answer):
     ignored: list[str]
     explanation: Explanation | None = None
     complete: bool = True
+    certain: bool = True
 
 
 class PodRow(_Answer):

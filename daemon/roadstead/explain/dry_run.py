@@ -6,11 +6,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from roadstead.cluster.claims import Claim, ClaimKind
 from roadstead.engine import Engine
 from roadstead.explain.answers import DryRun, Fate
+from roadstead.explain.hindrances import hindrance_of
 from roadstead.explain.pods import blank_explanation, explain_waiting
-from roadstead.explain.trials import Subject, Trial, Trials
+from roadstead.explain.rivals import Rivals
+from roadstead.explain.trials import MAX_NEW_PODS, Subject, Trial, Trials
+from roadstead.explain.turns import MAX_AHEAD, take_turn
 from roadstead.model.defaults import DEFAULTING_KINDS, check_defaults
 from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
@@ -22,13 +24,11 @@ from roadstead.wire.kinds import group_of
 from roadstead.workloads.kinds.declared import QUEUE_NAME
 from roadstead.workloads.kinds.pod_group import GROUP_NAME
 from roadstead.workloads.model import JOB
-from roadstead.workloads.proposals import Proposal
 from roadstead.workloads.status import WorkloadRef
 from roadstead_schemas import pods as schemas
 from roadstead_schemas.gangs import PodGroup
 from roadstead_schemas.meta import Object
 
-MAX_PODS = 1000
 _CONSULTED = (*DEFAULTING_KINDS, PodGroup)
 _OWNERS = (JOB, "CustomJob", "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet")
 
@@ -38,8 +38,8 @@ def dry_run(
 ) -> DryRun:
     """Raises InvalidFieldError for an invalid manifest, for no pods and for too many."""
     listed = {key_of(each): each for each in manifests if isinstance(each, schemas.Pod)}
-    if not 0 < len(listed) <= MAX_PODS:
-        raise InvalidFieldError("", f"a dry run takes from 1 to {MAX_PODS:,} pods, not {len(listed):,}")
+    if not 0 < len(listed) <= MAX_NEW_PODS:
+        raise InvalidFieldError("", f"a dry run takes from 1 to {MAX_NEW_PODS:,} pods, not {len(listed):,}")
     trials, answer = Trials(engine, has_time), DryRun([], [])
     with engine.cluster.plan():
         for manifest in manifests:
@@ -51,11 +51,12 @@ def dry_run(
         pods = [
             _parsed(trials, key, each) for key, each in _with_owners_queues(listed, manifests, kinds).items()
         ]
+        fates = _Fates(trials, answer)
         for subject in _subjects(trials, pods):
             if answer.pods and not has_time():
                 answer.complete = False
                 break
-            _try(trials, subject, answer)
+            fates.add(subject)
     return answer
 
 
@@ -122,44 +123,54 @@ def _subjects(trials: Trials, pods: list[Pod]) -> list[Subject]:
     for pod in sorted(pods, key=lambda each: -each.priority):
         ref = trials.quota.ref_for(pod)
         units.setdefault(ref.key if ref else pod.key, (ref, []))[1].append(pod)
-    return [
-        Subject(members, trials.quota.imagine(ref, members) if ref else None)
-        for ref, members in units.values()
+    subjects = [
+        Subject(members, trials.quota.imagine(ref, members, newcomer=number) if ref else None, is_new=True)
+        for number, (ref, members) in enumerate(units.values(), 1)
     ]
+    return sorted(subjects, key=lambda each: -(each.workload or each.pods[0]).priority)
 
 
-def _try(trials: Trials, subject: Subject, answer: DryRun) -> None:
-    trial = _attempt(trials, subject)
-    queue = (subject.workload.spec.queue or None) if subject.workload else None
-    nodes, victims = {pod.key: pod.node_name for pod in trial.placed}, trial.victims
-    for pod in subject.pods:
-        message = "" if pod.key in nodes else trial.message or "it is not among those that start first"
-        answer.pods.append(Fate(pod.key, nodes.get(pod.key), queue, victims, message))
-        victims = []
-    if trial.placed:
-        _carry_out(trials, trial)
-    elif answer.explanation is None:
-        answer.explanation = blank_explanation(trials.engine, subject.pods[0].key, subject.pods[0])
-        explain_waiting(trials, answer.explanation, subject)
+class _Fates:
+    """What is placed stays so, until the dry run's plan ends."""
 
+    def __init__(self, trials: Trials, answer: DryRun) -> None:
+        self._trials, self._rivals, self._answer = trials, Rivals(trials), answer
+        # On the work that waits already, for all the subjects together.
+        self._attempts_left = MAX_AHEAD
 
-def _attempt(trials: Trials, subject: Subject) -> Trial:
-    if subject.workload is not None and trials.quota.is_stale:
-        return Trial(subject, message="the queues have changed; ask again after the next cycle")
-    try:
-        return trials.attempt(subject)
-    except PluginError as error:
-        return Trial(subject, message=str(error))
+    def add(self, subject: Subject) -> None:
+        trials, answer = self._trials, self._answer
+        with trials.cluster.plan() as plan:
+            trial, why_not = self._in_its_turn(subject)
+            if trial is not None:
+                plan.commit()
+        queue = (subject.workload.spec.queue or None) if subject.workload else None
+        nodes = {pod.key: pod.node_name for pod in trial.placed} if trial else {}
+        victims = trial.victims if trial else []
+        for pod in subject.pods:
+            message = "" if pod.key in nodes else why_not or "it is not among those that start first"
+            answer.pods.append(Fate(pod.key, nodes.get(pod.key), queue, victims, message))
+            victims = []
+        if trial is None:
+            if answer.explanation is None:
+                answer.explanation = blank_explanation(trials.engine, subject.pods[0].key, subject.pods[0])
+                explain_waiting(trials, self._rivals, answer.explanation, subject)
+            self._rivals.leave_waiting(subject)
 
-
-def _carry_out(trials: Trials, trial: Trial) -> None:
-    cluster, ledger = trials.cluster, trials.engine.view.ledger
-    gone = {victim.pod for victim in trial.victims}
-    for pod in trial.placed if trial.waits else ():
-        gone |= {key for key, each in cluster.nodes[pod.node_name].pods.items() if ledger.is_leaving(each)}
-    for key in sorted(gone & cluster.placed.keys()):
-        cluster.remove(key)
-    for pod in trial.placed:
-        cluster.claim(Claim(ClaimKind.BINDING, pod))
-    if isinstance(trial.result, Proposal) and trial.subject.workload is not None:
-        trials.quota.charge(trial.subject.workload, trial.result)
+    def _in_its_turn(self, subject: Subject) -> tuple[Trial | None, str]:
+        """The trial that places it, or else why it would wait."""
+        trials = self._trials
+        if subject.workload is not None and trials.quota.is_stale:
+            return None, "the queues have changed; ask again after the next cycle"
+        try:
+            if not (alone := trials.attempt(subject)).placed:
+                return None, alone.message
+            turn = take_turn(self._rivals, subject, ahead=self._attempts_left, behind=0)
+        except PluginError as error:
+            return None, str(error)
+        self._attempts_left = turn.attempts_left
+        self._answer.certain &= turn.is_certain and not turn.preempting
+        hindrance = hindrance_of(trials, turn, "")
+        if turn.is_placed and (hindrance is None or hindrance.cause in ("contested", "untried", "relist")):
+            return turn.trial, ""
+        return None, hindrance.message if hindrance else (turn.trial or alone).message

@@ -1,10 +1,12 @@
 """The search for the smallest changes that let a pod run.
 
 A failed attempt suggests sets of remedies. A set that leads to another kind of failure, as when a gate
-hid a lack of quota, is built upon. One that works is cut down until each of its changes is needed.
+hid a lack of quota, is built upon. One that works is cut down until each of its changes is needed. It is
+then tried once more after the work that waits ahead, which may take what it frees.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice
 
 import numpy as np
@@ -12,10 +14,14 @@ import numpy as np
 from roadstead.cluster.node_state import NodeState
 from roadstead.explain.answers import Fix
 from roadstead.explain.cluster_remedies import add_nodes, clear_room, raise_quota, uncordon
+from roadstead.explain.hindrances import hindrance_of
 from roadstead.explain.obstacles import Group, Obstacles, shortages
 from roadstead.explain.pod_remedies import PodRemedies
+from roadstead.explain.rivals import Rivals
+from roadstead.explain.summaries import fix_outcome
 from roadstead.explain.topology_remedies import wider_levels
 from roadstead.explain.trials import Remedy, Subject, Trial, Trials
+from roadstead.explain.turns import Freed, take_turn
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import GPU
 from roadstead.placement.plugins.node_unschedulable import NodeUnschedulable
@@ -32,20 +38,22 @@ Remedies = list[Remedy]
 
 
 class FixSearch:
-    def __init__(self, trials: Trials, subject: Subject, key: str) -> None:
-        self._trials, self._subject, self._key = trials, subject, key
+    def __init__(self, trials: Trials, rivals: Rivals, subject: Subject, key: str) -> None:
+        self._trials, self._rivals, self._subject, self._key = trials, rivals, subject, key
         self._tried: dict[tuple[str, ...], Trial] = {}
         self._found: dict[frozenset[str], Fix] = {}
+        self._judged: set[frozenset[str]] = set()
+        self._has_reservation = subject.key in trials.engine.view.reservations.standing
         self.complete = True
 
     def run(self, failure: Trial) -> list[Fix]:
         self._explore([], failure)
         found = self._found
-        # A fix that contains a smaller one is worth showing only if it spares victims.
+        # A fix that contains a smaller one is worth showing only if it is surer, or spares victims.
         minimal = [
             fix
             for texts, fix in found.items()
-            if not any(other < texts and len(found[other].victims) <= len(fix.victims) for other in found)
+            if not any(other < texts and _merit(found[other]) <= _merit(fix) for other in found)
         ]
         return sorted(minimal, key=_size)[:_MAX_FIXES]
 
@@ -74,16 +82,48 @@ class FixSearch:
             rest = [each for each in remedies if each is not remedy]
             if rest and (less := self._try(rest)).placed and len(less.victims) <= len(trial.victims):
                 remedies, trial = rest, less
-        prospect = trial.prospect(self._key)
-        fix = Fix([each.change for each in remedies], prospect.node, prospect.victims)
-        self._found.setdefault(frozenset(_texts(remedies)), fix)
+        if (texts := frozenset(_texts(remedies))) not in self._judged:
+            self._judged.add(texts)
+            if (fix := self._in_its_turn(remedies, trial)) is not None:
+                self._found[texts] = fix
+
+    def _in_its_turn(self, remedies: Remedies, alone: Trial) -> Fix | None:
+        """None if it would still wait, and not because others would start."""
+        with self._trials.remedied(self._subject, remedies) as subject:
+            turn = take_turn(self._rivals, subject, self._freed_by(remedies))
+        hindrance = hindrance_of(self._trials, turn, self._key)
+        if hindrance is not None and hindrance.cause in ("strictFifo", "quotaHeld", "members"):
+            return None
+        if hindrance is None and not turn.is_placed:
+            return None
+        trial = turn.trial if turn.trial and turn.is_placed else alone
+        prospect, changes = trial.prospect(self._key), [each.change for each in remedies]
+        loses_place = subject.is_new and not self._subject.is_new
+        message = fix_outcome(self._trials, trial, self._key, hindrance, loses_place=loses_place)
+        return Fix(changes, prospect.node, prospect.victims, hindrance, message)
+
+    def _freed_by(self, remedies: Remedies) -> Freed:
+        freed = Freed(0)
+        for each in remedies:
+            if each.quota is not None:
+                freed |= Freed.QUOTA
+            if each.change.kind == "Node" or each.change.action == "delete":
+                freed |= Freed.ROOM
+            # A pod that is created again gives up the room that was reserved for it.
+            if each.change.recreates and self._has_reservation:
+                freed |= Freed.ROOM
+        return freed
+
+    def _lets_it_run(self, remedies: Remedies) -> bool:
+        fix = self._found.get(frozenset(_texts(remedies)))
+        return fix is not None and not _is_doubtful(fix)
 
     def _proposals(self, failure: Trial) -> Iterator[Remedies]:
         denial, workload = failure.result, failure.subject.workload
         if failure.stuck is not None:
             for remedy in wider_levels(self._trials.cluster, failure):
                 yield [remedy]
-                if frozenset(_texts([remedy])) in self._found:
+                if self._lets_it_run([remedy]):
                     break
             yield from self._for_nodes(failure, failure.stuck)
         elif workload is None and failure.subject.pods[0].spec.scheduling_gates:
@@ -122,7 +162,7 @@ class FixSearch:
         for higher in self._higher_classes(stuck) if pods else ():
             proposal = [PodRemedies(pods).promote(higher)]
             yield proposal
-            if frozenset(_texts(proposal)) in self._found:
+            if self._lets_it_run(proposal):
                 return
 
     def _against_rules(self, group: Group, node: NodeState, pods: Sequence[Pod]) -> Remedies:
@@ -140,7 +180,7 @@ class FixSearch:
         fit = next((slot.plugin for slot, _ in group.blockers if isinstance(slot.plugin, ResourcesFit)), None)
         if fit is None or not pods:
             return []
-        with self._trials.unclaimed(stuck):
+        with self._without_own_reservation(stuck), self._trials.unclaimed(stuck):
             targets = {resource: free for resource, _, free in shortages(fit, stuck, node)}
         if count > 1:
             free = self._trials.cluster.table.everything.free
@@ -151,8 +191,13 @@ class FixSearch:
         if not all(slot.is_curable(reason) for slot, reason in group.blockers):
             return []
         nodes = [self._trials.cluster.table.states[row] for row in group.rows[:_MAX_NODES_CLEARED]]
-        options = [each for node in nodes for each in clear_room(self._trials, stuck, node)]
+        with self._without_own_reservation(stuck):
+            options = [each for node in nodes for each in clear_room(self._trials, stuck, node)]
         return sorted(options, key=lambda each: len(each.change.names))[:1]
+
+    def _without_own_reservation(self, stuck: Pod) -> AbstractContextManager[None]:
+        """Nor any other that it may pass."""
+        return self._trials.engine.view.without_reservations_passed_by(self._subject.workload or stuck)
 
     def _more_nodes(self, like: NodeState, most: int) -> Remedies:
         """One for each pod, or the fewest that a bisection shows to be enough."""
@@ -203,8 +248,16 @@ def _texts(remedies: Remedies) -> tuple[str, ...]:
     return tuple(each.change.text for each in remedies)
 
 
-def _size(fix: Fix) -> tuple[int, int, int]:
-    """What stops no pod comes first, then the fewest changes, then those that buy no nodes."""
+def _is_doubtful(fix: Fix) -> bool:
+    return fix.hindrance is not None and fix.hindrance.cause in ("overtaken", "contested", "untried")
+
+
+def _merit(fix: Fix) -> tuple[bool, int]:
+    return _is_doubtful(fix), len(fix.victims)
+
+
+def _size(fix: Fix) -> tuple[bool, int, int, int]:
+    """What lets it run comes first, then what stops no pod, has the fewest changes, and buys no nodes."""
     deleted = sum(len(each.names) for each in fix.changes if each.action == "delete")
     added = sum(len(each.names) for each in fix.changes if each.action == "create")
-    return len(fix.victims) + deleted, len(fix.changes), added
+    return _is_doubtful(fix), len(fix.victims) + deleted, len(fix.changes), added

@@ -30,6 +30,8 @@ from roadstead_schemas.policy import PriorityClass
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _MIB = 2**20
+# What an API server lets a patch change in a pod that exists.
+_MUTABLE = ("/metadata/", "/spec/tolerations", "/spec/schedulingGates")
 
 
 class PodRemedies:
@@ -161,4 +163,5 @@ class PodRemedies:
     def _remedy(self, text: str, *patch: Step) -> Remedy:
         if len(self._names) > 1:
             text += f", in each of {len(self._names):,} pods"
-        return Remedy(ObjectChange(text, "patch", "Pod", self._names, list(patch)))
+        recreates = not all(step["path"].startswith(_MUTABLE) for step in patch)
+        return Remedy(ObjectChange(text, "patch", "Pod", self._names, list(patch), recreates=recreates))

@@ -5,26 +5,28 @@ from collections.abc import Callable
 from functools import partial
 
 from roadstead.engine import Engine
-from roadstead.explain import answers
+from roadstead.explain import answers, summaries
 from roadstead.explain.answers import Explanation, NotFoundError, Scores
 from roadstead.explain.fixes import FixSearch
+from roadstead.explain.hindrances import behind, delay_of, hindrance_of
 from roadstead.explain.history import History
-from roadstead.explain.listings import PLACES, eviction_of, start_of, state_of
+from roadstead.explain.listings import PLACES, eviction_of, start_of
 from roadstead.explain.obstacles import Obstacles
 from roadstead.explain.ranking import scores_of
+from roadstead.explain.rivals import Rivals
 from roadstead.explain.trials import Subject, Trial, Trials
-from roadstead.explain.words import listed
-from roadstead.migration.view import STAYING, JobView
+from roadstead.explain.turns import take_turn
+from roadstead.explain.words import sentence
 from roadstead.model.pod import Pod
 from roadstead.model.quantity import PODS
 from roadstead.placement.slots import PluginError
-from roadstead.preemption.ledger import EvictionState
 from roadstead.queueing.entry import Place, PodEntry
-from roadstead.quota.kueue.queues import ClusterQueue
 from roadstead.wire.errors import quoted
 from roadstead.wire.times import time_at
 from roadstead.workloads.amounts import demand_of, in_whole_units
+from roadstead.workloads.denials import Short
 from roadstead.workloads.model import Workload
+from roadstead.workloads.status import Unadmitted
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Reserve, Resync, Synced
 
@@ -48,33 +50,20 @@ def explain_pod(
     trials, pod = Trials(engine, has_time), engine.pods.get(name)
     workload = trials.quota.of_pod(name) if pod else trials.quota.named(name)
     answer = blank_explanation(engine, name, pod)
-    answer.eviction = eviction_of(engine, history, name)
-    answer.decisions = [each for each in history.decisions if _concerns(each, name, pod)][-_MAX_LISTED:]
+    _recall(engine, history, answer, pod)
     wakes = (engine.queue.wakes_of(workload.queue_key) if workload else ()) + engine.queue.wakes_of(name)
     answer.wakes = [answers.WakeUp(time_at(w.wall_ms), str(w.event), w.subject, w.replayed) for w in wakes]
-    if pod is None and workload is None and not (answer.decisions or answer.eviction):
-        raise NotFoundError(f"there is no pod or workload {quoted(name)}, nor a recent decision about one")
-    answer.state = state_of(engine, history, name)
     if pod is None and workload is not None:
-        answer.state = "waiting" if workload.wanted else "bound"
-    if answer.state == "waiting":
-        explain_waiting(trials, answer, _subject_of(pod, workload), node)
-        if (work := pod or workload) is not None and answer.prospect is None:
-            answer.start = start_of(*engine.view.estimates([work]))
-        return answer
-    answer.workload = _workload_state(trials, workload)
-    if name in engine.cluster.placed:
-        answer.node = engine.cluster.placed[name].node_name
-    answer.scores = scores
-    if answer.eviction is not None:
-        answer.node, answer.summary = answer.eviction.node, _eviction_summary(engine, answer.eviction)
-    elif answer.node is not None:
-        answer.migration = engine.view.migration_of(name)
-        answer.summary = _bound_summary(engine, answer) + _migration_summary(answer.migration)
-        if not (scores and any(each.chosen and each.node == answer.node for each in scores.nodes)):
-            answer.scores = scores_of(engine, name, "now", node)
+        _explain_workload(trials, answer, workload, node)
+    elif pod is not None and name not in engine.cluster.placed:
+        _explain_pending(trials, answer, pod, workload, node)
+    elif pod is None and not (answer.decisions or answer.eviction or answer.earlier_eviction):
+        raise NotFoundError(f"there is no pod or workload {quoted(name)}, nor a recent decision about one")
     else:
-        answer.summary = "It has been admitted." if workload else "It has finished or been deleted."
+        answer.workload, answer.scores = _workload_state(trials, workload, name), scores
+        _explain_placed(engine, answer, node)
+    if answer.earlier_eviction is not None:
+        answer.summary += f" {summaries.of_earlier_eviction(answer.earlier_eviction)}"
     return answer
 
 
@@ -86,119 +75,148 @@ def blank_explanation(engine: Engine, name: str, pod: Pod | None) -> Explanation
     return answer
 
 
-def explain_waiting(trials: Trials, answer: Explanation, subject: Subject, node: str = "") -> None:
-    engine = trials.engine
-    if (entry := engine.queue.entries.get(answer.name)) is not None:
+def explain_waiting(
+    trials: Trials, rivals: Rivals, answer: Explanation, subject: Subject, node: str = "", key: str = ""
+) -> None:
+    """`key` is the pod to tell of, if that is not the one named."""
+    engine, key = trials.engine, key or answer.name
+    if (entry := engine.queue.entries.get(key)) is not None:
         answer.queue = _queue_place(engine, entry)
     if (claim := engine.cluster.claims.get(answer.name)) is not None:
-        answer.node = claim.pod.node_name
-    if excuse := _why_not_tried(trials, subject):
-        answer.summary = excuse
-        return
+        answer.node = claim.pod.node_name or None
+    workload = subject.workload or trials.quota.of_pod(key)
     try:
-        _try(trials, answer, subject, node)
+        answer.workload = _workload_state(trials, workload, answer.name)
+        if excuse := summaries.why_not_tried(trials, subject):
+            answer.summary = excuse
+            return
+        trial = trials.attempt(subject)
+        _survey_nodes(trials, answer, trial, node)
+        (_explain_fitting if trial.placed else _explain_refused)(trials, rivals, answer, trial, key)
     except PluginError as error:
         answer.summary = f"Its attempts fail: {error}."
-    if engine.view.blocks_decisions:
-        answer.summary += " Nothing is decided until a relist has ended."
 
 
-def _try(trials: Trials, answer: Explanation, subject: Subject, node: str) -> None:
-    trial = trials.attempt(subject)
-    answer.workload = _workload_state(trials, subject.workload or trials.quota.of_pod(answer.name))
+def _recall(engine: Engine, history: History, answer: Explanation, pod: Pod | None) -> None:
+    """Tells the decisions about it from those about an earlier pod of its name."""
+    name, last = answer.name, history.evictions.get(answer.name)
+    decisions = [each for each in history.decisions if _concerns(each, name, pod)]
+    answer.eviction = eviction_of(engine, history, name)
+    if last is not None and _is_of_an_earlier_pod(last, pod, engine.cluster.placed.get(name), decisions):
+        answer.earlier_eviction, decisions = last, [each for each in decisions if each.seq > last.seq]
+        answer.eviction = answer.eviction if pod else None
+    answer.decisions = decisions[-_MAX_LISTED:]
+
+
+def _is_of_an_earlier_pod(
+    eviction: Evict, pod: Pod | None, placed: Pod | None, decisions: list[Decision]
+) -> bool:
+    if pod is not None and pod.uid and eviction.uid:
+        return pod.uid != eviction.uid
+    # With no uids to go by: an evicted pod is never bound again, and never waits again.
+    binds = (each for each in decisions if isinstance(each, Bind) and each.repeats is None)
+    is_elsewhere = pod is not None and (placed.node_name if placed else "") != eviction.node
+    return any(each.seq > eviction.seq for each in binds) or is_elsewhere
+
+
+def _explain_placed(engine: Engine, answer: Explanation, node: str) -> None:
+    """A pod that has a node, or had one."""
+    placed, scores = engine.cluster.placed.get(answer.name), answer.scores
+    if answer.eviction is not None:
+        answer.state, answer.node = "evicted", answer.eviction.node
+        answer.summary = summaries.of_eviction(engine, answer.eviction)
+    elif placed is None:
+        answer.state, answer.summary = "gone", "It has finished or been deleted."
+    else:
+        answer.state, answer.node = "bound", placed.node_name
+        answer.migration = engine.view.migration_of(answer.name)
+        answer.summary = summaries.of_bound(engine, answer, placed)
+        if not (scores and any(each.chosen and each.node == answer.node for each in scores.nodes)):
+            answer.scores = scores_of(engine, answer.name, "now", node)
+
+
+def _explain_workload(trials: Trials, answer: Explanation, workload: Workload, node: str) -> None:
+    placed, state = trials.cluster.placed, workload.status.state
+    pending = next((each.pod for key, each in workload.members.items() if key not in placed), None)
+    answer.priority = workload.priority
+    if workload.spec.is_part:
+        answer.state, answer.summary = summaries.of_part(trials, workload)
+    elif isinstance(state, Unadmitted) and state is not Unadmitted.FINISHED:
+        _explain_pending(trials, answer, None, workload, node)
+    elif pending is not None and not workload.is_evicting:
+        _explain_pending(trials, answer, pending, workload, node)
+        answer.summary = f"{summaries.of_pending_member(trials, workload, pending)} {answer.summary}"
+    else:
+        answer.workload = _workload_state(trials, workload, answer.name)
+        answer.state, answer.summary = summaries.of_admitted(trials, workload)
+
+
+def _explain_pending(
+    trials: Trials, answer: Explanation, pod: Pod | None, workload: Workload | None, node: str
+) -> None:
+    if pod is not None and (workload is None or pod.key not in workload.waiting):
+        subject = Subject([pod])
+    else:
+        assert workload is not None
+        subject = Subject([member.pod for member in workload.waiting.values()], workload)
+    explain_waiting(trials, Rivals(trials), answer, subject, node, pod.key if pod else "")
+    if answer.prospect is None and (work := pod or workload) is not None:
+        answer.start = start_of(*trials.engine.view.estimates([work]))
+
+
+def _survey_nodes(trials: Trials, answer: Explanation, trial: Trial, node: str) -> None:
+    subject = trial.subject
     judged = trial.stuck or (subject.pods[0] if subject.pods and subject.workload is None else None)
     if judged is not None and trials.cluster.nodes:
         with trials.crowded(trial, judged):
             obstacles = Obstacles(trials.cluster, trials.placer_for(judged), judged)
             answer.nodes = obstacles.survey(trials.cluster.nodes.get(node))
-    if trial.placed:
-        answer.prospect = trial.prospect(answer.name)
-    answer.summary = _waiting_summary(trials, answer, trial)
-    leaf, ahead = subject.workload and subject.workload.leaf, answer.workload and answer.workload.ahead
-    if isinstance(leaf, ClusterQueue) and leaf.pending.is_strict and ahead:
-        answer.summary += f" {leaf.name} is StrictFIFO, so whatever is ahead of it must be admitted first."
-    elif not trial.placed:
-        search = FixSearch(trials, subject, answer.name)
+
+
+def _explain_fitting(trials: Trials, rivals: Rivals, answer: Explanation, alone: Trial, key: str) -> None:
+    with trials.cluster.plan():
+        turn = take_turn(rivals, alone.subject)
+    trial = turn.trial or alone
+    answer.hindrance = hindrance = hindrance_of(trials, turn, key)
+    if hindrance is not None:
+        answer.summary = summaries.of_hindered(trial if trial.placed else alone, key, hindrance)
+        if answer.workload is not None and alone.subject.workload is not None:
+            answer.workload.message = hindrance.message
+    elif trial.placed:
+        answer.prospect, answer.summary = trial.prospect(key), summaries.of_prospect(trials, trial, key)
+    else:
+        answer.summary = summaries.of_refusal(trials, trial)
+
+
+def _explain_refused(trials: Trials, rivals: Rivals, answer: Explanation, trial: Trial, key: str) -> None:
+    subject, answer.summary = trial.subject, summaries.of_refusal(trials, trial)
+    can_queue = trial.denial is not None and trial.denial.short not in (
+        Short.QUEUE,
+        Short.MEMBERS,
+        Short.SEATS,
+    )
+    head = rivals.head_before(subject.workload) if subject.workload and can_queue else None
+    answer.hindrance = behind(head) if head else delay_of(trials, subject) if can_queue else None
+    if answer.hindrance is not None:
+        answer.summary += f" {sentence(f'also, {answer.hindrance.message}')}"
+    if head is None:
+        search = FixSearch(trials, rivals, subject, key)
         answer.fixes = search.run(trial)
         answer.complete = search.complete
-
-
-def _subject_of(pod: Pod | None, workload: Workload | None) -> Subject:
-    if pod is not None and (workload is None or pod.key not in workload.waiting):
-        return Subject([pod])
-    assert workload is not None
-    return Subject([member.pod for member in workload.waiting.values()], workload)
-
-
-def _why_not_tried(trials: Trials, subject: Subject) -> str:
-    if subject.workload is not None:
-        stale = trials.quota.is_stale
-        return "The queues have changed, and the next cycle will take that in." if stale else ""
-    [pod] = subject.pods
-    if pod.terminating:
-        return "It is being deleted, so it will not be placed."
-    if not trials.engine.view.takes(pod):
-        return f"It is left to the scheduler {quoted(pod.spec.scheduler_name)}."
-    return ""
-
-
-def _waiting_summary(trials: Trials, answer: Explanation, trial: Trial) -> str:
-    if answer.prospect is None:
-        if trial.result is None and trial.stuck is not None:
-            return f"No node of {len(trials.cluster.nodes):,} can take it."
-        return f"It waits, as {trial.message.removesuffix('.')}."
-    node, victims = answer.prospect.node, [each.pod for each in trial.victims]
-    if victims:
-        return f"It fits {node} once it has preempted {listed(victims)}."
-    if trial.waits:
-        return f"It fits {node} once the pods that are leaving have gone."
-    if trial.subject.pods and trials.engine.view.extenders_for(trial.subject.pods[0]):
-        return f"It fits {node}, unless the extenders refuse; explaining does not ask them."
-    return f"It fits {node}, and waits only for its turn."
-
-
-def _bound_summary(engine: Engine, answer: Explanation) -> str:
-    if (unconfirmed := engine.view.unconfirmed_binds.get(answer.name)) is not None:
-        return f"It was given {answer.node} by decision {unconfirmed.bind.seq}, which is not confirmed yet."
-    binds = [each for each in answer.decisions if isinstance(each, Bind) and each.node == answer.node]
-    return f"It runs on {answer.node}" + (
-        f", by decision {binds[-1].seq} at {binds[-1].at}." if binds else "."
-    )
-
-
-def _migration_summary(move: JobView | None) -> str:
-    if move is None:
-        return ""
-    if move.phase == STAYING:
-        return f" The strategy {move.strategy} would move it: {move.message}."
-    waits = f", and waits for {move.waits_for}" if move.waits_for else ""
-    return f" The migration job {move.name} is {move.phase}{waits}."
-
-
-def _eviction_summary(engine: Engine, eviction: Evict) -> str:
-    sake = f" for {eviction.beneficiary}" if eviction.beneficiary else ""
-    record, now = engine.view.ledger.records.get(eviction.pod), "It has gone."
-    if record is not None:
-        now = "It should have left by now." if record.state is EvictionState.STUCK else "It is leaving."
-    return f"It was evicted from {eviction.node}{sake}, under the rule {eviction.reason}. {now}"
 
 
 def _queue_place(engine: Engine, entry: PodEntry) -> answers.QueuePlace:
     """A parked pod's position is the one that it would have if all were woken together."""
     place, entries = answers.QueuePlace(PLACES[entry.place], None, [], entry.attempts), engine.queue.entries
     if entry.place not in _UNRANKED and len(entries) <= _MAX_RANKED_PODS:
-        own = _order(entry)
-        ahead = [order for e in entries.values() if e.place not in _UNRANKED and (order := _order(e)) < own]
+        own, ranked = entry.order, (each for each in entries.values() if each.place not in _UNRANKED)
+        ahead = [(order, each.key) for each in ranked if (order := each.order) < own]
         place.position = len(ahead) + 1
         place.ahead = [key for *_, key in reversed(heapq.nlargest(_MAX_LISTED, reversed(ahead)))]
     return place
 
 
-def _order(entry: PodEntry) -> tuple[int, int, int, str]:
-    return -entry.pod.priority, entry.queued_ms, entry.arrival, entry.pod.key
-
-
-def _workload_state(trials: Trials, workload: Workload | None) -> answers.WorkloadState | None:
+def _workload_state(trials: Trials, workload: Workload | None, name: str) -> answers.WorkloadState | None:
     if workload is None or trials.quota.is_stale:
         return None
     view, shortfalls = trials.quota.view(workload), []
@@ -220,7 +238,8 @@ def _workload_state(trials: Trials, workload: Workload | None) -> answers.Worklo
         view.position,
         view.ahead,
     )
-    return answers.WorkloadState(*where, view.short, view.message, shortfalls)
+    summary = summaries.of_workload(trials, workload, view, name)
+    return answers.WorkloadState(*where, view.short, view.message, shortfalls, summary)
 
 
 def _concerns(decision: Decision, name: str, pod: Pod | None) -> bool:

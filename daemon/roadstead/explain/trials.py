@@ -23,6 +23,9 @@ from roadstead.workloads.model import Workload
 from roadstead.workloads.proposals import Proposal, Result
 from roadstead_schemas.nodes import Node
 
+# In one question.
+MAX_NEW_PODS = 1000
+
 
 class Remedy(NamedTuple):
     change: ObjectChange
@@ -37,6 +40,13 @@ class Subject(NamedTuple):
 
     pods: Sequence[Pod]
     workload: Workload | None = None
+    # Whether its pods are created now, and so come last among their priority.
+    is_new: bool = False
+
+    @property
+    def key(self) -> str:
+        """In the scheduling queue."""
+        return self.workload.queue_key if self.workload else self.pods[0].key
 
 
 @dataclass(slots=True)
@@ -47,7 +57,7 @@ class Trial:
     victims: list[Victim] = field(default_factory=list)
     # Whether other pods have to leave first.
     waits: bool = False
-    message: str = ""
+    denial: Denial | None = None
     # The pod that found no node, as it has to be placed.
     stuck: Pod | None = None
     # For a workload.
@@ -60,6 +70,22 @@ class Trial:
             group = self.result.no_room.group
             return [pod for _, pod in group.members[: group.needed]]
         return [self.stuck] if self.stuck else []
+
+    @property
+    def message(self) -> str:
+        return self.denial.message if self.denial else ""
+
+    @property
+    def refusal_outright(self) -> str:
+        """Why a filter refused the stuck pod before it looked at any node, if one did."""
+        failure = self.denial and (self.denial.no_room or self.denial)
+        rejection = failure.rejection if failure else None
+        return next(iter(rejection.reasons)) if rejection and rejection.outright else ""
+
+    def leaves_out(self, key: str) -> bool:
+        """Whether this is one of its pods, and only others of them are placed."""
+        is_own = any(pod.key == key for pod in self.subject.pods)
+        return is_own and bool(self.placed) and all(pod.key != key for pod in self.placed)
 
     def prospect(self, key: str) -> Prospect:
         own = next((pod for pod in self.placed if pod.key == key), self.placed[0])
@@ -98,13 +124,43 @@ class Trials:
                     self.cluster.claim(Claim(ClaimKind.BINDING, placement.pod))
             yield
 
-    def attempt(self, subject: Subject, remedies: Sequence[Remedy] = ()) -> Trial:
+    @contextmanager
+    def remedied(self, subject: Subject, remedies: Sequence[Remedy]) -> Iterator[Subject]:
+        """A plan in which the changes have been made. It gives the subject as it then is."""
         with self.cluster.plan():
             subject = self._with_patches(subject, [each.change for each in remedies])
             for remedy in remedies:
                 self._make(remedy, subject)
                 subject = remedy.make(subject) if remedy.make else subject
-            return self._attempt(subject)
+            yield subject
+
+    def attempt(self, subject: Subject, remedies: Sequence[Remedy] = ()) -> Trial:
+        """As if nothing else waited."""
+        with self.remedied(subject, remedies) as changed:
+            if changed.workload is not None:
+                return self.trial_of(changed, self.quota.attempt(changed.workload))
+            pod = self.quota.as_admitted(changed.pods[0])
+            if gates := pod.spec.scheduling_gates:
+                names = ", ".join(gate.name for gate in gates)
+                return self.trial_of(changed, Denial(Cause.Gated, detail=names))
+            return self.trial_of(changed, self.engine.view.attempt(pod))
+
+    def trial_of(self, subject: Subject, result: Result) -> Trial:
+        trial = Trial(subject, result=result if subject.workload else None)
+        if isinstance(result, Proposal):
+            trial.placed, trial.waits = [placement.pod for placement in result.placements], result.waits
+            trial.victims = [
+                _victim(victim, reason)
+                for who, reason, _ in result.victims
+                for victim in ([who] if isinstance(who, Pod) else self.quota.pods_of(who))
+            ]
+            return trial
+        trial.denial = result
+        if result.no_room is not None:
+            trial.stuck = result.no_room.pod
+        elif result.rejection is not None:
+            trial.stuck = self.quota.as_admitted(subject.pods[0])
+        return trial
 
     def _with_patches(self, subject: Subject, changes: list[ObjectChange]) -> Subject:
         changes = [each for each in changes if (each.kind, each.action) == ("Pod", "patch")]
@@ -114,19 +170,27 @@ class Trials:
         for pod in subject.pods:
             patch = [step for each in changes if pod.key in each.names for step in each.patch]
             pods.append(self.parser.parse(pod.key, patched(pod.manifest, patch)) if patch else pod)
+        recreated = {name for each in changes if each.recreates for name in each.names}
+        is_new = subject.is_new or all(pod.key in recreated for pod in pods)
+        if recreated:
+            self.engine.view.reservations.end_on_trial(subject.key)
         ref = self.quota.ref_for(pods[0])
         if ref is None or (subject.workload is None and self.quota.of_pod(pods[0].key)):
             # It needs no admission, or has had it.
-            return Subject(pods[:1])
-        return Subject(pods, self.quota.imagine(ref, pods))
+            return Subject(pods[:1], is_new=is_new)
+        return Subject(pods, self.quota.imagine(ref, pods, newcomer=is_new * (MAX_NEW_PODS + 1)), is_new)
 
     def _make(self, remedy: Remedy, subject: Subject) -> None:
         change, cluster = remedy.change, self.cluster
-        if remedy.quota is not None and subject.workload and subject.workload.leaf:
-            self.quota.raise_quota(subject.workload.leaf, remedy.quota.pair, remedy.quota.missing)
+        if remedy.quota is not None and subject.workload and (leaf := subject.workload.leaf):
+            pair, _, missing = remedy.quota
+            if change.action == "configure":
+                self.quota.raise_limits(leaf, change.names, pair, missing)
+            else:
+                self.quota.raise_quota(leaf, pair, missing)
         for name in change.names:
             if change.action == "delete":
-                cluster.remove(name)
+                self.quota.remove(name, self.quota.of_pod(name))
             elif change.action == "create":
                 manifest = msgspec.convert(change.manifest, Node)
                 metadata = replace(
@@ -138,27 +202,6 @@ class Trials:
                 old = cluster.nodes[name].node
                 cluster.put_node(name, parse_node(patched(old.manifest, change.patch)))
                 cluster.on_rollback(partial(cluster.put_node, name, old))
-
-    def _attempt(self, subject: Subject) -> Trial:
-        pod = None if subject.workload else self.quota.as_admitted(subject.pods[0])
-        if pod is None:
-            assert subject.workload is not None
-            result = self.quota.attempt(subject.workload)
-        elif gates := pod.spec.scheduling_gates:
-            result = Denial(Cause.Gated, detail=", ".join(gate.name for gate in gates))
-        else:
-            result = self.engine.view.attempt(pod)
-        trial = Trial(subject, stuck=pod if result.rejection else None, result=None if pod else result)
-        if isinstance(result, Proposal):
-            trial.placed, trial.waits = [placement.pod for placement in result.placements], result.waits
-            trial.victims = [
-                _victim(victim, reason)
-                for who, reason, _ in result.victims
-                for victim in ([who] if isinstance(who, Pod) else self.quota.pods_of(who))
-            ]
-        else:
-            trial.message, trial.stuck = result.message, result.no_room.pod if result.no_room else trial.stuck
-        return trial
 
 
 def _victim(pod: Pod, reason: str) -> Victim:

@@ -163,7 +163,7 @@ def _as_reported(engine: Engine, workload: Workload, reported: Reported) -> _Rea
     if cause is Cause.InsufficientQuota and about[:1] == ("minResources",):
         return _Reason(cause.name, f"quota is short: its minResources need more {about[-1]}")
     if cause is Cause.InsufficientQuota:
-        return _Reason(cause.name, ": ".join(filter(None, ("quota is short", _shortfalls(engine, workload)))))
+        return _Reason(cause.name, _shortfalls(engine, workload))
     if cause is Cause.OutOfTries:
         return _Reason(cause.name, "it has preempted too often and not started, so it waits for free room")
     if cause is Cause.LimitReached:
@@ -173,20 +173,23 @@ def _as_reported(engine: Engine, workload: Workload, reported: Reported) -> _Rea
         detail = "other pods"
     else:
         detail = "" if cause is Cause.MinResources else listed(about) or "too few of its pods fit"
-    return _Reason(cause.name, Denial(cause, about, detail).message.rstrip())
+    # Nor does it keep whether more nodes would help, which they do not with a missing claim or class.
+    wording = "it cannot be placed: {detail}" if cause is Cause.NoRoom else ""
+    return _Reason(cause.name, Denial(cause, about, detail, wording=wording).message.rstrip())
 
 
 def _shortfalls(engine: Engine, workload: Workload) -> str:
     """In the first flavors that suit it."""
     quota, leaf = engine.quota, workload.leaf
     if leaf is None or quota.is_stale or not workload.wanted:
-        return ""
+        return "quota is short"
     ask = quota.planner.asks(workload)[-1]
     if not (choices := quota.policies[workload.policy].flavor_choices(ask)):
         return f"{leaf.name} has no flavor that suits it and covers all that it requests"
-    return "; ".join(
+    amounts = "; ".join(
         f"{resource}{f' in flavor {quoted(flavor)}' * bool(flavor)} "
         f"({spelled(resource, wanted)} wanted, {spelled(resource, max(int(free), 0))} free)"
         for (flavor, resource), wanted in sorted(ask.usage(choices[0]).items())
         if wanted > (free := leaf.available((flavor, resource)))
     )
+    return f"quota is short: {amounts}" if amounts else "quota is short"

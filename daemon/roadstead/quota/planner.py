@@ -14,7 +14,7 @@ from roadstead.plugins import Reads
 from roadstead.preemption.ledger import EvictionLedger, EvictionState
 from roadstead.preemption.priority import REASON, ByPriority, Preemptor, why_preempted
 from roadstead.workloads.amounts import is_within, total
-from roadstead.workloads.denials import Awaits, Cause, Denial, Need
+from roadstead.workloads.denials import REFUSED_OUTRIGHT, Awaits, Cause, Denial, Need
 from roadstead.workloads.memberships import vacant_ranks
 from roadstead.workloads.model import Member, Workload
 from roadstead.workloads.proposals import Ask, Proposal, Result, SetFlavors, Victim
@@ -139,10 +139,11 @@ class Planner:
         if nearest := unplaced[0].nearest:
             why = f"it {nearest}"
         elif ask.needed > 1:
-            fitting = unplaced[0].fitting
-            why = f"only {fitting} of the {ask.needed} pods that must start together fit: {why}"
+            some = f"only {fitting}" if (fitting := unplaced[0].fitting) else "none"
+            why = f"{some} of the {ask.needed} pods that must start together fit: {why}"
         reasons = sorted(rejection.reasons)[:_MAX_REASONS] if rejection else ()
-        return Denial(Cause.NoRoom, tuple(reasons), why, unplaced=unplaced)
+        wording = REFUSED_OUTRIGHT if rejection and rejection.outright else ""
+        return Denial(Cause.NoRoom, tuple(reasons), why, unplaced=unplaced, wording=wording)
 
     # Victims
 

@@ -6,6 +6,7 @@ to its flavors, and is placed like any other pod unless its admission has placed
 
 from collections.abc import Mapping
 from itertools import chain
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -238,10 +239,9 @@ class Assignments:
     def relist(self, workload: Workload) -> None:
         """Its priority, its admission or its eviction has changed."""
         self._delist(workload)
-        leaf, status, admission = workload.leaf, workload.status, workload.admission
-        if leaf is not None and admission is not None and workload.assignments:
-            order = (status.priority, -admission.at_ms, -admission.seq, status.uid or "", -status.arrival)
-            workload.listing = (*order, workload)
+        leaf = workload.leaf
+        if leaf is not None and workload.admission is not None and workload.assignments:
+            workload.listing = listing_of(workload)
             leaf.enlist(workload.listing)
             if workload.is_evicting:
                 leaf.tree.evicting.add(workload.key)
@@ -283,3 +283,10 @@ def _count_shape(workload: Workload, member: Member, sign: int) -> None:
     workload.waiting_shapes[shape] += sign
     if not workload.waiting_shapes[shape]:
         del workload.waiting_shapes[shape]
+
+
+def listing_of(workload: Workload) -> tuple[Any, ...]:
+    """Its entry among its leaf's admitted workloads."""
+    status, admission = workload.status, workload.admission
+    assert admission is not None
+    return status.priority, -admission.at_ms, -admission.seq, status.uid or "", -status.arrival, workload

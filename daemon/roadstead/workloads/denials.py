@@ -43,7 +43,7 @@ class Cause(Enum):
     MinResources = Short.NODES, "nodes are short: its minResources need more {0} {detail}"
     NoScaleUp = (
         Short.NODES,
-        "nodes are short, and the free quota would go to other workloads if more came: {detail}",
+        "it cannot be placed, and the free quota would go to other workloads if more nodes came: {detail}",
     )
     NoRoomAfterChecks = (
         Short.NODES,
@@ -51,7 +51,7 @@ class Cause(Enum):
     )
     AwaitsChecks = Short.CHECKS, "quota is reserved for it, until its admission checks are ready: {detail}"
     OtherFlavor = Short.START, "its pods are held to a flavor that it will not get, so they are made again"
-    AwaitsVictims = Short.VICTIMS, "quota and room are held for it, while {detail} leave"
+    AwaitsVictims = Short.VICTIMS, "what it needs is held for it, while {detail} leave"
     TooFewPods = Short.MEMBERS, "only {detail} pods that it needs exist"
     TooFewInTask = Short.MEMBERS, "only {detail} pods that task {q[0]} needs exist"
     TooFewGroups = Short.MEMBERS, "only {detail} groups that CompositePodGroup {q[0]} needs exist"
@@ -72,7 +72,7 @@ class Cause(Enum):
         "it has preempted {detail} times and not started, so it now waits for free quota and room",
     )
     NotFound = Short.QUEUE, "{0} {q[1]} not found"
-    KindUnlisted = Short.QUEUE, "{0}"
+    KindUnlisted = Short.QUEUE, "it is {0}"
     DevicesNotCharged = Short.QUEUE, "its devices cannot be charged to quota: {0}"
     NoLocalQueue = Short.QUEUE, "it names no LocalQueue"
     NoLeafQueue = Short.QUEUE, "there is no leaf queue {q[0]}, and there is no root.default"
@@ -116,6 +116,16 @@ class Cause(Enum):
     def __init__(self, short: Short, template: str) -> None:
         self.short, self.template = short, template
 
+
+# Wordings for where the cause's own would mislead. More nodes would not supply a missing claim or class,
+# and more quota would not make a flavor match.
+REFUSED_OUTRIGHT = "it cannot be placed: {0}"
+NO_FLAVOR = "no flavor of its queue suits it: {detail}"
+# For an attempt that has not been committed, and so has reserved nothing.
+NOT_YET_RESERVED = {
+    Cause.AwaitsChecks: "there is quota for it, but it must also pass its admission checks: {detail}",
+    Cause.NoRoomAfterChecks: Cause.NoRoom.template,
+}
 
 # By name, as in decisions: the causes that reserve only quota, and those that ask an autoscaler for nodes.
 RESERVING = (Cause.AwaitsChecks.name, Cause.NoRoomAfterChecks.name)
@@ -170,6 +180,8 @@ class Denial(NamedTuple):
     unplaced: Sequence[NoRoom] = ()
     needs: Sequence[Need] = ()
     prospect: Prospect | None = None
+    # In place of its cause's template.
+    wording: str = ""
 
     @property
     def short(self) -> Short:
@@ -184,4 +196,5 @@ class Denial(NamedTuple):
     def message(self) -> str:
         if self.rejection is not None:
             return self.rejection.message
-        return self.cause.template.format(*self.about, q=list(map(quoted, self.about)), detail=self.detail)
+        template = self.wording or self.cause.template
+        return template.format(*self.about, q=list(map(quoted, self.about)), detail=self.detail)

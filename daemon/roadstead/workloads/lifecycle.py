@@ -188,6 +188,12 @@ class Lifecycle:
         _set(workload, reported=None, revocation=None, requeue=None, refusals=None, took_grant=True)
         _set(workload, scale_up=None, spent_checks=bool(workload.spec.ready_checks))
 
+    def suppose_admitted(self, copy: Workload, seq: int) -> None:
+        """For a copy of a workload, in a trial."""
+        if copy.admission is None:
+            admission = Admission(self._clock.wall_ms, copy.queue, seq)
+            _set(copy, state=Starting(admission, max(copy.spec.size, 1)))
+
     def set_precedence(self, workload: Workload, precedence: Precedence | None) -> None:
         if precedence != workload.status.precedence:
             _set(workload, precedence=precedence)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
 from roadstead.preemption.ledger import EvictionLedger
+from roadstead.queueing.entry import Request
 from roadstead.queueing.queue import SchedulingQueue
 from roadstead.queueing.timers import Timers
 from roadstead.workloads.assignments import Assignments, covers
@@ -61,6 +62,10 @@ class WorkloadStore:
     def blocks_admission(self) -> bool:
         waiting = self._settings.wait_for_pods_ready
         return bool(self._unready) and waiting is not None and waiting.block_admission
+
+    @property
+    def unready(self) -> list[Workload]:
+        return [self.workloads.by_key[key] for key in sorted(self._unready)]
 
     # Pods
 
@@ -257,13 +262,16 @@ class WorkloadStore:
         if (leaf := workload.leaf) is not None:
             if self.run_times.orders_by_length != bool(workload.status.length_ms):
                 self.lifecycle.set_length(workload, self.run_times.ordering_length_ms(workload))
-            topology = self.assignments.memberships.digest(workload)
-            request = request_of(workload, self.run_times.kind_of(workload), topology)
+            request = self.request_of(workload)
             entry = leaf.pending.entries.get(workload.queue_key)
             if entry is None or entry.request != request:
                 leaf.tree.pending.add(workload.key)
                 self._queue.put_workload(workload.queue_key, workload, leaf.pending, request)
                 self._note_line(workload)
+
+    def request_of(self, workload: Workload) -> Request:
+        topology = self.assignments.memberships.digest(workload)
+        return request_of(workload, self.run_times.kind_of(workload), topology)
 
     def dequeue(self, workload: Workload) -> None:
         if workload.leaf is not None and workload.key in workload.leaf.tree.pending:

@@ -21,7 +21,7 @@ from roadstead.quota.selection import Selection, dearness
 from roadstead.settings.quota import FairSharingSettings
 from roadstead.wire.errors import quoted
 from roadstead.workloads.amounts import Pair, Usage
-from roadstead.workloads.denials import Awaits, Cause, Denial, Need
+from roadstead.workloads.denials import NO_FLAVOR, Awaits, Cause, Denial, Need
 from roadstead.workloads.model import Workload
 from roadstead.workloads.proposals import Ask, Proposal, Result, SetFlavors, Victim
 from roadstead_schemas import kueue
@@ -207,9 +207,8 @@ class Attempt:
         about, detail = (self.leaf.name, *(name for name, _ in causes)), "; ".join(text for _, text in causes)
         if nodes is not None:
             about, detail = about + nodes.about, f"{detail}; preempting would not help, as {nodes.message}"
-        return Denial(
-            Cause.InsufficientQuota, about, detail, rating.shortfalls, unplaced=unplaced, needs=needs
-        )
+        denial = Denial(Cause.InsufficientQuota, about, detail, rating.shortfalls)
+        return denial._replace(unplaced=unplaced, needs=needs, wording="" if rating.shortfalls else NO_FLAVOR)
 
     def _needs(self, ask: Ask, *, lacks_nodes: bool) -> Iterator[Need]:
         outranks = lacks_nodes and self._planner.may_preempt_by_priority(ask)

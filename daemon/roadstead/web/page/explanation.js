@@ -40,11 +40,11 @@ function victimsText(victims) {
   return victims.length ? [", evicting ", ...podLinks(victims.map((victim) => victim.pod))] : [];
 }
 
-function fixesPart({ state, fixes, prospect, complete }) {
-  if (prospect) return part("An attempt now would succeed", element("p", `On ${prospect.node}`, victimsText(prospect.victims)));
-  if (state !== "waiting") return null;
-  const items = fixes.map(({ changes, node, victims }) => {
-    const outcome = element("span.quiet", node && ` → runs on ${node}`, victimsText(victims));
+function fixesPart({ state, fixes, prospect, hindrance, complete }) {
+  if (prospect) return part("Where it would be placed", element("p", `On ${prospect.node}`, victimsText(prospect.victims)));
+  if (state !== "waiting" || (hindrance && !fixes.length)) return null;
+  const items = fixes.map(({ changes, message }) => {
+    const outcome = element("span.quiet", ` → ${message}`);
     return element("li", changes.map((change) => change.text).join(", and "), outcome);
   });
   const found = items.length ? element("ol", items) : element("p.quiet", "No small change was found.");
@@ -73,7 +73,8 @@ function workloadPart(workload) {
     [resource, flavor && ` (${flavor})`], amount(resource, wanted), amount(resource, missing), holders.map(holder(resource)),
   ]);
   return part(
-    `${workload.kind} ${workload.name}${workload.queue ? ` in ${workload.queue}` : ""}: ${workload.state}`,
+    `${workload.kind} ${workload.name}`,
+    element("p", workload.summary),
     element("p", workload.message),
     standing(workload),
     rows.length > 0 && table(["Quota short", "Wanted|number", "Missing|number", "Held by"], rows),
