@@ -1,11 +1,13 @@
-"""The CPU time that replay takes for each workload of Kueue's own baseline benchmark.
+"""The CPU time that replay takes for a queued workload, as a multiple of that for a pod of `basic`.
 
-    python -m tests.benchmarks.quota_cost
+    python -m tests.benchmarks.quota_cost [NAME ...]
 
-It is compared with a pod of the basic workload, and with ten times the queues: as more cohorts, and as
-larger ones. Nodes grow with the queues. Evicted work is resubmitted, and all of it must finish.
+`queued pods` and `gangs` are the pods of `basic` in a queue with ample quota, alone and in groups of eight.
+`baseline` is Kueue's own benchmark, in which most workloads wait, and many are evicted and resubmitted. It is
+also run with ten times the queues: as more cohorts, and as larger ones. Start-up is subtracted from each.
 """
 
+import itertools
 import json
 import sys
 import tempfile
@@ -24,7 +26,8 @@ CLASSES = {
 }
 SHAPES = {"baseline": (5, 6), "more cohorts": (50, 6), "larger cohorts": (5, 60)}
 BASIC_PODS = 10_000
-LIMIT_OVER_BASIC, LIMIT_OVER_BASELINE = 10, 2
+GANG_SIZES = {"queued pods": 1, "gangs": 8}
+LIMIT_OVER_BASIC, LIMIT_OVER_BASELINE = 3, 2
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
@@ -58,6 +61,23 @@ def _pod(name, queue, size):
     return pod
 
 
+def queued_basic(gang_size):
+    quota = {"nominalQuota": "1E"}
+    flavors = [{"name": "std", "resources": [{"name": name, **quota} for name in ("cpu", "memory")]}]
+    groups = [{"coveredResources": ["cpu", "memory"], "flavors": flavors}]
+    for each in (kueue_object("ResourceFlavor", "std"), *queue_objects("q", {}, resourceGroups=groups)):
+        yield {"type": "ADDED", "at": START.isoformat(), "object": each}
+    later, numbers = (START + timedelta(seconds=1)).isoformat(), itertools.count()
+    for event in workloads.events("basic"):
+        metadata = event["object"]["metadata"]
+        if event["object"]["kind"] == "Pod":
+            metadata["labels"][QUEUE] = "q"
+            if gang_size > 1:
+                metadata["labels"]["kueue.x-k8s.io/pod-group-name"] = f"gang-{next(numbers) // gang_size}"
+                metadata["annotations"] = {"kueue.x-k8s.io/pod-group-total-count": str(gang_size)}
+        yield event | {"at": later}
+
+
 def replay(stream):
     """The CPU seconds that it took, and how many pods were bound and never evicted."""
     with tempfile.TemporaryDirectory() as folder:
@@ -69,21 +89,30 @@ def replay(stream):
     return seconds, binds - evictions, evictions
 
 
+def case(name):
+    """Its events, and how many pods must finish."""
+    if name in GANG_SIZES:
+        return queued_basic(GANG_SIZES[name]), BASIC_PODS
+    cohorts, queues_each = SHAPES[name]
+    return events(cohorts, queues_each), cohorts * queues_each * sum(each[0] for each in CLASSES.values())
+
+
 def main():
-    basic = min(replay(workloads.events("basic"))[0] for _ in range(3)) / BASIC_PODS
-    print(f"{'basic':15}{basic * 1e6:6.0f} µs a pod")
-    costs, unfinished = {}, 0
-    for name in sys.argv[1:] or SHAPES:
-        cohorts, queues_each = SHAPES[name]
-        count = cohorts * queues_each * sum(each[0] for each in CLASSES.values())
-        seconds, finished, evictions = replay(events(cohorts, queues_each))
-        cost = costs[name] = seconds / count
-        unfinished += count - finished
-        ratios = f"{cost / basic:.1f} times basic, {cost / costs.get('baseline', cost):.2f} times baseline"
-        print(f"{name:15}{cost * 1e6:6.0f} µs  {ratios}; {finished} of {count} done, {evictions} evictions")
-    baseline = costs.get("baseline", 0)
-    too_slow = baseline > LIMIT_OVER_BASIC * basic or max(costs.values()) > LIMIT_OVER_BASELINE * baseline
-    return int(too_slow or unfinished > 0)
+    start_up = min(replay([workloads.node(0)])[0] for _ in range(3))
+    costs, is_missed = {}, False
+    for name in sys.argv[1:] or [*GANG_SIZES, *SHAPES]:
+        stream, count = case(name)
+        before = replay(workloads.events("basic"))[0]
+        seconds, finished, evictions = replay(stream)
+        basic = ((before + replay(workloads.events("basic"))[0]) / 2 - start_up) / BASIC_PODS
+        cost = costs[name] = (seconds - start_up) / count / basic
+        is_larger = name in SHAPES and name != "baseline"
+        limit = LIMIT_OVER_BASELINE * costs.get("baseline", cost) if is_larger else LIMIT_OVER_BASIC
+        is_missed |= cost > limit or finished != count
+        print(
+            f"{name:15}{cost:5.1f} plain pods; {finished} of {count} done, {evictions} evictions", flush=True
+        )
+    return int(is_missed)
 
 
 if __name__ == "__main__":

@@ -92,8 +92,9 @@ class AdmissionCycle:
 
     def _has_turn_before(self, rank: Rank | None) -> bool:
         cache, ready = self._cache, self._queue.ready
-        cache.awake |= {cache.tree_of[pending]: None for pending in ready if pending in cache.tree_of}
-        ready.clear()
+        if ready:
+            cache.awake |= {cache.tree_of[pending]: None for pending in ready if pending in cache.tree_of}
+            ready.clear()
         if cache.awake:
             served = {tree for _, _, tree, _ in self._turns}
             for tree in sorted(cache.awake.keys() - served, key=lambda tree: tree.name):

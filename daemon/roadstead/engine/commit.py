@@ -308,8 +308,8 @@ def _flavors(proposal: Proposal) -> dict[str, dict[str, str]]:
 def _counts(workload: Workload, proposal: Proposal) -> dict[str, int]:
     if workload.assignments:
         return dict(workload.status.counts)
-    placed = Counter(placement.pod_set for placement in proposal.placements)
-    return {each.name: placed[each.name] for each in workload.spec.sets if each.min_size is not None}
+    elastic = (each.name for each in workload.spec.sets if each.min_size is not None)
+    return {name: sum(one.pod_set == name for one in proposal.placements) for name in elastic}
 
 
 def _held(workload: Workload, placements: Iterable[Placement]) -> tuple[HeldSeat, ...]:

@@ -103,4 +103,7 @@ class Pod(Struct, frozen=True, eq=False, gc=False):
 
 
 def controller_of(metadata: ObjectMeta) -> OwnerReference | None:
-    return next((owner for owner in metadata.owner_references if owner.controller), None)
+    for owner in metadata.owner_references:
+        if owner.controller:
+            return owner
+    return None

@@ -59,6 +59,11 @@ class Group(NamedTuple):
             (each.own and each.own.is_binding) or any(one.required for _, one in each.groups) for each in asks
         )
 
+    def is_met_by(self, placements: Sequence["Placement"]) -> bool:
+        if len(placements) < self.needed:
+            return False
+        return not self.set_sizes or Counter(each.pod_set for each in placements) >= +Counter(self.set_sizes)
+
     def samples(self) -> list[tuple[Pod, int]]:
         """One pod of each kind that the filters could tell apart, and how many there are of it."""
         kinds: dict[object, list[Pod]] = {}
@@ -368,8 +373,7 @@ class GroupPlacer:
             if placements and any(_leans_on_others(pod) for _, pod in left):
                 # What has been placed since may be what these were missing.
                 left = self._pass(group, way, left, held, placements, rejections)
-            counts = Counter(placement.pod_set for placement in placements) if group.set_sizes else Counter()
-            if len(placements) < group.needed or not counts >= +Counter(group.set_sizes):
+            if not group.is_met_by(placements):
                 pod_set, pod = (left or way.members)[0]
                 return NoRoom(group, pod_set, pod, rejections.get(pod.key), placements, rejections)
             if way.make_room is not None and (undone := self._undone_by_victims(placements)):

@@ -103,8 +103,10 @@ class QuotaHints(Polled):
 
     def first_due(self, leaf: Leaf) -> WorkloadEntry | None:
         """The first of the leaf's parked workloads that quota may now suit."""
-        rows = (self._first_row(leaf, kind, line) for kind, line in self._lines.get(leaf, {}).items())
-        return min((row[-1].entry for row in rows if row), key=leaf.pending.rank_of, default=None)
+        if leaf not in self._lines:
+            return None
+        rows = [self._first_row(leaf, kind, line) for kind, line in self._lines[leaf].items()]
+        return min([row[-1].entry for row in rows if row], key=leaf.pending.rank_of, default=None)
 
     def is_due(self, entry: WorkloadEntry) -> bool:
         return any(self.hint(wanted, None) for _, wanted in entry.blockers if isinstance(wanted, _Wanted))

@@ -251,13 +251,15 @@ class Planner:
 
 
 def _needed_first(members: list[Member], set_sizes: Mapping[str, int]) -> list[Member]:
+    if not set_sizes:
+        return members
     seen: Counter[str] = Counter()
 
     def is_spare(member: Member) -> bool:
         seen[member.pod_set] += 1
         return seen[member.pod_set] > set_sizes.get(member.pod_set, 0)
 
-    return sorted(members, key=is_spare) if set_sizes else members
+    return sorted(members, key=is_spare)
 
 
 def _by_pod_set(members: list[Member]) -> dict[str, list[Pod]]:

@@ -280,8 +280,9 @@ def covers(workload: Workload, assignment: PodAssignment, pod: Pod) -> bool:
 
 def _count_shape(workload: Workload, member: Member, sign: int) -> None:
     shape = member.pod_set, likeness_of(member.pod)
-    workload.waiting_shapes[shape] += sign
-    if not workload.waiting_shapes[shape]:
+    if count := workload.waiting_shapes.get(shape, 0) + sign:
+        workload.waiting_shapes[shape] = count
+    else:
         del workload.waiting_shapes[shape]
 
 

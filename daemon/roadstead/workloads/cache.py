@@ -86,7 +86,9 @@ class QuotaCache:
 
     def inherited_by(self, workload: Workload) -> dict[str, Claim]:
         """By waiting member, the reservation whose quota a moved pod has left to it."""
-        replacements = self.by_beneficiary.keys() & workload.waiting.keys() if self.by_beneficiary else ()
+        if not self.by_beneficiary:
+            return {}
+        replacements = self.by_beneficiary.keys() & workload.waiting.keys()
         return {key: self.by_beneficiary[key] for key in sorted(replacements)}
 
     def count_claim(self, claim: Claim, charge: Charge, sign: int) -> None:

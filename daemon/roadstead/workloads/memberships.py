@@ -171,7 +171,10 @@ def _is_open(node: NodeState, placed: Pod) -> bool:
 
 
 def _template(workload: Workload, pod_set: str) -> Pod | None:
-    return next((each.template for each in workload.spec.sets if each.name == pod_set), None)
+    for each in workload.spec.sets:
+        if each.name == pod_set:
+            return each.template
+    return None
 
 
 def _index_in(workload: Workload, pod_set: str, key: str) -> int | None:

@@ -5,9 +5,9 @@ Admission gives it an *assignment* of flavors for each pod, and that is what use
 *unfilled* while its pod is yet to come, and a *placeholder* then holds the room.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -149,7 +149,7 @@ class PodAssignment(Struct, frozen=True, gc=False):
 class Workload:
     key: str
     status: WorkloadStatus
-    spec: WorkloadSpec = field(default_factory=lambda: WorkloadSpec(kind="", name=""))
+    spec: WorkloadSpec = field(default_factory=partial(WorkloadSpec, kind="", name=""))
     leaf: Leaf | None = None
     # Its pods, oldest first, and then some subsets of them.
     members: dict[str, Member] = field(default_factory=dict)
@@ -158,7 +158,7 @@ class Workload:
     ready: set[str] = field(default_factory=set)
     refs: dict[WorkloadRef, int] = field(default_factory=dict)
     # By pod set and likeness.
-    waiting_shapes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    waiting_shapes: dict[tuple[str, str], int] = field(default_factory=dict)
     # By the key of the pod or placeholder, and the unfilled ones again by pod set.
     assignments: dict[str, PodAssignment] = field(default_factory=dict)
     unfilled: dict[str, dict[str, None]] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from roadstead.cluster.clock import Clock, Deadline
 from roadstead.settings.quota import QuotaSettings
 from roadstead.workloads.denials import Denial, Short
 from roadstead.workloads.model import Workload
-from roadstead.workloads.status import Evicting, Step
+from roadstead.workloads.status import Evicting, Step, Unadmitted
 
 
 def rollback_ms(workload: Workload, settings: QuotaSettings) -> int | None:
@@ -52,8 +52,13 @@ def next_review(
         )
     if is_owed or status.owes_admit:
         return Deadline(0)
-    times = [rollback_ms(workload, settings), readiness_ms(workload, settings), expiry_ms(workload, settings)]
-    times.append(time_limit_ms(workload, clock))
+    times = [expiry_ms(workload, settings)]
+    if type(state) is not Unadmitted:
+        times += (
+            rollback_ms(workload, settings),
+            readiness_ms(workload, settings),
+            time_limit_ms(workload, clock),
+        )
     if status.wait is not None and not status.wait.overdue:
         times.append(status.wait.since_ms + (spec.patience_ms or 0))
     deadlines = [Deadline(at_ms) for at_ms in times if at_ms is not None]

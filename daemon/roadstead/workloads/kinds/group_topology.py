@@ -31,7 +31,8 @@ def check_group_topology(manifest: Object) -> None:
 
 def groups_of(pod: Pod, objects: Objects) -> tuple[tuple[str, TopologyRequest], ...]:
     """The groups that it must share a domain with, the widest first."""
-    return tuple(each for group in groups_around(pod, objects) for each in _requests(group, pod, objects))
+    groups = groups_around(pod, objects)
+    return tuple(each for group in groups for each in _requests(group, pod, objects)) if groups else ()
 
 
 def terms_digest(pod: Pod, objects: Objects) -> tuple[bytes, ...]:
