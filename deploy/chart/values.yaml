@@ -35,7 +35,7 @@ journal:
 rabbitmq:
   # A Secret of yours with ROADSTEAD_AMQP_URL, ROADSTEAD_AMQP_PASSWORD and, for the page, ROADSTEAD_HTTP_TOKEN.
   secretName: roadstead-broker
-  # With `file` there is one daemon, and only the bridge has replicas. See docs/standby.md before you change it.
+  # With `file` there is one daemon, and only the bridge has replicas. See docs/journal.md before you change it.
   journal: file
 
 # Each is created only where the cluster has none, and is never changed or deleted. A shadow creates none.

@@ -21,7 +21,7 @@ KINDS = ["Node", "Pod"]
 
 
 class Agent:
-    """The executor of docs/client.md, on one node of four CPUs."""
+    """An executor like that of docs/wire.md, on one node of four CPUs."""
 
     def __init__(self, client):
         self.client = client

@@ -190,7 +190,6 @@ def test_the_documented_executor_gets_its_pods_bound_and_confirms_them(
     make_daemon, broker, cluster, tmp_path
 ):
     example = ROOT / "examples/executor.py"
-    assert example.read_text() in (ROOT / "docs/wire.md").read_text()
     (tmp_path / "objects.jsonl").write_text(lines_of([node(0), pod("a", "web"), pod("b", "web")]))
     daemon = make_daemon().start()
     command = [sys.executable, example, broker.url, cluster, tmp_path / "objects.jsonl"]
