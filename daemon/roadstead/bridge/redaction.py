@@ -4,21 +4,17 @@ Decisions are for operators, and name whatever they must. Their messages may als
 extenders, so the names are taken out here, where a message is written to a namespace.
 """
 
-import re
 from collections.abc import Iterable
-from functools import partial
-from itertools import pairwise
 
 from roadstead.bridge.pending import PendingPods
 from roadstead.wire import Input
+from roadstead.wire.mentions import hide_names
 from roadstead_schemas.batch import CustomJob, Job
 from roadstead_schemas.events import Added, Deleted, Relist, Synced
 from roadstead_schemas.gangs import PodGroup
 from roadstead_schemas.kueue import Workload
 from roadstead_schemas.policy import Namespace
 
-_WORD = re.compile(r"""[^\s,:;()\[\]{}'"]*[^\s,:;()\[\]{}'".]""")
-_NAMESPACE = re.compile(r"[a-z0-9-]{1,63}")
 _WORKLOADS = (Job, CustomJob, PodGroup, Workload)
 
 
@@ -50,20 +46,13 @@ class Redactor:
 
     def redact(self, message: str, subject: str) -> str:
         """The message as the owner of `subject`, a `namespace/name`, may read it."""
-        return _WORD.sub(partial(self._redact_word, subject.partition("/")[0]), message)
+        own = subject.partition("/")[0]
+        return hide_names(message, lambda namespace: namespace == own, self._stand_in)
 
-    def _redact_word(self, own_namespace: str, word: re.Match[str]) -> str:
-        for namespace, name in pairwise(word[0].split("/")):
-            if namespace == own_namespace:
-                break
-            if pod := self._pending.get(f"{namespace}/{name}"):
-                return f"pod {pod.metadata.uid}"
-            if uid := self._workload_uids.get(f"{namespace}/{name}"):
-                return f"workload {uid}"
-            # "0/3 nodes" names nothing.
-            if self._may_be_namespace(namespace) and not (namespace + name).isdecimal():
-                return "a workload of another namespace"
-        return word[0]
-
-    def _may_be_namespace(self, name: str) -> bool:
-        return bool(_NAMESPACE.fullmatch(name)) if self._namespaces is None else name in self._namespaces
+    def _stand_in(self, namespace: str, name: str) -> str | None:
+        if pod := self._pending.get(f"{namespace}/{name}"):
+            return f"pod {pod.metadata.uid}"
+        if uid := self._workload_uids.get(f"{namespace}/{name}"):
+            return f"workload {uid}"
+        may_exist = self._namespaces is None or namespace in self._namespaces
+        return "a workload of another namespace" if may_exist else None

@@ -1,16 +1,13 @@
 """What a user of the cluster may see: the namespaces in which they may list pods."""
 
-import re
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any, NamedTuple
 
 import msgspec
 
+from roadstead.wire.mentions import hide_names
+
 _HIDDEN = "(hidden)"
-_WORD = re.compile(r"""[^\s,:;()\[\]{}'"`]*[^\s,:;()\[\]{}'"`.]""")
-_NAMESPACE = re.compile(r"[a-z0-9-]{1,63}")
-_NODE_COUNT = re.compile(r"0/\d+ nodes are available")
-_JOINT = re.compile(r"[^\w./-]")
 
 
 class ReviewError(Exception):
@@ -31,7 +28,7 @@ class Tenant(NamedTuple):
 
     def _redacted(self, value: Any) -> Any:
         if isinstance(value, str):
-            return _WORD.sub(self._redacted_word, value) if "/" in value else value
+            return hide_names(value, self.sees, lambda *_: _HIDDEN)
         if isinstance(value, list | tuple):
             return [self._redacted(each) for each in value]
         if not isinstance(value, dict):
@@ -41,17 +38,6 @@ class Tenant(NamedTuple):
             # A patch's paths look like names, and it tells only of the objects that it is for.
             shown["patch"] = value["patch"] if shown["names"] == value["names"] else []
         return shown
-
-    def _redacted_word(self, word: re.Match[str]) -> str:
-        # A namespace and a pod may both be numbers, so only this count is known to name nothing.
-        if _NODE_COUNT.match(word.string, word.start()):
-            return word[0]
-        # Linked gangs are one word, in which only the first name and those of other namespaces have theirs.
-        return _HIDDEN if any(map(self._is_anothers, _JOINT.split(word[0]))) else word[0]
-
-    def _is_anothers(self, path: str) -> bool:
-        first = next(filter(_NAMESPACE.fullmatch, path.split("/")[:-1]), None)
-        return first is not None and not self.sees(first)
 
 
 EVERYONE = Tenant(None)
