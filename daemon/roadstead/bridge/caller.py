@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import Any
 
 import anyio
+from msgspec import Struct
 
 from roadstead.bridge.api import JSON, NO_ANSWER, Api, Reply
 from roadstead.bus.retrying import pauses
@@ -24,6 +24,7 @@ _SERVER_TROUBLES = {
 # The Eviction API's final answers, which it gives under 429 and 500.
 _BUDGET_VERDICTS = (b'"DisruptionBudget"', b"more than one PodDisruptionBudget")
 _COMPLAINT_SECONDS = 10
+_POLL_SECONDS = 0.01
 
 
 class WithdrawnError(Exception):
@@ -40,13 +41,16 @@ class Slots:
     def __init__(self, api: Api, count: int) -> None:
         self.api = api
         self.free = asyncio.Semaphore(count)
-        self.writing: set[asyncio.Event] = set()
+        # Below zero, so many requests queue for a slot.
+        self.spare = count
+        self.writing: set[Awaitable[Reply]] = set()
         self._complained_at = -float(_COMPLAINT_SECONDS)
 
     async def until_writes_end(self) -> None:
         """Waits for the writes that are on the wire now."""
-        for ended in list(self.writing):
-            await ended.wait()
+        writes = set(self.writing)
+        while writes & self.writing:  # noqa: ASYNC110
+            await anyio.sleep(_POLL_SECONDS)
 
     def complain(self, path: str, reply: Reply) -> None:
         if time.monotonic() - self._complained_at > _COMPLAINT_SECONDS:
@@ -54,8 +58,7 @@ class Slots:
             logs.warning("a request failed; trying again", path=path, reason=reply.message)
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Struct, frozen=True):
     """The requests for one decision. Each raises WithdrawnError once `stands` says no.
 
     With `tries`, for writes that only inform, an error about this one object is final after that many.
@@ -66,17 +69,22 @@ class Caller:
     tries: int | None = None
 
     async def call(self, method: str, path: str, body: Any = None, content_type: str = JSON) -> Reply:
-        waits, tries = pauses(first=0.1), 0
+        slots, waits, tries = self.slots, None, 0
         while True:
-            async with self.slots.free:
-                reply = await self._send(method, path, body, content_type)
-                if reply.ok or self._is_final(reply, tries):
-                    return reply
-                self.slots.complain(path, reply)
-                if reply.status in _SERVER_TROUBLES:
-                    # Keeping the slot meanwhile slows everything down, which is what the server needs.
-                    await anyio.sleep(max(reply.retry_after, next(waits)))
-                    continue
+            slots.spare -= 1
+            try:
+                async with slots.free:
+                    reply = await self._send(method, path, body, content_type)
+                    if reply.ok or self._is_final(reply, tries):
+                        return reply
+                    slots.complain(path, reply)
+                    waits = waits or pauses(first=0.1)
+                    if reply.status in _SERVER_TROUBLES:
+                        # Keeping the slot meanwhile slows everything down, which is what the server needs.
+                        await anyio.sleep(max(reply.retry_after, next(waits)))
+                        continue
+            finally:
+                slots.spare += 1
             tries += 1
             await anyio.sleep(max(reply.retry_after, next(waits)))
 
@@ -104,12 +112,11 @@ class Caller:
     async def _send(self, method: str, path: str, body: Any, content_type: str) -> Reply:
         if not self.stands():
             raise WithdrawnError
-        self.slots.writing.add(ended := asyncio.Event())
+        self.slots.writing.add(request := self.slots.api.request(method, path, body, content_type))
         try:
-            return await self.slots.api.request(method, path, body, content_type)
+            return await request
         finally:
-            self.slots.writing.discard(ended)
-            ended.set()
+            self.slots.writing.discard(request)
 
     def _is_final(self, reply: Reply, tries: int) -> bool:
         if any(sign in reply.body for sign in _BUDGET_VERDICTS):

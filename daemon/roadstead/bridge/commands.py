@@ -13,14 +13,12 @@ from roadstead_schemas.pods import Pod
 
 async def bind_pod(caller: Caller, bind: Bind) -> None:
     """The API server copies a Binding's annotations to its pod in the same write."""
+    metadata: dict[str, object] = {"name": bind.pod.partition("/")[2], "uid": bind.uid}
     # Where a claim serves the GPUs, its allocation says which they are, and the indexes only count them.
-    is_claimed = any(
+    if bind.devices and not any(
         each.resource_name == GPU for claim in bind.resource_claims for each in claim.request_mappings
-    )
-    annotations = (
-        {DEVICES_ANNOTATION: ",".join(map(str, bind.devices))} if bind.devices and not is_claimed else {}
-    )
-    metadata = {"name": bind.pod.partition("/")[2], "uid": bind.uid, "annotations": annotations}
+    ):
+        metadata["annotations"] = {DEVICES_ANNOTATION: ",".join(map(str, bind.devices))}
     binding = {"metadata": metadata, "target": {"kind": "Node", "name": bind.node}}
     await caller.require("POST", path_to("pods", bind.pod, "binding"), binding)
 

@@ -92,7 +92,8 @@ class Executor:
         # The newest Bind of each pod that has one under way.
         self._binds: dict[str, Bind] = {}
         self._outcomes: Counter[tuple[str, str]] = Counter()
-        self.lanes = Lanes(tasks)
+        self.lanes = Lanes(slots)
+        tasks.start_soon(self.lanes.run)
         tasks.start_soon(self._recorder.run)
         tasks.start_soon(self._remind)
 
@@ -119,6 +120,8 @@ class Executor:
 
     def note(self, decision: Decision) -> list[asyncio.Event]:
         """Writes whatever in the decision is a note. Each of the events is set when a part is done."""
+        if type(decision) is Bind:
+            return []
         occasion = f"{decision.epoch} {decision.seq}"
         parts: list[tuple[str, Callable[[], Awaitable[None]]]] = []
         match decision:
@@ -210,7 +213,7 @@ class Executor:
             if not self._binds:
                 self._recheck = None
         note = f"Successfully assigned {bind.pod} to {bind.node}"
-        self._recorder.post(Notice(bind.pod, bind.uid, "Scheduled", note))
+        self._recorder.post_unredacted(Notice(bind.pod, bind.uid, "Scheduled", note))
 
     async def _prepare(self, bind: Bind, caller: Caller) -> None:
         pod = self._pending.get(bind.pod)
@@ -230,7 +233,8 @@ class Executor:
             if hold := self._admission_hold():
                 raise FailedError(f"Kueue's gate stays while {hold}")
             await commands.lift_gates(caller, bind, gates)
-        await commands.add_tolerations(caller, bind, pod)
+        if bind.tolerations:
+            await commands.add_tolerations(caller, bind, pod)
         if bind.volumes:
             await bind_volumes(caller, bind)
         if bind.resource_claims:

@@ -164,8 +164,10 @@ def _decoder(kind: str) -> Callable[[Raw], Any]:
 def _listed(resource: Resource, item: Raw) -> list[Input]:
     """The items of a list name no kind or version of their own."""
     if resource.jobs is None:
-        with suppress(msgspec.ValidationError):
+        try:
             return [Added(object=replace(_decoder(resource.kind)(item), api_version=resource.api_version))]
+        except msgspec.ValidationError:
+            pass
     document = {"kind": resource.kind, "apiVersion": resource.api_version} | parse_json(item)
     return decode_value({"type": "ADDED", "object": document}, resource.jobs or DEFAULT_JOB_KINDS)
 

@@ -44,12 +44,19 @@ from roadstead.wire.reports import reports_in
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Resync, Synced
 from roadstead_schemas.events import Relist
+from roadstead_schemas.pods import Pod
 
 _MAX_UNSENT_BATCHES = 64
 _MAX_BACKLOG = 5_000
 _REMEMBERED_DECISIONS = 200_000
 # In a burst, events gather for this long, since the broker and the daemon pay by the message.
 _LINGER_SECONDS = 0.02
+# While decisions queue for the API server, a new one could not be carried out at once anyway. Pods' events
+# then gather for this long for each that queues, which is less than its writes take.
+_LINGER_SECONDS_PER_DECISION = 0.0002
+_LONGEST_LINGER_SECONDS = 0.2
+# So many are a batch already, and a watch that lingered after them might fall behind.
+_AMPLE_EVENTS = 400
 _BEAT_SECONDS = 0.5
 _DRAIN_SECONDS = 10
 
@@ -160,12 +167,18 @@ class LiveBridge:
     async def _announce(self, events: list[Input]) -> None:
         assert self._executor is not None
         assert self._status is not None
-        events = await self._kueue.with_hold(events)
-        self._executor.redactor.observe(events)
+        # A batch is of one kind, and most are of pods.
+        are_pods = bool(events) and type(getattr(events[-1], "object", None)) is Pod
+        if not are_pods:
+            events = await self._kueue.with_hold(events)
+            self._executor.redactor.observe(events)
+            self._nodes.observe(events)
         self._pending.observe(events)
-        self._nodes.observe(events)
         self._status.observe(events)
         await self._outbox.send(events)
+        if are_pods and len(events) < _AMPLE_EVENTS and self._slots.spare <= 0 and self.mirror.is_listed:
+            backlog = self._executor.lanes.backlog
+            await anyio.sleep(min(backlog * _LINGER_SECONDS_PER_DECISION, _LONGEST_LINGER_SECONDS))
 
     async def _publish(self) -> None:
         try:
@@ -173,7 +186,7 @@ class LiveBridge:
                 waiting = self._unsent.statistics().current_buffer_used
                 batches = [events, *(self._unsent.receive_nowait() for _ in range(waiting))]
                 sendable = [each for batch in batches for each in _sendable(batch)]
-                relist = next((event.id for event in reversed(sendable) if isinstance(event, Relist)), None)
+                relist = next((event.id for event in reversed(sendable) if type(event) is Relist), None)
                 try:
                     await self._sender.send(bodies(sendable, SOURCE), relist)
                     self._published += len(sendable)
@@ -290,15 +303,15 @@ class LiveBridge:
             await anyio.sleep(_BEAT_SECONDS)
 
     def _take(self, decision: Decision, executor: Executor) -> list[asyncio.Event]:
-        if (decision.epoch, decision.seq) in self._seen:
+        if (identity := (decision.epoch, decision.seq)) in self._seen:
             return []
-        self._seen.add((decision.epoch, decision.seq))
+        self._seen.add(identity)
         if self._receipts.goes_back(decision):
             self._sender.show_gap()
             self.mirror.start_over(FORGOTTEN)
-        if isinstance(decision, Resync):
+        if type(decision) is Resync:
             self.mirror.start_over(decision.reason)
-        elif isinstance(decision, Synced) and decision.id == self.mirror.relist_id:
+        elif type(decision) is Synced and decision.id == self.mirror.relist_id:
             self._synced = decision
             logs.info("carrying out decisions", after_seq=decision.seq)
         elif (synced := self._synced) and self._is_in_step() and decision.seq > synced.seq:
@@ -320,9 +333,9 @@ async def _acknowledge(subscription: Subscription, receipts: MemoryObjectReceive
 
 def _sendable(events: list[Input]) -> Iterator[Any]:
     for event in events:
-        if isinstance(event, Unreadable):
+        if type(event) is Unreadable:
             # The daemon rejects it too, and knows from it that the object exists.
             if event.excerpt is not None:
                 yield event.excerpt
-        elif not isinstance(event, Skipped):
+        elif type(event) is not Skipped:
             yield event

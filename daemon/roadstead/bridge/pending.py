@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from roadstead.wire import Input, key_of
-from roadstead_schemas.events import Added, Deleted, Modified, Relist
+from roadstead_schemas.events import Deleted, Relist
 from roadstead_schemas.pods import Pod
 
 
@@ -12,10 +12,10 @@ class PendingPods(dict[str, Pod]):
 
     def observe(self, events: Iterable[Input]) -> None:
         for event in events:
-            if isinstance(event, Relist):
-                self.clear()
-            elif isinstance(event, Added | Modified | Deleted) and isinstance(pod := event.object, Pod):
-                if pod.spec.node_name or isinstance(event, Deleted):
+            if type(pod := getattr(event, "object", None)) is Pod:
+                if pod.spec.node_name or type(event) is Deleted:
                     self.pop(key_of(pod), None)
                 else:
                     self[key_of(pod)] = pod
+            elif isinstance(event, Relist):
+                self.clear()

@@ -8,6 +8,7 @@ import asyncio
 import hashlib
 import socket
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 import anyio
@@ -39,17 +40,20 @@ class Recorder:
     def __init__(self, api: Api, scheduler_name: str, redactor: Redactor) -> None:
         self._caller = Caller(Slots(api, _WRITERS), tries=2)
         self._redactor = redactor
-        self._reporter = {"reportingController": scheduler_name, "reportingInstance": socket.gethostname()}
+        self._controller, self._instance = scheduler_name, socket.gethostname()
         self._waiting: asyncio.Queue[tuple[Notice, datetime]] = asyncio.Queue(_MAX_WAITING)
         self.dropped = 0
 
     def post(self, notice: Notice) -> None:
         """Writes it later. It is lost if the bridge dies first."""
-        if self._waiting.full():
+        self.post_unredacted(notice._replace(note=self._redactor.redact(notice.note, notice.subject)))
+
+    def post_unredacted(self, notice: Notice) -> None:
+        """For a note that names nothing but its subject and a node."""
+        try:
+            self._waiting.put_nowait((notice, datetime.now(UTC)))
+        except asyncio.QueueFull:
             self.dropped += 1
-        else:
-            note = self._redactor.redact(notice.note, notice.subject)
-            self._waiting.put_nowait((notice._replace(note=note), datetime.now(UTC)))
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
@@ -61,23 +65,35 @@ class Recorder:
 
     async def _write_posted(self) -> None:
         while True:
-            await self._write(*await self._waiting.get())
+            notice, at = await self._waiting.get()
+            path = _path_for(notice.subject.partition("/")[0])
+            reply = await self._caller.call("POST", path, self._event_for(notice, at))
+            self.dropped += not reply.ok and b'"AlreadyExists"' not in reply.body
             self._waiting.task_done()
 
-    async def _write(self, notice: Notice, at: datetime) -> None:
-        namespace, _, name = notice.subject.partition("/")
-        digest = hashlib.sha256(f"{notice.uid} {notice.reason} {notice.occasion}".encode()).hexdigest()
-        regarding = {"kind": notice.kind, "namespace": namespace, "name": name, "uid": notice.uid}
-        event = {
+    def _event_for(self, notice: Notice, at: datetime) -> dict[str, object]:
+        subject, uid, reason, note, occasion, kind, api_version = notice
+        namespace, _, name = subject.partition("/")
+        digest = hashlib.blake2s(f"{uid} {reason} {occasion}".encode()).hexdigest()
+        return {
             "metadata": {"name": f"{name[:200].rstrip('.-')}.{digest[:16]}"},
-            "eventTime": f"{at:%Y-%m-%dT%H:%M:%S.%fZ}",
-            "type": "Warning" if notice.reason in _WARNINGS else "Normal",
-            "reason": notice.reason,
-            "action": _ACTIONS.get(notice.reason, notice.reason),
-            "note": notice.note.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
-            "regarding": regarding | {"apiVersion": notice.api_version},
-            **self._reporter,
+            "eventTime": at.isoformat("T", "microseconds"),
+            "type": "Warning" if reason in _WARNINGS else "Normal",
+            "reason": reason,
+            "action": _ACTIONS.get(reason, reason),
+            "note": note.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
+            "regarding": {
+                "apiVersion": api_version,
+                "kind": kind,
+                "namespace": namespace,
+                "name": name,
+                "uid": uid,
+            },
+            "reportingController": self._controller,
+            "reportingInstance": self._instance,
         }
-        path = path_to("events", f"{namespace}/", root="/apis/events.k8s.io/v1")
-        reply = await self._caller.call("POST", path, event)
-        self.dropped += not reply.ok and b'"AlreadyExists"' not in reply.body
+
+
+@lru_cache(maxsize=1024)
+def _path_for(namespace: str) -> str:
+    return path_to("events", f"{namespace}/", root="/apis/events.k8s.io/v1")

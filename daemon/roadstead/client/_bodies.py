@@ -32,9 +32,7 @@ def bodies(events: Iterable[Any], source: str | None) -> Iterator[bytes]:
     lines: list[bytes] = []
     size = 0
     for event in events:
-        line = _encoder.encode(_as_event(event, source)) + b"\n"
-        if isinstance(event, Mapping) and b'"annotations"' in line:
-            line = _encoder.encode(_strip_copies(msgspec.json.decode(line))) + b"\n"
+        line = _line_for(event, source)
         if len(line) > MAX_MESSAGE_BYTES:
             raise ValueError(f"an event of {len(line):,} bytes is over the limit of {MAX_MESSAGE_BYTES:,}")
         if lines and (len(lines) == _BATCH_EVENTS or size + len(line) > _BATCH_BYTES):
@@ -46,15 +44,19 @@ def bodies(events: Iterable[Any], source: str | None) -> Iterator[bytes]:
         yield b"".join(lines)
 
 
-def _as_event(item: Any, source: str | None) -> Any:
-    if isinstance(item, Mapping):
-        event = {"type": "ADDED", "object": item} if "kind" in item and "object" not in item else dict(item)
-        return {"source": source} | event if source else event
+def _line_for(item: Any, source: str | None) -> bytes:
+    if isinstance(item, Event):
+        event = replace(item, source=source) if source and item.source is None else item
+        return _encoder.encode(event) + b"\n"
     if isinstance(item, Object):
-        return Added(object=item, source=source)  # type: ignore[arg-type]
-    if not isinstance(item, Event):
+        return _encoder.encode(Added(object=item, source=source)) + b"\n"  # type: ignore[arg-type]
+    if not isinstance(item, Mapping):
         raise TypeError(f"expected an event or an object, not {type(item).__name__}")
-    return replace(item, source=source) if source and item.source is None else item
+    document = {"type": "ADDED", "object": item} if "kind" in item and "object" not in item else dict(item)
+    line = _encoder.encode({"source": source} | document if source else document)
+    if b'"annotations"' in line:
+        line = _encoder.encode(_strip_copies(msgspec.json.decode(line)))
+    return line + b"\n"
 
 
 def _strip_copies(value: Any) -> Any:

@@ -86,6 +86,8 @@ class PodGroups:
 
     def _observe_pod(self, pod: Pod, *, is_gone: bool) -> list[GroupKey]:
         keys = [] if is_gone or pod.spec.scheduler_name not in self._names else _groups_of(pod)
+        if not keys and not (self._phases and key_of(pod) in self._phases):
+            return []
         phase = pod.status.phase or "Pending"
         now = keys, _BOUND if pod.spec.node_name and phase == "Pending" else phase
         before = self._phases.pop(key_of(pod), ([], ""))

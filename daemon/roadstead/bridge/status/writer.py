@@ -44,10 +44,12 @@ from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.events import Added, Deleted, Modified, Relist, Synced
 from roadstead_schemas.kueue import KUEUE, ClusterQueue, LocalQueue, ResourceFlavor, Workload
 from roadstead_schemas.meta import Object, ObjectMeta
+from roadstead_schemas.nodes import Node
 from roadstead_schemas.pods import Pod
 
 # Queues, finalizers and PodGroups have writers of their own, so as not to wait behind thousands of Workloads.
 _WRITERS = 4, 2, 2, 2
+_CHANGES = (Added, Modified, Deleted)
 _TRIES = 3
 _RELEASE_SECONDS = 1
 # The API server forgets an Event after an hour.
@@ -176,8 +178,9 @@ class StatusWriter:
 
     def observe(self, events: Iterable[Input]) -> None:
         for event in events:
-            if isinstance(event, Added | Modified | Deleted):
-                self._observe(event.object, is_gone=isinstance(event, Deleted))
+            if isinstance(event, _CHANGES):
+                if type(event.object) is not Node:
+                    self._observe(event.object, is_gone=type(event) is Deleted)
             elif isinstance(event, Relist):
                 self._observed, self._pod_groups = _Observed(), PodGroups(self._names)
             elif isinstance(event, Synced):
@@ -185,9 +188,10 @@ class StatusWriter:
 
     def _observe(self, manifest: Object, *, is_gone: bool) -> None:
         observed, metadata = self._observed, manifest.metadata
-        kind = manifest.job_kind if isinstance(manifest, CustomJob) else type(manifest).__name__
+        kind = manifest.job_kind if type(manifest) is CustomJob else type(manifest).__name__
         name = kind, f"{metadata.namespace}/{metadata.name}".lstrip("/")
-        self._touch_groups(self._pod_groups.observe(manifest, is_gone=is_gone))
+        if groups := self._pod_groups.observe(manifest, is_gone=is_gone):
+            self._touch_groups(groups)
         observed.awaiting_release.pop(name, None)
         if not is_gone and finalizers.awaits_release(manifest):
             observed.awaiting_release[name] = manifest
@@ -200,8 +204,9 @@ class StatusWriter:
             observed.notices[name] = notice
             self._post([notice] if notice != earlier else [])
         match manifest:
-            case Pod() if is_gone or manifest.status.phase in FINISHED_PHASES:
-                if record := observed.records_by_pod.pop(metadata.uid, None):
+            case Pod():
+                is_over = is_gone or manifest.status.phase in FINISHED_PHASES
+                if is_over and (record := observed.records_by_pod.pop(metadata.uid, None)):
                     self._touch([record], ())
             case Workload() if group_of(manifest.api_version) == KUEUE:
                 self._observe_workload(name[1], manifest, is_over=is_gone or is_finished(manifest))
