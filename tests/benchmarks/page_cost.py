@@ -46,7 +46,7 @@ def measure(objects, browser, idle_seconds=0):
         unopened = cpu_seconds(daemon.process.pid)
         if browser:
             browser.driver.get(daemon.url)
-            browser.wait_for("#node", "Point at a node")
+            browser.wait_for("#node", "Pick a node")
         opening = cpu_seconds(daemon.process.pid) - unopened
         place(daemon, objects[first_pod + 1 :])
         placed = cpu_seconds(daemon.process.pid)

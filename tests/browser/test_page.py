@@ -32,18 +32,18 @@ def daemon():
 
 
 def test_it_shows_the_queues_the_quota_and_the_decisions(browser, daemon):
-    browser.driver.get(daemon.url)
+    browser.open(daemon.url)
     for figure in ("Parked 2", "Inadmissible 2", "Placed 1", "Nodes 10"):
         browser.wait_for("#totals dl div", figure)
-    browser.wait_for("#quota tr", "research cpu standard 0 of 4 1")
+    browser.wait_for("#quota tr", "research cpu standard 0 4 0 4 1")
     browser.wait_for("#decisions tr", "Bind default/web on node-0")
-    browser.wait_for("#waiting tr", "default/huge Parked")
+    browser.wait_for("#workloads tr", "default/huge Pod")
     browser.wait_for("#depth .legend", "parked 2")
 
 
 def test_the_keyboard_finds_a_pod_and_opens_its_explanation(browser, daemon):
-    browser.driver.get(daemon.url)
-    browser.wait_for("#waiting", "default/huge")
+    browser.open(daemon.url)
+    browser.wait_for("#workloads", "default/huge")
     browser.press("/", "HUG", Keys.ENTER)
     browser.wait_for("#explanation li", "less cpu")
     browser.wait_for("#explanation tr", "Insufficient cpu NodeResourcesFit 9")
@@ -53,17 +53,21 @@ def test_the_keyboard_finds_a_pod_and_opens_its_explanation(browser, daemon):
 
 
 def test_a_link_opens_the_explanation_of_any_kind_of_pod(browser, daemon):
-    for name, text in {"web": "node-0 (chosen)", "train-0": "cpu (standard) 6 2", "absent": "absent"}.items():
-        browser.driver.get(f"{daemon.url}#pod=default/{name}")
+    for name, text in {
+        "web": "node-0 (its node)",
+        "train-0": "cpu (standard) 6 2",
+        "absent": "absent",
+    }.items():
+        browser.open(f"{daemon.url}#pod=default/{name}")
         browser.wait_for("#explanation", text)
 
 
 def test_markup_stays_text(browser, daemon):
-    browser.driver.get(daemon.url)
+    browser.open(daemon.url)
     browser.wait_for("#decisions", f"default/{ODD_NAME}")
-    browser.wait_for("#waiting", f"default/{ODD_NAME}")
+    browser.wait_for("#workloads", f"default/{ODD_NAME}")
     browser.press("/", "<img", Keys.ENTER)
-    browser.wait_for("#pod-name", ODD_NAME)
+    browser.wait_for("#details-name", ODD_NAME)
     browser.wait_for("#explanation", MARKUP)
     assert browser.texts("img") == []
 
@@ -72,21 +76,21 @@ def test_migrations_are_shown_once_there_are_any(browser):
     with PipedDaemon() as daemon:
         replicas = [testing.pod(f"web-{at}", cpu=3, node="a", owner="ReplicaSet/web") for at in range(2)]
         daemon.send([testing.node("a", cpu=6), *replicas, pod("huge", "huge", "17")])
-        browser.driver.get(daemon.url)
-        browser.wait_for("#waiting", "default/huge")
+        browser.open(daemon.url)
+        browser.wait_for("#workloads", "default/huge")
         assert not browser.find("#moves").is_displayed()
 
         daemon.send([testing.manifest("PodMigrationJob", ODD_NAME, spec={"podRef": {"name": "web-0"}})])
-        browser.wait_for("#migrations tr", f"{ODD_NAME} default/web-0 Running a room on another node")
+        browser.hasten_to("#migrations tr", f"{ODD_NAME} default/web-0 Running a room on another node")
         daemon.send([testing.node("b", cpu=3)])
-        browser.wait_for("#migrations tr", "default/web-0 Running a b")
+        browser.hasten_to("#migrations tr", "default/web-0 Running a b")
         assert browser.texts("img") == []
         browser.click("#migrations a")
         browser.wait_for("#explanation", "It was evicted from a")
 
 
 def test_the_browser_refuses_markup_from_any_script(browser, daemon):
-    browser.driver.get(daemon.url)
+    browser.open(daemon.url)
     browser.driver.execute_script("setTimeout(() => { document.body.innerHTML = 'replaced' })")
     assert "TrustedHTML" in wait_until(browser.take_errors, "a refusal", seconds=30)[0]
     browser.wait_for("h1", "Roadstead")
@@ -95,8 +99,8 @@ def test_the_browser_refuses_markup_from_any_script(browser, daemon):
 
 def test_the_heat_map_follows_the_keyboard_and_the_theme(browser, daemon):
     browser.prefer("light")
-    browser.driver.get(daemon.url)
-    browser.wait_for("#node", "Point at a node")
+    browser.open(daemon.url)
+    browser.wait_for("#node", "Pick a node")
     browser.find("#heat").send_keys(Keys.RIGHT)
     browser.wait_for("#node", "node-0 · cpu 8 of 16 · 1 pod")
     browser.find("#resource").send_keys("memory")
@@ -110,15 +114,15 @@ def test_the_heat_map_follows_the_keyboard_and_the_theme(browser, daemon):
 def test_it_is_empty_then_live_then_stale_then_live_again_behind_a_token(browser):
     environment = {"ROADSTEAD_HTTP_TOKEN": "a-token-for-this-test"}
     with PipedDaemon(environment=environment) as daemon:
-        browser.driver.get(daemon.url.replace("//", "//anyone:a-token-for-this-test@"))
-        browser.wait_for("#node", "No nodes yet.")
-        browser.wait_for("#waiting", "No pod is waiting.")
+        browser.open(daemon.url.replace("//", "//anyone:a-token-for-this-test@"))
+        browser.wait_for("#node", "There are no nodes.")
+        browser.wait_for("#workloads", "Nothing is waiting")
         daemon.send([node(0), pod("web", "web")])
-        browser.wait_for("#totals", "Placed 1")
+        browser.hasten_to("#totals", "Placed 1")
     browser.wait_for(".stale #problem", "The daemon does not answer. What is shown is from")
     browser.wait_for("#totals", "Placed 1")
     with PipedDaemon(port=daemon.port, environment=environment):
-        browser.wait_for("#totals", "Placed 0")
+        browser.hasten_to("#totals", "Placed 0")
         wait_until(lambda: not browser.find("#problem").is_displayed(), "the warning to go")
 
 
@@ -128,10 +132,10 @@ def test_every_node_of_a_cluster_past_one_page_is_drawn(browser):
             [*map(node, range(10_001)), pod("last", "last", nodeSelector=node(9999)["metadata"]["labels"])]
         )
         assert any(json.loads(line)["type"] == "Bind" for line in daemon.process.stdout)
-        browser.driver.get(daemon.url)
-        browser.wait_for("#node", "Point at a node")
+        browser.open(daemon.url)
+        browser.wait_for("#node", "Pick a node")
         browser.find("#order").send_keys("fullest")
-        browser.driver.execute_script("return refreshNodes()")
+        wait_until(lambda: not browser.texts("[aria-busy=true]"), "the new order")
         browser.find("#heat").send_keys(Keys.RIGHT)
         browser.wait_for("#node", "node-9999 · cpu 0.1 of 16")
 
@@ -144,7 +148,7 @@ def test_the_demo_tells_its_story_and_stays_up(browser):
             story = ""
             while not (url := re.search(r"http://\S+", story)):
                 story += demo.stdout.readline() or pytest.fail(story)
-            browser.driver.get(url[0])
+            browser.open(url[0])
             browser.wait_for("#quota", "analytics")
             browser.wait_for("#decisions", "Bind default/shop-")
         finally:

@@ -7,7 +7,6 @@ from aiohttp.web import Request, Response
 
 from roadstead.service.server import Routes
 
-_FILES = ("style.css", "elements.js", "chart.js", "heat-map.js", "explanation.js", "overview.js", "main.js")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     # Trusted types make the browser refuse any string as markup, whatever a script might try.
@@ -26,7 +25,8 @@ def asset(name: str) -> str:
 
 
 def page_routes() -> Routes:
-    names = {"/": "index.html"} | {f"/page/{name}": name for name in _FILES}
+    files = [each for each in Path(__file__).parent.iterdir() if each.suffix in (".css", ".js")]
+    names = {"/": "index.html"} | {f"/page/{each.name}": each.name for each in files if each.stem != "report"}
     return {("GET", path): partial(_serve, name) for path, name in names.items()}
 
 

@@ -25,23 +25,30 @@ function timeStep(rough) {
 class Chart {
   #plot = shape("svg", { "aria-hidden": true });
   #legend = element("div.legend");
+  #host;
   #options;
   #data = null;
   #cursor = null;
 
-  /** The value axis reaches at least `least`, in steps of at least `finest`. */
+  /** `label` says what is charted. The value axis reaches at least `least`, in steps of at least `finest`. */
   constructor(host, options) {
-    this.#options = { height: 130, spell: number, spellTime: duration, least: 1, finest: 0, ...options };
+    this.#host = host;
+    this.#options = { height: 130, spell: number, spellTime: duration, tickWidth: 70, least: 1, finest: 0, ...options };
     this.#plot.setAttribute("height", this.#options.height);
     host.classList.add("chart");
     host.tabIndex = 0;
+    host.role = "figure";
     host.append(this.#plot, this.#legend);
-    host.addEventListener("pointermove", (event) => this.#point(event.clientX));
-    host.addEventListener("pointerleave", () => this.#moveCursor(null));
+    for (const type of ["pointerdown", "pointermove"]) this.#plot.addEventListener(type, (event) => this.#point(event.clientX));
+    // A finger leaves as soon as it is lifted, which is when its owner can read the values.
+    this.#plot.addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && this.#moveCursor(null));
+    this.#plot.addEventListener("pointercancel", () => this.#moveCursor(null));
     host.addEventListener("blur", () => this.#moveCursor(null));
     host.addEventListener("keydown", (event) => {
       const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-      if (direction) this.#moveCursor((this.#cursor ?? 1) + direction / 50);
+      if (!direction) return;
+      this.#legend.ariaLive = "polite";
+      this.#moveCursor((this.#cursor ?? 1) + direction / 50);
     });
     new ResizeObserver(() => this.#draw()).observe(this.#plot);
   }
@@ -49,6 +56,10 @@ class Chart {
   /** Each series has a `name`, a `colour` and `points` of time and value. A null value is a gap. */
   show(series, from, to) {
     this.#data = { series, from, to };
+    const label = this.#options.label ?? series.map(({ name }) => name).join(", ");
+    this.#host.ariaLabel = `Chart of ${label} over time. The left and right arrows pick a moment.`;
+    // A screen reader should speak the legend after a key, and not after each refresh.
+    this.#legend.ariaLive = "off";
     this.#draw();
   }
 
@@ -67,7 +78,7 @@ class Chart {
     const width = this.#plot.getBoundingClientRect().width;
     if (!this.#data || !width) return;
     const { series, from, to } = this.#data;
-    const { height, spell, spellTime, least, finest } = this.#options;
+    const { height, spell, spellTime, tickWidth, least, finest } = this.#options;
     const { left, top } = CHART_MARGIN;
     const [right, bottom] = [width - CHART_MARGIN.right, height - CHART_MARGIN.bottom];
     const highest = Math.max(least, ...series.flatMap(({ points }) => points.map(([, value]) => value)));
@@ -82,7 +93,7 @@ class Chart {
       shapes.push(shape("line", { x1: left, x2: right, y1: at, y2: at }));
       shapes.push(shape("text", { x: left - 6, y: at + 4, "text-anchor": "end" }, spell(level * step)));
     }
-    const interval = timeStep(((to - from) * 70) / Math.max(70, right - left));
+    const interval = timeStep(((to - from) * tickWidth) / Math.max(tickWidth, right - left));
     for (let time = Math.ceil(from / interval) * interval; time <= to; time += interval) {
       const anchor = x(time) > right - 20 ? "end" : "middle";
       shapes.push(shape("text", { x: x(time), y: height - 5, "text-anchor": anchor }, spellTime(time)));
@@ -104,6 +115,8 @@ class Chart {
       const value = points.findLast(([at]) => at <= time)?.[1] ?? null;
       return element(`span.dot.${colour}`, `${name} `, element("b", value === null ? "–" : spell(value)));
     });
-    this.#legend.replaceChildren(...entries, element("span.quiet.push", isPointed && spellTime(time)));
+    entries.push(element("span.quiet.push", isPointed && spellTime(time)));
+    // Replacing the same words would end a selection of them.
+    if (entries.map((each) => each.textContent).join("") !== this.#legend.textContent) this.#legend.replaceChildren(...entries);
   }
 }

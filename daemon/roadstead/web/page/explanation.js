@@ -1,112 +1,106 @@
-// Turns decisions, and the answer of /explain, into elements.
-"use strict";
+// Turns the answer of /explain into elements.
 
-const DECISION_COLOURS = { Bind: "green", Admit: "green", Unschedulable: "amber", Inadmissible: "amber", Evict: "red", Nominate: "violet", Migration: "blue" };
-const PLACES = { active: "Active", inFlight: "In flight", backoff: "Backoff", parked: "Parked", gated: "Gated", inadmissible: "Inadmissible" };
+import { decisionDetails, decisionTable } from "./decisions.js";
+import { keyed, list, part } from "./tables.js";
+import { moment } from "./times.js";
+import { PLACES, joined, link, named, nodeLink, podLink, podLinks, prose, requestsText, sentence } from "./words.js";
 
-const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
-
-function podLink(name) {
-  return name && Object.assign(element("a", name), { href: `#${new URLSearchParams({ pod: name })}` });
+function prospectPart({ node, victims }) {
+  const cost = victims.length > 0 && [", evicting ", ...podLinks(victims.map((victim) => victim.pod))];
+  return part("prospect", "Where it would be placed", element("p", "On ", nodeLink(node), cost, "."));
 }
 
-const podLinks = (names) => names.flatMap((name, at) => [at ? ", " : "", podLink(name)]);
-
-function decisionDetails(decision) {
-  const { node, reason, message } = decision;
-  switch (decision.type) {
-    case "Bind": return `on ${node}${decision.devices?.length ? `, GPU ${decision.devices}` : ""}`;
-    case "Nominate": return node ? `room held on ${node}` : "withdrawn";
-    case "Deallocate": return `claim ${decision.claim}`;
-    case "Evict": return `from ${node}${decision.for ? ` for ${decision.for}` : ""} (${reason})`;
-    case "Admit": return decision.queue && `to ${decision.queue}`;
-    case "Migration": return `${decision.phase}${node ? `, to ${node}` : ""} ${reason}`;
-    default: return message ?? reason ?? decision.id;
-  }
-}
-
-function decisionTable(decisions) {
-  const rows = decisions.map((decision) => [
-    element("span.quiet", clock(decision.at)),
-    element(`span.${DECISION_COLOURS[decision.type] ?? "grey"}`, decision.type),
-    [podLink(decision.pod ?? decision.workload), " ", decisionDetails(decision)],
-  ]);
-  return table(["Time|short", "Decision|short", ""], rows, "Nothing has been decided yet.");
-}
-
-const part = (title, ...content) => element("div", element("h3", title), ...content);
-
-function victimsText(victims) {
-  return victims.length ? [", evicting ", ...podLinks(victims.map((victim) => victim.pod))] : [];
-}
-
-function fixesPart({ state, fixes, prospect, hindrance, complete }) {
-  if (prospect) return part("Where it would be placed", element("p", `On ${prospect.node}`, victimsText(prospect.victims)));
-  if (state !== "waiting" || (hindrance && !fixes.length)) return null;
-  const items = fixes.map(({ changes, message }) => {
-    const outcome = element("span.quiet", ` → ${message}`);
-    return element("li", changes.map((change) => change.text).join(", and "), outcome);
-  });
-  const found = items.length ? element("ol", items) : element("p.quiet", "No small change was found.");
-  return part("What would let it run", found, !complete && element("p.quiet", "The search ran out of time, so there may be more."));
+/** Only the daemon's `message` says what a fix would do, since work that is ahead may take the room. */
+function fixesPart({ fixes, complete }) {
+  const items = fixes.map(({ changes, message }) =>
+    element("li", prose(changes.map((change) => change.text).join(", and ")), element("span.quiet", " → ", prose(message))),
+  );
+  const unfinished = !complete && element("p.quiet", "The search for changes ran out of time.");
+  return (items.length > 0 || unfinished) && part("fixes", "Changes that were tried, and what each would do", items.length > 0 && element("ol", items), unfinished);
 }
 
 function nodesPart({ total, fitting, blockers, groups, moreGroups }) {
   const blockerRows = blockers.map(({ reason, plugin, nodes }) => [reason, element("span.quiet", plugin), bar(nodes / total, "amber"), number(nodes)]);
-  const example = ({ node, details }) => element("p", element("b", node), element("span.quiet", ` ${details.join("; ")}`));
-  const groupRows = groups.map(({ nodes, reasons, examples }) => [number(nodes), reasons.map((reason) => element("p", reason)), examples.map(example)]);
+  const example = ({ node, details }) => element("p", nodeLink(node), element("span.quiet", ` ${details.join("; ")}`));
+  const groupRows = groups.map(({ nodes, reasons, examples }) =>
+    keyed(reasons.join(), [named(counted(nodes, "node")), reasons.map((reason) => element("p", reason)), examples.map(example)]),
+  );
   return part(
-    `Blockers: ${number(fitting)} of ${counted(total, "node")} fit`,
-    table(["Reason", "Plugin", "", "Nodes|number"], blockerRows, "No node turns it away."),
-    groups.length > 0 && part("Nodes with the same blockers", table(["Nodes|short", "Blockers|name", "Such as"], groupRows)),
+    "nodes",
+    `It fits on ${number(fitting)} of ${counted(total, "node")}`,
+    list(["Blocker|name", "Plugin", "", "Nodes|number"], blockerRows, "No node turns it away."),
+    groups.length > 0 && part("groups", "Nodes with the same blockers", list(["Nodes|short", "Blockers", "Such as|name"], groupRows)),
     moreGroups > 0 && element("p.quiet", `And ${counted(moreGroups, "more group")}.`),
   );
 }
 
-function standing({ position, ahead }) {
-  return element("p", position && `Position ${number(position)}`, ahead.length > 0 && ", behind ", podLinks(ahead));
+/** `ahead` has only the nearest. */
+function aheadLine({ position, ahead }) {
+  const unnamed = (position ?? 0) - 1 - ahead.length;
+  return ahead.length > 0 && keyed("ahead", element("p", "Ahead of it: ", podLinks(ahead), unnamed > 0 && ` and ${number(unnamed)} more`, "."));
 }
 
-function workloadPart(workload) {
-  const holder = (resource) => (each) => element("p", `${each.name}: ${amount(resource, each.amount)}`);
-  const rows = workload.shortfalls.map(({ flavor, resource, wanted, missing, holders }) => [
-    [resource, flavor && ` (${flavor})`], amount(resource, wanted), amount(resource, missing), holders.map(holder(resource)),
-  ]);
+/** `told` is what the explanation has said already. */
+function workloadPart(workload, told) {
+  const { kind, name, queue, summary, message, shortfalls } = workload;
+  const holder = (resource) => (each) => element("p", podLink(each.name), ` ${amount(resource, each.amount)}`);
+  const rows = shortfalls.map(({ flavor, resource, wanted, missing, holders }) => keyed(`${flavor} ${resource}`, [
+    [named(resource), flavor && ` (${flavor})`], amount(resource, wanted), amount(resource, missing), holders.map(holder(resource)),
+  ]));
   return part(
-    `${workload.kind} ${workload.name}`,
-    element("p", workload.summary),
-    element("p", workload.message),
-    standing(workload),
-    rows.length > 0 && table(["Quota short", "Wanted|number", "Missing|number", "Held by"], rows),
+    "workload",
+    "Its workload",
+    element("p", joined([[`${kind} `, podLink(name)], queue && ["queue ", link("queue", queue)]], " · ")),
+    summary && element("p", prose(summary)),
+    !told.toLowerCase().includes(message.toLowerCase()) && element("p", sentence(message)),
+    aheadLine(workload),
+    rows.length > 0 && list(["Quota that is short", "Wanted|number", "Missing|number", "Held by|name"], rows, "", ["Held by"]),
   );
+}
+
+function queuePart(queue) {
+  const { place, position, attempts } = queue;
+  const facts = [PLACES[place] ?? place, attempts ? counted(attempts, "attempt") : "no attempt yet", position && `position ${number(position)}`];
+  return part("queue", "Among the pods that wait for a node", element("p", joined(facts, " · ")), aheadLine(queue));
 }
 
 function scoresPart({ when, fitting, nodes }) {
-  const rows = nodes.map(({ rank, node, total, chosen, plugins }) => [
-    rank, chosen ? element("b", `${node} (chosen)`) : node, total,
-    element("span.quiet", Object.entries(plugins).map((pair) => pair.join(" ")).join(", ")),
-  ]);
+  const rows = nodes.map(({ rank, node, total, chosen, plugins }) => keyed(node, [
+    rank,
+    [nodeLink(node), chosen && element("b.unbroken", when === "bound" ? " (chosen)" : " (its node)")],
+    total,
+    element("span.quiet", joined(Object.entries(plugins).map((pair) => named(pair.join(" "))))),
+  ]));
   const title = `Scores ${when === "bound" ? "when it was bound" : "as of now"}, among ${counted(fitting, "node")}`;
-  return part(title, table(["Rank|short", "Node|name", "Total|short", "By plugin"], rows, "No node was scored."));
+  return part("scores", title, list(["Rank|short", "Node", "Total|number", "By plugin|name"], rows, "No node was scored."));
 }
 
-function explanation(answer) {
-  const { queue, workload, nodes, scores, eviction, wakes, decisions } = answer;
-  const requests = Object.entries(answer.requests ?? {}).map(([resource, value]) => `${resource} ${amount(resource, value)}`);
-  const facts = [answer.state, answer.priority !== null && `priority ${answer.priority}`, ...requests, `as of ${clock(answer.at)}`];
-  const wakeRows = wakes.map(({ at, event, subject, replayed }) => [clock(at), event, [subject, replayed && " (replayed)"]]);
-  return element(
-    "div",
-    element("p.summary", answer.summary),
-    answer.start && element("p", `${answer.start.message[0].toUpperCase()}${answer.start.message.slice(1)}.`),
-    element("p.quiet", facts.filter(Boolean).join(" · ")),
-    eviction && part("Evicted", element("p", decisionDetails(eviction)), element("p", eviction.message)),
-    fixesPart(answer),
-    workload && workloadPart(workload),
+function evictionPart(title, eviction) {
+  const what = element("p", "Evicted at ", moment(eviction.at), decisionDetails(eviction), ".");
+  return part(title, title, what, eviction.message && element("p", sentence(eviction.message)));
+}
+
+function wakesPart(wakes) {
+  const rows = wakes.map(({ at, event, subject, replayed }) => [element("span.quiet", moment(at)), event, [subject, replayed && " (replayed)"]]);
+  return part("wakes", "What woke it", list(["Time|short", "Event", "About|name"], rows));
+}
+
+export function explanation(answer) {
+  const { state, node, priority, start, prospect, queue, workload, nodes, scores, eviction, wakes, decisions } = answer;
+  const requests = requestsText(answer.requests);
+  const facts = [state, nodeLink(node), priority !== null && `priority ${priority}`, requests.length > 0 && requests];
+  return [
+    element("p.summary", prose(answer.summary)),
+    start && keyed("start", element("p", sentence(start.message))),
+    keyed("facts", element("p.quiet", joined(facts, " · "))),
+    eviction && evictionPart("Its eviction", eviction),
+    prospect ? prospectPart(prospect) : fixesPart(answer),
+    workload && workloadPart(workload, answer.summary),
     nodes && nodesPart(nodes),
-    queue && part(`Queue: ${PLACES[queue.place] ?? queue.place}, after ${counted(queue.attempts, "attempt")}`, standing(queue)),
+    queue && queuePart(queue),
     scores && scoresPart(scores),
-    wakes.length > 0 && part("What woke it", table(["Time|short", "Event", "About"], wakeRows)),
-    decisions.length > 0 && part("Decisions", decisionTable(decisions)),
-  );
+    answer.earlierEviction && evictionPart("An earlier pod of this name", answer.earlierEviction),
+    wakes.length > 0 && wakesPart(wakes),
+    decisions.length > 0 && part("decisions", "Decisions", decisionTable(decisions)),
+  ];
 }

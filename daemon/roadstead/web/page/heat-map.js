@@ -1,99 +1,104 @@
-// A square for each node, on a canvas so that thousands cost little. A line below describes the one picked.
-"use strict";
+// A square for each node, on a canvas so that thousands cost little, and the ways to pick and open one.
 
-const HEAT_HEIGHT = 270;
-const LARGEST_CELL = 104;
-const LEAST_CELL_WITH_TEXT = 64;
+import { layOut, squareAt, squareBeyond } from "./heat-layout.js";
+import { paint, sideOf } from "./heat-paint.js";
 
-/** A colour of the theme in force, as red, green and blue. */
-function themeColour(name) {
-  const probe = document.body.appendChild(element("span"));
-  probe.style.color = `var(--${name})`;
-  const channels = getComputedStyle(probe).color.match(/\d+/g).map(Number);
-  probe.remove();
-  return channels;
-}
+const FINGER_REACH = 12;
 
-class HeatMap {
+export class HeatMap {
   #canvas;
-  #caption;
-  #nodes = null;
-  #picked = null;
-  #cell = 1;
-  #columns = 1;
+  #outline = element("div.picked");
+  #handlers;
+  #groups = [];
+  #nodes = [];
+  #layout = null;
+  #pickedName = null;
+  #pointerType = "mouse";
 
-  constructor(canvas, caption) {
+  /** `onPick(node)` is told of the picked node, or undefined, whenever it may have changed. `onOpen(node)` opens one. */
+  constructor(canvas, handlers) {
     this.#canvas = canvas;
-    this.#caption = caption;
-    canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {
-      const [column, row] = [offsetX, offsetY].map((offset) => Math.floor(offset / this.#cell));
-      if (column < this.#columns) this.#pick(row * this.#columns + column);
-    });
-    canvas.addEventListener("keydown", (event) => {
-      const move = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.#columns, ArrowDown: this.#columns }[event.key];
-      if (!move || !this.#nodes) return;
-      event.preventDefault();
-      const at = this.#nodes.findIndex((node) => node.name === this.#picked);
-      this.#pick(at < 0 ? 0 : at + move);
-    });
-    addEventListener("resize", () => this.#draw());
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#draw());
+    this.#handlers = handlers;
+    this.#outline.hidden = true;
+    canvas.after(this.#outline);
+    canvas.addEventListener("pointerdown", ({ pointerType }) => (this.#pointerType = pointerType));
+    canvas.addEventListener("pointermove", (event) => event.pointerType === "mouse" && this.#pick(this.#under(event, 0)));
+    canvas.addEventListener("click", (event) => this.#click(event));
+    canvas.addEventListener("keydown", (event) => this.#press(event));
+    new ResizeObserver(() => requestAnimationFrame(() => this.#drawIfResized())).observe(canvas);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#layout && this.#draw());
   }
 
-  /** Each node has a `name`, a `share` (null if it lacks the resource), `cordoned` and `describe()`. */
-  show(nodes) {
-    this.#nodes = nodes;
+  /**
+   * Each group has a `name` (null if nodes are not grouped), a `share` and `nodes`. Each node has a `name`,
+   * `cordoned` and a `share`, which is null if it lacks the resource.
+   */
+  show(groups) {
+    this.#groups = groups;
+    this.#nodes = groups.flatMap(({ nodes }) => nodes);
     this.#draw();
+  }
+
+  get #picked() {
+    return this.#nodes.findIndex(({ name }) => name === this.#pickedName);
+  }
+
+  #under({ offsetX, offsetY }, reach) {
+    return this.#layout ? squareAt(this.#layout, offsetX, offsetY, reach) : -1;
+  }
+
+  /** A finger cannot hover, and may miss a small square, so its first tap only picks. */
+  #click(event) {
+    const isMouse = this.#pointerType === "mouse";
+    const at = this.#under(event, isMouse ? 0 : FINGER_REACH);
+    const opens = at >= 0 && (isMouse || at === this.#picked);
+    this.#pick(at);
+    if (opens) this.#handlers.onOpen(this.#nodes[at]);
+  }
+
+  #press(event) {
+    const at = this.#picked;
+    const target = {
+      ArrowLeft: () => at - 1,
+      ArrowRight: () => at + 1,
+      ArrowUp: () => squareBeyond(this.#layout, at, -1),
+      ArrowDown: () => squareBeyond(this.#layout, at, 1),
+      Home: () => 0,
+      End: () => this.#nodes.length - 1,
+    }[event.key];
+    if (event.key === "Enter" && at >= 0) this.#handlers.onOpen(this.#nodes[at]);
+    if (!target || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    this.#pick(at < 0 && event.key !== "End" ? 0 : target());
+    this.#outline.scrollIntoView({ block: "nearest" });
   }
 
   #pick(at) {
-    const name = this.#nodes?.[at]?.name;
-    if (name === undefined || name === this.#picked) return;
-    this.#picked = name;
-    this.#draw();
+    const name = this.#nodes[at]?.name;
+    if (name === undefined || name === this.#pickedName) return;
+    this.#pickedName = name;
+    this.#showPicked();
+  }
+
+  #showPicked() {
+    const at = this.#picked;
+    this.#outline.hidden = at < 0;
+    if (at >= 0) {
+      const [{ x, y }, side] = [this.#layout.squares[at], sideOf(this.#layout.cell)];
+      Object.assign(this.#outline.style, { left: `${x}px`, top: `${y}px`, width: `${side}px`, height: `${side}px` });
+    }
+    this.#handlers.onPick(this.#nodes[at]);
+  }
+
+  #drawIfResized() {
+    if (this.#layout && this.#layout.width !== this.#canvas.clientWidth) this.#draw();
   }
 
   #draw() {
-    const nodes = this.#nodes;
-    if (!nodes) return;
     const width = this.#canvas.clientWidth;
-    const rowsAt = (cell) => Math.ceil(nodes.length / Math.max(1, Math.floor(width / cell)));
-    let cell = LARGEST_CELL;
-    while (cell > 3 && rowsAt(cell) * cell > HEAT_HEIGHT) cell--;
-    [this.#cell, this.#columns] = [cell, Math.max(1, Math.floor(width / cell))];
-    this.#canvas.width = width * devicePixelRatio;
-    this.#canvas.height = rowsAt(cell) * cell * devicePixelRatio;
-    const pen = this.#canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    this.#paint(pen, nodes);
-
-    const picked = nodes.find((node) => node.name === this.#picked);
-    const hint = nodes.length ? "Point at a node, or use the arrow keys." : "No nodes yet.";
-    this.#caption.replaceChildren(...(picked ? [element("b", picked.name), picked.describe()] : [hint]));
-  }
-
-  #paint(pen, nodes) {
-    const names = ["heat-low", "heat-high", "red", "amber", "ink", "card", "line"];
-    const [low, high, red, amber, ink, card, line] = names.map(themeColour);
-    const side = this.#cell - Math.min(4, Math.ceil(this.#cell / 12));
-    nodes.forEach(({ name, share, cordoned }, at) => {
-      const [x, y] = [(at % this.#columns) * this.#cell, Math.floor(at / this.#columns) * this.#cell];
-      const heat = share > 1 ? red : low.map((from, channel) => from + (high[channel] - from) * share);
-      pen.fillStyle = `rgb(${cordoned ? amber : share === null ? card : heat})`;
-      pen.fillRect(x, y, side, side);
-      if (share === null || name === this.#picked) {
-        pen.lineWidth = name === this.#picked ? 2 : 1;
-        pen.strokeStyle = `rgb(${name === this.#picked ? ink : line})`;
-        pen.strokeRect(x + 0.5, y + 0.5, side - 1, side - 1);
-      }
-      if (this.#cell < LEAST_CELL_WITH_TEXT) return;
-      pen.fillStyle = `rgb(${cordoned || share > 0.75 ? card : ink})`;
-      pen.font = "11px system-ui";
-      // Nodes' names tend to differ at the end.
-      const room = Math.floor((side - 12) / 6.5);
-      pen.fillText(name.length > room ? `…${name.slice(1 - room)}` : name, x + 6, y + 16, side - 12);
-      pen.font = "600 16px system-ui";
-      pen.fillText(share === null ? "none" : percent(share), x + 6, y + side - 8);
-    });
+    const areNamed = this.#groups.some(({ name }) => name !== null);
+    this.#layout = { ...layOut(this.#groups.map(({ nodes }) => nodes.length), width, areNamed), width };
+    paint(this.#canvas, this.#groups, this.#layout);
+    this.#showPicked();
   }
 }
