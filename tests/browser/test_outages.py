@@ -119,3 +119,22 @@ def test_through_a_standbys_takeover(browser, hand, make_daemon, peer):
     assert "-" not in browser.texts("#throughput")[0], "a rate across two daemons' counters"
     hand.activate(link_to("#workloads", pod="vision/train"))
     browser.wait_for("#explanation", "Job vision/train · queue vision")
+
+
+@pytest.mark.slow
+def test_an_eviction_is_found_after_two_restarts_and_a_new_pod_of_the_same_name(browser, make_daemon, peer):
+    daemon = make_daemon().start()
+    victim = pod("shop/db-0", cpu=3, node="a", uid="first")
+    peer.send(node("a", cpu=4), victim, pod("pay/checkout", cpu=3, priority=9))
+    peer.wait_for(type="Evict")
+    peer.send({"type": "DELETED", "object": victim}, pod("shop/db-0", cpu=1, uid="second"))
+    peer.wait_for(type="Bind", pod="shop/db-0")
+    for _ in range(2):
+        assert daemon.stop() == 0
+        daemon.start()
+
+    browser.open(url_of(daemon))
+    browser.wait_for("#decisions tr", "Evict shop/db-0 from a for pay/checkout")
+    browser.press("/", "db-0", Keys.ENTER)
+    browser.wait_for("#explanation", "bound · a")
+    browser.wait_for("#explanation", "An earlier pod of this name Evicted at")
