@@ -1,7 +1,6 @@
 """Roadstead's wire contract, version 1, as msgspec types.
 
-These exports are public and stable, and so is every struct that they can hold. Base classes, constants and
-the other unions are internal.
+What docs/wire.md shows of them is stable. The structs of Kubernetes objects change with what is read.
 """
 
 from roadstead_schemas.decisions import Decision

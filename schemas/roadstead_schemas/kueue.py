@@ -73,7 +73,7 @@ class AdmissionCheckRule(Part, frozen=True):
     on_flavors: tuple[str, ...] = ()
 
 
-class AdmissionChecksStrategy(Present, frozen=True):
+class AdmissionChecksStrategy(Part, frozen=True):
     admission_checks: tuple[AdmissionCheckRule, ...] = ()
 
 

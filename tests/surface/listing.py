@@ -1,11 +1,12 @@
-"""The public surface, as one fact to a line. `python -m tests.surface.listing` records the new ones.
+"""What the manual shows, as one fact to a line. `python -m tests.surface.listing` records the new ones.
 
 A fact is worded so that it stays true when something is added beside it. What must be given is a
-single fact, because one more required field or argument breaks callers.
+single fact, because one more required field or argument breaks callers. Each section takes `shows`, which
+says whether a name is shown, on a given page or on any.
 """
 
 import inspect as python
-import re
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Literal, get_args, get_origin
@@ -26,7 +27,9 @@ from roadstead.placement.catalog import BUILT_IN
 from roadstead.service.routes import health_routes
 from roadstead.settings import Settings
 from roadstead.web.routes import Site, site_routes
-from roadstead_schemas import Decision, Event, Rejected
+from roadstead_schemas import AnyObject, Decision, Event, Rejected, nodes
+from roadstead_schemas.meta import Object, Part
+from tests.surface.manual import Manual
 
 RELEASED = Path(__file__).with_name("released.txt")
 
@@ -57,23 +60,26 @@ ANSWERS = {
     "queues": answers.Page[answers.QueueRow],
     "migrations": answers.Page[JobView],
     "explain": answers.Explanation,
+    "usage": answers.UsageTable,
     "dry-run": answers.DryRun,
 }
 _RECORDS = inspect.StructType | inspect.DataclassType
 
 
-def facts():
-    sections = (_commands, _configuration, _http, _broker, _messages, _modules)
-    return {fact for section in sections for fact in section()}
+def facts(shows):
+    sections = (_commands, _configuration, _http, _messages, _modules)
+    return {fact for section in sections for fact in section(shows)} | set(_broker())
 
 
 def released():
     return {line for line in RELEASED.read_text().splitlines() if not line.startswith("#")}
 
 
-def _commands():
+def _commands(shows):
     group = program()
     for name, command in {"roadstead": group, **group.commands}.items():
+        if not shows(name):
+            continue
         options = [each for each in command.params if each.param_type_name == "option"]
         arguments = [each for each in command.params if each not in options]
         yield f"command {name} requires {sum(each.required for each in command.params)}"
@@ -82,27 +88,30 @@ def _commands():
         for option in options:
             values = ("VALUE", "VALUE...") if option.multiple else ("VALUE",)
             forms = [""] if option.is_flag else [f" {value} = {option.default!r}" for value in values]
-            for flag, takes in product(option.opts, forms):
+            flags = [flag for flag in option.opts if shows(flag)]
+            for flag, takes in product(flags, forms):
                 yield f"command {name} {flag}{takes}{f', or ${option.envvar}' * bool(option.envvar)}"
             kind = option.type_descriptor.validation_annotation
-            for choice in get_args(kind) if get_origin(kind) is Literal else ():
+            for choice in filter(shows, get_args(kind)) if flags and get_origin(kind) is Literal else ():
                 yield f"command {name} {option.opts[0]} {choice}"
-    yield from _keys("command bridge prints ", Judgement)
+    yield from _keys("command bridge prints ", Judgement, partial(shows, page="kubernetes.md"))
 
 
-def _configuration():
-    yield from _keys("config ", Settings, is_input=True)
-    yield from (f"config policy {name}" for name in POLICIES)
-    for plugin in BUILT_IN:
+def _configuration(shows):
+    yield from _keys("config ", Settings, shows, is_input=True)
+    yield from (f"config policy {name}" for name in POLICIES if shows(name))
+    for plugin in (each for each in BUILT_IN if shows(each.name)):
         yield f"config plugin {plugin.name}"
-        yield from _keys(f"config plugin {plugin.name} args", plugin.Args, is_input=True)
+        yield from _keys(f"config plugin {plugin.name} args", plugin.Args, shows, is_input=True)
 
 
-def _http():
-    routes = health_routes(None, None) | site_routes(Mock(), Site("127.0.0.1"))
-    yield from (f"http {method} {path}" for method, path in routes if not path.startswith("/page/"))
+def _http(shows):
+    on_its_page = partial(shows, page="api.md")
+    for method, path in health_routes(None, None) | site_routes(Mock(), Site("127.0.0.1")):
+        if all(map(on_its_page, filter(None, path.split("/")))):
+            yield f"http {method} {path}"
     for route, answer in ANSWERS.items():
-        yield from _keys(f"http {route} answers ", answer)
+        yield from _keys(f"http {route} answers ", answer, on_its_page)
 
 
 def _broker():
@@ -113,80 +122,79 @@ def _broker():
         yield f"broker {way} {dict(sorted(arguments.items()))}"
 
 
-def _messages():
-    for name, union in (("Event", Event), ("Decision", Decision)):
-        yield from (f"schemas {name} may be {_name_of(each)}" for each in get_args(union))
-    waiting, seen = list(inspect.multi_type_info([Event, Decision, Rejected])), set()
-    while waiting:
-        layout = waiting.pop()
-        waiting += _parts_of(layout)
-        if isinstance(layout, inspect.StructType) and layout.cls not in seen:
-            seen.add(layout.cls)
-            waiting += [field.type for field in layout.fields]
-            yield from _struct(layout)
+def _messages(shows):
+    """Objects are Kubernetes's to define, so only their kinds are listed."""
+    yield from (f"kind {each.__name__}" for each in get_args(AnyObject))
+    for kind in (*get_args(Event), *get_args(Decision), Rejected):
+        name = kind.__struct_config__.tag or kind.__name__
+        if not shows(name, "wire.md"):
+            continue
+        yield from _keys(f"message {name}", kind, shows, is_input=kind in get_args(Event))
+        if kind in get_args(Decision):
+            path = f"python {kind.__module__}.{name}"
+            fields = msgspec.structs.fields(kind)
+            yield from (f"{path}.{each.name}" for each in fields if shows(each.encode_name))
 
 
-def _struct(layout):
-    name = f"schemas {_name_of(layout.cls)}"
-    if layout.tag:
-        yield f"{name} has {layout.tag_field} {layout.tag}"
-    yield f"{name} requires {sorted(field.name for field in layout.fields if field.required)}"
-    positions = {field: f"#{index + 1}" for index, field in enumerate(layout.cls.__match_args__)}
-    for field in layout.fields:
-        spelling = f" as {field.encode_name}" * (field.encode_name != field.name)
-        for kind in _spellings(field.type):
-            yield f"{name}.{field.name}{positions.get(field.name, '')}{spelling}: {kind}{_default(field)}"
-
-
-def _modules():
-    for module in (roadstead_schemas, client, plugins, testing):
-        for name in module.__all__:
+def _modules(shows):
+    yield f"python {nodes.Node.__module__}.{nodes.Node.__name__}"
+    pages = {roadstead_schemas: "wire.md", client: "wire.md", plugins: "plugins.md", testing: "testing.md"}
+    for module, page in pages.items():
+        on_its_page = partial(shows, page=page)
+        for name in filter(on_its_page, module.__all__):
             value, path = getattr(module, name), f"python {module.__name__}.{name}"
             yield path
             if python.isfunction(value):
-                yield from _signature(path, value)
+                yield from _signature(path, value, on_its_page)
             elif python.isclass(value):
-                yield from _members(path, value, PLUGIN_MEMBERS[name].split() if module is plugins else None)
+                names = PLUGIN_MEMBERS[name].split() if module is plugins else None
+                yield from _members(path, value, names, on_its_page)
 
 
-def _members(path, kind, names):
+def _members(path, kind, names, shows):
     if names is None:
-        names = [name for name in vars(kind) if not name.startswith("_")]
+        names = [name for name in vars(kind) if not name.startswith("_") and shows(name)]
         names += ["__init__"] if kind is testing.Scenario else []
     for name in names:
         yield f"{path}.{name}"
         if python.isfunction(member := getattr(kind, name, None)):
-            yield from _signature(f"{path}.{name}", member)
+            yield from _signature(f"{path}.{name}", member, shows)
 
 
-def _signature(path, function):
+def _signature(path, function, shows):
     given = [each for each in python.signature(function).parameters.values() if each.name != "self"]
     named = [each for each in given if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     awaited = " is awaited and" * python.iscoroutinefunction(function)
     yield f"{path}{awaited} requires {[each.name for each in named if each.default is each.empty]}"
     for index, each in enumerate(given):
         position = f"#{index + 1}" * (each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD))
-        yield f"{path} takes {each.replace(annotation=each.empty)}{position}"
+        if each not in named or shows(each.name):
+            yield f"{path} takes {each.replace(annotation=each.empty)}{position}"
 
 
-def _keys(path, kind, *, is_input=False):
+def _keys(path, kind, shows, *, is_input=False):
     """Of JSON or YAML, whose keys are public while the classes behind them are not."""
-    return _keys_below(path, inspect.type_info(kind), is_input)
+    return _keys_of(path, inspect.type_info(kind), shows, is_input)
 
 
-def _keys_below(path, layout, is_input):
-    for part in _parts_of(layout):
-        is_same_place = isinstance(layout, inspect.UnionType | inspect.Metadata)
-        yield from _keys_below(path if is_same_place else f"{path}[]", part, is_input)
-    if not isinstance(layout, _RECORDS) or layout.cls in get_args(Decision):
+def _keys_of(path, layout, shows, is_input):
+    if not isinstance(layout, _RECORDS):
         return
     if is_input:
         yield f"{path.rstrip()} requires {sorted(f.encode_name for f in layout.fields if f.required)}"
-    for field in layout.fields:
+    for field in (each for each in layout.fields if shows(each.encode_name)):
         key = f"{path}{'' if path.endswith(' ') else '.'}{field.encode_name}"
-        for kind in _spellings(field.type):
-            yield f"{key}: {re.sub(r'<.*?>', 'object', kind)}{_default(field) if is_input else ''}"
-        yield from _keys_below(key, field.type, is_input)
+        yield from (f"{key}: {kind}{_default(field) if is_input else ''}" for kind in _spellings(field.type))
+        yield from _keys_below(key, field.type, shows, is_input)
+
+
+def _keys_below(path, layout, shows, is_input):
+    for part in _parts_of(layout):
+        is_same_place = isinstance(layout, inspect.UnionType | inspect.Metadata)
+        yield from _keys_below(path if is_same_place else f"{path}[]", part, shows, is_input)
+    # Decisions are listed once, as messages, and Kubernetes's objects and their parts not at all.
+    if isinstance(layout, _RECORDS) and not issubclass(layout.cls, (*get_args(Decision), Object, Part)):
+        yield from _keys_of(path, layout, shows, is_input)
 
 
 def _parts_of(layout):
@@ -202,7 +210,7 @@ def _spellings(layout):
     if isinstance(layout, inspect.LiteralType):
         return [repr(value) for value in layout.values]
     if isinstance(layout, _RECORDS):
-        return [f"<{_name_of(layout.cls)}>"]
+        return ["object"]
     name = type(layout).__name__.removesuffix("Type").removeprefix("Var").lower()
     return [f"{name}[{each}]" for each in inner] or [name]
 
@@ -215,10 +223,6 @@ def _default(field):
     return "" if "{" in text else f" = {text}"
 
 
-def _name_of(kind):
-    return f"{kind.__module__.removeprefix('roadstead_schemas.')}.{kind.__name__}"
-
-
 if __name__ == "__main__":
     heading = [line for line in RELEASED.read_text().splitlines() if line.startswith("#")]
-    RELEASED.write_text("\n".join([*heading, *sorted(released() | facts())]) + "\n")
+    RELEASED.write_text("\n".join([*heading, *sorted(released() | facts(Manual().shows))]) + "\n")
