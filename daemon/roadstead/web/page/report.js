@@ -11,10 +11,13 @@ const { start } = report;
 /** Unix seconds as "2026-03-01 09:30:00". */
 const dateAndTime = (time) => new Date(1000 * time).toISOString().slice(0, -5).replace("T", " ");
 
-/** As precise as a fiftieth of the run needs, which is the step of a chart's cursor. */
+const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
+
+/** "2 Mar 09:30", or as much finer as a fiftieth of the run needs, which is the step of a chart's cursor. */
 function chartTime(time) {
-  const [date, clock] = new Date(Math.round(1000 * time)).toISOString().slice(0, -1).split("T");
-  return `${date} ${clock.slice(0, seconds < 10 ? 12 : seconds < 3000 ? 8 : 5)}`;
+  const date = new Date(Math.round(1000 * time));
+  const clock = date.toISOString().split("T")[1];
+  return `${DAY.format(date)} ${clock.slice(0, seconds < 10 ? 12 : seconds < 3000 ? 8 : 5)}`;
 }
 
 function card(tag, title, note, ...content) {
@@ -48,7 +51,7 @@ function overTime(run, label, series, options) {
   }
   const host = element("div");
   const dated = series.map((each) => ({ ...each, points: each.points.map(([at, value]) => [start + at, value]) }));
-  const shared = { height: 170, label: `${label} under ${run.name}`, spellTime: chartTime, tickWidth: 150 };
+  const shared = { height: 170, label: `${label} under ${run.name}`, spellTime: chartTime, tickWidth: seconds < 3000 ? 130 : 105 };
   new Chart(host, { ...shared, ...options }).show(dated, start, start + seconds);
   return host;
 }
@@ -56,7 +59,7 @@ function overTime(run, label, series, options) {
 function showOverrides() {
   if (!report.overrides.length) return;
   const rows = report.overrides.map(({ kind, name, effect }) => [`${kind} ${name}`, effect]);
-  card("section", "Overrides", "for the whole run", element("div.scroll", table(["Object|name", "|short"], rows)));
+  card("section.overrides", "Overrides", "for the whole run", element("div.scroll", table(["Object|name", "Effect|short"], rows)));
 }
 
 function showQueues() {
@@ -125,7 +128,7 @@ function reasons(run) {
 
 function evictions(run) {
   const totals = run.evictionReasons.map(([reason, count]) => `${number(count)} ${reason}`).join(" · ");
-  const cellsOf = ([pod, at, ...rest]) => [pod, dateAndTime(at), ...rest];
+  const cellsOf = ([pod, at, ...rest]) => [pod, element("time", dateAndTime(at)), ...rest];
   const columns = ["Pod", "Time (UTC)", "Node", "Reason", "For"];
   return [element("p", totals), excerpt(wideTable, columns, run.evictions, "No pod was evicted.", cellsOf)];
 }
@@ -135,10 +138,11 @@ function leftWaiting(run) {
   return excerpt(wideTable, ["Such as|name", "In all|short", "Why"], run.waiting, "Nothing was left waiting.", cellsOf);
 }
 
-const span = seconds ? `${dateAndTime(start)} to ${dateAndTime(start + seconds)} UTC (${duration(seconds)})` : `${dateAndTime(start)} UTC`;
+const [from, to] = [start, start + seconds].map((time) => element("time", dateAndTime(time)));
+const span = seconds ? [from, " to ", to, ` UTC (${duration(seconds)})`] : [from, " UTC"];
 document.title = `Roadstead replay: ${names.join(" against ")}`;
 byId("policies").textContent = names.join(" → ");
-byId("about").textContent = [report.inputs.join(", "), counted(runs.at(-1).nodes, "node"), span].join(" · ");
+byId("about").append(`${report.inputs.join(", ")} · ${counted(runs.at(-1).nodes, "node")} · `, ...span);
 showOverrides();
 showQueues();
 if (isComparing) showChangedPods();
