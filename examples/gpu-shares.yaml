@@ -1,0 +1,4 @@
+- {kind: Node, metadata: {name: a}, status: {allocatable: {nvidia.com/gpu: 2}}}
+- {kind: Pod, metadata: {name: serve, annotations: {gpu-fraction: "0.5"}}, spec: {containers: [{name: main}]}}
+- {kind: Pod, metadata: {name: notebook, annotations: {gpu-fraction: "0.25"}}, spec: {containers: [{name: main}]}}
+- {kind: Pod, metadata: {name: train}, spec: {containers: [{name: main, resources: {limits: {nvidia.com/gpu: 1}}}]}}
