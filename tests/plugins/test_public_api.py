@@ -1,7 +1,5 @@
 """What docs/plugins.md promises."""
 
-import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,6 +8,7 @@ from pathlib import Path
 
 from roadstead import plugins
 from roadstead.testing import node, pod
+from tests.support.daemons import roadstead
 from tests.support.outside_plugins import scenario_with
 from tests.surface.listing import PLUGIN_MEMBERS
 
@@ -44,30 +43,12 @@ def test_the_manuals_example_runs_from_a_package_of_its_own(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "pip", "install", *offline, "--target", installed, source], check=True
     )
-    objects = [
-        node("dear", cpu=64, labels={"price": "90"}),
-        node("fair", cpu=4, labels={"price": "40"}),
-        node("reds", cpu=4, labels={"price": "10", "team": "red"}),
-        pod("red", cpu=1, labels={"team": "red"}),
-        pod("blue", cpu=1, labels={"team": "blue"}),
-    ]
-    replay = subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "roadstead",
-            "replay",
-            "-",
-            "--output",
-            "json",
-            "--config",
-            source / "config.yaml",
-        ],
-        input="\n".join(map(json.dumps, objects)),
-        env=os.environ | {"PYTHONPATH": str(installed)},
-        capture_output=True,
-        text=True,
+    replay = roadstead(
+        "replay",
+        source / "cluster.yaml",
+        "--config",
+        source / "config.yaml",
+        environment={"PYTHONPATH": str(installed)},
     )
-    assert [json.loads(line)["node"] for line in replay.stdout.splitlines()] == ["reds", "fair"], (
-        replay.stderr
-    )
+    placed = replay.stdout.partition("\n\n")[0]
+    assert f"config.yaml\n{placed}\n...\n" in MANUAL, replay.stdout + replay.stderr

@@ -1,0 +1,5 @@
+- {kind: Node, metadata: {name: dear, labels: {price: "90"}}, status: {allocatable: {cpu: 4}}}
+- {kind: Node, metadata: {name: fair, labels: {price: "40"}}, status: {allocatable: {cpu: 4}}}
+- {kind: Node, metadata: {name: cheap, labels: {price: "10", team: red}}, status: {allocatable: {cpu: 4}}}
+- {kind: Pod, metadata: {name: red, labels: {team: red}}, spec: {containers: [{name: main}]}}
+- {kind: Pod, metadata: {name: blue, labels: {team: blue}}, spec: {containers: [{name: main}]}}
