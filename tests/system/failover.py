@@ -4,22 +4,19 @@ unshare --map-root-user --net python -m tests.system.failover
 """
 
 import asyncio
-import fcntl
 import json
 import signal
-import socket
-import struct
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support.daemons import DaemonProcess
+from tests.support.namespaces import start_loopback
 from tests.support.rabbitmq import brokers
 from tests.system.load import Load
 
 CLUSTER = "failover"
 ROUNDS = 3
-_SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
 async def kill_the_leader(load, _):
@@ -65,9 +62,7 @@ async def fail_over(nodes, urls, daemons):
 
 
 def main():
-    assert socket.if_nameindex() == [(1, "lo")], "run it in a network namespace of its own"
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    start_loopback()
     with brokers(3) as nodes, tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         urls, daemons = [node.url for node in nodes], []
         for index in range(2):

@@ -1,14 +1,12 @@
-"""Real processes are killed under load, and all that the simulation checks must still hold."""
+"""Real processes are killed or cut off under load, and all that the simulation checks must still hold."""
 
 import asyncio
 import json
 import random
-import shutil
-import subprocess
-import sys
 
 import pytest
 
+from tests.support.namespaces import Host, run_isolated
 from tests.support.programs import find_program
 from tests.support.rabbitmq import brokers
 from tests.system.load import Load
@@ -67,10 +65,16 @@ def test_the_daemon_is_killed_twenty_times_and_the_broker_three(make_daemon, clu
 def test_two_replicas_on_three_brokers_fail_over():
     find_program("rabbitmq-server", "rabbitmq-server=4.2")
     # A stream's replicas listen on every interface for a moment, so they are given none but loopback.
-    isolated = ["unshare", "--map-root-user", "--net"]
-    if not shutil.which("unshare") or subprocess.run([*isolated, "true"], check=False).returncode:
-        pytest.skip("needs `unshare` and unprivileged network namespaces")
-    command = [*isolated, sys.executable, "-m", "tests.system.failover"]
-    figures = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    figures = json.loads(run_isolated("tests.system.failover"))
     print(figures)
     assert figures["decisions"] > 1000
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_a_standby_takes_over_from_a_leader_that_the_network_cuts_off():
+    find_program("rabbitmq-server", "rabbitmq-server=4.2")
+    figures = json.loads(run_isolated("tests.system.partition", needs=Host.NEEDS))
+    print(figures)
+    # The broker would have seen a reset at once, and silence only after a heartbeat.
+    assert min(cut["seconds"] for cut in figures["cuts"].values()) > 5
