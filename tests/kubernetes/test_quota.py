@@ -1,6 +1,7 @@
 """Gangs and queued Jobs on a real control plane, where kube-controller-manager makes the Jobs' pods."""
 
 import asyncio
+import re
 import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -85,13 +86,17 @@ def test_a_queued_job_runs_yields_and_runs_again_without_spending_a_retry(plane,
 
     create_job(plane, "urgent", priorityClassName="urgent")
     wait_until(lambda: running(plane) == ["urgent"] * 2, bridge.log)
-    assert plane.find(f"{JOBS}/routine")["spec"]["suspend"]
+    routine = plane.find(f"{JOBS}/routine")
+    assert routine["spec"]["suspend"]
+    assert re.fullmatch(r"\w+/\d+", routine["metadata"]["annotations"]["roadstead/suspended-by"])
 
     for pod in plane.pods():
         path = f"/api/v1/namespaces/default/pods/{pod['metadata']['name']}/status"
         plane.call("PATCH", path, {"status": {"phase": "Succeeded"}})
     wait_until(lambda: running(plane) == ["routine"] * 2, bridge.log)
-    assert "failed" not in plane.find(f"{JOBS}/routine")["status"]
+    routine = plane.find(f"{JOBS}/routine")
+    assert "failed" not in routine["status"]
+    assert "roadstead/suspended-by" not in routine["metadata"].get("annotations", {})
     wait_until(lambda: {"Admitted", "Evicted"} <= dict(plane.events("routine")).keys(), "the Job's Events")
     assert '"warning"' not in bridge.log()
 

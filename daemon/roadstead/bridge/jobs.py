@@ -13,7 +13,7 @@ from roadstead.service import logs
 from roadstead.settings.job_kinds import BATCH_JOB
 from roadstead.settings.jobs import JobKind, kind_name
 from roadstead.wire import InvalidFieldError
-from roadstead.wire.jobs import JobKinds, templates_in
+from roadstead.wire.jobs import SUSPENDED_BY, JobKinds, templates_in
 from roadstead.wire.kinds import group_of
 from roadstead.wire.paths import at
 from roadstead.wire.updates import apply_update
@@ -46,12 +46,14 @@ class Jobs:
         if (job := await caller.get(path, decision.uid)) is None:
             return False
         await _rewrite(caller, kind, path, job, decision.counts, decision.updates)
-        return not at(job, kind.suspend) or await _set_flag(caller, kind, path, job, False) is not None
+        if not (at(job, kind.suspend) or SUSPENDED_BY in job["metadata"].get("annotations", {})):
+            return True
+        return await _set_flag(caller, kind, path, job, None) is not None
 
     async def suspend(self, caller: Caller, decision: Inadmissible) -> None:
         kind, path = self._locate(decision.kind, decision.workload)
         if (job := await caller.get(path, decision.uid)) is not None:
-            await _suspend(caller, kind, path, job)
+            await _suspend(caller, kind, path, job, decision)
 
     async def suspend_for(self, caller: Caller, evict: Evict, name: str) -> None:
         """The job's controller then deletes the pod, and does not count it as a failure."""
@@ -60,7 +62,7 @@ class Jobs:
         kind, path = self._locate(evict.job_kind, name)
         if (job := await caller.get(path)) is None or not _may_own(kind, job, pod):
             raise FailedError(f"the pod no longer belongs to {kind.name} {name}")
-        await _suspend(caller, kind, path, job)
+        await _suspend(caller, kind, path, job, evict)
 
     def _locate(self, kind: str, name: str) -> tuple[JobKind, str]:
         if (resource := self.resource_of(kind)) is None or not self._kinds[kind].suspend:
@@ -78,20 +80,29 @@ def _may_own(kind: JobKind, job: Document, pod: Document) -> bool:
     return bool(owners and metadata["creationTimestamp"] <= pod["metadata"]["creationTimestamp"])
 
 
-async def _suspend(caller: Caller, kind: JobKind, path: str, job: Document) -> None:
-    """It is left as its user wrote it."""
-    suspended = job if at(job, kind.suspend) else await _set_flag(caller, kind, path, job, True)
+async def _suspend(
+    caller: Caller, kind: JobKind, path: str, job: Document, decision: Evict | Inadmissible
+) -> None:
+    """Its pod sets are left as its user wrote them."""
+    by = f"{decision.epoch}/{decision.seq}"
+    suspended = job if at(job, kind.suspend) else await _set_flag(caller, kind, path, job, by)
     if suspended is not None:
         await _rewrite(caller, kind, path, suspended, {}, {})
 
 
-async def _set_flag(caller: Caller, kind: JobKind, path: str, job: Document, flag: bool) -> Document | None:
-    """Returns the job as it is then, unless it is gone."""
+async def _set_flag(
+    caller: Caller, kind: JobKind, path: str, job: Document, suspended_by: str | None
+) -> Document | None:
+    """None resumes it. Returns the job as it is then, unless it is gone.
+
+    The annotation changes in the same write as the flag, so that any daemon can tell this from a user's hold.
+    """
     uid = job["metadata"]["uid"]
-    patch: Any = flag
+    patch: Any = suspended_by is not None
     for key in reversed(kind.suspend.split(".")):
         patch = {key: patch}
-    reply = await caller.call("PATCH", path, patch | {"metadata": {"uid": uid}}, MERGE_PATCH)
+    metadata = {"uid": uid, "annotations": {SUSPENDED_BY: suspended_by}}
+    reply = await caller.call("PATCH", path, patch | {"metadata": metadata}, MERGE_PATCH)
     if not reply.ok and reply.status != HTTPStatus.NOT_FOUND and await caller.get(path, uid) is not None:
         raise FailedError(reply.message)
     return reply.json() if reply.ok else None

@@ -21,6 +21,8 @@ Document = dict[str, Any]
 Place = tuple[str | int, ...]
 
 MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
+# On a job that a bridge has suspended: the `epoch/seq` of the decision.
+SUSPENDED_BY = "roadstead/suspended-by"
 
 _MAX_POD_SETS = 64
 _MAX_PODS = 100_000

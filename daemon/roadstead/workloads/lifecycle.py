@@ -420,8 +420,11 @@ def _unadmitted_state(workload: Workload, obstacle: Denial | None) -> Unadmitted
 
 
 def _was_suspended_by_hand(workload: Workload, old: WorkloadSpec) -> bool:
-    """Not by us, and not by a Kueue that has come back."""
+    """Not by us, by a leader whose journal we lack, or by a Kueue that has come back."""
     spec, status = workload.spec, workload.status
+    # The same annotation as before is a leftover, since only a bridge removes it when it resumes the job.
+    if spec.suspended_by not in ("", old.suspended_by):
+        return False
     is_kueues = spec.was_evicted or (spec.notice is not None and spec.notice.cause is Cause.AdmissionHeld)
     asks_for_nodes = status.scale_up is not None and status.scale_up.is_asked
     is_resumed = (isinstance(status.state, Running) or asks_for_nodes) and not status.awaits_suspension

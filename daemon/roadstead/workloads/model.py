@@ -90,6 +90,8 @@ class WorkloadSpec(Struct, kw_only=True):
     is_staged: bool = True
     # A job that is suspended makes no pods until it is told to. None if it cannot be suspended.
     suspended: bool | None = None
+    # The decision that last suspended its job, as the job states it. It may be another leader's.
+    suspended_by: str = ""
     # A Job whose pods queue as members of a larger group, so that it only has to be told to make them.
     is_part: bool = False
     # The flavors of each pod set, if it was admitted before we came, and whether it was then evicted.

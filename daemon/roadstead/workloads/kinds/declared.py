@@ -14,7 +14,7 @@ from roadstead.model.shape import HIGHEST_PRIORITY, LOWEST_PRIORITY
 from roadstead.model.topology_request import with_request
 from roadstead.settings.jobs import JobKind
 from roadstead.wire.errors import InvalidFieldError, quoted
-from roadstead.wire.jobs import MIN_PARALLELISM, as_custom
+from roadstead.wire.jobs import MIN_PARALLELISM, SUSPENDED_BY, as_custom
 from roadstead.wire.times import unix_ms
 from roadstead.wire.updates import update_in
 from roadstead.workloads.denials import Cause, Denial
@@ -102,6 +102,7 @@ class Declared:
         check_range(spec.size, 0, MAX_MEMBERS, "spec")
         spec.name = workload.key.partition(":")[2]
         spec.is_job, spec.is_staged, spec.suspended = True, kind.staged, job.spec.suspend
+        spec.suspended_by = job.metadata.annotations.get(SUSPENDED_BY, "")
         if spec.declared and (kind.staged or any(each.completions is None for each in stated)):
             # A restart makes finished pods again, and those of a work queue go on after its first success.
             counts = (min(each.count, status.counts.get(each.name, each.count)) for each in stated)
