@@ -82,6 +82,11 @@ PLUGIN = "c.yaml:4: profiles[0].plugins[1]"
         ("queue: {}\nqueue: {batchSize: 2}", "c.yaml:2: the key 'queue' appears twice"),
         ("queue:\n\tbatchSize: 2", "c.yaml:2: not YAML: this line is indented with a tab"),
         ("queue: {}\n---\nqueue: {}", "c.yaml:3: a second document starts here"),
+        (
+            "apiVersion: descheduler/v1alpha2\nkind:",
+            "c.yaml:2: kind: is missing; a file with an apiVersion is",
+        ),
+        ("apiVersion: config.kueue.x-k8s.io/v1beta2", "c.yaml:1: kind: is missing"),
         ("kind: Config", "a kubeconfig goes after --kubeconfig"),
         ("kind: ConfigMap", "save the configuration in it as a file"),
         (

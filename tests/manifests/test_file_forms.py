@@ -170,6 +170,42 @@ def test_skipped_kinds_and_empty_files_are_warned_of(read, warnings):
     assert warnings == ["1input: is empty", skipped]
 
 
+@pytest.mark.parametrize(
+    ("kind", "meant"),
+    [
+        ("JOBSET", "JobSet"),
+        ("list", "List"),
+        ("Node.", "Node"),
+        ("\uff30od", "Pod"),
+        ("Cluster Queue", "ClusterQueue"),
+    ],
+)
+def test_a_skipped_kind_that_is_one_of_ours_misspelt_is_told_so(read, warnings, kind, meant):
+    read(json.dumps({"kind": kind}))
+    assert warnings == [f"skipped kinds that scheduling does not read: 1 {kind} (did you mean {meant}?)"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "path"),
+    [
+        ("kind: Pod\nspec:\n", "spec"),
+        ("kind: Deployment\nspec:\n template:\n  spec:\n", "spec.template.spec"),
+        (
+            "kind: RayCluster\nspec:\n headGroupSpec:\n  template:\n   spec:\n",
+            "spec.headGroupSpec.template.spec",
+        ),
+    ],
+)
+def test_a_forgotten_amount_is_reported_with_its_resource_and_line(read, opening, path):
+    text = (
+        f"metadata: {{name: a}}\n{opening}    overhead:\n     cpu: 1\n     nvidia.com/gpu:\n     memory: 1\n"
+    )
+    with pytest.raises(ManifestError) as raised:
+        read(text)
+    assert f"input:{len(text.splitlines()) - 1}: " in str(raised.value)
+    assert f" {path}.overhead.nvidia.com/gpu: expected" in str(raised.value)
+
+
 BAD_LIST = {"kind": "List", "items": [OBJECTS[0], {"kind": "Pod", "metadata": {"name": "p"}, "spec": []}]}
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
 SMALL_BOMB = "kind: Other\n" + "".join(BOMB.splitlines(keepends=True)[:7])

@@ -84,6 +84,12 @@ def test_a_foreign_kind_is_skipped_and_keeps_its_time():
             "items[0].metadata.name",
             "is missing",
         ),
+        (pod_with(spec={"overhead": {"a": 1, "b": [], "c": None}}), "spec.overhead.b", "got `array`"),
+        (
+            pod_with(spec={"containers": [{}, {"resources": {"limits": {"a": 1, "b": 2, "c": None}}}]}),
+            "spec.containers[1].resources.limits.c",
+            "got `null`",
+        ),
         (added(POD) | {"at": "noon"}, "at", "invalid RFC3339"),
         (added(POD, "added"), "type", "'added' is not one of ADDED"),
         ({"type": "ADDED"}, "object", "expected a Kubernetes object"),

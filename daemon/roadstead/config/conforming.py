@@ -26,7 +26,7 @@ def conform(value: Any, expected: Any, path: str = "") -> Any:
     try:
         msgspec.convert(plain, expected)
     except msgspec.ValidationError as error:
-        fault = InvalidFieldError.from_validation(error)
+        fault = InvalidFieldError.from_conversion(error, plain, expected)
         raise (fault.under(path) if path else fault) from None
     return plain
 

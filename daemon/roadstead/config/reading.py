@@ -53,6 +53,9 @@ def read_file(source: Path | Mapping[str, Any], warn: Callable[[str], None]) -> 
     kind = _kind_of(parsed.value)
     file = ConfigFile(name, kind, parsed, {}, origin_of=lambda path: path)
     try:
+        if kind is None and isinstance(parsed.value, dict) and "apiVersion" in parsed.value:
+            cause = f"is missing; a file with an apiVersion is one of {', '.join(TRANSLATIONS)}"
+            raise InvalidFieldError("kind", cause)
         if kind is None:
             said = _with_queues(parsed.value, folder)
         elif kind in TRANSLATIONS:

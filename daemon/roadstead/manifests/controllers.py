@@ -233,10 +233,11 @@ def as_controller(change: ObjectEvent, located: Located) -> Controller | None:
     kind, api_version = change.document["kind"], str(change.document.get("apiVersion") or "")
     if kind not in CONTROLLER_KINDS or (api_version and group_of(api_version) != CONTROLLER_KINDS[kind]):
         return None
+    plain = coerce(change.document, ControllerManifest)
     try:
-        manifest = msgspec.convert(coerce(change.document, ControllerManifest), ControllerManifest)
+        manifest = msgspec.convert(plain, ControllerManifest)
     except msgspec.ValidationError as error:
-        fault = InvalidFieldError.from_validation(error)
+        fault = InvalidFieldError.from_conversion(error, plain, ControllerManifest)
         raise located.error(fault.path, fault.cause, subject=change.subject) from None
     if not manifest.metadata.name:
         raise located.error("metadata.name", "is missing", subject=kind)

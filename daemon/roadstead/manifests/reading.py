@@ -12,6 +12,7 @@ from itertools import chain, dropwhile, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from roadstead.manifests.controllers import CONTROLLER_KINDS, Controller, as_controller
 from roadstead.manifests.expansion import Expander, Names
@@ -102,12 +103,11 @@ def _timed(items: Iterator[Item]) -> Iterator[tuple[float, Item]]:
         yield now, item
 
 
-def _if_misspelt(kind: str) -> str:
-    """Only case and plurals count, since many real kinds are a few letters away from one of ours."""
-    spellings = {
-        (name + end).lower(): name for name in (*KINDS, *CONTROLLER_KINDS) for end in ("", "s", "es")
-    }
-    meant = spellings.get(kind.strip().lower(), kind)
+def _if_misspelt(kind: str, jobs: JobKinds) -> str:
+    """A wrong letter does not count, since many real kinds are a few letters away from one of ours."""
+    names = (*KINDS, *CONTROLLER_KINDS, *(each.kind for each in jobs.by_name.values()), "List")
+    spellings = {(name + end).lower(): name for name in names for end in ("", "s", "es")}
+    meant = spellings.get(re.sub(r"[\W_]", "", normalize("NFKC", kind)).lower(), kind)
     return f" (did you mean {meant}?)" if meant != kind else ""
 
 
@@ -132,7 +132,8 @@ class Reader:
     def _complete(self, items: Iterator[Item]) -> Iterator[Located]:
         yield from self._expander.with_pods(items)
         if self._skipped:
-            counts = ", ".join(f"{n} {kind}{_if_misspelt(kind)}" for kind, n in sorted(self._skipped.items()))
+            skipped = sorted(self._skipped.items())
+            counts = ", ".join(f"{n} {kind}{_if_misspelt(kind, self._jobs)}" for kind, n in skipped)
             self._warn(f"skipped kinds that scheduling does not read: {counts}")
             self._skipped.clear()
 

@@ -147,7 +147,7 @@ def decode_change(change: ObjectEvent, jobs: JobKinds = DEFAULT_JOB_KINDS) -> In
         envelope = coerce(envelope, Added) | {"type": envelope["type"]}
         manifest = coerce(document, kind) | {"kind": document["kind"]}
     try:
-        return _typed_change(envelope, manifest)
+        return _typed_change(envelope, manifest, names_keys=True)
     except InvalidFieldError as error:
         remains = _remains(envelope, manifest, kind)
         if isinstance(remains, Deleted):
@@ -246,10 +246,16 @@ def _changes_in(envelope: dict[str, Any], document: Any, path: str) -> Iterator[
             yield from _changes_in(envelope, whole, f"{items_path}[{index}]")
 
 
-def _typed_change(envelope: dict[str, Any], manifest: dict[str, Any]) -> Added | Modified | Deleted:
+def _typed_change(
+    envelope: dict[str, Any], manifest: dict[str, Any], *, names_keys: bool = False
+) -> Added | Modified | Deleted:
+    """`names_keys` costs further conversions, so it is for an error that somebody will read."""
+    whole = envelope | {"object": manifest}
     try:
-        event: Added | Modified | Deleted = msgspec.convert(envelope | {"object": manifest}, Event)
+        event: Added | Modified | Deleted = msgspec.convert(whole, Event)
     except msgspec.ValidationError as error:
+        if names_keys:
+            raise InvalidFieldError.from_conversion(error, whole, Event) from None
         raise InvalidFieldError.from_validation(error) from None
     if not event.object.metadata.name:
         raise InvalidFieldError("object.metadata.name", "is missing")

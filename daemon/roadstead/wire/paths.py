@@ -29,7 +29,8 @@ def typed(document: Any, path: str, expected: type[ValueT]) -> ValueT | None:
 
 
 def converted(value: Any, expected: type[ValueT], path: str) -> ValueT:
+    plain = coerce(value, expected)
     try:
-        return msgspec.convert(coerce(value, expected), expected)
+        return msgspec.convert(plain, expected)
     except msgspec.ValidationError as error:
-        raise InvalidFieldError.from_validation(error).under(path) from None
+        raise InvalidFieldError.from_conversion(error, plain, expected).under(path) from None
