@@ -179,6 +179,28 @@ def test_a_dry_run_foretells_what_becomes_of_its_pods(seeds):
     assert outcomes(check_dry_run, seeds) >= {"runs", "waits"}
 
 
+@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 60))])
+def test_trying_the_work_ahead_changes_nothing(seed):
+    def outcome(*, asking):
+        backlog = Backlog(seed)
+        simulation = backlog.settled()
+        engine = simulation.engine
+        for change in (
+            [deleted(backlog.fillers[0])],
+            backlog.small,
+            [node("more", cpu=4, labels={"metal": "tin"})],
+        ):
+            send(simulation, change)
+            if asking:
+                for key in sorted(engine.pods.keys() - engine.cluster.placed.keys())[::2]:
+                    explain_pod(engine, History(), key)
+                dry_run(engine, [event.object for event in decode_value(backlog.late + backlog.small)])
+            yield run(simulation, 5), engine.seq
+        yield as_json(engine.checkpoint())
+
+    assert list(outcome(asking=True)) == list(outcome(asking=False))
+
+
 def test_in_a_hierarchy_the_limit_that_binds_is_named():
     team = "{name: team, resources: {max: {vcore: 2}}, queues: [{name: a}]}"
     tree = f"partitions: [{{name: default, queues: [{{name: root, queues: [{team}]}}]}}]"
