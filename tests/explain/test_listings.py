@@ -1,7 +1,10 @@
 """What the lists say of workloads, nodes, pods and quota."""
 
+import gc
+
 import pytest
 
+from roadstead.cli.status_report import print_queues
 from roadstead.explain import listings
 from roadstead.explain.history import History
 from roadstead.explain.node import node_details
@@ -99,6 +102,15 @@ def test_estimates_that_the_time_does_not_reach_are_left_out(busy):
     starts = [row.start for row in page(busy, has_time=lambda: False).items]
     assert starts[0].at is not None
     assert starts[4] is None
+
+
+def test_a_listing_leaves_nothing_for_the_garbage_collector(busy):
+    """The daemon seldom collects old objects, and a collection stalls it."""
+    page(busy)
+    gc.collect()
+    for _ in range(2):
+        at_once(WorkloadListing(busy, Wanted()).page(0, 1, lambda: False))
+    assert gc.collect() == 0
 
 
 def test_filters(busy):
@@ -231,13 +243,17 @@ def test_a_kueue_queue_has_what_it_borrows_and_the_most_that_it_could_use():
     assert quotas(stepper) == {"wood": (8, 0, 8), "elm": (3, 0, 7), "oak": (5, 3, 6)}
 
 
-def test_a_yunikorn_queue_with_only_a_max_has_a_limit_and_borrows_nothing():
+def test_a_yunikorn_queue_with_only_a_max_has_a_limit_and_borrows_nothing(capsys):
     capped = {"name": "capped", "resources": {"max": {"vcore": 6}}, "queues": [{"name": "leaf"}]}
     sure = {"name": "sure", "resources": {"guaranteed": {"vcore": 1}}}
     pods = [pod(name, cpu=4, labels={"queue": f"root.{name}"}) for name in ("capped.leaf", "sure")]
-    assert quotas(Stepper(node("a", cpu=99), config_map(queues_yaml([capped, sure])), *pods)) == {
+    stepper = Stepper(node("a", cpu=99), config_map(queues_yaml([capped, sure])), *pods)
+    assert quotas(stepper) == {
         "root": (8, None, None),
         "root.capped": (4, None, 6),
         "root.capped.leaf": (4, None, 6),
         "root.sure": (4, 3, None),
     }
+    print_queues(listings.queue_page(stepper.engine, 0, 10).items)
+    lines = [line.split()[4:] for line in capsys.readouterr().out.splitlines() if "root.capped " in line]
+    assert lines == [["cpu", "4", "-", "-", "6", "2"]]

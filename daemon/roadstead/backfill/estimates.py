@@ -77,50 +77,50 @@ class Estimates:
     ) -> None:
         self._context, self._quota, self._waiters = context, quota, waiters
         self._new_schedule = partial(_Schedule, context, quota, run_times, waiters, reservations)
-        self._schedule: _Schedule | None = None
+        self._pass: _Pass | None = None
 
     def of(self, works: Iterable[Work]) -> list[Estimate]:
         """For pending pods and for workloads that wait. One call for a page costs as much as for one."""
         works = self._as_queued(works)
         if self._quota.is_stale or not works:
             return [_STALE] * len(works)
-        schedule = self._current_schedule()
-        while schedule.advance():
+        current = self._current_pass()
+        while current.advance():
             pass
-        return [self._find(work, schedule) for work in works]
+        return [self._find(work, current) for work in works]
 
     def within(self, works: Iterable[Work], has_time: Callable[[], bool]) -> Pausable[list[Estimate | None]]:
         """As `of`, but None for those that the time did not reach. The next call goes on from there."""
         works = self._as_queued(works)
         if self._quota.is_stale or not works:
             return [_STALE] * len(works)
-        schedule = self._current_schedule()
+        current = self._current_pass()
         for work in works:
-            while not self._has_reached(schedule, work):
+            while not self._has_reached(current, work):
                 # The time is for bookings. Putting the waiters in order must come first, however many wait.
-                if schedule.known and not has_time():
+                if current.known and not has_time():
                     break
-                if not (schedule.read_ahead() or schedule.advance()):
+                if not (current.read_ahead() or current.advance()):
                     break
                 yield
-        return [self._find(work, schedule) if self._has_reached(schedule, work) else None for work in works]
+        return [self._find(work, current) if self._has_reached(current, work) else None for work in works]
 
-    def _has_reached(self, schedule: "_Schedule", work: Work) -> bool:
+    def _has_reached(self, current: "_Pass", work: Work) -> bool:
         key = key_of(work)
-        return schedule.is_complete or key in schedule.known or self._waiters.find(key) is None
+        return current.is_complete or key in current.known or self._waiters.find(key) is None
 
     def _as_queued(self, works: Iterable[Work]) -> list[Work]:
         of_pod = self._quota.workloads.of_pod
         return [of_pod.get(one.key, one) if isinstance(one, Pod) else one for one in works]
 
-    def _current_schedule(self) -> "_Schedule":
-        if self._schedule is None or self._schedule.is_outdated:
-            self._schedule = self._new_schedule()
-        return self._schedule
+    def _current_pass(self) -> "_Pass":
+        if self._pass is None or self._pass.is_outdated:
+            self._pass = _Pass(self._context, self._quota, self._new_schedule(), self._waiters.entries())
+        return self._pass
 
-    def _find(self, work: Work, schedule: "_Schedule") -> Estimate:
+    def _find(self, work: Work, current: "_Pass") -> Estimate:
         if self._waiters.find(key_of(work)) is not None:
-            return schedule.known.get(key_of(work)) or Estimate(why_not="it has only just begun to wait")
+            return current.known.get(key_of(work)) or Estimate(why_not="it has only just begun to wait")
         if isinstance(work, Pod):
             is_preempting = (claim := self._context.cluster.claims.get(work.key)) and claim.awaits_victims
         else:
@@ -132,50 +132,20 @@ class Estimates:
         )
 
 
-class _Way(NamedTuple):
-    at_ms: int
-    option: Option
-    nodes: Booking
-    queues: dict[Queue, Timeline]
+class _Pass:
+    """How far a schedule has got, and for how long it holds."""
 
-
-class _Schedule:
-    """One pass over the waiters. The engine may take steps between two bookings."""
-
-    def __init__(
-        self,
-        context: Context,
-        quota: Quota,
-        run_times: RunTimes,
-        waiters: Waiters,
-        reservations: Reservations,
-    ) -> None:
-        self._cluster, self._now_ms = context.cluster, context.clock.wall_ms
-        self._workloads, self._run_times = quota.workloads, run_times
-        self._waiters, self._standing = waiters, reservations.standing
-        # By name, the work whose end rests on a guess, and the running work that the guess is about.
-        self._guessed: dict[str, str] = {}
-        self._forecast = Forecast(self._cluster, self._now_ms, self._release_of, self._guessed, _MAX_EFFORT)
-        self._queues: dict[Queue, Timeline] = {}
-        self._ends: dict[Work, int | None] = {}
-        # For a strict queue, the estimate of the last that has been booked.
-        self._last: dict[Leaf, Estimate] = {}
-        self._clock, self._quota = context.clock, quota
-        self._began_ms, self._layout = context.clock.elapsed_ms, self._cluster.table.layout
-        # By key in the scheduling queue.
-        self.known: dict[str, Estimate] = {}
-        self.is_complete = False
-        self._unread_rows = list(range(len(self._cluster.table.states)))
-        self._unbooked = len(entries := waiters.entries())
-        self._bookings = self._book_all(entries)
-
-    @property
-    def effort(self) -> int:
-        return self._forecast.effort
+    def __init__(self, context: Context, quota: Quota, schedule: "_Schedule", entries: list[Entry]) -> None:
+        self._clock, self._table, self._quota = context.clock, context.cluster.table, quota
+        self._began_ms, self._layout = context.clock.elapsed_ms, self._table.layout
+        self._schedule, self._entries = schedule, len(entries)
+        self._bookings = schedule.book_all(entries)
+        self._unread_rows = list(range(len(self._table.states)))
+        self.known, self.is_complete = schedule.known, False
 
     @property
     def is_outdated(self) -> bool:
-        cost = self.effort + self._unbooked
+        cost = self._schedule.effort + (0 if self.is_complete else self._entries)
         kept_ms = cost // 10 if cost > _LITTLE_EFFORT else 0
         return self._clock.elapsed_ms >= self._began_ms + kept_ms or not (self.is_complete or self._can_go_on)
 
@@ -188,27 +158,65 @@ class _Schedule:
 
     def read_ahead(self) -> bool:
         """Reads one more node, since the first booking might otherwise read them all at once."""
-        if not (self._unread_rows and self._can_go_on and self.effort < _MAX_EFFORT // 2):
+        if not (self._unread_rows and self._can_go_on and self._schedule.effort < _MAX_EFFORT // 2):
             return False
-        self._forecast.timeline(self._unread_rows.pop())
+        self._schedule.read_node(self._unread_rows.pop())
         return True
 
     @property
     def _can_go_on(self) -> bool:
         """The forecast knows nodes by their rows."""
-        return self._layout == self._cluster.table.layout and not self._quota.is_stale
+        return self._layout == self._table.layout and not self._quota.is_stale
 
-    def _book_all(self, entries: list[Entry]) -> Pausable[None]:
+
+class _Way(NamedTuple):
+    at_ms: int
+    option: Option
+    nodes: Booking
+    queues: dict[Queue, Timeline]
+
+
+class _Schedule:
+    """The bookings so far. The engine may take steps between two."""
+
+    def __init__(
+        self,
+        context: Context,
+        quota: Quota,
+        run_times: RunTimes,
+        waiters: Waiters,
+        reservations: Reservations,
+    ) -> None:
+        self._cluster, self._now_ms = context.cluster, context.clock.wall_ms
+        self._workloads, self._run_times = quota.workloads, run_times
+        self._waiters, self._standing = waiters, reservations.standing
+        self._ends = _Ends(quota, run_times, reservations)
+        self._guessed = self._ends.guessed
+        self._forecast = Forecast(
+            self._cluster, self._now_ms, self._ends.release_of, self._guessed, _MAX_EFFORT
+        )
+        self._queues: dict[Queue, Timeline] = {}
+        # For a strict queue, the estimate of the last that has been booked.
+        self._last: dict[Leaf, Estimate] = {}
+        # By key in the scheduling queue.
+        self.known: dict[str, Estimate] = {}
+
+    @property
+    def effort(self) -> int:
+        return self._forecast.effort
+
+    def read_node(self, row: int) -> None:
+        self._forecast.timeline(row)
+
+    def book_all(self, entries: list[Entry]) -> Pausable[None]:
         order = yield from self._in_order(entries)
         for key in order:
             self._forecast.effort += 1
-            self._unbooked -= 1
             if self.effort > _MAX_EFFORT and key not in self._standing:
                 self.known[key] = _FAR_BACK
             elif (waiter := self._waiters.find(key)) is not None:
                 self.known[key] = self._estimate(waiter)
             yield
-        self._unbooked = 0
 
     def _estimate(self, waiter: Waiter) -> Estimate:
         try:
@@ -262,7 +270,9 @@ class _Schedule:
         if way.nodes.at_ms == way.at_ms:
             awaited += way.nodes.awaited
             self._forecast.book(
-                way.nodes._replace(at_ms=start_ms), name_of(waiter.work), self._end_after(waiter, start_ms)
+                way.nodes._replace(at_ms=start_ms),
+                name_of(waiter.work),
+                self._ends.end_after(waiter, start_ms),
             )
         binding = {queue: each for queue, each in way.queues.items() if each.at_ms == way.at_ms}
         self._book_quota(waiter, binding, way.option.usage, start_ms)
@@ -297,7 +307,9 @@ class _Schedule:
             if one.admission and held.holder.leaf and not held.holder.leaf.has_room(held.usage)
         ]
         pods = (pod for name in held.nodes & nodes.keys() for pod in nodes[name].pods.values())
-        ends = {(self._end_of(work), name_of(work)) for work in (*works, *map(self._run_times.work_of, pods))}
+        ends = {
+            (self._ends.end_of(work), name_of(work)) for work in (*works, *map(self._run_times.work_of, pods))
+        }
         in_time = sorted(
             (at_ms, name) for at_ms, name in ends if at_ms is not None and at_ms <= held.expires_ms
         )
@@ -319,8 +331,8 @@ class _Schedule:
     def _book_quota(
         self, waiter: Waiter, timelines: dict[Queue, Timeline], usage: Usage, start_ms: int
     ) -> None:
-        ends_ms = self._end_after(waiter, start_ms)
-        release = None if ends_ms is None else self._release(ends_ms, waiter.work, usage)
+        ends_ms = self._ends.end_after(waiter, start_ms)
+        release = None if ends_ms is None else self._ends.release(ends_ms, waiter.work, usage)
         for queue, timeline in timelines.items():
             self._forecast.effort += len(timeline.releases) // 100
             self._queues[queue] = timeline.with_release(release)
@@ -334,34 +346,44 @@ class _Schedule:
             pairs = {pair for each in queue.path for pair in each.ceiling if queue.capacity(pair) < inf}
             free = {pair: int(queue.capacity(pair)) + kept.get(pair, 0) - used.get(pair, 0) for pair in pairs}
             releases = [
-                self._release(at_ms, one, one.usage) for one in admitted if (at_ms := self._end_of(one))
+                self._ends.release(at_ms, one, one.usage)
+                for one in admitted
+                if (at_ms := self._ends.end_of(one))
             ]
             self._forecast.effort += len(admitted)
             self._queues[queue] = Timeline(self._now_ms, free, sorted(releases, key=lambda each: each[:2]))
         return self._queues[queue]
 
-    # Ends
 
-    def _release(self, at_ms: int, work: Work, usage: Usage) -> Release:
-        return Release(at_ms, name_of(work), usage, self._guessed.get(name_of(work), ""))
+class _Ends:
+    """When running and booked work ends. It is apart from the schedule, so that the two form no cycle."""
 
-    def _release_of(self, holder: Pod | Claim) -> tuple[int, str] | None:
+    def __init__(self, quota: Quota, run_times: RunTimes, reservations: Reservations) -> None:
+        self._workloads, self._run_times, self._standing = quota.workloads, run_times, reservations.standing
+        self._known: dict[Work, int | None] = {}
+        # By name, the work whose end rests on a guess, and the running work that the guess is about.
+        self.guessed: dict[str, str] = {}
+
+    def release(self, at_ms: int, work: Work, usage: Usage) -> Release:
+        return Release(at_ms, name_of(work), usage, self.guessed.get(name_of(work), ""))
+
+    def release_of(self, holder: Pod | Claim) -> tuple[int, str] | None:
         if isinstance(holder, Claim) and holder.kind is ClaimKind.ADVANCE:
             held = self._standing[holder.owner]
-            work, at_ms = held.holder.work, self._end_after(held.holder, held.due_ms)
+            work, at_ms = held.holder.work, self.end_after(held.holder, held.due_ms)
         else:
             owner = self._workloads.by_key.get(holder.owner) if isinstance(holder, Claim) else None
             work = owner or self._run_times.work_of(holder.pod if isinstance(holder, Claim) else holder)
-            at_ms = self._end_of(work)
+            at_ms = self.end_of(work)
         return None if at_ms is None else (at_ms, name_of(work))
 
-    def _end_of(self, work: Work) -> int | None:
-        if work not in self._ends:
-            self._ends[work] = end.expected_ms if (end := self._run_times.end_of(work)) else None
+    def end_of(self, work: Work) -> int | None:
+        if work not in self._known:
+            self._known[work] = end.expected_ms if (end := self._run_times.end_of(work)) else None
             if end and end.is_guess:
-                self._guessed[name_of(work)] = name_of(work)
-        return self._ends[work]
+                self.guessed[name_of(work)] = name_of(work)
+        return self._known[work]
 
-    def _end_after(self, waiter: Waiter, start_ms: int) -> int | None:
+    def end_after(self, waiter: Waiter, start_ms: int) -> int | None:
         length_ms = self._run_times.length_ms(waiter.work)
         return None if length_ms is None else start_ms + length_ms

@@ -47,11 +47,15 @@ def print_status(status: answers.Status, queues: list[answers.QueueRow], moves: 
     table(
         ("Topology", "Level", "Domains", "Largest gang: nodes", "GPUs", "CPUs", "Roomiest"), levels, most=None
     )
-    heading = ("Queue", "Pending", "Inadmissible", "Admitted", *_OF_QUOTA)
-    table(heading, [row for queue in queues for row in _queue_rows(queue)], most=None)
+    print_queues(queues)
     fields = ("name", "pod", "phase", "source", "destination")
     rows = [(*(move[field] or "" for field in fields), _why(move)) for move in moves]
     table(("Migration", "Pod", "Phase", "From", "To", ""), rows)
+
+
+def print_queues(queues: list[answers.QueueRow]) -> None:
+    heading = ("Queue", "Pending", "Inadmissible", "Admitted", *_OF_QUOTA)
+    table(heading, [row for queue in queues for row in _queue_rows(queue)], most=None)
 
 
 def _why(move: dict[str, str]) -> str:

@@ -1,6 +1,7 @@
 """The list of waiting and running work: which of it is wanted, in what order, and a page of that."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from roadstead.backfill.waiters import key_of, name_of
@@ -14,6 +15,8 @@ from roadstead.queueing.pausable import Pausable, slices
 from roadstead.quota.serving_order import ServingOrder
 from roadstead.workloads.model import Workload
 from roadstead.workloads.stated_times import Work
+
+_KEYS_AT_ONCE = 200
 
 
 class Wanted(NamedTuple):
@@ -99,18 +102,7 @@ class WorkloadListing:
                 work = waiting.pop(key)
                 unserved.push(key, -work.priority, 0 if isinstance(work, Pod) else work.status.arrival)
             yield
-        return self._in_order(unserved, running)
-
-    def _in_order(self, *later: KeyHeap) -> Iterator[list[str]]:
-        while self._in_line:
-            turns = self._order.batch()
-            assert turns, "the serving order has ended before all had their turns"
-            found = {key: place for work, place in turns if self._in_line.pop(key := key_of(work), None)}
-            self._positions |= found
-            yield list(found)
-        for heap in later:
-            while heap:
-                yield [heap.pop() for _ in range(min(len(heap), 200))]
+        return chain(_served(self._order, waiting, self._positions), _popped(unserved), _popped(running))
 
     def _note(self, key: str, work: Work) -> None:
         self._works[key] = work
@@ -132,3 +124,21 @@ class WorkloadListing:
         if namespace and name.partition("/")[0] != namespace:
             return False
         return self._search in name.lower() and self._sees(name)
+
+
+# These two are no methods, since a listing in a cycle with its generator would outlive its use.
+
+
+def _served(order: ServingOrder, in_line: dict[str, Work], positions: dict[str, int]) -> Iterator[list[str]]:
+    """Moves each key from `in_line` to `positions` as its turn is found."""
+    while in_line:
+        turns = order.batch()
+        assert turns, "the serving order has ended before all had their turns"
+        found = {key: place for work, place in turns if in_line.pop(key := key_of(work), None)}
+        positions |= found
+        yield list(found)
+
+
+def _popped(heap: KeyHeap) -> Iterator[list[str]]:
+    while heap:
+        yield [heap.pop() for _ in range(min(len(heap), _KEYS_AT_ONCE))]
