@@ -6,6 +6,7 @@ import pytest
 
 from roadstead.explain import history, listings
 from roadstead.explain.history import History
+from roadstead.explain.pods import explain_pod
 from roadstead.journal.files import FileStore
 from roadstead.testing import node, pod
 from roadstead_schemas.decisions import Admit, Evict
@@ -27,6 +28,7 @@ def assert_remembers(daemon, bus):
     published = {each["seq"]: each for each in bus.published()}
     assert as_json(listings.decision_page(kept, 0, 100, 0).items) == [*published.values()][::-1]
     assert (kept.evictions["default/db-0"].uid, engine.pods["default/db-0"].uid) == ("first", "second")
+    assert "An earlier pod of this name was evicted" in explain_pod(engine, kept, "default/db-0").summary
     evicted = listings.pod_page(engine, kept, 0, 10, "db-0", "evicted").items
     assert [(row.name, row.state, row.node) for row in evicted] == [("default/db-0", "evicted", "a")]
 

@@ -6,8 +6,7 @@ import typer
 
 from roadstead.cli.layout import rounded
 from roadstead.cli.lines import decision_line
-from roadstead.cli.printing import say as _say
-from roadstead.cli.printing import table as _table
+from roadstead.cli.printing import say, table
 from roadstead.explain import answers
 from roadstead.explain.words import counted, listed, sentence, spell_position
 
@@ -22,18 +21,18 @@ _DOINGS = {
 
 
 def print_explanation(answer: answers.Explanation, state: str = "") -> None:
-    _say(f"{answer.name}: {state or answer.state}. {answer.summary}", bold=True)
+    say(f"{answer.name}: {state or answer.state}. {answer.summary}", bold=True)
     if answer.eviction and answer.eviction.message:
-        _say(f"Decision {answer.eviction.seq}, at {answer.eviction.at}: {answer.eviction.message}")
+        say(f"Decision {answer.eviction.seq}, at {answer.eviction.at}: {answer.eviction.message}")
     if answer.priority is not None:
         asks = ", ".join(f"{name} {rounded(name, amount)}" for name, amount in answer.requests.items())
-        _say(f"It has priority {answer.priority}" + (f" and asks for {asks}." if asks else "."))
+        say(f"It has priority {answer.priority}" + (f" and asks for {asks}." if asks else "."))
     if answer.queue:
         _print_place(answer.queue)
     if answer.state == "waiting" and answer.node:
-        _say(f"Room is held for it on {answer.node}.")
+        say(f"Room is held for it on {answer.node}.")
     if answer.start:
-        _say(sentence(answer.start.message))
+        say(sentence(answer.start.message))
     if answer.workload:
         _print_workload(answer.workload)
     if answer.nodes and answer.nodes.groups:
@@ -51,7 +50,7 @@ def print_explanation(answer: answers.Explanation, state: str = "") -> None:
         )
         for each in answer.wakes
     ]
-    _table(("Woken at (UTC)", "By", "", ""), wakes)
+    table(("Woken at (UTC)", "By", "", ""), wakes)
     _section("Decisions", map(decision_line, answer.decisions))
 
 
@@ -59,15 +58,15 @@ def print_dry_run(answer: answers.DryRun) -> None:
     fitting = sum(each.node is not None for each in answer.pods)
     victims = [victim for each in answer.pods for victim in each.victims]
     cost = f", evicting {counted(len(victims), 'pod') if victims else 'none'}" if fitting else ""
-    _say(f"{fitting:,} of {counted(len(answer.pods), 'pod')} would be placed{cost}.", bold=True)
+    say(f"{fitting:,} of {counted(len(answer.pods), 'pod')} would be placed{cost}.", bold=True)
     if not answer.certain:
-        _say("That is not certain, as other work waits ahead of them and may take the room first.")
+        say("That is not certain, as other work waits ahead of them and may take the room first.")
     if not answer.complete:
-        _say("The time allowed ran out before the other pods were tried.")
+        say("The time allowed ran out before the other pods were tried.")
     if answer.ignored:
-        _say(f"Left out of the trial: {listed(answer.ignored)}.")
+        say(f"Left out of the trial: {listed(answer.ignored)}.")
     rows = [(each.pod, each.node or "-", each.queue or "", each.message) for each in answer.pods]
-    _table(("Pod", "Node", "Queue" * any(row[2] for row in rows), ""), rows)
+    table(("Pod", "Node", "Queue" * any(row[2] for row in rows), ""), rows)
     _print_victims(victims)
     if answer.explanation:
         typer.echo()
@@ -76,14 +75,14 @@ def print_dry_run(answer: answers.DryRun) -> None:
 
 def _print_place(queue: answers.QueuePlace) -> None:
     tried = f"has had {counted(queue.attempts, 'attempt')}" if queue.attempts else "has had no attempt"
-    _say(f"The pod {tried}, and {_DOINGS[queue.place]}.")
+    say(f"The pod {tried}, and {_DOINGS[queue.place]}.")
     if queue.position is not None:
-        _say(f"Among the pods that wait for a node, it is {spell_position(queue.position, queue.ahead)}.")
+        say(f"Among the pods that wait for a node, it is {spell_position(queue.position, queue.ahead)}.")
 
 
 def _print_workload(workload: answers.WorkloadState) -> None:
     if workload.summary:
-        _say(workload.summary)
+        say(workload.summary)
     for each in workload.shortfalls:
         name, flavor = each.resource, f" in flavor {each.flavor}" if each.flavor else ""
         short = f"{rounded(name, each.missing)} ({rounded(name, each.wanted)} wanted)"
@@ -133,17 +132,17 @@ def _print_scores(scores: answers.Scores) -> None:
             if scores.fitting > 1
             else "on the one node that fits"
         )
-        _say(f"Scores {when}, {among}", bold=True, spaced=True)
-        _table(("", *(each.node for each in scores.nodes)), rows, spaced=False)
+        say(f"Scores {when}, {among}", bold=True, spaced=True)
+        table(("", *(each.node for each in scores.nodes)), rows, spaced=False)
 
 
 def _print_victims(victims: list[answers.Victim]) -> None:
     rows = [(each.pod, each.node, str(each.priority), each.reason) for each in victims]
-    _table(("Would be evicted", "Node", "Priority", "Rule"), rows)
+    table(("Would be evicted", "Node", "Priority", "Rule"), rows)
 
 
 def _section(title: str, lines: Iterable[str]) -> None:
     if lines := list(lines):
-        _say(title, bold=True, spaced=True)
+        say(title, bold=True, spaced=True)
         for line in lines:
-            _say(line)
+            say(line)
