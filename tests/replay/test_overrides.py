@@ -393,14 +393,25 @@ def test_a_workloads_recorded_admission_gives_it_no_quota(replay):
 
 
 def test_a_journal_of_format_1_takes_overrides(replay):
-    journal = Path(__file__).parents[1] / "journal/format-1"
-    events = [json.loads(line)["object"] for line in replay(journal, "--export", "-").out.splitlines()]
-    queue = next(each for each in events if each["kind"] == "ClusterQueue")
+    def placed_under(journal, override):
+        run = replay(journal, "--override", override, *SUMMARY)
+        return {
+            each["pod"]
+            for each in run.decisions[0]["pods"]
+            if (each["after"] or {}).get("outcome") == "placed"
+        }
+
+    stored = Path(__file__).parents[1] / "journal/format-1"
+    events = [
+        json.loads(line)["object"] for line in replay(stored / "kueue", "--export", "-").out.splitlines()
+    ]
+    queue = next(
+        each for each in events if each["kind"] == "ClusterQueue" and each["metadata"]["name"] == "bind-late"
+    )
     queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["nominalQuota"] = 100
-    Path("queues.yaml").write_text("partitions: [{queues: [{name: root, queues: [{name: small}]}]}]")
-    run = replay(journal, "--override", [queue], "--override", "queues.yaml", *SUMMARY)
-    changed = {each["pod"]: each["after"]["outcome"] for each in run.decisions[0]["pods"] if each["after"]}
-    assert changed.items() >= {"default/queued": "placed", "default/capped-1": "placed"}.items()
+    assert "default/bind-late.next" in placed_under(stored / "kueue", [queue])
+    Path("queues.yaml").write_text("partitions: [{queues: [{name: root, queues: [{name: capped-late}]}]}]")
+    assert "default/capped-late.next" in placed_under(stored / "yunikorn", "queues.yaml")
 
 
 def test_a_journal_with_a_further_file_says_what_to_type(replay):
