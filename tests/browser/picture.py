@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tests.support.browser import chromium
 from tests.support.daemons import ROADSTEAD
+from tests.support.programs import wait_until
 
 PICTURE = Path(__file__).parents[2] / "docs/images/page.png"
 WATCHED_SECONDS = 50
@@ -23,7 +24,7 @@ def main():
             browser.prefer("light")
             browser.open(url)
             time.sleep(WATCHED_SECONDS)
-            browser.hasten_until(lambda: not browser.texts(".age time"), "every panel to be current")
+            wait_until(lambda: not browser.texts(".age time"), "every panel to be current")
             PICTURE.write_bytes(browser.screenshot())
         finally:
             demo.kill()

@@ -2,6 +2,11 @@
 
 const PATIENCE_MS = 10000;
 
+let quickestMs = PATIENCE_MS;
+
+/** The time of the quickest answer so far, which is the network's share of any other. */
+export const roundTripMs = () => quickestMs;
+
 /** `status` is the HTTP status, or null if no answer came. */
 export class ApiError extends Error {
   constructor(message, status = null) {
@@ -17,7 +22,9 @@ function noAnswer() {
 export async function ask(route, parameters = {}) {
   // The origin leaves out a login that the page's address may hold, which fetch() would refuse.
   const address = new URL(`api/v1/${route}?${new URLSearchParams(parameters)}`, location.origin + location.pathname);
+  const startedAt = performance.now();
   const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(noAnswer);
+  quickestMs = Math.min(quickestMs, performance.now() - startedAt);
   if (response.ok) return response.json().catch(noAnswer);
   const { error } = await response.json().catch(() => ({}));
   throw new ApiError(error ?? `the daemon answered with status ${response.status}`, response.status);

@@ -1,13 +1,13 @@
 // Keeps one panel filled with the daemon's answer to one question.
 
 import { AgeMark } from "./ages.js";
-import { ApiError } from "./api.js";
+import { ApiError, roundTripMs } from "./api.js";
 import { requireState } from "./connection.js";
 import { deselect, fill } from "./redraw.js";
 
-// A question is repeated only after this many times as long as its answer took, so that a slow one costs little.
+// A question is repeated only after this many times as long as the daemon took over it, so a slow one costs little.
 const REST_FACTOR = 50;
-const LONGEST_REST_MS = 30000;
+const LONGEST_REST_MS = 10000;
 
 export class Feed {
   #options;
@@ -56,7 +56,7 @@ export class Feed {
     if (request !== this.#latestRequest) return answer;
     const now = Date.now();
     this.#latestRequest = null;
-    this.#dueAt = failure ? 0 : now + Math.min(LONGEST_REST_MS, REST_FACTOR * (now - request.startedAt));
+    this.#dueAt = failure ? 0 : now + Math.min(LONGEST_REST_MS, REST_FACTOR * (now - request.startedAt - roundTripMs()));
     panel.ariaBusy = false;
     if (!failure) {
       this.#heardAt = now;

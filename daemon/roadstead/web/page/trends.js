@@ -10,6 +10,8 @@ const WINDOW_SECONDS = 300;
 const LEAST_WINDOW_SECONDS = 30;
 // No line is drawn across a longer time than this without a sample.
 const GAP_SECONDS = 10;
+// A rate over less time than this is mostly noise.
+const LEAST_STEP_SECONDS = 1;
 
 function trend(id, options) {
   const host = byId(id);
@@ -56,7 +58,7 @@ function rate(result, colour) {
 
 export function showTrends(status) {
   const now = Date.now() / 1000;
-  samples = [...samples.filter((each) => each.time > now - WINDOW_SECONDS), { ...status, time: now }];
+  samples = [...samples.filter((each) => each.time > now - WINDOW_SECONDS && each.time < now - LEAST_STEP_SECONDS), { ...status, time: now }];
   const from = Math.min(now - LEAST_WINDOW_SECONDS, samples[0].time);
   const places = Object.keys(PLACES).filter((place) => place === "active" || samples.some((each) => each.waiting[place]));
   showDepth(places.map(depth), from, now);
