@@ -21,13 +21,13 @@ function fixesPart({ fixes, complete }) {
 
 function nodesPart({ total, fitting, blockers, groups, moreGroups }) {
   const blockerRows = blockers.map(({ reason, plugin, nodes }) => [reason, element("span.quiet", plugin), bar(nodes / total, "amber"), number(nodes)]);
-  const example = ({ node, details }) => element("p", nodeLink(node), element("span.quiet", ` ${details.join("; ")}`));
+  const example = ({ node, details }) => element("p", nodeLink(node), details.length > 0 && element("span.quiet", ": ", prose(details.join("; "))));
   const groupRows = groups.map(({ nodes, reasons, examples }) =>
     keyed(reasons.join(), [named(counted(nodes, "node")), reasons.map((reason) => element("p", reason)), examples.map(example)]),
   );
   return part(
     "nodes",
-    `It fits on ${number(fitting)} of ${counted(total, "node")}`,
+    `What stands in its way now, on ${number(total - fitting)} of ${counted(total, "node")}`,
     list(["Blocker|name", "Plugin", "", "Nodes|number"], blockerRows, "No node turns it away."),
     groups.length > 0 && part("groups", "Nodes with the same blockers", list(["Nodes|short", "Blockers", "Such as|name"], groupRows)),
     moreGroups > 0 && element("p.quiet", `And ${counted(moreGroups, "more group")}.`),
@@ -88,7 +88,7 @@ function wakesPart(wakes) {
 export function explanation(answer) {
   const { state, node, priority, start, prospect, queue, workload, nodes, scores, eviction, wakes, decisions } = answer;
   const requests = requestsText(answer.requests);
-  const facts = [state, nodeLink(node), priority !== null && `priority ${priority}`, requests.length > 0 && requests];
+  const facts = [state, node && [state === "waiting" && "room is held on ", nodeLink(node)], priority !== null && `priority ${priority}`, requests.length > 0 && requests];
   return [
     element("p.summary", prose(answer.summary)),
     start && keyed("start", element("p", sentence(start.message))),
