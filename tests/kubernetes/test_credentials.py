@@ -4,10 +4,12 @@ import asyncio
 import base64
 import json
 import socket
+import ssl
 import subprocess
 import sys
 
 import pytest
+import uvloop
 from kubernetes_asyncio.config import incluster_config
 from yarl import URL
 
@@ -66,12 +68,12 @@ async def whoami(api):
     return reply.json()["status"]["userInfo"] if reply.ok else reply.message
 
 
-def bridge_identity(kubeconfig):
+def bridge_identity(kubeconfig, run=asyncio.run):
     async def ask():
         async with open_api(Credentials(kubeconfig)) as api:
             return await whoami(api)
 
-    return asyncio.run(ask())
+    return run(ask())
 
 
 def kubectl_identity(plane, kubeconfig=None):
@@ -277,6 +279,19 @@ def test_a_proxys_password_goes_to_it_and_into_no_error(plane, tunnel, tmp_path)
     failure = bridge_identity(kubeconfig)
     assert "407" in failure
     assert "hush" not in failure
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_either_kind_of_proxy_works_on_the_bridges_own_event_loop(plane, tmp_path, scheme):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*(plane.folder / f"certs/apiserver.{suffix}" for suffix in ("crt", "key")))
+    with Tunnel(plane.port, tls if scheme == "https" else None) as proxy:
+        cluster = {"proxy_url": f"{scheme}://{proxy.address}"}
+        right = write_config(tmp_path / "right", plane, admin_of(plane), **cluster)
+        wrong = write_config(tmp_path / "wrong", plane, admin_of(plane), tls_server_name="other", **cluster)
+        assert bridge_identity(right, uvloop.run)["username"] == "admin"
+        assert "Hostname mismatch" in bridge_identity(wrong, uvloop.run)
+        assert len(proxy.requests) == 2
 
 
 def test_the_servers_certificate_must_have_the_name_asked_for(plane, tmp_path):

@@ -8,8 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Tunnel(ThreadingHTTPServer):
-    def __init__(self, port):
+    def __init__(self, port, tls=None):
         super().__init__(("127.0.0.1", 0), _Connect)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.address = f"127.0.0.1:{self.server_port}"
         self.target_port = port
         self.refuses = False

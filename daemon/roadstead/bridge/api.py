@@ -1,20 +1,20 @@
 """Requests to the API server, as raw JSON. Every way to fail is a Reply, never an exception."""
 
+import asyncio
+import re
 from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
 from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-import aiohttp
 import anyio
 import msgspec
-from aiohttp.abc import AbstractStreamWriter
-from yarl import URL
 
-from roadstead import __version__
-from roadstead.bridge.credentials import Credentials
+from roadstead.bridge.credentials import Access, Credentials
+from roadstead.bridge.http_connection import SILENCE_SECONDS, Connection
+from roadstead.bridge.http_pool import Pool
 from roadstead.bus.retrying import pauses
 from roadstead.service import logs
 
@@ -26,13 +26,10 @@ NO_ANSWER = 0
 
 _NOT_LEADING = "this replica does not hold the Lease"
 _MAX_RETRY_AFTER_SECONDS = 30
-# Longer than the server's own limit of a minute, so that a request which we give up on is over there too.
-_REQUEST_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, connect=30, sock_read=75)
-WATCH_SECONDS = 60
-_WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, connect=30, sock_read=WATCH_SECONDS + 15)
-_FAILURES = (aiohttp.ClientError, OSError)
-# Compression would cost both sides more time than it saves inside a cluster.
-_HEADERS = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": f"roadstead/{__version__}"}
+WATCH_SECONDS = SILENCE_SECONDS - 15
+_WATCH_BUFFER_BYTES = 2**22
+_SUCCESSES = range(HTTPStatus.OK, HTTPStatus.MULTIPLE_CHOICES)
+_PLAIN = re.compile(r"[A-Za-z0-9._-]*")
 
 
 class Reply(NamedTuple):
@@ -42,7 +39,7 @@ class Reply(NamedTuple):
 
     @property
     def ok(self) -> bool:
-        return HTTPStatus.OK <= self.status < HTTPStatus.MULTIPLE_CHOICES
+        return self.status in _SUCCESSES
 
     @property
     def message(self) -> str:
@@ -58,27 +55,16 @@ class Reply(NamedTuple):
 
 def path_to(collection: str, key: str, subresource: str = "", *, root: str = "/api/v1") -> str:
     """The path of the object `namespace/name` or `name`."""
-    namespace, _, name = (quote(part, safe="") for part in key.rpartition("/"))
+    namespace, _, name = key.rpartition("/")
+    if not _PLAIN.fullmatch(namespace + name):
+        namespace, name = quote(namespace, safe=""), quote(name, safe="")
     scope = f"{root}/namespaces/{namespace}" if namespace else root
     return f"{scope}/{collection}/{name}/{subresource}".rstrip("/")
 
 
-class _Fenced(aiohttp.BytesPayload):
-    """A body that is withheld at the last moment, since the process may stand still while a request waits."""
-
-    def __init__(self, body: bytes, may_write: Callable[[], bool]) -> None:
-        super().__init__(body)
-        self._may_write = may_write
-
-    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
-        if not self._may_write():
-            raise OSError(_NOT_LEADING)
-        await super().write_with_length(writer, content_length)
-
-
 class Api:
-    def __init__(self, session: aiohttp.ClientSession, credentials: Credentials, *, read_only: bool) -> None:
-        self._session = session
+    def __init__(self, pool: Pool, credentials: Credentials, *, read_only: bool) -> None:
+        self._pool = pool
         self._credentials = credentials
         self._read_only = read_only
         self.requests: Counter[tuple[str, str]] = Counter()
@@ -93,15 +79,28 @@ class Api:
     ) -> Reply:
         if self._read_only and method != "GET":
             raise RuntimeError(f"a shadow must not {method} {path}")
-        encoded = None if body is None else msgspec.json.encode(body)
+        encoded = b"" if body is None else msgspec.json.encode(body)
         fence = self.may_write if is_fenced and method != "GET" else None
-        data = _Fenced(encoded or b"{}", fence) if fence else encoded
         try:
-            async with await self._open(method, path, data, content_type, _REQUEST_TIMEOUT) as response:
-                reply = self._reply(response, await response.read())
-        except _FAILURES as error:
+            pool = self._pool_for(await self._credentials.current())
+            request = pool.encode(method, path, encoded, content_type)
+            connection = (kept := pool.take_idle()) or await pool.connect()
+            try:
+                # At the last moment, since the process may stand still while it waits for a connection.
+                if fence and not fence():
+                    raise OSError(_NOT_LEADING)
+                connection.send(request)
+                reply = self._reply(connection, await connection.read_all())
+            except ConnectionError:
+                # The server may have closed an idle connection just then. A write is the caller's to repeat.
+                if kept and method == "GET":
+                    return await self.request(method, path)
+                raise
+            finally:
+                pool.give_back(connection)
+        except OSError as error:
             reply = _silence(error)
-        except anyio.get_cancelled_exc_class():
+        except asyncio.CancelledError:
             self.abandoned_writes += fence is not None
             raise
         self.requests[method, str(reply.status)] += 1
@@ -123,17 +122,24 @@ class Api:
     async def watch(self, path: str) -> AsyncGenerator[list[bytes] | Reply, None]:
         """Yields whole lines as they arrive, and lastly a Reply if the watch did not end well."""
         try:
-            async with await self._open("GET", path, None, JSON, _WATCH_TIMEOUT) as response:
-                self.requests["WATCH", str(response.status)] += 1
-                if response.status != HTTPStatus.OK:
-                    yield self._reply(response, await response.read())
+            pool = self._pool_for(await self._credentials.current())
+            request = pool.encode("GET", path)
+            connection = pool.take_idle() or await pool.connect()
+            try:
+                connection.send(request)
+                await connection.until_status()
+                self.requests["WATCH", str(connection.status)] += 1
+                if connection.status != HTTPStatus.OK:
+                    yield self._reply(connection, await connection.read_all())
                     return
                 self.troubles.pop(path.partition("?")[0], None)
                 rest = b""
-                async for chunk in response.content.iter_any():
+                while chunk := await connection.read(_WATCH_BUFFER_BYTES):
                     *lines, rest = (rest + chunk).split(b"\n")
                     yield lines
-        except _FAILURES as error:
+            finally:
+                pool.give_back(connection)
+        except OSError as error:
             yield _silence(error)
 
     def complain(self, subject: str, reply: Reply) -> None:
@@ -142,48 +148,29 @@ class Api:
             logs.warning("cannot read from the API server; trying again", path=subject, reason=reply.message)
         self.troubles[subject] = reply
 
-    async def _open(
-        self,
-        method: str,
-        path: str,
-        body: bytes | _Fenced | None,
-        content_type: str,
-        limits: aiohttp.ClientTimeout,
-    ) -> aiohttp.ClientResponse:
-        access = await self._credentials.current()
-        opening: Awaitable[aiohttp.ClientResponse] = self._session.request(
-            method,
-            URL(access.server + path, encoded=True),
-            data=body,
-            headers=access.headers if body is None else [*access.headers, ("Content-Type", content_type)],
-            ssl=access.tls,
-            server_hostname=access.server_name,
-            proxy=access.proxy,
-            proxy_headers=access.proxy_headers,
-            timeout=limits,
-            allow_redirects=False,
-        )
-        return await opening
+    def close(self) -> None:
+        self._pool.close()
 
-    def _reply(self, response: aiohttp.ClientResponse, body: bytes) -> Reply:
-        if response.status == HTTPStatus.UNAUTHORIZED:
+    def _pool_for(self, access: Access) -> Pool:
+        if access != self._pool.access:
+            self._pool.close()
+            self._pool = Pool(access)
+        return self._pool
+
+    def _reply(self, connection: Connection, body: bytes) -> Reply:
+        if (status := connection.status) in _SUCCESSES:
+            return Reply(status, body)
+        if status == HTTPStatus.UNAUTHORIZED:
             self._credentials.distrust()
-        pause = response.headers.get("Retry-After", "")
-        return Reply(
-            response.status, body, min(int(pause), _MAX_RETRY_AFTER_SECONDS) if pause.isdecimal() else 0
-        )
+        pause = connection.header(b"retry-after")
+        return Reply(status, body, min(float(pause), _MAX_RETRY_AFTER_SECONDS) if pause.isdigit() else 0)
 
 
 @asynccontextmanager
 async def open_api(credentials: Credentials, *, read_only: bool = False) -> AsyncIterator[Api]:
     """Raises CredentialsError."""
-    await credentials.current()
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=60)
-    jar = aiohttp.DummyCookieJar()
-    async with aiohttp.ClientSession(
-        connector=connector, headers=_HEADERS, cookie_jar=jar, read_bufsize=2**18
-    ) as session:
-        yield Api(session, credentials, read_only=read_only)
+    with closing(Api(Pool(await credentials.current()), credentials, read_only=read_only)) as api:
+        yield api
 
 
 def _silence(error: Exception) -> Reply:

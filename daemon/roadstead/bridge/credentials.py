@@ -120,7 +120,7 @@ class Credentials:
         headers += _impersonation(user)
         if not all(value.isprintable() for _, value in headers):
             raise CredentialsError("the user's token or `as` fields hold a control character")
-        # Apart from the proxy's URL, which errors quote. aiohttp sends it as Proxy-Authorization.
+        # Apart from the proxy's URL, which errors quote.
         proxy_login = proxy and proxy.user and basic_authorization(proxy.user, proxy.password or "")
         return Access(
             str(server).rstrip("/"),
@@ -128,11 +128,11 @@ class Credentials:
             self._tls_for(cluster, login),
             (server.scheme == "https" and cluster.tls_server_name) or None,
             proxy and proxy.with_user(None),
-            {"Authorization": proxy_login} if proxy_login else {},
+            {"Proxy-Authorization": proxy_login} if proxy_login else {},
         )
 
     def _tls_for(self, cluster: Cluster, login: Login) -> ssl.SSLContext:
-        """The same one while the certificates are, because connections are pooled by it."""
+        """The same one while the certificates are, so that connections are kept."""
         authority = content_of(cluster.certificate_authority_data, cluster.certificate_authority)
         content = authority, login.certificate, login.key
         if self._tls is None or self._tls[0] != content:

@@ -79,5 +79,5 @@ def kubernetes_errors() -> Iterator[None]:
 
 
 def require_extra(user: str = "the bridge") -> None:
-    if find_spec("kubernetes_asyncio") is None:
+    if not all(map(find_spec, ("httptools", "kubernetes_asyncio"))):
         fail(f"{user} needs its extra: pip install 'roadstead[kubernetes]'")

@@ -1,0 +1,186 @@
+"""The bridge's HTTP client, against a server on loopback that answers as each test says."""
+
+import asyncio
+import itertools
+import json
+from contextlib import aclosing, asynccontextmanager, suppress
+
+import pytest
+import uvloop
+
+from roadstead.bridge import api as api_module
+from roadstead.bridge import http_connection
+from roadstead.bridge.api import NO_ANSWER, Reply, open_api
+from roadstead.bridge.credentials import Credentials
+
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+HANG_UP = object()
+
+
+class Server:
+    """An answer is a list of what to write, to call with the writer, or HANG_UP."""
+
+    def __init__(self, answers):
+        self._answers, self._numbers = iter(answers), itertools.count()
+        # Each is its connection's number and its head.
+        self.requests = []
+
+    async def serve(self, reader, writer):
+        number = next(self._numbers)
+        with suppress(OSError, asyncio.IncompleteReadError):
+            while True:
+                self.requests.append((number, (await reader.readuntil(b"\r\n\r\n")).decode()))
+                for step in next(self._answers):
+                    if step is HANG_UP:
+                        return writer.close()
+                    await step(writer) if callable(step) else writer.write(step)
+                    await asyncio.sleep(0.001)
+        return writer.close()
+
+    @property
+    def connections(self):
+        return [number for number, _ in self.requests]
+
+
+@pytest.fixture
+def connect(tmp_path):
+    @asynccontextmanager
+    async def connect(*answers, cluster=lambda url: {"server": url}):
+        server = Server(answers)
+        async with await asyncio.start_server(server.serve, "127.0.0.1") as listener:
+            url = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"
+            config = {
+                "current-context": "a",
+                "contexts": [{"name": "a", "context": {"cluster": "c", "user": "u"}}],
+                "clusters": [{"name": "c", "cluster": cluster(url)}],
+                "users": [{"name": "u", "user": {}}],
+            }
+            (tmp_path / "config").write_text(json.dumps(config))
+            async with asyncio.timeout(30), open_api(Credentials(tmp_path / "config")) as api:
+                yield api, server
+
+    return connect
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "is_kept"),
+    [
+        ([OK], Reply(200, b"ok"), True),
+        ([bytes([byte]) for byte in OK], Reply(200, b"ok"), True),
+        ([CHUNKED, b"1\r\no\r\n", b"1\r\nk\r\n0\r\n\r\n"], Reply(200, b"ok"), True),
+        ([b"HTTP/1.1 103 Early Hints\r\n\r\n", OK], Reply(200, b"ok"), True),
+        ([b"HTTP/1.1 204 No Content\r\n\r\n"], Reply(204, b""), True),
+        ([b"HTTP/1.1 429 No\r\nretry-after: 3\r\nContent-Length: 0\r\n\r\n"], Reply(429, b"", 3), True),
+        ([b"HTTP/1.1 503 No\r\nRetry-After: 999\r\nContent-Length: 0\r\n\r\n"], Reply(503, b"", 30), True),
+        ([b"HTTP/1.1 503 No\r\nRetry-After: soon\r\nContent-Length: 0\r\n\r\n"], Reply(503, b""), True),
+        ([OK.replace(b"OK", b"OK\r\nConnection: close")], Reply(200, b"ok"), False),
+        ([b"HTTP/1.0 200 OK\r\n\r\no", b"k", HANG_UP], Reply(200, b"ok"), False),
+        ([OK + b"HTTP/1.1 408 Timeout\r\nContent-Length: 2\r\n\r\nno"], Reply(200, b"ok"), False),
+        ([HANG_UP], "the server closed", False),
+        ([OK[:-1], HANG_UP], "the server closed", False),
+        ([CHUNKED, b"1\r\no\r\n", HANG_UP], "the server closed", False),
+        ([b"SSH-2.0\r\n"], "not valid HTTP", False),
+        ([], "no answer for", False),
+        ([OK[:-1]], "no answer for", False),
+    ],
+)
+def test_an_answer_is_whole_or_none_and_never_spoils_the_next(connect, monkeypatch, answer, reply, is_kept):
+    if reply == "no answer for":
+        monkeypatch.setattr(http_connection, "SILENCE_SECONDS", 0.2)
+
+    async def run():
+        async with connect(answer, [OK]) as (api, server):
+            first = await api.request("POST", "/a")
+            monkeypatch.undo()
+            assert await api.request("POST", "/b") == Reply(200, b"ok")
+            assert server.connections == [0, 0 if is_kept else 1]
+            return first
+
+    first = uvloop.run(run())
+    if isinstance(reply, Reply):
+        assert first == reply
+    else:
+        assert (first.status, reply in first.message) == (NO_ANSWER, True)
+
+
+@pytest.mark.parametrize("turns", range(6))
+def test_a_cancelled_requests_answer_goes_to_no_other(connect, turns):
+    """It is cancelled before, while and after its answer arrives."""
+
+    async def run():
+        async def answer_and_cancel(writer):
+            writer.write(OK.replace(b"ok", b"no"))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            first.cancel()
+
+        async with connect([answer_and_cancel], [OK]) as (api, _):
+            first = asyncio.create_task(api.request("GET", "/a"))
+            await asyncio.wait([first])
+            return await api.request("GET", "/b")
+
+    assert uvloop.run(run()) == Reply(200, b"ok")
+
+
+def test_a_connection_that_the_server_closed_while_idle_is_not_used(connect):
+    async def run():
+        async with connect([OK, HANG_UP], [OK]) as (api, _):
+            await api.request("POST", "/a")
+            await asyncio.sleep(0.1)
+            return await api.request("POST", "/b")
+
+    assert uvloop.run(run()).ok
+
+
+@pytest.mark.parametrize(("method", "status"), [("GET", 200), ("POST", NO_ANSWER)])
+def test_only_a_read_is_repeated_when_a_kept_connection_breaks(connect, method, status):
+    async def run():
+        async with connect([OK], [HANG_UP], [OK]) as (api, _):
+            await api.request("GET", "/a")
+            return await api.request(method, "/b")
+
+    assert uvloop.run(run()).status == status
+
+
+def test_a_watch_that_is_not_read_holds_the_server_back_and_loses_nothing(connect, monkeypatch):
+    monkeypatch.setattr(api_module, "_WATCH_BUFFER_BYTES", 1000)
+    lines = [b"%099d" % number for number in range(30_000)]
+    body = b"\n".join(lines) + b"\n"
+
+    async def run():
+        answer = [CHUNKED, b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)]
+        async with connect(answer) as (api, _), aclosing(api.watch("/a")) as watch:
+            first = await anext(watch)
+            await asyncio.sleep(0.2)
+            return [first, *[each async for each in watch]]
+
+    batches = uvloop.run(run())
+    assert [line for batch in batches for line in batch] == lines
+    assert max(map(len, batches)) < len(lines) / 4
+
+
+def test_a_servers_path_comes_before_each_requests(connect):
+    async def run():
+        async with connect([OK], cluster=lambda url: {"server": f"{url}/k8s/lab/"}) as (api, server):
+            assert "control character" in (await api.request("GET", "/a\r\nb")).message
+            await api.request("GET", "/api?a=%2F")
+            return server.requests
+
+    [(_, head)] = uvloop.run(run())
+    assert head.startswith("GET /k8s/lab/api?a=%2F HTTP/1.1\r\nHost: 127.0.0.1:")
+
+
+def test_a_proxy_is_told_the_server_of_each_plain_request(connect):
+    def cluster(url):
+        return {"server": f"{url}/lab", "proxy-url": url.replace("//", "//me:hush@")}
+
+    async def run():
+        async with connect([OK], cluster=cluster) as (api, server):
+            await api.request("GET", "/api")
+            return server.requests
+
+    [(_, head)] = uvloop.run(run())
+    assert head.startswith("GET http://127.0.0.1:")
+    assert "/lab/api HTTP/1.1\r\n" in head
+    assert "\r\nProxy-Authorization: Basic bWU6aHVzaA==\r\n" in head
