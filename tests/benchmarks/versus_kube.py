@@ -14,6 +14,7 @@ import argparse
 import asyncio
 import itertools
 import json
+import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -36,6 +37,7 @@ from tests.support.programs import cpu_seconds, peak_rss_mib, wait_until
 from tests.support.rabbitmq import brokers
 from tests.support.workloads import HOST, ZONE
 
+LEAST_RATIO, LEAST_MEAN = 25, 45
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PLACED = 'scheduler_schedule_attempts_total{profile="default-scheduler",result="scheduled"'
 
@@ -162,23 +164,26 @@ def main():
         f"| Workload | {sides('Pods a CPU-second')} | Ratio | {sides('Start-up, s')} | {sides('Peak MiB')} |"
     )
     print("|---" + "|---:" * 7 + "|")
-    rates = {}
+    rates, is_larger = {}, False
     for name in arguments.workloads:
         objects = list(workloads.manifests(name, arguments.scale))
         before = [measure_roadstead(objects) for _ in range(2)]
         theirs = measure_kube(objects)
         ours = Usage.mean(before + [measure_roadstead(objects) for _ in range(2)])
         rates[name] = ours.rate, theirs.rate
+        is_larger |= ours.peak_mib >= theirs.peak_mib
         speeds = f"{ours.rate:,.0f} | {theirs.rate:,.0f} | {ours.rate / theirs.rate:.1f}"
         start_ups = f"{ours.start_up_seconds:.2f} | {theirs.start_up_seconds:.2f}"
         print(
             f"| {name} | {speeds} | {start_ups} | {ours.peak_mib:.0f} | {theirs.peak_mib:.0f} |", flush=True
         )
-    mean = geometric_mean(ours / theirs for ours, theirs in rates.values())
+    mean = geometric_mean(ratios := [ours / theirs for ours, theirs in rates.values()])
     print(f"| geometric mean | | | {mean:.1f} | | | | |")
     if arguments.chart:
         arguments.chart.write_text(chart(rates))
+    is_whole = rates.keys() == set(workloads.NAMES)
+    return int(is_larger or min(ratios) < LEAST_RATIO or (is_whole and mean < LEAST_MEAN))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
