@@ -168,7 +168,9 @@ def _convert(document: Any, kind: type[T], place: str) -> T:
     try:
         return msgspec.convert(document, kind)
     except msgspec.ValidationError as error:
-        raise CredentialsError(f"{place}: {InvalidFieldError.from_validation(error)}") from None
+        raise CredentialsError(
+            f"{place}: {InvalidFieldError.from_conversion(error, document, kind)}"
+        ) from None
 
 
 def _objection(cluster: Cluster, user: User) -> str | None:

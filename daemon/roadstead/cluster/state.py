@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
-from typing import Protocol
+from typing import Protocol, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -31,6 +31,9 @@ class PodIndex(Protocol):
     """
 
     def count(self, pod: Pod, node: NodeState, sign: int) -> None: ...
+
+
+IndexT = TypeVar("IndexT", bound=PodIndex)
 
 
 class ChargeIndex(Protocol):
@@ -71,6 +74,14 @@ class Cluster:
         self.served: Counter[str] = Counter()
         self.unreadable_pods = 0
         self._plans: list[Plan] = []
+
+    def index_of(self, kind: Callable[["Cluster"], IndexT]) -> IndexT:
+        """The one index of this class. The first call makes it, and must come before any pod does."""
+        for index in self.indexes:
+            if type(index) is kind:
+                return cast(IndexT, index)
+        self.indexes.append(made := kind(self))
+        return made
 
     def plan(self) -> Plan:
         return Plan(self._plans, self.changes)

@@ -123,12 +123,8 @@ class TopologyCounts:
 
     @classmethod
     def of(cls, cluster: Cluster) -> "TopologyCounts":
-        """The one that all the cluster's plugins share. The first call must come before any pod does."""
-        for index in cluster.indexes:
-            if isinstance(index, cls):
-                return index
-        cluster.indexes.append(topology_counts := cls(cluster))
-        return topology_counts
+        """The one that all the cluster's plugins share."""
+        return cluster.index_of(cls)
 
     def count(self, pod: Pod, node: NodeState, sign: int) -> None:
         if self._label_groups is not None:

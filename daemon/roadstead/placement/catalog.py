@@ -125,7 +125,7 @@ def _made(kind: PluginClass, cluster: Cluster, settings: PluginSettings) -> Any:
         if not hasattr(plugin, "cluster"):
             raise TypeError("its `__init__` must call `super().__init__(cluster, args)`")
     except msgspec.ValidationError as error:
-        raise InvalidFieldError.from_validation(error).under("args") from None
+        raise InvalidFieldError.from_conversion(error, given, kind.Args).under("args") from None
     except InvalidFieldError as error:
         raise error.under("args") from None
     except Exception as error:

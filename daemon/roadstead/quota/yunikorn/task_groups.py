@@ -80,9 +80,9 @@ def application_spec(workload: Workload) -> WorkloadSpec:
 
 @lru_cache(maxsize=256)
 def _placeholders(text: str, namespace: str, priority: int, scheduler: str) -> tuple[PodSet, ...]:
+    layout, stated = tuple[_TaskGroup, ...], None
     try:
-        layout = tuple[_TaskGroup, ...]
-        groups = msgspec.convert(coerce(msgspec.json.decode(text), layout), layout)
+        groups = msgspec.convert(stated := coerce(msgspec.json.decode(text), layout), layout)
         if len({group.name for group in groups}) < len(groups):
             raise InvalidFieldError("name", "two groups have the same")
         sizes = [group.min_member for group in groups]
@@ -93,7 +93,7 @@ def _placeholders(text: str, namespace: str, priority: int, scheduler: str) -> t
             for group in groups
         )
     except msgspec.ValidationError as error:
-        raise InvalidFieldError.from_validation(error) from None
+        raise InvalidFieldError.from_conversion(error, stated, layout) from None
     except (msgspec.DecodeError, RecursionError, UnicodeError):
         raise InvalidFieldError("", "it is not JSON") from None
 

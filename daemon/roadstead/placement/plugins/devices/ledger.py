@@ -101,11 +101,9 @@ class DeviceLedger(Controller):
     @classmethod
     def of(cls, cluster: Cluster) -> Self:
         """The cluster's one ledger."""
-        for index in cluster.indexes:
-            if isinstance(index, cls):
-                return index
-        cluster.indexes.append(ledger := cls(cluster))
-        cluster.hold_indexes.append(ledger)
+        ledger = cluster.index_of(cls)
+        if ledger not in cluster.hold_indexes:
+            cluster.hold_indexes.append(ledger)
         return ledger
 
     # Questions

@@ -111,11 +111,7 @@ class VolumeLedger(Controller):
     @classmethod
     def of(cls, cluster: Cluster) -> Self:
         """The cluster's one ledger."""
-        for index in cluster.indexes:
-            if isinstance(index, cls):
-                return index
-        cluster.indexes.append(ledger := cls(cluster))
-        return ledger
+        return cluster.index_of(cls)
 
     # Questions
 
