@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import workloads
 from tests.support.audit import Audit
-from tests.support.daemons import ROADSTEAD, lines_of, roadstead
+from tests.support.daemons import ROADSTEAD, DaemonProcess, lines_of, roadstead
 from tests.support.programs import reserved_port, wait_until
 from tests.support.workloads import node, pod
 
@@ -126,6 +126,24 @@ def test_sigterm_waits_for_the_confirmation_of_what_is_in_flight(make_daemon, pr
     last = json.loads(daemon.log().splitlines()[-1])
     assert (last["message"], last["unsent_decisions"]) == ("stopped", 0)
     assert peer.wait_for("events", kind="Pod")["metadata"]["name"] == "late"
+
+
+def test_a_daemon_with_no_state_says_so_and_shows_no_empty_cluster(tmp_path):
+    url = f"amqp://127.0.0.1:{reserved_port()}/"
+    daemon = DaemonProcess(tmp_path, url, "lost", "--journal", "stream").launch()
+    try:
+        wait_until(lambda: daemon.get("/api/v1/status")[0] == 200, daemon.log)
+        for route in ("pods", "workloads", "explain?pod=shop/web"):
+            status, body = daemon.get(f"/api/v1/{route}")
+            assert (status, json.loads(body)["error"]) == (
+                503,
+                "the daemon has yet to load the cluster's state",
+            )
+        command = [*ROADSTEAD, "status", "--http", f"127.0.0.1:{daemon.port}"]
+        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        assert printed.splitlines()[1:] == ["It has yet to load the cluster's state."]
+    finally:
+        daemon.kill()
 
 
 def test_without_a_broker_the_daemon_is_healthy_but_not_ready(make_daemon):

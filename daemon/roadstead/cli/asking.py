@@ -58,7 +58,8 @@ class Remote:
                 FAILED,
             )
         hint = "; give it with --http-token-file" if status == http.client.UNAUTHORIZED else ""
-        return fail(message + hint, FAILED if status == http.client.TOO_MANY_REQUESTS else BAD_INPUT)
+        is_passing = status in (http.client.TOO_MANY_REQUESTS, http.client.SERVICE_UNAVAILABLE)
+        return fail(message + hint, FAILED if is_passing else BAD_INPUT)
 
     def everything(self, route: str) -> list[Any]:
         items: list[Any] = []

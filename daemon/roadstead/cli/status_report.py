@@ -14,7 +14,10 @@ _OF_QUOTA = ("Resource", "Used", "Guaranteed", "Borrowed", "Limit", "Available")
 def print_status(status: answers.Status, queues: list[answers.QueueRow], moves: list[dict[str, Any]]) -> None:
     health = f"not ready: {status.unready}" if status.unready else "ready"
     say(f"Roadstead {status.version}: {status.role}, {health}", bold=True)
-    say(f"Decision {status.seq:,} of epoch {status.epoch or '-'}; {status.unsent:,} not yet confirmed.")
+    if not status.epoch:
+        say("It has yet to load the cluster's state.")
+        return
+    say(f"Decision {status.seq:,} of epoch {status.epoch}; {status.unsent:,} not yet confirmed.")
     journal = status.journal
     segments = counted(journal.segments, "segment")
     size = f", {segments} of {in_bytes(journal.bytes)} in all, in {journal.directory}"

@@ -62,6 +62,9 @@ class Api:
             return refusal(
                 f"this replica stands by, and {leader or 'none'} leads", HTTPStatus.SERVICE_UNAVAILABLE
             )
+        # A daemon that loads its journal, or led a stream and lost its broker, would show an empty cluster.
+        if route != "status" and not self._daemon.state.engine.view.epoch:
+            return refusal("the daemon has yet to load the cluster's state", HTTPStatus.SERVICE_UNAVAILABLE)
         tenant = request[TENANT]
 
         def respond(has_time: Callable[[], bool]) -> Response:

@@ -13,9 +13,12 @@ from roadstead.explain.answers import QueueRow, Status
 def status(http: Address = DEFAULT_HTTP, token_file: TokenFile = None, output: Output = "text") -> None:
     """Show a running daemon's queues, quota, claims, migrations, role and journal."""
     remote = Remote(http, token_file)
+    answer = remote.ask("status", dict[str, Any])
+    lists = {
+        route: remote.everything(route) if answer.get("epoch") else [] for route in ("queues", "migrations")
+    }
     if output == "json":
-        lists = {route: remote.everything(route) for route in ("queues", "migrations")}
-        print_json(remote.ask("status", dict[str, Any]) | lists)
-        return
-    summary, queues = remote.ask("status", Status), remote.everything("queues")
-    print_status(summary, msgspec.convert(queues, list[QueueRow]), remote.everything("migrations"))
+        print_json(answer | lists)
+    else:
+        summary, queues = msgspec.convert(answer, Status), msgspec.convert(lists["queues"], list[QueueRow])
+        print_status(summary, queues, lists["migrations"])

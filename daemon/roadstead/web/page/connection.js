@@ -1,6 +1,5 @@
 // How far what the page shows can be trusted, and the banner that says so.
 
-import { ApiError } from "./api.js";
 import { fill, redraw } from "./redraw.js";
 import { ZONE, moment } from "./times.js";
 import { sentence } from "./words.js";
@@ -9,12 +8,8 @@ import { sentence } from "./words.js";
 let latest = {};
 let heardAt = null;
 
-/** A daemon that is recovering, or that led a stream and lost its broker, answers as if the cluster were empty. */
-export const isBlank = (status) => status.role === "disconnected" && status.seq === 0 && status.nodes === 0;
-
-export function requireState() {
-  if (latest.status && isBlank(latest.status)) throw new ApiError("the daemon has yet to load the cluster's state");
-}
+/** A daemon that is recovering, or that led a stream and lost its broker, has no state to count. */
+export const isBlank = (status) => !status.epoch;
 
 /** Returns whether the daemon is another, or in another condition, than at the last poll. */
 export function noteOutcome(outcome) {

@@ -2,7 +2,6 @@
 
 import { AgeMark } from "./ages.js";
 import { ApiError, roundTripMs } from "./api.js";
-import { requireState } from "./connection.js";
 import { deselect, fill } from "./redraw.js";
 
 // A question is repeated only after this many times as long as the daemon took over it, so a slow one costs little.
@@ -71,7 +70,6 @@ export class Feed {
 
 async function attempt(ask) {
   try {
-    requireState();
     return { answer: await ask() };
   } catch (error) {
     if (!(error instanceof ApiError)) reportError(error);
