@@ -58,6 +58,18 @@ def test_a_search_that_is_out_of_time_says_so():
     assert (answer.complete, answer.fixes, answer.nodes.fitting) == (False, [], 0)
 
 
+def test_an_estimate_keeps_to_the_time_allowed_unless_little_is_ahead():
+    pods = [pod(f"p{number}", cpu=1, activeDeadlineSeconds=60) for number in range(60)]
+    stepper = Stepper(node("a", cpu=1), *pods)
+    stepper.run()
+
+    def start(name, has_time):
+        return explain_pod(stepper.engine, History(), f"default/{name}", has_time=lambda: has_time).start
+
+    assert start("p59", False).message.endswith("the time allowed ran out on the work ahead of it")
+    assert start("p5", False).at == start("p5", True).at < start("p59", True).at
+
+
 def test_only_the_last_wakes_are_kept_and_a_replayed_one_is_marked():
     stepper = Stepper(node("a", cpu=1), pod("p", cpu=2))
     for _ in range(12):

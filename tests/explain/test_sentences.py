@@ -201,6 +201,18 @@ def test_a_gang_that_lacks_pods_has_no_place_in_its_queue(said):
     ]
 
 
+def test_a_stopped_queue_gives_no_position(said):
+    lines = said(cluster(pod("web", cpu=1, labels=IN_QUEUE), stopPolicy="Hold"), "web")
+    assert "It waits in the queue q, which admits nothing for now." in lines
+
+
+@pytest.mark.parametrize(("namespace", "is_told"), [("default", True), ("other", False)])
+def test_only_its_own_namespace_is_searched_for_gated_pods(namespace, is_told):
+    member = pod("g-0", cpu=1, annotations={GROUP: "g", COUNT: "3"})
+    scenario = cluster(member, pod(f"{namespace}/gated", schedulingGates=[{"name": "hold"}]))
+    assert ("scheduling gates" in explained(scenario, "g-0").summary) == is_told
+
+
 @pytest.mark.parametrize("uids", [("old", "new"), (None, None)])
 def test_a_reused_name_is_told_from_the_pod_that_was_evicted(uids):
     old, new = (pod("db-0", cpu=3, uid=uid) for uid in uids)

@@ -21,7 +21,7 @@ from roadstead.model.pod import Pod
 from roadstead.placement.slots import PluginError
 from roadstead.queueing.entry import Entry
 from roadstead.queueing.heap import KeyHeap
-from roadstead.queueing.pausable import Pausable, slices
+from roadstead.queueing.pausable import Pausable, at_once, slices
 from roadstead.quota.controller import Quota
 from roadstead.wire.times import spell_time
 from roadstead.workloads.amounts import Usage, total
@@ -33,6 +33,8 @@ from roadstead.workloads.tree import Leaf, Queue
 # In pods and nodes looked at. Estimates that cost more than a little are kept for a millisecond for each ten.
 _MAX_EFFORT, _LITTLE_EFFORT, _EFFORT_PER_WAITER = 200_000, 2_000, 50
 _MAX_AWAITED = 3
+# A question that has spent its time on other things still gets so many bookings.
+_SPARE_BOOKINGS = 20
 
 
 class Estimate(NamedTuple):
@@ -63,6 +65,7 @@ _ENDLESS = Estimate(why_not="it waits for work whose end is not known")
 _NOT_BY_AMOUNTS = Estimate(why_not="running work leaves enough free for it, so it waits for something else")
 _NOT_FORECAST = Estimate(why_not="this kind of wait is not forecast")
 _FAR_BACK = Estimate(why_not="too much is ahead of it")
+_OUT_OF_TIME = Estimate(why_not="the time allowed ran out on the work ahead of it")
 _STALE = Estimate(why_not="the queues have just changed")
 
 
@@ -104,6 +107,12 @@ class Estimates:
                     break
                 yield
         return [self._find(work, current) if self._has_reached(current, work) else None for work in works]
+
+    def of_one(self, work: Work, has_time: Callable[[], bool]) -> Estimate:
+        """As `within`, with no pause."""
+        late = count()
+        [estimate] = at_once(self.within([work], lambda: has_time() or next(late) < _SPARE_BOOKINGS))
+        return estimate or _OUT_OF_TIME
 
     def _has_reached(self, current: "_Pass", work: Work) -> bool:
         key = key_of(work)

@@ -14,7 +14,7 @@ from roadstead.manifests import Located, read_events
 from roadstead.placement.catalog import policy_named
 from roadstead.replay.comparison import Side, of_unknown_length
 from roadstead.replay.moments import Moment
-from roadstead.replay.overrides import Effect, MisplacedQuota, Override, Overrides
+from roadstead.replay.overrides import Effect, MisplacedQuota, Override, Overrides, node_warnings
 from roadstead.replay.rearranging import rearranged
 from roadstead.replay.recording import causes_in, read_recording, shows_outcomes
 from roadstead.replay.run import Run
@@ -100,6 +100,8 @@ class WhatIf:
         yield from self._misplaced.warnings() if self._misplaced else ()
         if self.overrides and all(each.effect is Effect.UNCHANGED for each in self.overrides):
             yield "--override changes nothing: the input has the same objects already"
+        if self.overrides:
+            yield from node_warnings(self._as_given, self.overrides)
         if self._endless:
             yield f"the recording has no run time for {listed(self._endless)}, so each runs to the end"
 

@@ -328,6 +328,6 @@ def _held(workload: Workload, placements: Iterable[Placement]) -> tuple[HeldSeat
 def _counted(victims: Iterable[Victim]) -> str:
     counts = Counter("pod" if isinstance(victim.who, Pod) else "workload" for victim in victims)
     return (
-        " and ".join(f"{n} preempted {kind}(s)" for kind, n in sorted(counts.items()))
+        " and ".join(f"{n} preempted {kind}{'s' * (n > 1)}" for kind, n in sorted(counts.items()))
         or "pods that are terminating"
     )

@@ -26,6 +26,7 @@ class View:
         self.migration_of = parts.migrations.about
         self.quota = QuotaTrials(parts.context, parts.queue, parts.quota, parts.attempts.attempt)
         self.estimates, self.estimates_within = parts.backfill.estimates.of, parts.backfill.estimates.within
+        self.estimate_of = parts.backfill.estimates.of_one
         self.reservations = parts.backfill.reservations
         self.without_reservations_passed_by = parts.backfill.reservations.lifted_for
         self.hours_between = parts.hours.between

@@ -161,7 +161,7 @@ def _explain_pending(
         subject = Subject([member.pod for member in workload.waiting.values()], workload)
     explain_waiting(trials, Rivals(trials), answer, subject, node, pod.key if pod else "")
     if answer.prospect is None and (work := pod or workload) is not None:
-        answer.start = start_of(*trials.engine.view.estimates([work]))
+        answer.start = start_of(trials.engine.view.estimate_of(work, trials.has_time))
 
 
 def _survey_nodes(trials: Trials, answer: Explanation, trial: Trial, node: str) -> None:

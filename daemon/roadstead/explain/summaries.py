@@ -46,7 +46,7 @@ def of_refusal(trials: Trials, trial: Trial) -> str:
         return sentence(f"it cannot be placed: {trial.refusal_outright}")
     if denial.rejection is not None:
         return f"None of the {nodes:,} nodes can take it." if nodes > 1 else "The only node cannot take it."
-    if denial.cause in _TOO_FEW and trials.engine.queue.counts()[Place.GATED]:
+    if denial.cause in _TOO_FEW and _may_have_gated_pods(trials, trial.subject.workload):
         return f"{sentence(denial.message)} A pod that has scheduling gates does not count."
     return sentence(denial.message)
 
@@ -86,6 +86,15 @@ def fix_outcome(
 def _nodes_of(trial: Trial, key: str) -> str:
     own = [pod.node_name for pod in trial.placed if pod.key == key]
     return joined(own or sorted({pod.node_name for pod in trial.placed}))
+
+
+def _may_have_gated_pods(trials: Trials, workload: Workload | None) -> bool:
+    """A gated pod is no member yet. Those of other namespaces are not for its reader to know of."""
+    queue = trials.engine.queue
+    if workload is None or not queue.counts()[Place.GATED]:
+        return False
+    gated = (entry.pod for entry in queue.entries.values() if entry.place is Place.GATED)
+    return any(pod.namespace == workload.namespace for pod in gated)
 
 
 def _has_extenders(trials: Trials, trial: Trial) -> bool:
@@ -130,6 +139,8 @@ def _standing(trials: Trials, workload: Workload, view: WorkloadView) -> str:
             return f"has quota reserved{within}"
         case Unadmitted.BACKOFF:
             return f"is in backoff{within}"
+        case Unadmitted.PENDING if workload.leaf and not workload.leaf.is_active:
+            return f"waits{within}, which admits nothing for now"
         case Unadmitted.PENDING:
             position = f", {spell_position(view.position, view.ahead)}" if view.position else ""
             return f"waits{within or ' among the gangs that name no queue'}{position}"
@@ -148,7 +159,7 @@ def of_admitted(trials: Trials, workload: Workload) -> tuple[State, str]:
     if (absent := workload.spec.size - len(pods)) > 0:
         has = f"It has {on_nodes}, and" if pods else "It is admitted, and"
         more = counted(absent, "more pod" if pods else "pod")
-        gates = ", or to lose scheduling gates" * bool(trials.engine.queue.counts()[Place.GATED])
+        gates = ", or to lose scheduling gates" * _may_have_gated_pods(trials, workload)
         return "waiting", f"{has} waits for {more} to be created{gates}."
     return "bound", f"It has {on_nodes}."
 

@@ -152,20 +152,28 @@ def _why_waiting(engine: Engine, workload: Workload) -> _Reason:
         first = leaf.pending.first()
         if first is not None and first is not entry:
             return _Reason("StrictFIFO", f"its queue is StrictFIFO, and {first.workload.spec.name} is first")
-    if status.reported is not None and status.reported.cause in Cause.__members__:
-        return _as_reported(engine, workload, status.reported)
-    return _UNREADY if workload.spec.must_get_ready and engine.quota.store.blocks_admission else _ITS_TURN
+    is_blocked = workload.spec.must_get_ready and engine.quota.store.blocks_admission
+    # Its own report grows old while it is behind another, or while it has been woken and cannot be tried.
+    tried = leaf.pending.tried_for(entry) if leaf and entry else None
+    if is_blocked and tried and tried.place is Place.ACTIVE and not workload.holds_quota:
+        return _UNREADY
+    refused: Workload = tried.workload if tried else workload
+    if (reported := refused.status.reported) is not None and reported.cause in Cause.__members__:
+        return _as_reported(engine, refused, reported)
+    return _UNREADY if is_blocked else _ITS_TURN
 
 
 def _as_reported(engine: Engine, workload: Workload, reported: Reported) -> _Reason:
     """A report keeps the cause and the names, but not the amounts."""
     cause, about = Cause[reported.cause], reported.about
+    if (gates := tuple(workload.spec.closed_gates)) and about[-len(gates) :] == gates:
+        about = about[: -len(gates)]
     if cause is Cause.InsufficientQuota and about[:1] == ("minResources",):
         return _Reason(cause.name, f"quota is short: its minResources need more {about[-1]}")
     if cause is Cause.InsufficientQuota:
         return _Reason(cause.name, _shortfalls(engine, workload))
     if cause is Cause.OutOfTries:
-        return _Reason(cause.name, "it has preempted too often and not started, so it waits for free room")
+        return _Reason(cause.name, "it has preempted too often and not started, so it may preempt no more")
     if cause is Cause.LimitReached:
         queue, account, resource = about
         detail = f"{resource} of {account} in {queue}" if " " in account else f"{resource} in {queue}"

@@ -69,6 +69,11 @@ class PendingQueue:
         lane.push(entry.key, *entry.request.order)
         return lane.peek() != (*entry.request.order, entry.key)
 
+    def tried_for(self, entry: WorkloadEntry) -> WorkloadEntry:
+        """The entry whose attempts answer for this one: its lane's first if it is behind, or else itself."""
+        lane = self._lanes.get(entry.request.likeness) if entry.place is Place.BEHIND else None
+        return self.entries[first[-1]] if lane and (first := lane.peek()) else entry
+
     def leave_lane(self, entry: WorkloadEntry) -> WorkloadEntry | None:
         """Returns the workload that was behind it, and now needs an attempt of its own."""
         lane = self._lanes.get(entry.request.likeness)

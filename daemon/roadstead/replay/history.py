@@ -6,12 +6,21 @@ from collections.abc import Iterable
 from roadstead.engine import Engine
 from roadstead.model.pod import Pod
 from roadstead.replay.tally import RunTotals
+from roadstead.workloads.denials import Cause, Short
 from roadstead.workloads.model import Workload
+from roadstead.workloads.status import Reported
 from roadstead_schemas import Decision
 from roadstead_schemas.decisions import Bind, Inadmissible, Unschedulable
 
 _MAX_STEPS = 600
 _BEHIND = "behind the head of a StrictFIFO queue"
+# The other kinds of shortage have many unlike causes, which go by their names.
+_WORDINGS: dict[str, str] = {
+    Short.QUOTA: "short of quota",
+    Short.NODES: "short of nodes",
+    Short.VICTIMS: "waiting for other pods to leave",
+    Short.CHECKS: "waiting for admission checks",
+}
 
 
 class Peaks:
@@ -60,8 +69,9 @@ class RunHistory(RunTotals):
                     self._end_spell(decision.pod)
                 case Unschedulable():
                     self._start_spell(decision.pod, decision.reasons or [decision.message])
-                case Inadmissible(short=short, queue=queue):
-                    reason = _not_admitted(queue, f"short of {short}" if short else decision.reason)
+                case Inadmissible():
+                    causes = _causes_in(decision) if decision.short else [decision.reason]
+                    reason = _not_admitted(decision.queue, causes)
                     for pod in decision.pods:
                         self._start_spell(pod, reason)
 
@@ -97,7 +107,7 @@ class RunHistory(RunTotals):
         head = line.first() if line and line.is_strict else None
         if not waits or not (reported or (head and head.key != workload.queue_key)):
             return
-        reason = _not_admitted(workload.queue, f"short of {reported.short}" if reported else _BEHIND)
+        reason = _not_admitted(workload.queue, _causes_in(reported) if reported else [_BEHIND])
         untold = (key for key in workload.waiting if key not in self._spells)
         for pod in [*untold, *(workload.placeholder_key("", index) for index in range(unmade))]:
             self._start_spell(pod, reason)
@@ -114,5 +124,13 @@ class RunHistory(RunTotals):
             self.reason_ms[reason] += self.span_ms - since_ms
 
 
-def _not_admitted(queue: str | None, cause: str) -> list[str]:
-    return [f"Not admitted{f' to {queue}' if queue else ''}: {cause}"]
+def _causes_in(refusal: Inadmissible | Reported) -> Iterable[str]:
+    """They name no workload and no amount, so that many pods share each."""
+    if refusal.cause == Cause.NoRoom.name and refusal.about:
+        # The filters' own reasons, since more nodes would not supply a missing claim or class.
+        return refusal.about
+    return [_WORDINGS.get(refusal.short) or refusal.cause or refusal.short]
+
+
+def _not_admitted(queue: str | None, causes: Iterable[str]) -> list[str]:
+    return [f"Not admitted{f' to {queue}' if queue else ''}: {cause}" for cause in causes]

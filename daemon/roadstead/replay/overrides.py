@@ -19,6 +19,7 @@ from roadstead_schemas import kueue
 from roadstead_schemas.config_maps import QUEUES_CONFIG_MAP, ConfigMap, ConfigMapData
 from roadstead_schemas.events import Added, Deleted, Modified, Relist
 from roadstead_schemas.meta import Object, ObjectMeta
+from roadstead_schemas.pods import Pod
 
 _Identity = tuple[str, str]
 
@@ -92,6 +93,20 @@ class Overrides:
             # A relist sweeps away whatever it does not announce.
             for each in present if isinstance(event, Relist) else ():
                 yield replace(each, event=replace(each.event, source=getattr(event, "source", None)))
+
+
+def node_warnings(events: Iterable[Located], overrides: Sequence[Override]) -> Iterator[str]:
+    """An override changes only its own object, though pods come and go with a real node."""
+    nodes = {each.name: each.effect for each in overrides if each.kind == "Node"}
+    manifests = (getattr(each.event, "object", None) for each in events if nodes)
+    pods = [each for each in manifests if isinstance(each, Pod)]
+    has_daemons = any(one.kind == "DaemonSet" for pod in pods for one in pod.metadata.owner_references)
+    used = {pod.spec.node_name for pod in pods}
+    for name, effect in nodes.items():
+        if effect is Effect.ADDED and has_daemons:
+            yield f"the added node {name} gets no DaemonSet pods; take their requests off its allocatable"
+        elif effect is Effect.REMOVED and (has_daemons or name in used):
+            yield f"the pods of the removed node {name} are left alone; --without-node {name} moves them"
 
 
 class MisplacedQuota:

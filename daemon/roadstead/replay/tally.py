@@ -151,11 +151,11 @@ class RunTotals(Observer):
 
     def close(self) -> None:
         self.time_passes(0)
-        engine, reasons = self.engine, WaitReasons(self.engine)
+        engine, reasons = self.engine, WaitReasons(self.engine, self._reasons)
         self.fates = self._fates_of_the_placed() | self._gone_waiting
         for key in sorted(engine.pods.keys() - engine.cluster.placed.keys()):
             if engine.view.takes(pod := engine.pods[key]):
-                self.waiting.setdefault(self._reasons.get(key) or reasons.of_pod(pod), []).append(key)
+                self.waiting.setdefault(reasons.of_pod(pod), []).append(key)
                 self.fates[key] = self._unplaced(key, Outcome.WAITING)
         for workload, wait_ms in self._queues.waiting_without_pods(self.span_ms):
             name = f"{workload.spec.kind} {workload.spec.name}"

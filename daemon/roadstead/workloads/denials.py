@@ -51,7 +51,7 @@ class Cause(Enum):
     )
     AwaitsChecks = Short.CHECKS, "quota is reserved for it, until its admission checks are ready: {detail}"
     OtherFlavor = Short.START, "its pods are held to a flavor that it will not get, so they are made again"
-    AwaitsVictims = Short.VICTIMS, "what it needs is held for it, while {detail} leave"
+    AwaitsVictims = Short.VICTIMS, "what it needs is held for it, while it waits for {detail} to leave"
     TooFewPods = Short.MEMBERS, "only {detail} pods that it needs exist"
     TooFewInTask = Short.MEMBERS, "only {detail} pods that task {q[0]} needs exist"
     TooFewGroups = Short.MEMBERS, "only {detail} groups that CompositePodGroup {q[0]} needs exist"
@@ -69,7 +69,7 @@ class Cause(Enum):
     )
     OutOfTries = (
         Short.START,
-        "it has preempted {detail} times and not started, so it now waits for free quota and room",
+        "it has preempted {detail} times and not started, so it may preempt no more",
     )
     NotFound = Short.QUEUE, "{0} {q[1]} not found"
     KindUnlisted = Short.QUEUE, "it is {0}"
