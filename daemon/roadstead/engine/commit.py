@@ -102,6 +102,9 @@ class Commit(Controller):
                     self._outbox.issue(
                         Unschedulable, pod=pod.key, uid=pod.uid, message=denial.detail, reasons=reasons
                     )
+        self._store.scale_ups.note_alternatives(
+            workload, denial.prospect.alternatives if denial.prospect else ()
+        )
         self._withdraw_nominations(workload)
 
     def deny(self, workload: Workload, pods: Iterable[Pod], denial: Denial, /, **fields: Any) -> None:

@@ -228,7 +228,7 @@ class Quota(Controller):
     def requeue(self) -> None:
         """Every waiting workload gets another attempt, so that no snapshot has to hold what would wake it."""
         self.cache.awake.clear()
-        self.store.scale_ups.reviewed.clear()
+        self.store.scale_ups.forget_reviews()
         self._queue.requeue_workloads()
 
     def save(self) -> snapshot.Saved | None:

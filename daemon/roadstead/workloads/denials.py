@@ -163,6 +163,8 @@ class Prospect(NamedTuple):
     flavors: Mapping[str, Flavors]
     usage: Usage
     updates: Mapping[str, PodSetUpdate] = {}
+    # If it may not ask for nodes: its usage with each other choice of flavors.
+    alternatives: Sequence[Usage] = ()
 
 
 class Denial(NamedTuple):

@@ -10,7 +10,7 @@ give way to each other in a circle.
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from heapq import merge
 from itertools import islice
@@ -73,12 +73,14 @@ class ScaleUps:
     def __init__(self) -> None:
         self._rows: dict[str, _Row] = {}
         self._lines: dict[Tree, dict[Leaf, _Line]] = {}
+        # For those that may not ask, what their last attempts found that they could use in other flavors.
+        self._alternatives: dict[str, Sequence[Usage]] = {}
         # The revision at which each tree was last reviewed, unless its rows have changed since.
-        self.reviewed: dict[Tree, int] = {}
+        self._reviewed: dict[Tree, int] = {}
 
     @property
     def is_due(self) -> bool:
-        return any(self.reviewed.get(tree) != tree.revision for tree in self._lines)
+        return any(self._reviewed.get(tree) != tree.revision for tree in self._lines)
 
     def note(self, workload: Workload) -> None:
         """Call after any change to a workload."""
@@ -93,6 +95,19 @@ class ScaleUps:
                 self._remove(old)
             if row is not None:
                 self._add(row)
+            else:
+                self._alternatives.pop(workload.key, None)
+
+    def note_alternatives(self, workload: Workload, usages: Sequence[Usage]) -> None:
+        if usages and workload.key in self._rows:
+            self._alternatives[workload.key] = usages
+        else:
+            self._alternatives.pop(workload.key, None)
+
+    def forget_reviews(self) -> None:
+        """Drops all that no snapshot holds. Every waiting workload must then get another attempt."""
+        self._reviewed.clear()
+        self._alternatives.clear()
 
     @contextmanager
     def others_charged(self, workload: Workload, usage: Usage) -> Iterator[Callable[[Usage], bool]]:
@@ -132,8 +147,8 @@ class ScaleUps:
     def review(self) -> Iterator[tuple[Workload, bool]]:
         """Each that should stop asking or could begin, with whether it may. Stop one before the next."""
         for tree in sorted(self._lines, key=lambda each: each.name):
-            if self.reviewed.get(tree) != tree.revision:
-                self.reviewed[tree] = tree.revision
+            if self._reviewed.get(tree) != tree.revision:
+                self._reviewed[tree] = tree.revision
                 for _, line in sorted(self._lines[tree].items(), key=lambda each: each[0].name):
                     yield from self._review_line(line)
 
@@ -142,24 +157,25 @@ class ScaleUps:
         for row in reversed(line.rows[True][-_MAX_REVIEWED:]):
             # The test counts all of its priority, so it passes for those ahead that use the same quota.
             if (kind := (row.priority, tuple(row.usage))) not in cleared:
-                if self._has_room(row, {}):
+                if self._has_room(row, row.usage, {}):
                     cleared.add(kind)
                 else:
                     yield row.workload, False
         woken: Usage = {}
         refused: list[tuple[int, Usage]] = []
         for row in line.rows[False][:_MAX_REVIEWED]:
-            if (row.priority, row.usage) in refused:
-                continue
-            if self._has_room(row, woken):
-                add_to(woken, row.usage)
-                yield row.workload, True
-            else:
-                refused.append((row.priority, row.usage))
+            for usage in (row.usage, *self._alternatives.get(row.key, ())):
+                if (row.priority, usage) in refused:
+                    continue
+                if self._has_room(row, usage, woken):
+                    add_to(woken, usage)
+                    yield row.workload, True
+                    break
+                refused.append((row.priority, usage))
 
-    def _has_room(self, row: _Row, woken: Usage) -> bool:
-        with self.others_charged(row.workload, row.usage) as has_room, row.leaf.charged(woken):
-            return has_room(row.usage)
+    def _has_room(self, row: _Row, usage: Usage, woken: Usage) -> bool:
+        with self.others_charged(row.workload, usage) as has_room, row.leaf.charged(woken):
+            return has_room(usage)
 
     def _add(self, row: _Row) -> None:
         self._rows[row.key] = row
@@ -178,7 +194,7 @@ class ScaleUps:
             del lines[row.leaf]
             if not lines:
                 del self._lines[row.leaf.tree]
-                self.reviewed.pop(row.leaf.tree, None)
+                self._reviewed.pop(row.leaf.tree, None)
 
     def _count(self, line: _Line, row: _Row, sign: int) -> None:
         line.front = None
@@ -188,4 +204,4 @@ class ScaleUps:
                 del line.sums[row.priority]
         # A row that does not ask still decides which of those behind it would borrow.
         if row.is_asked or len(self._lines[row.leaf.tree]) > 1:
-            self.reviewed.pop(row.leaf.tree, None)
+            self._reviewed.pop(row.leaf.tree, None)

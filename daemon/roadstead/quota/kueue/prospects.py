@@ -48,7 +48,8 @@ class Prospects:
         options = sorted(options, key=lambda flavors: not self._suits_its_pods(flavors))
         fitting = (one for one in options if self._checks_on(one) or may_ask(one))
         if (flavors := next(fitting, None)) is None:
-            prospect = Prospect(ask.sets, options[0], ask.usage(options[0]))
+            usage, *alternatives = map(ask.usage, options)
+            prospect = Prospect(ask.sets, options[0], usage, alternatives=alternatives)
             return denial._replace(cause=Cause.NoScaleUp, prospect=prospect)
         if not self._suits_its_pods(flavors):
             return Denial(Cause.OtherFlavor)
