@@ -3,7 +3,12 @@
 import asyncio
 import itertools
 import json
-from contextlib import aclosing, asynccontextmanager, suppress
+import ssl
+import subprocess
+import threading
+import time
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from socketserver import ThreadingTCPServer
 
 import pytest
 import uvloop
@@ -11,7 +16,9 @@ import uvloop
 from roadstead.bridge import api as api_module
 from roadstead.bridge import http_connection
 from roadstead.bridge.api import NO_ANSWER, Reply, open_api
-from roadstead.bridge.credentials import Credentials
+from roadstead.bridge.credentials import Access, Credentials
+from roadstead.bridge.http_pool import Pool
+from tests.support.programs import find_program
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -184,3 +191,55 @@ def test_a_proxy_is_told_the_server_of_each_plain_request(connect):
     assert head.startswith("GET http://127.0.0.1:")
     assert "/lab/api HTTP/1.1\r\n" in head
     assert "\r\nProxy-Authorization: Basic bWU6aHVzaA==\r\n" in head
+
+
+@contextmanager
+def pool_for_tls_to(serve):
+    """The server is in a thread, so that its answer can come at any moment of the loop's turn."""
+    trusting = ssl.create_default_context()
+    trusting.check_hostname, trusting.verify_mode = False, ssl.CERT_NONE
+    with ThreadingTCPServer(("127.0.0.1", 0), lambda accepted, *_: serve(accepted)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield Pool(Access(f"https://127.0.0.1:{server.server_address[1]}", [], trusting, None, None, {}))
+        finally:
+            server.shutdown()
+
+
+def test_a_handshake_that_is_cancelled_at_any_turn_logs_nothing_and_closes_its_socket(tmp_path):
+    arguments = "req -x509 -newkey ed25519 -nodes -subj /CN=a -keyout key -out crt"
+    subprocess.run([find_program("openssl", "openssl"), *arguments.split()], cwd=tmp_path, check=True)
+    tls, errors = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    tls.load_cert_chain(tmp_path / "crt", tmp_path / "key")
+
+    def serve(accepted):
+        accepted.settimeout(10)
+        try:
+            with tls.wrap_socket(accepted, server_side=True) as secured:
+                secured.recv(1)
+        except OSError as error:
+            errors.extend(["left open"] * isinstance(error, TimeoutError))
+
+    async def run(pool):
+        asyncio.get_running_loop().set_exception_handler(lambda _, context: errors.append(context["message"]))
+        for turns in [*range(12)] * 20:
+            connecting = asyncio.create_task(pool.connect())
+            for _ in range(turns):
+                time.sleep(0.001)  # noqa: ASYNC251
+                await asyncio.sleep(0)
+            connecting.cancel()
+            with suppress(asyncio.CancelledError):
+                (await connecting).close()
+
+    with pool_for_tls_to(serve) as pool:
+        uvloop.run(run(pool))
+    assert errors == []
+
+
+@pytest.mark.parametrize("greeting", [b"", b"SSH-2.0\r\n"])
+def test_a_server_that_hangs_up_before_the_handshake_is_an_os_error(greeting):
+    with pool_for_tls_to(lambda accepted: accepted.sendall(greeting)) as pool:
+        for _ in range(20):
+            with pytest.raises(OSError, match="cannot connect to") as raised:
+                uvloop.run(pool.connect())
+            assert "TimeoutError" not in str(raised.value)

@@ -19,6 +19,7 @@ _NEXT_ADDRESS_SECONDS = 0.25
 # The server closes a connection that has been idle for 90 s.
 _IDLE_SECONDS = 60
 _BUFFER_BYTES = 2**18
+_NO_HANDSHAKE = "it closed the connection, or does not speak TLS"
 _HEADERS = (
     ("Accept", "application/json"),
     # Compression would cost both sides more time than it saves inside a cluster.
@@ -88,30 +89,40 @@ class Pool:
         async with asyncio.timeout(_SOCKET_SECONDS):
             opened = await start_connection(addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS)
         opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        tls, name = (self.access.tls, _name_of(url, name)) if url.scheme == "https" else (None, None)
-        _, connection = await loop.create_connection(
-            lambda: Connection(self._buffer), sock=opened, ssl=tls, server_hostname=name
-        )
-        return connection
+        _, plain = await loop.create_connection(lambda: Connection(self._buffer), sock=opened)
+        # Apart, since uvloop logs a fatal error if a `create_connection` with TLS is cancelled at its start.
+        return await self._secure(plain, _name_of(url, name)) if url.scheme == "https" else plain
 
     async def _tunnel(self, to_proxy: Connection) -> Connection:
         target = f"{self._server.host_subcomponent}:{self._server.port}"
         headers = _lines([("Host", target), *self.access.proxy_headers.items()])
-        connection, name = Connection(self._buffer), _name_of(self._server, self.access.server_name)
         try:
             to_proxy.send(f"CONNECT {target} HTTP/1.1\r\n{headers}\r\n".encode())
             await to_proxy.until_status()
             if to_proxy.status != HTTPStatus.OK:
                 raise OSError(f"it answers {to_proxy.status}")
-            transport = await asyncio.get_running_loop().start_tls(
-                to_proxy.transport, connection, self.access.tls, server_hostname=name
-            )
         except BaseException:
             to_proxy.close()
             raise
+        return await self._secure(to_proxy, _name_of(self._server, self.access.server_name))
+
+    async def _secure(self, below: Connection, name: str) -> Connection:
+        connection = Connection(self._buffer)
+        # It may have to close itself before the handshake returns.
+        connection.transport = below.transport
+        try:
+            if below.transport.is_closing():
+                raise ConnectionError(_NO_HANDSHAKE)
+            transport = await asyncio.get_running_loop().start_tls(
+                below.transport, connection, self.access.tls, server_hostname=name
+            )
+        except BaseException:
+            below.close()
+            raise
         finally:
-            to_proxy.retire()
-        assert transport is not None
+            below.retire()
+        if transport is None:
+            raise ConnectionError(_NO_HANDSHAKE)
         connection.connection_made(transport)
         return connection
 
