@@ -2,12 +2,15 @@
 
 import asyncio
 import gc
+import itertools
 import os
 import signal
 import subprocess
 import weakref
 
 from roadstead.bus import Route
+from roadstead.service.hooks import Hooks
+from roadstead.service.recovery import Follower
 from roadstead.settings import Settings
 from tests.support.daemons import ROADSTEAD
 from tests.support.memory_daemon import ScriptedBus, in_virtual_time, running
@@ -44,6 +47,23 @@ async def test_a_reload_waits_for_room_in_the_decisions_queue_and_loses_nothing(
         assert daemon.state.settings is settings
         assert len(daemon.state.history.decisions) == len(bus.published())
     assert [bind["pod"] for bind in bus.published(type="Bind")] == ["default/before", "default/after"]
+
+
+@in_virtual_time
+async def test_the_watchdog_hears_from_a_daemon_that_takes_long_to_reload(monkeypatch):
+    load, hooks, pulses, settings = Follower.at, Hooks(), [], Settings()
+    hooks.pulse_seconds, hooks.alive = 1, lambda: pulses.append(asyncio.get_running_loop().time())
+
+    async def load_slowly(*arguments):
+        await asyncio.sleep(100)
+        return await load(*arguments)
+
+    async with running(ScriptedBus(), hooks=hooks) as daemon:
+        monkeypatch.setattr(Follower, "at", load_slowly)
+        daemon.reconfigure(settings)
+        await asyncio.sleep(110)
+        assert daemon.state.settings is settings
+    assert max(later - earlier for earlier, later in itertools.pairwise(pulses)) < 2
 
 
 def test_sighup_does_not_end_a_process_that_is_still_starting(tmp_path):

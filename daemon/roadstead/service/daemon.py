@@ -96,7 +96,7 @@ class Daemon:
                     await self._start_from_the_store()
                 self._trouble = "connecting"
                 self._hooks.ready()
-                tasks.start_soon(self._pulse_between_loops)
+                tasks.start_soon(self._pulse, lambda: not self._loop)
                 await self._supervise()
                 tasks.cancel_scope.cancel()
         except* (BusError, JournalError) as errors:
@@ -287,7 +287,10 @@ class Daemon:
         is_new_link = True
         while True:
             while self._state.settings is not self.settings:
-                await self._apply_settings()
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._pulse, lambda: True)
+                    await self._apply_settings()
+                    tasks.cancel_scope.cancel()
             self._loop = loop = Loop(self._state, self._journal, link, events, self._surroundings)
             if self._stop_requested.is_set():
                 loop.drain()
@@ -316,8 +319,9 @@ class Daemon:
             await anyio.sleep(DRAIN_SECONDS)
         everything.cancel()
 
-    async def _pulse_between_loops(self) -> None:
+    async def _pulse(self, is_between_loops: Callable[[], bool]) -> None:
+        """A running Loop does this itself, so that the supervisor notices if it hangs."""
         while self._hooks.pulse_seconds:
-            if not self._loop:
+            if is_between_loops():
                 self._hooks.alive()
             await anyio.sleep(self._hooks.pulse_seconds)

@@ -14,7 +14,7 @@ class Hooks:
         """Start-up is over, whether or not the broker is there."""
 
     def alive(self) -> None:
-        """Called by the scheduling task, or in its place while the daemon does not lead."""
+        """Called by the scheduling task, or in its place while the daemon reloads or does not lead."""
 
     def stopping(self) -> None:
         """The drain has begun."""
