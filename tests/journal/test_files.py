@@ -40,15 +40,15 @@ async def test_only_the_owner_can_read_it(tmp_path):
 @in_virtual_time
 async def test_it_stays_within_its_cap_and_what_is_left_verifies(tmp_path):
     bus, sizes = ScriptedBus(), []
-    with closing(FileStore(tmp_path, retention=Retention(max_bytes=100_000))) as store:
+    with closing(FileStore(tmp_path, retention=Retention(max_bytes=140_000))) as store:
         async with running(bus, store=store):
             await bus.send(node(0))
-            for index in range(300):
+            for index in range(420):
                 await bus.send(
                     pod(f"pod-{index}", "web"), {"type": "DELETED", "object": pod(f"pod-{index - 1}", "")}
                 )
                 sizes.append(sum(path.stat().st_size for path in tmp_path.glob("journal/*")))
-    assert 50_000 < max(sizes) <= 100_000
+    assert 70_000 < max(sizes) <= 140_000
     segments = read_journal(tmp_path)
     assert segments[0].number > 10
     assert sum(span.decisions for span in verify(segments) if not span.excuse) > 50

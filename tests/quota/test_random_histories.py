@@ -16,7 +16,7 @@ from tests.support.parked import overlooked
 from tests.support.queues import COUNT, FLAVORS, GROUP, QUEUE, RandomQueues, kueue_object
 from tests.support.seeds import seeds_or
 
-SEEDS = seeds_or("0:15")
+SEEDS = [pytest.param(seed, marks=[pytest.mark.slow] * (6 <= seed < 15)) for seed in seeds_or("0:15")]
 MOVING = {"skipCheckExpectedReplicas": True, "workloadPacingSeconds": 0, "ttlSeconds": 20, "holdSeconds": 20}
 
 

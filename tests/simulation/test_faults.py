@@ -17,7 +17,7 @@ from tests.support.seeds import seeds_or
 
 SEEDS = seeds_or("0:200")
 ONLY = os.environ["FEATURES"].split(",") if "FEATURES" in os.environ else None
-BATCH, QUICK = 20, 100
+BATCH, QUICK = 20, 40
 
 STAGES = [
     "before a write",

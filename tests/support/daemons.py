@@ -11,6 +11,8 @@ import urllib.request
 import uuid
 import warnings
 from collections import defaultdict
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pika
 
@@ -159,8 +161,13 @@ class PipedDaemon:
         )
 
     def __enter__(self):
-        wait_until(lambda: is_listening(self.port), "the daemon to listen")
+        wait_until(lambda: is_listening(self.port) and not self._is_recovering(), "the daemon to start")
         return self
+
+    def _is_recovering(self):
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("GET", "/readyz")
+            return connection.getresponse().read() == b"recovering\n"
 
     def __exit__(self, *_):
         self.process.kill()

@@ -33,6 +33,7 @@ def test_the_whole_trace_is_placed_soundly():
     assert audit.binds.total() == len(audit.binds) == 8151
 
 
+@pytest.mark.slow
 def test_on_twelve_nodes_no_pod_waits_while_it_fits():
     audit, decisions = audit_trace("--nodes", "12")
     assert audit.faults == []

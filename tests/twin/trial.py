@@ -9,6 +9,7 @@ from dataclasses import replace
 import msgspec
 
 from roadstead.engine import Engine, Snapshot
+from roadstead.engine.snapshot.current import encode
 from roadstead.settings import Settings
 from roadstead.wire import InvalidFieldError, decode_body
 from roadstead_schemas.decisions import Bind, Evict, Nominate, Unschedulable
@@ -113,7 +114,7 @@ class Trial:
 
     def _restore(self):
         _, snapshot = self._both("checkpoint")
-        stored = msgspec.json.decode(msgspec.json.encode(snapshot), type=Snapshot)
+        stored = msgspec.json.decode(encode(snapshot), type=Snapshot)
         self._rebuilt = Engine.restore(self._settings, stored, explain=True)
         self._undecided, self._decided = [], []
         self.seen["restores"] += 1
