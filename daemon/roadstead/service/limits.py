@@ -41,8 +41,9 @@ _outline = msgspec.json.Decoder(list[msgspec.Raw] | _List)
 def decode_within_limits(body: bytes, jobs: JobKinds = DEFAULT_JOB_KINDS) -> Lines:
     if len(body) > MAX_MESSAGE_BYTES:
         return [(1, Unreadable("", f"the message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"))]
-    # No event is shorter than a character and a separator.
-    if len(body) > 2 * MAX_EVENTS_PER_MESSAGE and _count_events(body) > MAX_EVENTS_PER_MESSAGE:
+    # Events are parted by lines or commas, and counting those is far quicker than parsing.
+    most_events = 1 + body.count(b"\n") + body.count(b",") if len(body) > MAX_EVENTS_PER_MESSAGE else 0
+    if most_events > MAX_EVENTS_PER_MESSAGE and _count_events(body) > MAX_EVENTS_PER_MESSAGE:
         return [(1, Unreadable("", f"the message is over the limit of {MAX_EVENTS_PER_MESSAGE:,} events"))]
     try:
         return decode_body(body, jobs)
