@@ -25,7 +25,8 @@ class Outbox:
         if self._stamp[0] != self._clock.wall_ms:
             self._stamp = (self._clock.wall_ms, spell_time(self._clock.wall_ms))
         self.seq += 1
-        decision: Any = kind(epoch=self.epoch, seq=self.seq, at=self._stamp[1], **fields)
+        fields["epoch"], fields["seq"], fields["at"] = self.epoch, self.seq, self._stamp[1]
+        decision: Any = kind(**fields)
         self._decisions.append(decision)
         return decision  # type: ignore[no-any-return]
 

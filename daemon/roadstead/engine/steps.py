@@ -107,7 +107,7 @@ class Engine:
             return None
         entries: list[PodEntry] = []
         room = 0 if self.parts.relists.blocks_decisions else self._batch_size()
-        while len(entries) < room and self.queue.poppable and (entry := self.queue.pop()):
+        while len(entries) < room and (entry := self.queue.pop()):
             entries.append(entry)
             if self.parts.settings.extenders and self._ends_batch(entry):
                 break

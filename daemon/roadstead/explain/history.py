@@ -10,6 +10,7 @@ from roadstead_schemas.events import Refused
 _MAX_KEPT = 10_000
 # One decision about a gang names all its pods, so those are bounded too.
 _MAX_PODS_NAMED = 100_000
+_NAMING_PODS = (Admit, Inadmissible, Reserve)
 
 
 class History:
@@ -33,7 +34,7 @@ class History:
         for decision in decisions:
             if type(decision) is Evict:
                 self._note_eviction(decision)
-            elif isinstance(decision, Admit | Inadmissible | Reserve):
+            elif type(decision) in _NAMING_PODS:
                 self._pods_named += _pods_in(decision)
         kept = self.decisions
         while len(kept) > _MAX_KEPT or (self._pods_named > _MAX_PODS_NAMED and len(kept) > 1):
@@ -62,6 +63,6 @@ class History:
 
 
 def _pods_in(decision: Decision) -> int:
-    if isinstance(decision, Admit | Inadmissible):
+    if type(decision) is Admit or type(decision) is Inadmissible:
         return len(decision.pods) + len(decision.held)
-    return len(decision.held) if isinstance(decision, Reserve) else 0
+    return len(decision.held) if type(decision) is Reserve else 0

@@ -70,6 +70,10 @@ class ForSpecialPods:
     """
 
 
+class PreparesByShape:
+    """Its `prepare` reads only the pod's shape, the Node objects and the levels of the claims."""
+
+
 class ShownOnlyIfUsed:
     """A scorer that is left out of the scores of a pod that it skips."""
 

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from roadstead.cluster.columns import pick
+from roadstead.cluster.columns import Column, pick
+from roadstead.model.shape import Shape
 from roadstead.placement.catalog import build_slots
-from roadstead.placement.extensions import ForSpecialPods, KnowsHolders, ShownOnlyIfUsed
+from roadstead.placement.extensions import ForSpecialPods, KnowsHolders, PreparesByShape, ShownOnlyIfUsed
 from roadstead.placement.plugins.outside import Outside
 from roadstead.placement.rejection import Rejection
 from roadstead.placement.shape_cache import REFUSED, Checks, Ratings, ShapeCache, Stage
@@ -32,6 +33,14 @@ class Refusal(NamedTuple):
     reason: str
 
 
+class _Repeat(NamedTuple):
+    """All that is needed to place more pods of the last one's shape, until a Node object changes."""
+
+    shape: Shape
+    edits: int
+    ranked: Column
+
+
 class Placer:
     """It only reads the cluster, and may be asked inside a plan. A plugin's failure is a PluginError."""
 
@@ -42,7 +51,8 @@ class Placer:
         self.filters, self.scorers = build_slots(cluster, profile, ignored_resources)
         self._own_scorers = self.scorers
         self.outside = FilterSlot(Outside(cluster, None), self.name)
-        self._filtering, self._scoring = _preparers(self.filters), _preparers(self.scorers)
+        self._filtering = _preparers(self.filters)
+        self.lead_scores(None)
         self._cluster = cluster
         self._table = cluster.table
         # A user's filter may fail on any node, and what is cached must not decide whether it does.
@@ -55,9 +65,16 @@ class Placer:
         """This front scorer outranks the profile's own from now on, in place of any earlier one."""
         self.scorers = [lead, *self._own_scorers] if lead else self._own_scorers
         self._scoring = _preparers(self.scorers)
+        usual: list[tuple[FilterSlot | ScorerSlot, Callable[[Pod], Any]]]
+        usual = [*self._filtering[False], *self._scoring[False]]
+        self._by_pod = [prepare for slot, prepare in usual if not isinstance(slot.plugin, PreparesByShape)]
+        self._last_shape: Shape | None = None
+        self._repeat: _Repeat | None = None
 
     def place(self, pod: Pod, result: ExtenderResult | None = None) -> Pod | Rejection:
         """The pod as it would be on the best node. There must be at least one node."""
+        if result is None and (node := self._best_as_before(pod)) is not None:
+            return pod.on(node.name)
         checks = self.checks(pod, result)
         if isinstance(checks, Refusal):
             return Rejection.among(len(self._table.states)).blame_outright(*checks)
@@ -73,6 +90,9 @@ class Placer:
                 row = self._best(feasible, ranked, relative, result)
             else:
                 row = self._cache.best(static, local)
+                if pod.shape is self._last_shape and row is not None:
+                    self._note_repeat(pod.shape, static, local)
+                self._last_shape = pod.shape
         except TypeError:
             _require_hashable(checks + ratings)
             raise
@@ -182,6 +202,36 @@ class Placer:
         if result is not None and result.refusals:
             checks.append((self.outside, result.refusals))
         return tuple(checks)
+
+    @property
+    def _has_claims_or_classes(self) -> bool:
+        """Held room, or device classes that serve extended resources, which both change the checks."""
+        return bool(self._cluster.claim_levels or self._cluster.served)
+
+    def _note_repeat(self, shape: Shape, static: Stage, local: Stage) -> None:
+        used: list[tuple[FilterSlot | ScorerSlot, Any]] = [*static[0], *static[1], *local[0], *local[1]]
+        is_by_shape = all(isinstance(slot.plugin, PreparesByShape) for slot, _ in used)
+        if is_by_shape and self._takes_short_cuts and not (shape.is_special or self._has_claims_or_classes):
+            ranked = self._cache.column_of(static, local)
+            self._repeat = None if ranked is None else _Repeat(shape, self._table.edits.end, ranked)
+
+    def _best_as_before(self, pod: Pod) -> Node | None:
+        """Replicas come in runs, and most plugins need not be asked about each. None leaves it open."""
+        repeat = self._repeat
+        if repeat is None or repeat.shape is not pod.shape or repeat.edits != self._table.edits.end:
+            return None
+        if self._has_claims_or_classes:
+            return None
+        try:
+            for prepare in self._by_pod:
+                if prepare(pod) is not None:
+                    return None
+        except Exception:
+            # The full pipeline reports it.
+            return None
+        ranked = repeat.ranked.read()
+        row = ranked.argmax()
+        return None if ranked.item(row) == REFUSED else self._table.states[row]
 
     def _ratings(self, pod: Pod) -> Ratings:
         ratings = []

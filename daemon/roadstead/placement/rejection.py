@@ -24,7 +24,8 @@ class Rejection:
 
     @classmethod
     def among(cls, node_count: int) -> "Rejection":
-        every_node = np.ones(node_count, dtype=np.bool_)
+        every_node = np.empty(node_count, dtype=np.bool_)
+        every_node.fill(True)
         return cls(every_node, node_count, every_node.copy())
 
     @property
@@ -40,11 +41,11 @@ class Rejection:
             if count := int(np.count_nonzero(blamed)):
                 self.reasons[reason] = self.reasons.get(reason, 0) + count
                 self.rejectors[slot] = None
-                others = ~blamed
-                self.unblamed = self.unblamed & others
+                # Between booleans, greater means "and not".
+                self.unblamed = self.unblamed > blamed
                 self.open_nodes = int(np.count_nonzero(self.unblamed))
                 if final or not slot.is_curable(reason):
-                    self.curable &= others
+                    self.curable &= ~blamed
 
     def blame_outright(self, slot: FilterSlot, reason: str) -> "Rejection":
         self.blame(slot, [(reason, self.unblamed)], final=True)

@@ -55,6 +55,10 @@ class ShapeCache:
         row = int(ranked.argmax())
         return None if ranked.item(row) == REFUSED else row
 
+    def column_of(self, static: Stage, local: Stage) -> Column | None:
+        """The one that `ranked` reads, if this shape has one."""
+        return self._ranked.get((static, local))
+
     def ranked(self, static: Stage, local: Stage) -> Array:
         """The sums less the name penalties, so that the largest is the best node."""
         return self._read(static, local, self._see((static, local)))

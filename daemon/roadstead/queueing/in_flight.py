@@ -12,6 +12,7 @@ from heapq import merge
 from itertools import islice
 from operator import itemgetter
 
+from roadstead.cluster.changes import Change
 from roadstead.cluster.signals import Event, Signal
 from roadstead.model.pod import Pod
 from roadstead.queueing.entry import Entry
@@ -159,4 +160,4 @@ class InFlight:
 
 
 def _heading(event: Event) -> Hashable:
-    return event.entry if isinstance(event, ForOneEntry) else event.topic
+    return event.entry if type(event) is not Change and isinstance(event, ForOneEntry) else event.topic

@@ -218,10 +218,10 @@ class SchedulingQueue:
 
     def pop(self) -> PodEntry | None:
         """The head of active or else, without waiting for its delay, of backoff."""
-        if not self._active and self._backoff:
+        while not self._active:
+            if not self._backoff:
+                return None
             self._move(self.entries[self._backoff.pop()], Place.ACTIVE, "PopFromBackoffQ")
-        if not self._active:
-            return None
         entry = self.entries[self._active.pop()]
         entry.place, entry.verdict = Place.IN_FLIGHT, Verdict.UNDECIDED
         entry.attempts += 1
@@ -403,12 +403,12 @@ class SchedulingQueue:
         self._enter(entry, place, event)
 
     def _leave(self, entry: Entry) -> None:
-        if entry.place is Place.GATED:
-            self._gated.discard(entry.key)
-        elif entry.place is Place.ACTIVE and type(entry) is WorkloadEntry:
+        if type(entry) is WorkloadEntry and entry.place is Place.ACTIVE:
             self._workloads[entry.key][1].deactivate(entry)
         elif entry.place in self._holders:
             self._holders[entry.place].discard(entry.key)
+        else:
+            self._gated.discard(entry.key)
 
     def _enter(self, entry: Entry, place: Place, event: str | None) -> None:
         if isinstance(entry, PodEntry):

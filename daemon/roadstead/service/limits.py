@@ -80,9 +80,9 @@ def _count_items(text: bytes) -> int | None:
 def without_usage(lines: Lines) -> Lines:
     """Usage is announced again every minute, and would fill the journal where nothing reads it."""
     return [
-        (line, event)
-        for line, event in lines
-        if not (isinstance(event, _PUTS) and isinstance(event.object, _USAGE))
+        each
+        for each in lines
+        if type(getattr(each[1], "object", None)) not in _USAGE or not isinstance(each[1], _PUTS)
     ]
 
 

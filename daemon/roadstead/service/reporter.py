@@ -62,7 +62,7 @@ class Reporter:
     def note(self, decisions: Iterable[Decision]) -> None:
         """The engine keeps why a workload waits, but not the amounts that the message gave."""
         for decision in decisions if self._relist else ():
-            if isinstance(decision, Inadmissible) and decision.repeats is None:
+            if type(decision) is Inadmissible and decision.repeats is None:
                 for workload in self._workloads.by_name.get(decision.workload, ()):
                     if workload.spec.kind == decision.kind:
                         self._messages[workload.key, bool(decision.reason)] = decision.message

@@ -1,6 +1,5 @@
 """The kinds of object that the engine reads, and how each object is named."""
 
-from functools import lru_cache
 from typing import get_args
 
 from roadstead_schemas import AnyObject
@@ -11,7 +10,6 @@ from roadstead_schemas.meta import Object
 KINDS: dict[str, type[Object]] = {kind.__name__: kind for kind in get_args(AnyObject)}
 
 
-@lru_cache(maxsize=256)
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
@@ -23,7 +21,7 @@ def qualified(kind: str, group: str) -> str:
 
 def is_ours(kind: type[Object], api_version: str) -> bool:
     """Other projects reuse kind names: Longhorn has a Node and Knative a Service."""
-    return not api_version or group_of(api_version) in kind.api_groups
+    return not api_version or api_version.rpartition("/")[0] in kind.api_groups
 
 
 def is_private(kind: type[Object], name: object) -> bool:

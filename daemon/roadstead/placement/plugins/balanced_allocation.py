@@ -4,12 +4,12 @@ import numpy as np
 
 from roadstead.cluster.usage import Usage
 from roadstead.model.quantity import CPU, MEMORY
-from roadstead.placement.extensions import Estimator, ReadsLoads
+from roadstead.placement.extensions import Estimator, PreparesByShape, ReadsLoads
 from roadstead.placement.plugins.percentages import percentages
 from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Reads, Scorer
 
 
-class BalancedAllocation(Scorer[tuple[int, int]], Estimator[tuple[int, int]], ReadsLoads):
+class BalancedAllocation(Scorer[tuple[int, int]], Estimator[tuple[int, int]], ReadsLoads, PreparesByShape):
     name = "NodeResourcesBalancedAllocation"
     reads = Reads.NODE_AND_PODS
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from roadstead.cluster.columns import Recent, floor_divide, pick
 from roadstead.cluster.table import NodeTable
+from roadstead.placement.extensions import PreparesByShape
 from roadstead.plugins import Array, Cluster, Nodes, Pod, Scorer
 from roadstead_schemas.nodes import Image
 
@@ -51,7 +52,7 @@ class _Holdings:
                 self.sizes.setdefault(name, {}).setdefault(row, min(max(image.size_bytes, 0), _LARGEST_SIZE))
 
 
-class ImageLocality(Scorer[Array]):
+class ImageLocality(Scorer[Array], PreparesByShape):
     """Its state is every node's score."""
 
     def __init__(self, cluster: Cluster, args: None) -> None:

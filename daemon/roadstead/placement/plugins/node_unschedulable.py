@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from roadstead.model.taints import CORDON, tolerates
+from roadstead.placement.extensions import PreparesByShape
 from roadstead.plugins import Filter, Mask, Node, Nodes, Pod, Reads, Topic
 
 _REASON = "node(s) were unschedulable"
 
 
-class NodeUnschedulable(Filter[bool]):
+class NodeUnschedulable(Filter[bool], PreparesByShape):
     reads = Reads.NODE
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_TAINTS})
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from roadstead.model.defaults import lacks_runtime_class
+from roadstead.placement.extensions import PreparesByShape
 from roadstead.plugins import Change, Filter, Mask, Node, Nodes, Pod, Reads, Topic, UnschedulableError
 from roadstead.wire.errors import quoted
 from roadstead_schemas.policy import RuntimeClass
@@ -30,7 +31,7 @@ class Prerequisites(Filter[None]):
         return pod.spec.runtime_class_name
 
 
-class UnreadablePods(Filter[bool]):
+class UnreadablePods(Filter[bool], PreparesByShape):
     """Nobody knows how much room is left on a node that runs a pod which could not be read."""
 
     reads = Reads.NODE

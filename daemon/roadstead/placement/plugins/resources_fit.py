@@ -9,7 +9,7 @@ from roadstead.cluster.columns import EXACT_AS_FLOAT
 from roadstead.cluster.node_state import amount_of
 from roadstead.model.quantity import EVERY_NODE_HAS, PODS
 from roadstead.model.shape import Demand
-from roadstead.placement.extensions import IndexesWaiters, ReadsLoads, SeesClaims
+from roadstead.placement.extensions import IndexesWaiters, PreparesByShape, ReadsLoads, SeesClaims
 from roadstead.placement.plugins.resources_args import ResourcesArgs
 from roadstead.placement.plugins.short_pods import ShortPods, Stance, fits
 from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Reads, Topic
@@ -22,7 +22,7 @@ _FEW_NODES = 16
 Need = tuple[Demand, int]
 
 
-class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims, ReadsLoads):
+class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims, ReadsLoads, PreparesByShape):
     name = "NodeResourcesFit"
     reads = Reads.NODE_AND_PODS
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_ALLOCATABLE, Topic.POD_DELETED, Topic.POD_SHRUNK})
@@ -42,8 +42,10 @@ class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims, ReadsLoads):
 
     def filter_node(self, state: Need, node: Node) -> str | None:
         demand, level = state
+        allocatable, used = node.allocatable, node.used
         for resource, amount in demand:
-            if node.room(resource, level) < amount:
+            free = allocatable.get(resource, 0) - used.get(resource, 0)
+            if free < amount or (node.claims and node.room(resource, level) < amount):
                 return _reason(resource)
         return None
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from roadstead.cluster.columns import floor_divide
 from roadstead.model.quantity import CPU, MEMORY
-from roadstead.placement.extensions import Estimator, ReadsLoads
+from roadstead.placement.extensions import Estimator, PreparesByShape, ReadsLoads
 from roadstead.placement.plugins.percentages import percentages
 from roadstead.placement.plugins.resources_args import Curve, ResourcesArgs
 from roadstead.plugins import Array, Cluster, Node, Nodes, Pod, Reads, Scorer
@@ -17,7 +17,7 @@ _ALWAYS_SCORED = (CPU, MEMORY, "ephemeral-storage")
 Asks = tuple[tuple[str, int, int], ...]
 
 
-class ResourcesScore(Scorer[Asks], Estimator[Asks], ReadsLoads):
+class ResourcesScore(Scorer[Asks], Estimator[Asks], ReadsLoads, PreparesByShape):
     name = "NodeResourcesFit"
     reads = Reads.NODE_AND_PODS
     Args = ResourcesArgs

@@ -6,6 +6,7 @@ import numpy as np
 
 from roadstead.cluster.columns import Codes, floor_divide
 from roadstead.model.taints import PREFER_NO_SCHEDULE, Tolerations, repels, tolerates
+from roadstead.placement.extensions import PreparesByShape
 from roadstead.plugins import Array, Change, Cluster, Filter, Mask, Node, Nodes, Pod, Reads, Scorer, Topic
 from roadstead.queueing.hints import ANY_KEY, HasHintKeys, HintKeys
 from roadstead_schemas.nodes import Taint
@@ -13,7 +14,7 @@ from roadstead_schemas.nodes import Taint
 _REASON = "node(s) had untolerated taint(s)"
 
 
-class HardTaints(Filter[Tolerations], HasHintKeys):
+class HardTaints(Filter[Tolerations], HasHintKeys, PreparesByShape):
     name = "TaintToleration"
     reads = Reads.NODE
     topics = frozenset({Topic.NODE_ADDED, Topic.NODE_TAINTS})
@@ -38,7 +39,7 @@ class HardTaints(Filter[Tolerations], HasHintKeys):
         return next(((each.key, "") for each in node.taints if each.effect != PREFER_NO_SCHEDULE), ANY_KEY)
 
 
-class SoftTaints(Scorer[Tolerations]):
+class SoftTaints(Scorer[Tolerations], PreparesByShape):
     name = "TaintToleration"
     reads = Reads.NODE
     weight = 3
