@@ -1,9 +1,13 @@
 """The three ways to work the page. A finger works it on a phone's screen."""
 
+from contextlib import suppress
 from urllib.parse import urlencode
 
+from selenium.common import NoSuchElementException, StaleElementReferenceException
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
+
+from tests.support.programs import wait_until
 
 
 def link_to(within="", **address):
@@ -60,8 +64,14 @@ class Keyboard:
         self.browser = browser
 
     def activate(self, selector):
-        self.browser.wait_for(selector, "")
-        self.browser.find(selector).send_keys(Keys.ENTER)
+        """The results of a search come and go while it is being typed."""
+
+        def has_pressed():
+            with suppress(NoSuchElementException, StaleElementReferenceException):
+                self.browser.find(selector).send_keys(Keys.ENTER)
+                return True
+
+        wait_until(has_pressed, f"Enter on {selector}", seconds=60)
 
     def choose(self, selector, text):
         self.browser.wait_for(f"{selector} option", text)
