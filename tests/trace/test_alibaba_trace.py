@@ -40,6 +40,7 @@ def test_on_twelve_nodes_no_pod_waits_while_it_fits():
     assert rejected_in(decisions)
 
 
+@pytest.mark.slow
 def test_on_a_crowded_cluster_pods_are_woken_in_the_second_that_they_fit(tmp_path):
     config = tmp_path / "config.yaml"
     config.write_text("queue: {flushAfterSeconds: 0}")
