@@ -88,6 +88,9 @@ def _change_for(world, name, evictions, history, owners):
             return "a later arrival went first"
         if one["type"] == "Nominate" and one["node"] in nodes and _priority(world, one["pod"]) > priority:
             return "a higher priority took its node"
+        is_held = any(room["node"] in nodes for room in one.get("held", ()))
+        if is_held and any(_priority(world, key) > priority for key in one.get("pods", ())):
+            return "a higher priority took its node"
     return None
 
 
