@@ -106,7 +106,7 @@ class Cluster:
 
     def state_of(self, node_name: str) -> NodeState:
         """The node's state, whether it is present or not."""
-        state = self.nodes.get(node_name) or self.absent_nodes.get(node_name)
+        state = self.find(node_name)
         if state is None:
             state = self.absent_nodes[node_name] = NodeState(node_name)
         return state

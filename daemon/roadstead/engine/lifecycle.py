@@ -17,7 +17,6 @@ from roadstead.quota.controller import Quota
 from roadstead.wire import InvalidFieldError
 from roadstead.workloads.kinds.pod_group import group_priority
 from roadstead_schemas import pods as schemas
-from roadstead_schemas.gangs import PodGroup
 
 
 class PodLifecycle:
@@ -33,7 +32,6 @@ class PodLifecycle:
         self._queue, self._bindings, self._quota = queue, bindings, quota
         self._is_ours = is_ours
         self._parser = PodParser(context.cluster.objects)
-        self._pod_groups = context.cluster.objects.of(PodGroup)
         quota.read_again = lambda pod: self.put(pod.key, pod.manifest, fill_defaults=False)
         self.watchers: list[Callable[[Pod | None, Pod | None], None]] = []
 
@@ -43,7 +41,7 @@ class PodLifecycle:
         if old is not None:
             manifest = _with_what_never_changes(manifest, old)
         pod = self._parser.parse(key, manifest, fill_defaults=fill_defaults)
-        if self._pod_groups and (ranked := _with_group_priority(pod, self._cluster.objects)) is not None:
+        if (ranked := _with_group_priority(pod, self._cluster.objects)) is not None:
             pod = self._parser.parse(key, ranked, fill_defaults=False)
         pod = self._put_bound(pod) if pod.node_name else self._put_pending(pod)
         self._pods[key] = pod

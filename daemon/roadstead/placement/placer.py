@@ -216,7 +216,7 @@ class Placer:
             self._repeat = None if ranked is None else _Repeat(shape, self._table.edits.end, ranked)
 
     def _best_as_before(self, pod: Pod) -> Node | None:
-        """Replicas come in runs, and most plugins need not be asked about each. None leaves it open."""
+        """The best node for another pod of the last one's shape, or None if every plugin must be asked."""
         repeat = self._repeat
         if repeat is None or repeat.shape is not pod.shape or repeat.edits != self._table.edits.end:
             return None

@@ -21,7 +21,7 @@ def qualified(kind: str, group: str) -> str:
 
 def is_ours(kind: type[Object], api_version: str) -> bool:
     """Other projects reuse kind names: Longhorn has a Node and Knative a Service."""
-    return not api_version or api_version.rpartition("/")[0] in kind.api_groups
+    return not api_version or group_of(api_version) in kind.api_groups
 
 
 def is_private(kind: type[Object], name: object) -> bool:

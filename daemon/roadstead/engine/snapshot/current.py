@@ -15,12 +15,12 @@ from roadstead_schemas import AnyObject
 
 FORMAT = 2
 
-# For whatever holds a snapshot.
+# Encodes anything that holds a snapshot, since msgspec alone does not know `Manifests`.
 encode = msgspec.json.Encoder(enc_hook=list).encode
 
 
 class Manifests(Sequence[AnyObject]):
-    """A pod's is made only when it is read, since making a million would stop scheduling for seconds."""
+    """Makes a pod's manifest only when it is read, since making a million stops scheduling for seconds."""
 
     def __init__(self, objects: list[Any], pods: list[Pod]) -> None:
         self._objects, self._pods = objects, pods

@@ -42,10 +42,8 @@ class ResourcesFit(Filter[Need], IndexesWaiters, SeesClaims, ReadsLoads, Prepare
 
     def filter_node(self, state: Need, node: Node) -> str | None:
         demand, level = state
-        allocatable, used = node.allocatable, node.used
         for resource, amount in demand:
-            free = allocatable.get(resource, 0) - used.get(resource, 0)
-            if free < amount or (node.claims and node.room(resource, level) < amount):
+            if node.room(resource, level) < amount:
                 return _reason(resource)
         return None
 
