@@ -6,6 +6,7 @@ import zlib
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
 from roadstead.engine.snapshot.current import encode
 from roadstead.journal import JournalError, read_journal, records
@@ -162,3 +163,13 @@ async def test_a_large_checkpoint_is_encoded_in_turns_and_misses_later_steps():
         await asyncio.sleep(0)
     assert turns > 8
     assert decode_checkpoint(encoding.result(), "") == expected
+
+
+@in_virtual_time
+async def test_large_parts_of_a_snapshot_come_back_whole():
+    texts = [f'line\n{index}, "quoted",' for index in range(5000)]
+    parts = {"list": texts, "nested": {"map": {text: [text] for text in texts}, "text": "".join(texts)}}
+    checkpoint = State(Settings()).checkpoint()
+    checkpoint = replace(checkpoint, engine=replace(checkpoint.engine, parts=parts))
+    for stored in (await encode_checkpoint(checkpoint), zlib.compress(encode(checkpoint))):
+        assert decode_checkpoint(stored, "").engine.parts == parts

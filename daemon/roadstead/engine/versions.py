@@ -32,7 +32,8 @@ class Version(Struct, frozen=True, array_like=True, gc=False):
 
 
 class _Saved(Struct, frozen=True):
-    known: dict[str, dict[str, Version]]
+    # Versions by kind and key. They are converted one by one, since msgspec holds the GIL.
+    known: dict[str, Any]
     deleted: list[str]
 
 
@@ -63,7 +64,8 @@ class Versions(Controller):
 
     def load(self, saved: Any) -> None:
         state = msgspec.convert(saved, _Saved)
-        self.known.update({kind: dict(versions) for kind, versions in state.known.items()})
+        for kind, versions in state.known.items():
+            self.known[kind] = {key: msgspec.convert(each, Version) for key, each in versions.items()}
         self._deleted = OrderedDict.fromkeys(state.deleted)
 
 

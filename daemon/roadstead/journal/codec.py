@@ -7,18 +7,33 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
+from msgspec.structs import asdict
 
-from roadstead.engine.snapshot.current import Manifests, encode
+from roadstead.engine.snapshot.current import Manifests, Snapshot, encode
 from roadstead.journal.errors import DamagedJournalError
 from roadstead.journal.records import Checkpoint, Step
+from roadstead_schemas import AnyObject
 
 _ITEMS_PER_PIECE = 256
 _BYTES_PER_TURN = 2**16
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, zlib.error)
 
+
+class _RawSnapshot(Snapshot, frozen=True, kw_only=True):
+    """What grows with the cluster is left undecoded."""
+
+    objects: list[Raw]  # type: ignore[assignment]
+    parts: dict[str, Raw]
+
+
+class _RawCheckpoint(Checkpoint, frozen=True, kw_only=True):
+    engine: _RawSnapshot
+
+
 _steps = msgspec.json.Decoder(list[Step])
-_checkpoint = msgspec.json.Decoder(Checkpoint)
+_checkpoint = msgspec.json.Decoder(_RawCheckpoint)
+_object = msgspec.json.Decoder(AnyObject)
 
 
 def encode_steps(steps: list[Step]) -> bytes:
@@ -44,10 +59,34 @@ async def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
 
 
 def decode_checkpoint(data: bytes, place: str) -> Checkpoint:
+    """In many calls of msgspec, so that other threads get the GIL between them."""
     try:
-        return _checkpoint.decode(zlib.decompress(data))
+        raw = _checkpoint.decode(zlib.decompress(data))
+        objects = [_object.decode(each) for each in raw.engine.objects]
+        parts = {name: _decoded(part) for name, part in raw.engine.parts.items()}
     except _UNREADABLE as error:
         raise DamagedJournalError(f"{place}: unreadable snapshot: {error}") from None
+    snapshot = Snapshot(**asdict(raw.engine) | {"objects": objects, "parts": parts})
+    return Checkpoint(**asdict(raw) | {"engine": snapshot})
+
+
+def _decoded(raw: Raw) -> Any:
+    """The reverse of `_pieces`."""
+    text = memoryview(raw)
+    if text[:2] == b"{\n":
+        slices = (msgspec.json.decode(b"{%b}" % line.rstrip(b",")) for line in _inner_lines(text))
+        return {name: value for each in slices for name, value in each.items()}
+    if text[:2] == b"[\n":
+        return [
+            one for line in _inner_lines(text) for one in msgspec.json.decode(b"[%b]" % line.rstrip(b","))
+        ]
+    if text[:1] == b"{" and len(text) > _BYTES_PER_TURN:
+        return {name: _decoded(each) for name, each in msgspec.json.decode(raw, type=dict[str, Raw]).items()}
+    return msgspec.json.decode(raw)
+
+
+def _inner_lines(text: memoryview) -> list[bytes]:
+    return bytes(text[2:-1]).split(b"\n")
 
 
 def _pieces(value: Any) -> Iterator[bytes]:
@@ -76,10 +115,11 @@ def _members(members: dict[str, Any]) -> Iterator[bytes]:
 
 
 def _slices(collection: Iterable[Any]) -> Iterator[bytes]:
+    """Each is on a line of its own, by which `_decoded` finds it."""
     is_mapping = isinstance(collection, dict)
     items = iter(collection.items() if isinstance(collection, dict) else collection)
     opening, closing = (b"{", b"}") if is_mapping else (b"[", b"]")
     while batch := list(itertools.islice(items, _ITEMS_PER_PIECE)):
-        yield opening + encode(dict(batch) if is_mapping else batch)[1:-1]
+        yield opening + b"\n" + encode(dict(batch) if is_mapping else batch)[1:-1]
         opening = b","
     yield closing

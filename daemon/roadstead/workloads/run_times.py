@@ -60,7 +60,8 @@ class _Run(Struct, frozen=True, array_like=True, gc=False):
 
 
 class _Saved(Struct, frozen=True):
-    runs: dict[str, _Run]
+    # Each `_Run` is converted by itself, since msgspec holds the GIL.
+    runs: dict[str, Any]
     recent: dict[str, tuple[int, ...]]
 
 
@@ -144,7 +145,9 @@ class RunTimes(Controller):
 
     def load(self, saved: Any) -> None:
         loaded = msgspec.convert(saved, _Saved)
-        self._runs = {key: loaded.runs.get(key, run) for key, run in self._runs.items()}
+        self._runs = {
+            key: msgspec.convert(loaded.runs.get(key, run), _Run) for key, run in self._runs.items()
+        }
         self._recent = OrderedDict(loaded.recent)
 
     def _begin(self, pod: Pod) -> _Run:
