@@ -66,27 +66,26 @@ def decode_checkpoint(data: bytes, place: str) -> Checkpoint:
         parts = {name: _decoded(part) for name, part in raw.engine.parts.items()}
     except _UNREADABLE as error:
         raise DamagedJournalError(f"{place}: unreadable snapshot: {error}") from None
-    snapshot = Snapshot(**asdict(raw.engine) | {"objects": objects, "parts": parts})
-    return Checkpoint(**asdict(raw) | {"engine": snapshot})
+    fields, engine = asdict(raw), asdict(raw.engine)
+    engine.update(objects=objects, parts=parts)
+    fields.update(engine=Snapshot(**engine))
+    return Checkpoint(**fields)
 
 
 def _decoded(raw: Raw) -> Any:
     """The reverse of `_pieces`."""
-    text = memoryview(raw)
-    if text[:2] == b"{\n":
-        slices = (msgspec.json.decode(b"{%b}" % line.rstrip(b",")) for line in _inner_lines(text))
-        return {name: value for each in slices for name, value in each.items()}
-    if text[:2] == b"[\n":
-        return [
-            one for line in _inner_lines(text) for one in msgspec.json.decode(b"[%b]" % line.rstrip(b","))
-        ]
-    if text[:1] == b"{" and len(text) > _BYTES_PER_TURN:
-        return {name: _decoded(each) for name, each in msgspec.json.decode(raw, type=dict[str, Raw]).items()}
-    return msgspec.json.decode(raw)
+    text, decode = bytes(raw), msgspec.json.decode
+    if text.startswith(b"{\n"):
+        return {name: each for line in _lines(text) for name, each in decode(b"{%b}" % line).items()}
+    if text.startswith(b"[\n"):
+        return [each for line in _lines(text) for each in decode(b"[%b]" % line)]
+    if text.startswith(b"{") and len(text) > _BYTES_PER_TURN:
+        return {name: _decoded(each) for name, each in decode(text, type=dict[str, Raw]).items()}
+    return decode(text)
 
 
-def _inner_lines(text: memoryview) -> list[bytes]:
-    return bytes(text[2:-1]).split(b"\n")
+def _lines(text: bytes) -> list[bytes]:
+    return text[2:-1].split(b",\n")
 
 
 def _pieces(value: Any) -> Iterator[bytes]:
