@@ -6,6 +6,8 @@ from roadstead.journal import JournalError
 from roadstead.journal.store import MemoryStore
 from roadstead.journal.stream import entry
 from roadstead.service.daemon import first_of
+from roadstead.service.recovery import Follower
+from roadstead.settings import Settings
 from tests.support.memory_daemon import ScriptedBus, cut, in_virtual_time, running
 from tests.support.workloads import node, pod
 
@@ -86,3 +88,26 @@ async def test_a_deleted_stream_is_begun_again_from_the_leaders_own_journal():
         await asyncio.sleep(60)
     latest = {each["seq"]: each["type"] for each in bus.published()}
     assert latest == {1: "Resync", 2: "Bind", 3: "Resync", 4: "Unschedulable"}
+
+
+@pytest.mark.parametrize("occasion", ["a snapshot", "its settings"])
+@in_virtual_time
+async def test_a_standby_is_unready_while_it_loads_its_state(monkeypatch, occasion):
+    bus, store, load, seen = ScriptedBus(), MemoryStore(), Follower.at, set()
+
+    async def load_and_look(settings, read):
+        seen.add((second.role, second.unready_reason()))
+        return await load(settings, read)
+
+    store.segment_bytes = 500
+    async with running(bus, store=store, replicated=True) as first, running(bus, replicated=True) as second:
+        monkeypatch.setattr(Follower, "at", load_and_look)
+        if occasion == "a snapshot":
+            await bus.send(*(node(index) for index in range(10)))
+        else:
+            second.reconfigure(Settings())
+            first.stop()
+            await bus.send(node(0))
+        await asyncio.sleep(2)
+        assert seen == {("standby", "loading its state from the journal")}
+        assert second.unready_reason() is None

@@ -4,7 +4,7 @@ import secrets
 import time
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Literal, cast
 
 import anyio
@@ -121,7 +121,7 @@ class Daemon:
         if self._stop_requested.is_set():
             return "stopping"
         if self._loop is None:
-            return self._trouble
+            return self._trouble or (self._standby.unready_reason if self._standby else None)
         return self._loop.blockage or self._state.engine.unready_reason()
 
     def samples(self) -> Iterator[Sample]:
@@ -305,7 +305,8 @@ class Daemon:
     async def _apply_settings(self) -> None:
         """As a restart would, so the journal has a checkpoint with the new settings to verify from."""
         checkpoint = self._state.checkpoint()
-        follower = await Follower.at(self.settings, lambda: checkpoint)
+        with self._standby.loading() if self._standby else nullcontext():
+            follower = await Follower.at(self.settings, lambda: checkpoint)
         # The new state is not journalled until this is done. A standby's is dropped if it is cut short.
         with anyio.CancelScope(shield=not self._standby):
             await self._journal.sync()

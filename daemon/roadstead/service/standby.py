@@ -1,7 +1,7 @@
 """Follows the journal's stream until RabbitMQ makes this daemon the active consumer of events."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import anyio
 
@@ -12,6 +12,8 @@ from roadstead.settings import Settings
 
 _BEAT_SECONDS = 0.5
 _FOLLOW_SECONDS = 0.2
+_LOADING = "loading its state from the journal"
+_TRIPPED = "an event in the journal trips a bug in the engine; waiting for the leader's next snapshot"
 
 
 class Standby:
@@ -23,6 +25,16 @@ class Standby:
         self.replica = Replica()
         self.follower: Follower | None = None
         self._restored_at = self._next_block = 0
+        # Why it holds no state that it could lead with.
+        self.unready_reason: str | None = None
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        self.unready_reason = _LOADING
+        try:
+            yield
+        finally:
+            self.unready_reason = None
 
     async def await_election(self, link: Link, events: Subscription) -> list[Delivery]:
         """A consumer learns that it is active only from its first deliveries, which this returns."""
@@ -42,7 +54,8 @@ class Standby:
         follower, self.follower = self.follower, None
         if follower and not follower.trips:
             return follower
-        return await recover(self._settings, stream, self._on_progress)
+        with self.loading():
+            return await recover(self._settings, stream, self._on_progress)
 
     async def catch_up(self) -> None:
         copy = self.replica.copy
@@ -52,6 +65,7 @@ class Standby:
         follower, self.follower = self.follower, None
         # The leader may save another snapshot while one is being loaded.
         while follower is None or self._next_block < copy.span.start or self._can_mend(follower):
+            self.unready_reason = _LOADING
             self._restored_at = self._next_block = copy.span.start
             follower = await Follower.at(self._settings, copy.checkpoint)
         steps, self._next_block = copy.steps(self._next_block), copy.span.stop
@@ -61,7 +75,7 @@ class Standby:
             except Exception:
                 if not follower.trips:
                     raise
-        self.follower = follower
+        self.follower, self.unready_reason = follower, _TRIPPED if follower.trips else None
 
     def _can_mend(self, follower: Follower) -> bool:
         """The leader that sets an event aside saves a snapshot from after it."""
