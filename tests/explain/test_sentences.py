@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from roadstead.cli.reports import print_dry_run, print_explanation
+from roadstead.explain.answers import NotFoundError
 from roadstead.explain.dry_run import dry_run
 from roadstead.explain.history import History
 from roadstead.explain.pods import explain_pod
@@ -13,6 +14,7 @@ from roadstead.testing import Scenario, manifest, node, pod
 from roadstead.wire import decode_value
 from tests.scenarios import runner
 from tests.support.queues import COUNT, GROUP, QUEUE, kueue_object, queue_objects
+from tests.support.stepper import Stepper
 
 SCENARIOS = Path(runner.__file__).parent
 IN_QUEUE = {QUEUE: "q"}
@@ -315,3 +317,27 @@ def test_every_scenario_is_explained_in_whole_sentences_and_ends_as_if_nobody_ha
             r"It waits, as|^Waiting|unqueued|nodes are short.*not found", answer.summary, re.IGNORECASE
         )
         assert not (answer.prospect and answer.hindrance)
+
+
+@pytest.mark.parametrize("kind", ["queued Job", "Job", "JobSet", "Workload"])
+def test_a_job_of_another_scheduler_is_said_to_be_left_to_it(kind):
+    work = job("train", 2, schedulerName="volcano")
+    if kind == "Job":
+        work["metadata"]["labels"] = {}
+    elif kind == "JobSet":
+        spec = {"suspend": True, "replicatedJobs": [{"name": "all", "template": {"spec": work["spec"]}}]}
+        work |= {"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": kind, "spec": spec}
+    elif kind == "Workload":
+        sets = [{"name": "main", "count": 2, "template": work["spec"]["template"]}]
+        work = kueue_object(kind, "train", queueName="q", podSets=sets)
+    stepper = Stepper(
+        node("a", cpu=4), kueue_object("ResourceFlavor", "std"), *queue_objects("q", {"std": 4})
+    )
+    stepper.send(work)
+    assert stepper.run() == []
+    assert explain_pod(stepper.engine, History(), "default/train").summary == (
+        "It is left to the scheduler 'volcano', which its pod template names. "
+        "To have it scheduled here, create it again with schedulerName: roadstead."
+    )
+    with pytest.raises(NotFoundError):
+        explain_pod(stepper.engine, History(), "other/train")

@@ -12,6 +12,7 @@ from roadstead.explain.hindrances import behind, delay_of, hindrance_of
 from roadstead.explain.history import History
 from roadstead.explain.listings import PLACES, eviction_of, start_of
 from roadstead.explain.obstacles import Obstacles
+from roadstead.explain.other_schedulers import other_scheduler_of
 from roadstead.explain.ranking import scores_of
 from roadstead.explain.rivals import Rivals
 from roadstead.explain.trials import Subject, Trial, Trials
@@ -57,6 +58,8 @@ def explain_pod(
         _explain_workload(trials, answer, workload, node)
     elif pod is not None and name not in engine.cluster.placed:
         _explain_pending(trials, answer, pod, workload, node)
+    elif pod is None and (scheduler := other_scheduler_of(engine, name)):
+        answer.summary = summaries.of_job_left_to(engine, scheduler)
     elif pod is None and not (answer.decisions or answer.eviction or answer.earlier_eviction):
         raise NotFoundError(f"there is no pod or workload {quoted(name)}, nor a recent decision about one")
     else:

@@ -37,6 +37,14 @@ def why_not_tried(trials: Trials, subject: Subject) -> str:
     return ""
 
 
+def of_job_left_to(engine: Engine, scheduler: str) -> str:
+    ours = engine.parts.settings.profiles[0].scheduler_name
+    return (
+        f"It is left to the scheduler {quoted(scheduler)}, which its pod template names. "
+        f"To have it scheduled here, create it again with schedulerName: {ours}."
+    )
+
+
 def of_refusal(trials: Trials, trial: Trial) -> str:
     denial, nodes = trial.denial, len(trials.cluster.nodes)
     assert denial is not None
