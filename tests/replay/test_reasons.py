@@ -40,6 +40,46 @@ def test_a_queue_that_was_stopped_is_no_longer_blamed(replay, strategy):
     assert listed(scenario) == ["InsufficientQuota", rest, rest]
 
 
+def pod_seconds(scenario, *stages):
+    """By reason, when each stage's objects are followed by 10 s."""
+    history = RunHistory(scenario._simulation.engine)
+    scenario._simulation.observers.append(history)
+    for objects in stages:
+        scenario.add(*objects)
+        scenario.run(10)
+    history.close()
+    return {reason.rpartition(": ")[2]: ms / 1000 for reason, ms in history.reason_ms.items() if ms}
+
+
+BEHIND = "behind the head of a StrictFIFO queue"
+
+
+@pytest.mark.parametrize(
+    ("strategy", "later"),
+    [("BestEffortFIFO", {"short of quota": 30}), ("StrictFIFO", {"short of quota": 10, BEHIND: 20})],
+)
+def test_the_report_stops_charging_a_queue_that_has_resumed(strategy, later):
+    first = [*cluster(2, stopPolicy="Hold", queueingStrategy=strategy), *(queued(f"p{n}") for n in range(4))]
+    assert pod_seconds(Scenario(), first, quota(2, queueingStrategy=strategy)) == {"QueueStopped": 40} | later
+
+
+def test_the_report_charges_pods_behind_their_like_with_that_ones_latest_reason():
+    first = [
+        node("a", cpu=1),
+        FLAVOR,
+        *queue_objects("team", {"std": 1}),
+        *(queued(f"p{n}") for n in range(3)),
+    ]
+    more = queue_objects("team", {"std": 9})
+    assert pod_seconds(Scenario(), first, more) == {"short of quota": 30, "Insufficient cpu": 30}
+
+
+def test_the_report_charges_an_overtaken_head_with_being_behind():
+    first = [*cluster(1, queueingStrategy="StrictFIFO"), queued("early")]
+    urgent = pod("urgent", cpu=3, priority=9, labels={QUEUE: "team"})
+    assert pod_seconds(Scenario(), first, [urgent]) == {"short of quota": 20, BEHIND: 10}
+
+
 def test_the_report_does_not_blame_nodes_for_a_missing_class():
     scenario = Scenario()
     scenario.add(node("a", cpu=4), FLAVOR, *queue_objects("team", {"std": 4}))

@@ -1,12 +1,14 @@
 """A tally that also remembers how the run went, for the report."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
 
 from roadstead.engine import Engine
 from roadstead.model.pod import Pod
 from roadstead.replay.tally import RunTotals
 from roadstead.workloads.denials import Cause, Short
+from roadstead.workloads.lifecycle import obstacle_of
 from roadstead.workloads.model import Workload
 from roadstead.workloads.status import Reported
 from roadstead_schemas import Decision
@@ -43,6 +45,16 @@ class Peaks:
             self.values[step] = max(self.values[step], value)
 
 
+@dataclass(slots=True)
+class _Line:
+    """The waiting workloads of a strict queue, or of one lane of another. Only its head gets attempts."""
+
+    members: dict[str, Workload] = field(default_factory=dict)
+    head: Workload | None = None
+    # Those of the members that are behind the head.
+    reasons: list[str] = field(default_factory=list)
+
+
 class RunHistory(RunTotals):
     def __init__(self, engine: Engine) -> None:
         self.depth = Peaks()
@@ -54,6 +66,12 @@ class RunHistory(RunTotals):
         # By waiting workload, how many pods it has yet to make. They go by the names of its placeholders.
         self._unmade: dict[str, int] = {}
         self._unmade_in_all = 0
+        # The pods whose spell no decision began.
+        self._untold: set[str] = set()
+        self._lines: dict[Hashable, _Line] = {}
+        self._line_of: dict[str, Hashable] = {}
+        # By line, the workloads that have changed in this instant.
+        self._changed: dict[Hashable, list[Workload]] = {}
         super().__init__(engine)
         self._queues.watcher = self._workload_changed
 
@@ -77,6 +95,8 @@ class RunHistory(RunTotals):
 
     def time_passes(self, duration_ms: int) -> None:
         start_ms = self.span_ms
+        self._queues.catch_up(start_ms)
+        self._review_lines()
         super().time_passes(duration_ms)
         pending = len(self.engine.pods) - len(self.engine.cluster.placed)
         self.depth.hold(pending + self._unmade_in_all, start_ms, self.span_ms)
@@ -95,7 +115,6 @@ class RunHistory(RunTotals):
             self._end_spell(old.key)
 
     def _workload_changed(self, workload: Workload, waits: bool) -> None:
-        """No decision names the pods that a job has yet to make, nor those behind a strict queue's head."""
         earlier = self._unmade.pop(workload.key, 0)
         unmade = workload.wanted if waits and not workload.waiting else 0
         self._unmade_in_all += unmade - earlier
@@ -103,14 +122,43 @@ class RunHistory(RunTotals):
             self._end_spell(workload.placeholder_key("", index))
         if unmade:
             self._unmade[workload.key] = unmade
-        reported, line = workload.status.reported, workload.leaf.pending if workload.leaf else None
-        head = line.first() if line and line.is_strict else None
-        if not waits or not (reported or (head and head.key != workload.queue_key)):
-            return
-        reason = _not_admitted(workload.queue, _causes_in(reported) if reported else [_BEHIND])
-        untold = (key for key in workload.waiting if key not in self._spells)
-        for pod in [*untold, *(workload.placeholder_key("", index) for index in range(unmade))]:
-            self._start_spell(pod, reason)
+        if (name := self._line_of.pop(workload.key, None)) is not None:
+            del self._lines[name].members[workload.key]
+            self._changed.setdefault(name, [])
+        if waits:
+            name = self._line_of[workload.key] = _line_name(workload)
+            self._lines.setdefault(name, _Line()).members[workload.key] = workload
+            self._changed.setdefault(name, []).append(workload)
+        else:
+            for pod in self._untold.intersection(workload.waiting):
+                self._end_spell(pod)
+
+    def _review_lines(self) -> None:
+        """At the end of an instant. A whole line is walked only when its reason changes."""
+        for name, changed in self._changed.items():
+            line = self._lines[name]
+            behind = next((each for each in line.members.values() if _head_before(each)), None)
+            head, reasons = (_head_before(behind), _reasons_of(behind)) if behind else (None, [])
+            for workload in line.members.values() if reasons != line.reasons else [*changed, line.head, head]:
+                if workload is not None and line.members.get(workload.key) is workload:
+                    self._review(workload)
+            line.head, line.reasons = head, reasons
+            if not line.members:
+                del self._lines[name]
+        self._changed.clear()
+
+    def _review(self, workload: Workload) -> None:
+        """No decision names the pods that a job has yet to make, nor those that are behind another's."""
+        reasons, head = _reasons_of(workload), _head_before(workload)
+        is_outdated = head is not None and (
+            _is_strict(head) or head.status.reported != workload.status.reported
+        )
+        untold = (key for key in workload.waiting if key in self._untold or key not in self._spells)
+        pods = list(workload.waiting if is_outdated else untold)
+        pods += (workload.placeholder_key("", index) for index in range(self._unmade.get(workload.key, 0)))
+        for pod in pods:
+            self._start_spell(pod, reasons)
+        self._untold.update(pods)
 
     def _start_spell(self, pod: str, reasons: Iterable[str]) -> None:
         self._end_spell(pod)
@@ -119,9 +167,41 @@ class RunHistory(RunTotals):
             self.reason_pods.setdefault(reason, set()).add(pod)
 
     def _end_spell(self, pod: str) -> None:
+        self._untold.discard(pod)
         since_ms, reasons = self._spells.pop(pod, (0, ()))
         for reason in reasons:
             self.reason_ms[reason] += self.span_ms - since_ms
+
+
+def _line_name(workload: Workload) -> Hashable:
+    leaf = workload.leaf
+    if leaf is None or (entry := leaf.pending.entries.get(workload.queue_key)) is None:
+        return workload.key
+    return leaf.name, None if leaf.pending.is_strict else entry.request.likeness
+
+
+def _head_before(workload: Workload) -> Workload | None:
+    """The workload that gets the attempts in its place, so that what it was told itself has grown old."""
+    line = workload.leaf.pending if workload.leaf else None
+    entry = line.entries.get(workload.queue_key) if line else None
+    if line is None or entry is None or entry.request.gated or workload.holds_quota:
+        return None
+    if obstacle_of(workload) or workload.spec.notice:
+        return None
+    head = line.first() if line.is_strict else line.tried_for(entry)
+    return None if head is None or head is entry else head.workload
+
+
+def _is_strict(workload: Workload) -> bool:
+    return workload.leaf is not None and workload.leaf.pending.is_strict
+
+
+def _reasons_of(workload: Workload) -> list[str]:
+    head = _head_before(workload)
+    if head is not None and _is_strict(head):
+        return _not_admitted(workload.queue, [_BEHIND])
+    reported = (head or workload).status.reported
+    return _not_admitted(workload.queue, _causes_in(reported) if reported else [])
 
 
 def _causes_in(refusal: Inadmissible | Reported) -> Iterable[str]:
