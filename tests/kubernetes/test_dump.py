@@ -17,6 +17,7 @@ from roadstead.manifests import read_events
 from roadstead.replay.run import Run
 from roadstead.settings import Settings
 from roadstead.wire import key_of
+from tests.replay.test_invalid_objects import held_by, live_engine, replayed_engine
 from tests.support import workloads
 from tests.support.api_proxy import ApiProxy, answer
 from tests.support.daemons import roadstead
@@ -155,19 +156,23 @@ def test_queued_jobs_count_among_the_nodes_that_are_needed(queued_work, dumped, 
     assert repacked(dumped) == (14, 4, "")
 
 
-def test_it_holds_what_the_bridge_announces_and_no_secret(queued_work, dumped):
-    announced = set()
+def announced_by(plane):
+    announced = []
 
     async def take(events):
-        announced.update(
-            (type(each.object), key_of(each.object)) for each in events if hasattr(each, "object")
-        )
+        announced.extend(events)
 
     async def listen():
-        async with open_api(Credentials(queued_work.kubeconfig, None), read_only=True) as api:
+        async with open_api(Credentials(plane.kubeconfig, None), read_only=True) as api:
             await list_once(api, Mirror(api, take))
 
     asyncio.run(listen())
+    return announced
+
+
+def test_it_holds_what_the_bridge_announces_and_no_secret(queued_work, dumped):
+    events = announced_by(queued_work)
+    announced = {(type(each.object), key_of(each.object)) for each in events if hasattr(each, "object")}
     objects = [each.event.object for each in read_events([dumped], print, controllers=False)]
     assert {(type(each), key_of(each)) for each in objects} == announced
     kinds = {type(each).__name__ for each in objects}
@@ -176,17 +181,22 @@ def test_it_holds_what_the_bridge_announces_and_no_secret(queued_work, dumped):
 
 
 @pytest.mark.slow
-def test_an_invalid_object_is_left_out_so_that_the_rest_can_be_replayed(queued_work):
+def test_a_replay_takes_invalid_objects_as_a_daemon_does(queued_work, tmp_path):
+    job_set = {"replicatedJobs": [{"name": "workers", "replicas": "many", "template": {"spec": {}}}]}
     broken = [
         queue_objects("broken", {"sized": "lots"})[0],
         kueue_object("ResourceFlavor", "broken", nodeLabels=3),
+        in_namespace(JOB_SETS, "JobSet", "broken", {QUEUE: "sized"}, spec=job_set),
     ]
     queued_work.apply(*broken)
-    result = roadstead("dump", "--kubeconfig", queued_work.kubeconfig)
-    queued_work.kubectl("delete", "clusterqueues,resourceflavors", "broken")
-    assert "warning: ClusterQueue broken is left out: spec.resourceGroups[0]" in result.stderr
-    assert "warning: ResourceFlavor broken is left out: spec.nodeLabels" in result.stderr
-    assert roadstead("replay", "-", stdin=result.stdout).returncode == 0
+    result = roadstead("dump", tmp_path / "dump.jsonl", "--kubeconfig", queued_work.kubeconfig)
+    live = live_engine(announced_by(queued_work))
+    queued_work.kubectl("delete", "clusterqueues,resourceflavors,jobsets", "broken", "--namespace=sized")
+    assert "warning: ClusterQueue broken is invalid: spec.resourceGroups[0]" in result.stderr
+    assert "warning: ResourceFlavor broken is invalid: spec.nodeLabels" in result.stderr
+    assert "warning: JobSet sized/broken is invalid: spec.replicatedJobs[0]" in result.stderr
+    assert held_by(replayed_engine(tmp_path / "dump.jsonl", controllers=False)) == held_by(live)
+    assert repacked(tmp_path / "dump.jsonl")[0] == 14
 
 
 @pytest.mark.slow

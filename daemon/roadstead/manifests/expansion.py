@@ -8,12 +8,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from roadstead.manifests.controllers import OR_REPLACEMENT, Controller
+from roadstead.manifests.invalid import with_owners
 from roadstead.manifests.jobs import PodSetController
 from roadstead.manifests.located import Located
 from roadstead.manifests.opening import Warn
 from roadstead.model.pod import FINISHED_PHASES
-from roadstead.wire import decode_change, key_of
+from roadstead.wire import Unreadable, decode_change, key_of
 from roadstead.wire.jobs import JobKinds
+from roadstead_schemas.batch import CustomJob, Job
 from roadstead_schemas.events import Added, Deleted
 from roadstead_schemas.kueue import LocalQueue, Workload
 from roadstead_schemas.meta import ObjectMeta
@@ -68,7 +70,7 @@ class Expander:
                 # A controller's pods may come at any later point, so the rest is no longer streamed.
                 yield from self._expand([item, *items])
                 return
-            manifest = getattr(item.event, "object", None)
+            manifest = _object_in(item)
             if type(manifest) is Node:
                 self._note_node(manifest, item)
             elif type(manifest) is PersistentVolumeClaim:
@@ -102,7 +104,7 @@ class Expander:
 
     def _expand(self, items: list[Located | Controller]) -> Iterator[Located]:
         for item in items:
-            manifest = item.manifest if isinstance(item, Controller) else getattr(item.event, "object", None)
+            manifest = item.manifest if isinstance(item, Controller) else _object_in(item)
             if type(manifest) is PersistentVolumeClaim:
                 self._claims.add(key_of(manifest))
             elif type(manifest) is LocalQueue:
@@ -123,7 +125,7 @@ class Expander:
                     )
                 continue
             yield item
-            if isinstance(node := getattr(item.event, "object", None), Node):
+            if isinstance(node := _object_in(item), Node):
                 self._note_node(node, item)
                 for managed in self._daemon_sets.values():
                     yield from self._reconcile_node(managed, node.metadata.name)
@@ -214,6 +216,15 @@ class Expander:
         elif node is not None and controller.selects(node) and controller.tolerates(node):
             name = f"{controller.manifest.metadata.name}-{node_name}"
             yield _add(managed, node_name, controller.pod(name, node=node_name))
+
+
+def _object_in(item: Located) -> Any:
+    """An invalid pod or job still shows that its owner has made it. No other invalid object counts."""
+    if not item.is_invalid:
+        return getattr(item.event, "object", None)
+    event = item.event
+    manifest = with_owners(event) if isinstance(event, Unreadable) else getattr(event, "object", None)
+    return manifest if isinstance(manifest, Pod | Job | CustomJob) else None
 
 
 def _is_idle(manifest: Any) -> bool:

@@ -23,6 +23,8 @@ class Located(Struct, frozen=True, gc=False):
     text: str = ""
     # Where the event's object is in that document.
     path: str = "object"
+    # The file marks the object as invalid, so it is rejected as a daemon would, and the run goes on.
+    is_invalid: bool = False
 
     def error(self, path: str, cause: str, *, subject: str = "") -> ManifestError:
         """For a fault at this path in the event's object, with or without the leading `object`."""

@@ -16,6 +16,7 @@ from unicodedata import normalize
 
 from roadstead.manifests.controllers import CONTROLLER_KINDS, Controller, as_controller
 from roadstead.manifests.expansion import Expander, Names
+from roadstead.manifests.invalid import INVALID
 from roadstead.manifests.jobs import controllers_of
 from roadstead.manifests.json_documents import gather, is_filler, json_documents
 from roadstead.manifests.located import Located, ManifestError
@@ -50,9 +51,9 @@ def read_events(
 ) -> Iterator[Located]:
     """The events of these files, or of the JSON and YAML files under these folders. `-` is standard input.
 
-    Raises ManifestError at the first fault, so no event is `Unreadable`. With `controllers`, a Deployment
-    or the like is followed by its pods; on meeting one, the rest of the input is read ahead to see whether
-    it holds them already.
+    Raises ManifestError at the first fault, so only an `INVALID` line can be `Unreadable`. With
+    `controllers`, a Deployment or the like is followed by its pods; on meeting one, the rest of the input is
+    read ahead to see whether it holds them already.
     """
     return Reader(warn, controllers=controllers, settings=settings).read_files(paths)
 
@@ -167,13 +168,17 @@ class Reader:
         if "\n" not in document.text.rstrip():
             document = document._replace(text="")
         value, line, text = document
-        for root, part in unpack(value):
+        is_invalid = isinstance(value, dict) and "object" in value and value.get("type") == INVALID
+        for root, part in unpack(value | {"type": "ADDED"} if is_invalid else value):
             change: ObjectEvent | None = None
             event = (
                 decode_change(change := self._named(part), self._jobs)
                 if isinstance(part, ObjectEvent)
                 else part
             )
+            if is_invalid and change:
+                yield Located(event, file, line, text, is_invalid=True)
+                continue
             if isinstance(event, Unreadable):
                 cause = ": ".join(filter(None, (change.subject if change else "", event.path, event.cause)))
                 raise ManifestError(file, document.line_of(f"{root}.{event.path}"), cause)

@@ -32,7 +32,7 @@ class Timeline:
     def play(self, simulation: Simulation, warn: Callable[[str], None], until_ms: int | None = None) -> None:
         """Starts at the simulation's present. Stops before the first event after `until_ms`.
 
-        The last instant is left open. Raises ManifestError for an invalid object.
+        The last instant is left open. Raises ManifestError for an invalid object that is not marked so.
         """
         shift_ms = simulation.now_ms - self.start_ms
         for located in self._opening:
@@ -56,9 +56,13 @@ class Timeline:
 
 def apply(simulation: Simulation, located: Located) -> None:
     try:
+        if located.is_invalid:
+            # The engine goes first, so that the simulated cluster never acts on an object that it rejects.
+            simulation.engine.apply(located.event)
         simulation.apply(located.event)
     except InvalidFieldError as error:
-        raise located.error(error.path, error.cause) from None
+        if not located.is_invalid:
+            raise located.error(error.path, error.cause) from None
 
 
 def _times_in(events: list[Located]) -> Iterator[int]:

@@ -47,7 +47,8 @@ def _with_claims_freed(before: list[Located], after: list[Located]) -> Iterator[
 def _rearrange(events: list[Located], repack: bool, gone: set[str]) -> Iterator[Located]:
     for located in events:
         event = located.event
-        if not isinstance(event, Added | Modified):
+        # An invalid pod could not be placed afresh, so it stays and keeps its node closed.
+        if not isinstance(event, Added | Modified) or located.is_invalid:
             yield located
             continue
         # A deletion stands in for what is taken away, as the event's time must not be lost with it.

@@ -110,12 +110,16 @@ def causes_in(events: Sequence[Located], settings: Settings) -> tuple[list[Locat
         if (at := getattr(located.event, "at", None)) and unix_ms(at) > now_ms:
             causes.time_passes(unix_ms(at) - now_ms)
             now_ms = unix_ms(at)
+        if located.is_invalid:
+            continue
         try:
             engine.apply(located.event)
         except InvalidFieldError as error:
             raise located.error(error.path, error.cause) from None
         causes.applied(located.event)
-    return [Located(event, events[0].file, 0) for event in causes.events()], (start_ms, now_ms)
+    # Causes are read from the engine's state, which would lose the invalid objects or their marks.
+    invalid = [each for each in events if each.is_invalid]
+    return [*invalid, *(Located(event, events[0].file, 0) for event in causes.events())], (start_ms, now_ms)
 
 
 class _Follower:

@@ -4,11 +4,13 @@ import gzip
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from roadstead.manifests import Located, ManifestError
+from roadstead.manifests.invalid import invalid_line
 from roadstead.replay.moments import Moment, moment_ms
 from roadstead.wire import Skipped, Unreadable
 from roadstead.wire.times import unix_ms
@@ -28,12 +30,14 @@ def save_lines(values: Iterable[object], path: Path) -> None:
         raise ManifestError(str(path), None, (error.strerror or str(error)).lower()) from None
 
 
-def exportable(events: Iterable[Located], until: Moment | None) -> Iterator[Event]:
+def exportable(events: Iterable[Located], until: Moment | None) -> Iterator[Event | dict[str, Any]]:
     """Skipped kinds are left out, and the next event takes over their time."""
     inherited = until_ms = None
     for located in events:
         event = located.event
-        assert not isinstance(event, Unreadable)
+        if isinstance(event, Unreadable):
+            yield invalid_line(event)
+            continue
         if event.at and until is not None:
             until_ms = moment_ms(until, unix_ms(event.at)) if until_ms is None else until_ms
             if unix_ms(event.at) > until_ms:
@@ -41,5 +45,6 @@ def exportable(events: Iterable[Located], until: Moment | None) -> Iterator[Even
         if isinstance(event, Skipped):
             inherited = event.at or inherited
         else:
-            yield replace(event, at=inherited) if inherited and not event.at else event
+            timed = replace(event, at=inherited) if inherited and not event.at else event
+            yield invalid_line(timed) if located.is_invalid else timed
             inherited = None

@@ -1,12 +1,10 @@
 """`roadstead dump`."""
 
 import asyncio
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 from roadstead.cli.kubernetes import Context, Kubeconfig, kubernetes_errors, require_extra
 from roadstead.cli.options import FAILED, Config, fail, settings_from, warn
@@ -14,7 +12,6 @@ from roadstead.cli.serving import start_logs
 from roadstead.explain.words import counted
 from roadstead.manifests import ManifestError
 from roadstead.replay.saving import save_lines
-from roadstead_schemas.events import Added
 
 
 def dump(
@@ -40,12 +37,10 @@ def dump(
     start_logs("error", "auto")
     try:
         with kubernetes_errors():
-            events = asyncio.run(read_cluster(Credentials(kubeconfig, context), settings, warn))
-        # The others share the time of the first, at which a replay then starts.
-        save_lines([*(replace(first, at=datetime.now(UTC)) for first in events[:1]), *events[1:]], file)
+            dumped = asyncio.run(read_cluster(Credentials(kubeconfig, context), settings, warn))
+        save_lines(dumped.lines, file)
     except UnreadableClusterError as error:
         fail(str(error), FAILED)
     except ManifestError as error:
         fail(str(error))
-    objects = counted(sum(isinstance(event, Added) for event in events), "object")
-    typer.echo(f"Dumped {objects}.", err=True)
+    typer.echo(f"Dumped {counted(dumped.objects, 'object')}.", err=True)

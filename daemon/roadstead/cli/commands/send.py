@@ -56,8 +56,14 @@ def _events_in(files: list[Path]) -> Iterator[Event]:
     for located in read_events(files, warn):
         try:
             match located.event:
-                case Skipped() | Unreadable():
+                case Skipped():
                     continue
+                case Unreadable(excerpt=excerpt):
+                    # As the bridge does: the daemon rejects it too, and knows from it that the object exists.
+                    yield excerpt
+                    continue
+                case _ if located.is_invalid:
+                    pass
                 case Added(object=Pod() as pod) | Modified(object=Pod() as pod):
                     if pod.status.phase not in FINISHED_PHASES:
                         parser.parse(key_of(pod), pod)
