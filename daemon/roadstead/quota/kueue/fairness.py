@@ -15,6 +15,9 @@ from roadstead.workloads.tree import Leaf, Queue
 # Whether it is infinite, then its value, which for an infinite one is unweighted.
 Share = tuple[bool, Fraction]
 
+# By a child queue and the leaf that wins below it: what the child is ordered by among its siblings.
+Standings = dict[tuple[Queue, Queue], tuple[bool, float, Share, Any]]
+
 _NO_SHARE: Share = (False, Fraction(0))
 _FINAL, _INITIAL = "LessThanOrEqualToFinalShare", "LessThanInitialShare"
 
@@ -34,26 +37,30 @@ def share_of(queue: Queue) -> Share:
 
 
 def fairest(
-    queue: Queue, heads: Mapping[Queue, tuple[Usage, Any]], past_share: Callable[[Leaf, Queue], float]
+    queue: Queue,
+    heads: Mapping[Queue, tuple[Usage, Any]],
+    past_share: Callable[[Leaf, Queue], float],
+    standings: Standings,
 ) -> Queue | None:
     """The leaf whose head goes next. Each head comes with its usage and with what breaks ties."""
     if not queue.children:
         return queue if queue in heads else None
     winners = [
-        (child, leaf) for child in queue.children if (leaf := fairest(child, heads, past_share)) is not None
+        (child, leaf)
+        for child in queue.children
+        if (leaf := fairest(child, heads, past_share, standings)) is not None
     ]
-
-    def standing(winner: tuple[Queue, Queue]) -> tuple[bool, float, Share, Any]:
-        child, leaf = winner
-        usage, order = heads[leaf]
-        assert isinstance(leaf, Leaf)
-        with leaf.charged(usage):
-            borrows = any(child.excess(pair) > 0 for pair in usage)
-            return borrows, past_share(leaf, child) if borrows else 0, share_of(child), order
-
-    if len(winners) > 1:
-        return min(winners, key=standing)[1]
-    return winners[0][1] if winners else None
+    if len(winners) < 2:
+        return winners[0][1] if winners else None
+    for child, leaf in winners:
+        if (child, leaf) not in standings:
+            usage, order = heads[leaf]
+            assert isinstance(leaf, Leaf)
+            with leaf.charged(usage):
+                borrows = any(child.excess(pair) > 0 for pair in usage)
+                past = past_share(leaf, child) if borrows else 0
+                standings[child, leaf] = borrows, past, share_of(child), order
+    return min(winners, key=standings.__getitem__)[1]
 
 
 class FairRules:

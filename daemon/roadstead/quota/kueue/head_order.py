@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from roadstead.quota.kueue.fairness import fairest
+from roadstead.quota.kueue.fairness import Standings, fairest
 from roadstead.workloads.amounts import Usage
 from roadstead.workloads.model import Workload
 from roadstead.workloads.tree import Leaf, Queue, Tree
@@ -36,13 +36,13 @@ class HeadOrder:
         """One that waited for victims or replaces a moved pod goes first, as its quota is its own already."""
         return not head.workload.holds_quota, head.borrow_level, self._past_shares(head), head.order
 
-    def next_leaf(self, heads: list[Contender]) -> Queue:
-        """The heads are sorted by `key`."""
+    def next_leaf(self, heads: list[Contender], standings: Standings) -> Queue:
+        """The heads are sorted by `key`. The standings may be kept while no head or usage changes."""
         first = heads[0]
         if not self._fair or len(heads) == 1 or first.workload.holds_quota:
             return first.leaf
         usages: Mapping[Queue, tuple[Usage, Any]] = {head.leaf: (head.usage, head.order) for head in heads}
-        return fairest(self._tree.root, usages, self._past_share) or first.leaf
+        return fairest(self._tree.root, usages, self._past_share, standings) or first.leaf
 
     def _past_shares(self, head: Contender) -> list[float]:
         """From the top down, for a head that would borrow."""

@@ -30,7 +30,7 @@ class CohortPreview(Preview):
 
     def next_turn(self, heads: Mapping[Leaf, Workload]) -> tuple[Rank, Leaf]:
         contenders = sorted(map(self._contender, heads.values()), key=self._order.key)
-        leaf = self._order.next_leaf(contenders)
+        leaf = self._order.next_leaf(contenders, {})
         assert isinstance(leaf, Leaf)
         # As in a round, the first head lends its turn the best rank of those behind it.
         return min(head.rank for head in heads.values()), leaf

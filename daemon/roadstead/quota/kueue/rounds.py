@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from roadstead.quota.kueue.attempt import Attempt
+from roadstead.quota.kueue.fairness import Standings
 from roadstead.quota.kueue.flavors import Choice, Grade
 from roadstead.quota.kueue.head_order import Contender, HeadOrder
 from roadstead.quota.kueue.queues import ClusterQueue
@@ -58,11 +59,15 @@ class Round:
         )
         if not (ranks := sorted(due, reverse=True)):
             return False
+        standings: Standings = {}
+        revision = self._revision
         while ranks and not self._turns.blocks_admission:
             # A head that goes first in the round lends its turn the best rank of those behind it.
             yield ranks[-1][0]
+            if revision != self._tree.revision:
+                standings, revision = {}, self._tree.revision
             contenders = [head.contender for head in self._heads.values()]
-            self._take_turn(self._heads.pop(self._order.next_leaf(contenders)))
+            self._take_turn(self._heads.pop(self._order.next_leaf(contenders, standings)))
             while ranks and ranks[-1][2] not in self._heads:
                 ranks.pop()
         for attempt in () if self._has_committed or self._revision != self._tree.revision else self._outrun:
