@@ -115,14 +115,16 @@ class AmountColumns(Column):
 
 
 class Coefficients(Column):
-    """Several numbers for each node, in single precision, for estimates."""
+    """Several numbers for each node, in single precision, for estimates. Both readers must agree."""
 
-    def __init__(self, log: RowLog, read: Callable[[NodeState], Sequence[float]]) -> None:
-        super().__init__(log, self._read_all)
+    def __init__(
+        self,
+        log: RowLog,
+        read_all: Callable[[list[NodeState]], Array],
+        read: Callable[[NodeState], Sequence[float]],
+    ) -> None:
+        super().__init__(log, lambda _: read_all(log.states).astype(np.float32))
         self._read = read
-
-    def _read_all(self, _: Rows) -> Array:
-        return np.array([self._read(state) for state in self._log.states], dtype=np.float32).T.copy()
 
     def _update(self, rows: Sequence[int]) -> None:
         for row in rows:

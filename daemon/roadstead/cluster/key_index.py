@@ -1,5 +1,6 @@
 """Which nodes have each label or resource, so that a rare name costs no pass over all nodes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 
 from roadstead.cluster.columns import RowLog
@@ -16,7 +17,7 @@ class KeyIndex:
         self._read = read
         self._position = -1
         self._by_row: list[Mapping[str, object]] = []
-        self._rows: dict[str, set[int]] = {}
+        self._rows: defaultdict[str, set[int]] = defaultdict(set)
 
     def rows_with(self, key: str) -> Collection[int]:
         if self._position != self._edits.end:
@@ -35,9 +36,9 @@ class KeyIndex:
 
     def _file(self, row: int, new: Mapping[str, object]) -> None:
         old, self._by_row[row] = self._by_row[row], new
-        for key in old.keys() - new.keys():
+        for key in old.keys() - new.keys() if old else ():
             self._rows[key].remove(row)
             if not self._rows[key]:
                 del self._rows[key]
-        for key in new.keys() - old.keys():
-            self._rows.setdefault(key, set()).add(row)
+        for key in new:
+            self._rows[key].add(row)

@@ -65,6 +65,7 @@ class Placer:
         """This front scorer outranks the profile's own from now on, in place of any earlier one."""
         self.scorers = [lead, *self._own_scorers] if lead else self._own_scorers
         self._scoring = _preparers(self.scorers)
+        self._scorers_assign = any(slot.assigner for slot in self.scorers)
         usual: list[tuple[FilterSlot | ScorerSlot, Callable[[Pod], Any]]]
         usual = [*self._filtering[False], *self._scoring[False]]
         self._by_pod = [prepare for slot, prepare in usual if not isinstance(slot.plugin, PreparesByShape)]
@@ -143,7 +144,9 @@ class Placer:
         checks = self.checks(pod)
         if isinstance(checks, Refusal):
             return checks
-        return self._refusal(pod, node, checks) or _assigned(pod, node, checks, self._ratings(pod))
+        return self._refusal(pod, node, checks) or _assigned(
+            pod, node, checks, self._ratings(pod) if self._scorers_assign else ()
+        )
 
     def refusal(self, pod: Pod, node: Node) -> Refusal | None:
         checks = self.checks(pod)
