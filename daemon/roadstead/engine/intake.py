@@ -1,7 +1,8 @@
 """The rules for events: which are stale, what a deletion touches, and what a relist sweeps away."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from roadstead.cluster.changes import UNLISTED_CHANGED, Change
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
 from roadstead.cluster.state import Cluster
+from roadstead.engine.invalid_owners import kept_of
 from roadstead.engine.lifecycle import PodLifecycle
 from roadstead.engine.rejected_pods import RejectedPods
 from roadstead.engine.relists import Relists
@@ -93,6 +95,8 @@ class Intake(Controller):
                     self._mark_unreadable(key, self._node_of(key, manifest) if fault else "")
                 if fault or self.rejected.by_key or manifest.spec.scheduling_gates:
                     self.rejected.note(key, manifest, fault)
+            elif fault:
+                self.keep_invalid(key, manifest, fault)
 
     def delete(self, event: Deleted) -> None:
         manifest = event.object
@@ -170,6 +174,17 @@ class Intake(Controller):
                 self._put_object(key, old, manifest)
                 raise
             self._put_object(key, old, manifest)
+
+    def keep_invalid(self, key: str, manifest: Object, fault: InvalidFieldError) -> None:
+        """Stores as much of a rejected object as keeps its pods from passing their queue."""
+        if (kept := kept_of(manifest, self._cluster.objects.get(type(manifest), key), fault)) is not None:
+            # If its name or its kind is at fault, no pod can belong to it.
+            with suppress(InvalidFieldError):
+                self.store(key, kept)
+
+    @property
+    def unreadable_pods(self) -> Mapping[str, str]:
+        return self._unreadable
 
     def save(self) -> dict[str, str]:
         return dict(self._unreadable)

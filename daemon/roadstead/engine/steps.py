@@ -197,6 +197,7 @@ class Engine:
             except InvalidFieldError as error:
                 # The settings, or this version, are stricter than those that stored it.
                 parts.outbox.warn(f"{type(manifest).__name__} {key_of(manifest)} is left out: {error}")
+                parts.intake.keep_invalid(key_of(manifest), manifest, error)
             parts.spread_changes()
         for controller in parts.controllers:
             if controller.name in snapshot.parts:

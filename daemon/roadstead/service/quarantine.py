@@ -9,9 +9,9 @@ from roadstead.engine.rejected_pods import SET_ASIDE
 from roadstead.service.state import State, origin_of
 from roadstead.settings import Settings
 from roadstead.wire import Input, Skipped, Unreadable, key_of
+from roadstead.wire.invalid_owners import may_queue_pods, without_spec
 from roadstead.wire.positions import Notice
 from roadstead_schemas import AnyObject, Rejected
-from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.events import Added, Modified
 from roadstead_schemas.meta import ObjectMeta
 from roadstead_schemas.pods import Pod, PodSpec, PodStatus
@@ -25,7 +25,7 @@ def substitute_for(event: Input | Notice) -> Input:
 
 
 def _identity_of(manifest: AnyObject) -> AnyObject:
-    """Which object it is and, for a pod, where it runs."""
+    """Which object it is and, for a pod, where it runs. An owner's metadata says where its pods queue."""
     whole = manifest.metadata
     metadata = ObjectMeta(
         name=whole.name, namespace=whole.namespace, uid=whole.uid, resource_version=whole.resource_version
@@ -33,9 +33,7 @@ def _identity_of(manifest: AnyObject) -> AnyObject:
     if isinstance(manifest, Pod):
         spec = PodSpec(node_name=manifest.spec.node_name, scheduler_name=manifest.spec.scheduler_name)
         return Pod(metadata=metadata, spec=spec, status=PodStatus(phase=manifest.status.phase))
-    if isinstance(manifest, CustomJob):
-        return CustomJob(metadata=metadata, job_kind=manifest.job_kind)
-    return type(manifest)(api_version=manifest.api_version, metadata=metadata)
+    return without_spec(manifest, whole if may_queue_pods(manifest) else metadata)
 
 
 def quarantine(state: State, snapshot: Snapshot) -> list[Rejected]:

@@ -5,22 +5,25 @@ which coerces what it can and names the field at fault when it cannot.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from roadstead.settings.jobs import JobKind
 from roadstead.wire.coercion import coerce
 from roadstead.wire.errors import InvalidFieldError, quoted
+from roadstead.wire.invalid_owners import may_queue_pods
 from roadstead.wire.jobs import DEFAULT_JOB_KINDS, JobKinds
 from roadstead.wire.kinds import KINDS, is_ours, is_private
 from roadstead.wire.text import as_utf8
 from roadstead_schemas import AnyObject, Event
 from roadstead_schemas.batch import CustomJob
 from roadstead_schemas.events import Added, Deleted, Modified, Refused, Relist, Synced
-from roadstead_schemas.meta import Object, Part
+from roadstead_schemas.meta import Object, ObjectMeta, OwnerReference, Part
 from roadstead_schemas.pods import Pod
 
 
@@ -265,7 +268,7 @@ def _typed_change(
 def _remains(
     envelope: dict[str, Any], manifest: dict[str, Any], kind: type[Object]
 ) -> Added | Deleted | None:
-    """Which object a bad event was about and, for a pod, where it runs. A deletion needs no more."""
+    """Which object a bad event was about, a pod's node and an owner's labels. A deletion needs no more."""
     bare = {"kind": manifest["kind"], "metadata": coerce(manifest.get("metadata"), _Identity)}
     bare |= {key: manifest[key] for key in ("apiVersion", "jobKind") if isinstance(manifest.get(key), str)}
     if kind is Pod:
@@ -279,5 +282,21 @@ def _remains(
         except InvalidFieldError:
             continue
         assert not isinstance(event, Modified)
+        if isinstance(event, Added) and may_queue_pods(event.object):
+            metadata = _with_labels_and_owners(event.object.metadata, manifest["metadata"])
+            return replace(event, object=replace(event.object, metadata=metadata))
         return event
     return None
+
+
+def _with_labels_and_owners(identity: ObjectMeta, stated: dict[str, Any]) -> ObjectMeta:
+    """Each is read alone. Any value becomes text, so a bad queue name still holds pods back."""
+    labels, annotations = (
+        {key: str(value) for key, value in found.items()} if isinstance(found, dict) else {}
+        for found in (stated.get("labels"), stated.get("annotations"))
+    )
+    owners = []
+    for each in listed if isinstance(listed := stated.get("ownerReferences"), list) else ():
+        with suppress(msgspec.ValidationError):
+            owners.append(msgspec.convert(each, OwnerReference))
+    return replace(identity, labels=labels, annotations=annotations, owner_references=tuple(owners))

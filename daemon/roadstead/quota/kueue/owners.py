@@ -17,6 +17,7 @@ from roadstead.model.pod import Pod, controller_of
 from roadstead.quota.kueue.scope import Scope
 from roadstead.settings.jobs import JobKind, kind_name
 from roadstead.wire import KINDS
+from roadstead.wire.invalid_owners import problem_of
 from roadstead.wire.jobs import as_custom
 from roadstead.wire.kinds import group_of, qualified
 from roadstead.wire.reports import recorded_key
@@ -96,7 +97,8 @@ class Owners:
             return None
         job, child = as_custom(job), f"{row.child}:{key}"
         if child in self._children.get(own, ()) and isinstance(made := self._find(child), Job | CustomJob):
-            return replace(job, spec=replace(job.spec, pod_sets=as_custom(made).spec.pod_sets))
+            spec = replace(job.spec, pod_sets=as_custom(made).spec.pod_sets)
+            return replace(job, spec=spec, problem=job.problem or problem_of(made))
         return job
 
     def implied_queue(self, identity: str) -> str:

@@ -33,6 +33,7 @@ from roadstead.quota.policy import Impact, Policy, Service, Turns
 from roadstead.settings.job_kinds import job_kinds
 from roadstead.settings.quota import ResourceSettings
 from roadstead.wire import InvalidFieldError
+from roadstead.wire.invalid_owners import problem_of
 from roadstead.wire.reports import recorded_key
 from roadstead.workloads.amounts import Flavors, Pair
 from roadstead.workloads.denials import Awaits, Cause, Denial
@@ -325,10 +326,12 @@ class KueuePolicy(Policy):
             return None
 
     def _takes_job(self, job: CustomJob) -> bool:
+        """An invalid job may have pods of ours, which must not pass the queue that is implied for it."""
+        templates = (self._declared.job_template(job, each) for each in job.spec.pod_sets)
         try:
-            return any(self._takes(self._declared.job_template(job, each)) for each in job.spec.pod_sets)
+            return bool(problem_of(job)) or any(map(self._takes, templates))
         except InvalidFieldError:
-            return False
+            return True
 
     def _attempt(self, workload: Workload, planner: Planner) -> Attempt:
         return Attempt(workload, planner, self._flavors, self._settings.fair_sharing)

@@ -14,6 +14,7 @@ from roadstead.model.shape import HIGHEST_PRIORITY, LOWEST_PRIORITY
 from roadstead.model.topology_request import with_request
 from roadstead.settings.jobs import JobKind
 from roadstead.wire.errors import InvalidFieldError, quoted
+from roadstead.wire.invalid_owners import problem_of, without_spec
 from roadstead.wire.jobs import MIN_PARALLELISM, SUSPENDED_BY, as_custom
 from roadstead.wire.times import unix_ms
 from roadstead.wire.updates import update_in
@@ -65,6 +66,9 @@ class Declared:
             manifest.job_kind == JOB or manifest.job_kind not in self._kinds
         ):
             raise InvalidFieldError("jobKind", f"{quoted(manifest.job_kind)} is not among the `jobKinds`")
+        if problem_of(manifest) and manifest == without_spec(manifest, manifest.metadata):
+            # It is what intake has kept of an invalid object, and has no spec to check.
+            return
         if isinstance(manifest, Job) and manifest.metadata.labels.get(QUEUE_NAME):
             check_range(manifest.spec.completions or 0, 0, 2**31, "spec.completions")
             check_range(manifest.spec.parallelism, 0, 2**31, "spec.parallelism")
@@ -94,8 +98,8 @@ class Declared:
 
     def job_spec(self, job: CustomJob, workload: Workload) -> WorkloadSpec:
         kind, status, stated = self._kinds[job.job_kind], workload.status, job.spec.pod_sets
-        if job.problem:
-            raise InvalidFieldError("", job.problem)
+        if problem := problem_of(job):
+            raise InvalidFieldError("", problem)
         spec = _spec(
             job, kind.name, [self._job_set(job, each, status) for each in stated], over=bool(job.outcome)
         )
@@ -124,6 +128,8 @@ class Declared:
         return spec
 
     def workload_spec(self, manifest: kueue.Workload, status: WorkloadStatus) -> WorkloadSpec:
+        if problem := problem_of(manifest):
+            raise InvalidFieldError("", problem)
         reclaimable = {each.name: max(each.count, 0) for each in manifest.status.reclaimable_pods}
         sets, most = [], 0
         for index, each in enumerate(manifest.spec.pod_sets):
@@ -205,6 +211,8 @@ def apply_workload(spec: WorkloadSpec, manifest: kueue.Workload) -> None:
         granted = [each for each in status.admission.pod_set_assignments if each.count != 0]
         spec.granted = {each.name: each.flavors for each in granted}
         spec.granted_counts = {each.name: each.count for each in granted if each.count}
+    if problem := problem_of(manifest):
+        spec.obstacle = Denial(Cause.InvalidGroup, (f"Workload {quoted(manifest.metadata.name)}: {problem}",))
     if not stated.active:
         spec.drain = DEACTIVATED
         spec.obstacle = Denial(Cause.Deactivated)
