@@ -159,3 +159,15 @@ def test_an_invalid_object_with_no_mark_still_ends_the_replay(path, bad):
     save_lines([bad], path)
     with pytest.raises(ManifestError, match=r"dump\.jsonl:1: "):
         replayed_engine(path)
+
+
+def test_an_override_closes_a_node_only_while_its_pod_is_invalid(replay):
+    def at(second, change, made):
+        return {"type": change, "at": f"2030-01-01T00:00:{second:02}Z", "object": made}
+
+    bad, late = pod("bad", cpu="lots", node="a"), pod("late", cpu=1)
+    day = [at(0, "ADDED", each) for each in (*CLUSTER, WEB)]
+    day += [at(1, "MODIFIED", bound(WEB, "a")), at(10, "INVALID", bad), at(20, "ADDED", late)]
+    day += [at(30, "DELETED", bad)]
+    run = replay(day, "--override", queue_objects("team", {"std": 8}), "--output", "json")
+    assert [each for each in run.outline if "Bind" in each] == ["00:00 Bind web a", "00:30 Bind late a"]

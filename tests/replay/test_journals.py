@@ -13,6 +13,8 @@ from roadstead.journal import read_journal
 from roadstead.journal.files import FileStore
 from roadstead.settings import Settings
 from roadstead.testing import node, pod
+from tests.quota.test_invalid_owners import CLUSTER, ROOMY, job, job_set, pod_of
+from tests.replay.test_invalid_objects import queues_file
 from tests.support.memory_daemon import ScriptedBus, running
 from tests.support.stepper import deleted
 from tests.support.virtual_time import run_virtually
@@ -258,3 +260,75 @@ def test_a_damaged_journal_is_named(replay, incident):
     run = replay("state")
     assert run.status == 2
     assert f"{path}: damaged at byte" in run.err
+
+
+@pytest.mark.parametrize("bad", [pod("bad", cpu="lots", node="a"), pod("bad", containers="?", node="a")])
+@pytest.mark.parametrize("cure", [deleted(pod("bad")), pod("bad", node="a")])
+@pytest.mark.parametrize("earlier", [[], [pod("bad", node="a")]])
+def test_a_node_is_closed_for_as_long_as_it_ran_an_unreadable_pod(replay, bad, cure, earlier):
+    async def record():
+        cluster = Cluster()
+        async with cluster.scheduled():
+            await cluster.at(1, *nodes("a"), sized("early", 1), *earlier)
+            await cluster.at(30, {"type": "MODIFIED", "object": bad})
+        async with cluster.scheduled():
+            await cluster.at(120, sized("late", 1))
+            await cluster.at(300, cure)
+
+    run_virtually(record())
+    replay("state", "--export", "day.jsonl")
+    for arguments in ["state"], ["day.jsonl"]:
+        assert [each[:4] + each[5:] for each in binds(replay(*arguments, *JSON))] == [
+            "00:0 early a",
+            "05:0 late a",
+        ]
+    # Only the second run's snapshot tells of the pod.
+    assert binds(replay("state", "--since", "100s", *JSON)) == ["05:00 late a"]
+
+
+@pytest.mark.parametrize("is_closed", [True, False])
+def test_the_nodes_that_another_replica_closed_or_opened_are_caught_up_with(replay, is_closed):
+    bad = {"type": "ADDED", "object": pod("bad", containers="?", node="a")}
+
+    async def record():
+        cluster = Cluster()
+        async with cluster.scheduled():
+            await cluster.at(1, *nodes("a"), *([] if is_closed else [bad]))
+        async with cluster.scheduled():
+            await cluster.at(60, bad if is_closed else deleted(pod("bad")))
+        async with cluster.scheduled():
+            await cluster.at(120, sized("new", 1))
+
+    run_virtually(record())
+    _, missed, last = read_journal(Path("state"))
+    last.steps_path.replace(missed.steps_path)
+    last.snapshot_path.replace(missed.snapshot_path)
+    assert binds(replay("state", *JSON)) == ([] if is_closed else ["02:00 new a"])
+
+
+HELD = {
+    "Job": [job("lots"), pod_of(job())],
+    "unreadable Job": [job(parallelism="many"), pod_of(job())],
+    "JobSet": [job_set("many"), pod_of(job_set())],
+    "JobSet that was valid": [*CLUSTER, job_set(), job_set("many"), pod_of(job_set())],
+    "queues.yaml": [queues_file("partitions: 3"), pod("p", labels={"applicationId": "x", "queue": "root.a"})],
+}
+
+
+@pytest.mark.parametrize("case", HELD)
+def test_the_pods_that_an_invalid_object_held_back_wait_in_the_replay_too(replay, case):
+    async def record():
+        async with Cluster().scheduled() as cluster:
+            await cluster.at(1, *CLUSTER)
+            await cluster.at(30, *HELD[case])
+            await cluster.at(60, *ROOMY)
+            await cluster.at(120, pod("other"))
+            return [each["pod"] for each in cluster.bus.published(type="Bind")]
+
+    recorded = run_virtually(record())
+    assert "default/p" not in recorded
+    replay("state", "--export", "day.jsonl")
+    for arguments in ["state"], ["state", "--since", "100s"], ["day.jsonl"]:
+        decisions = replay(*arguments, *JSON).decisions
+        assert [each["pod"] for each in decisions if each["type"] == "Bind"] == recorded
+        assert "Admit" not in [each["type"] for each in decisions]

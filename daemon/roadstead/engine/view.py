@@ -1,6 +1,6 @@
 """What those who only ask may see of the engine, besides its cluster, its queue and its pods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from roadstead.engine.assembly import Assembly
 from roadstead.model.pod import Pod
@@ -39,6 +39,11 @@ class View:
     @property
     def blocks_decisions(self) -> bool:
         return self._parts.relists.blocks_decisions
+
+    @property
+    def unreadable_pods(self) -> Mapping[str, str]:
+        """The node that each has closed."""
+        return self._parts.intake.unreadable_pods
 
     @property
     def has_much_work(self) -> bool:

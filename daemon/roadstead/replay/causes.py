@@ -20,12 +20,14 @@ from roadstead.engine import Engine
 from roadstead.manifests.controllers import OR_REPLACEMENT
 from roadstead.model.pod import Pod, controller_of
 from roadstead.replay.cluster import IF_PRESENT, RUN_SECONDS, annotated, as_pending, unversioned
+from roadstead.replay.invalid_objects import closing_pod
 from roadstead.replay.jobs import SIMULATED_JOB, AnyJob, identity_of, owner_of
 from roadstead.replay.recorded_jobs import JobPod, RecordedJob
 from roadstead.replay.resource_claims import without_pods
 from roadstead.replay.simulation import Observer
 from roadstead.settings.jobs import JobKind
-from roadstead.wire import Input, key_of
+from roadstead.wire import Input, Unreadable, key_of
+from roadstead.wire.invalid_owners import problem_of
 from roadstead.wire.jobs import as_custom
 from roadstead.wire.times import time_at
 from roadstead.workloads.kinds.declared import QUEUE_NAME
@@ -97,6 +99,8 @@ class Causes(Observer):
         self._stamped = 0
         self._objects: dict[tuple[type[Object], str], Object] = {}
         self._lives: dict[str, _Life] = {}
+        # The node that each unreadable pod has closed, as it was last passed on.
+        self._closed: dict[str, str] = {}
         # Victims by pod until they are gone, by the Evict's epoch and seq, and by controller until replaced.
         self._victims: dict[str, _Victim] = {}
         self._evictions: dict[tuple[str, int], str] = {}
@@ -108,6 +112,9 @@ class Causes(Observer):
         engine.view.watch_pods(self._pod_changed)
 
     def applied(self, event: Input) -> None:
+        """A rejected event counts too, since the engine may have kept a part of it."""
+        if isinstance(event, Unreadable) and event.remains:
+            event = event.remains
         if isinstance(event, Added | Modified | Deleted) and not isinstance(event.object, pods.Pod):
             self._object_changed(type(event.object), key_of(event.object))
         elif isinstance(event, Synced):
@@ -145,7 +152,18 @@ class Causes(Observer):
         self._stamp()
         return [event for cause in self._causes for event in _events_of(cause)]
 
+    def _follow_closed_nodes(self) -> None:
+        if (closed := self._engine.view.unreadable_pods) == self._closed:
+            return
+        for change, pairs in (
+            (Deleted, self._closed.items() - closed.items()),
+            (Added, closed.items() - self._closed.items()),
+        ):
+            self._causes += [_Cause(change, closing_pod(*each), None) for each in sorted(pairs)]
+        self._closed = dict(closed)
+
     def _stamp(self) -> None:
+        self._follow_closed_nodes()
         for cause in self._causes[self._stamped :]:
             cause.at_ms = self._now_ms
         self._stamped = len(self._causes)
@@ -207,7 +225,7 @@ class Causes(Observer):
         if job.job_kind not in kinds or owner_of(metadata).partition(":")[0] in kinds or _is_over(job):
             return False
         if (
-            job.problem
+            problem_of(job)
             or job.spec.managed_by
             or job.spec.groups is not None
             or SIMULATED_JOB in metadata.annotations

@@ -27,6 +27,7 @@ from roadstead.replay.jobs import (
     without_update,
 )
 from roadstead.settings.jobs import JobKind
+from roadstead.wire.invalid_owners import problem_of, with_problem
 from roadstead.wire.jobs import as_custom
 from roadstead.wire.times import unix_ms
 from roadstead_schemas import pods
@@ -93,6 +94,10 @@ class RecordedJob:
 
     def update(self, manifest: AnyJob, *, is_held: bool) -> bool:
         """Returns whether its user has changed it."""
+        if problem := problem_of(manifest):
+            # Nothing is known of this version but that it is not admitted.
+            old, self.submitted = self.submitted, with_problem(self.submitted, problem)
+            return old != self.submitted
         if not manifest.spec.suspend and self._standing is not _Standing.RESUMED:
             # Only Kubernetes's own Job keeps what its pods had done when it was suspended.
             done = (_End.SUCCEEDED, _End.FAILED) if isinstance(manifest, Job) else ()

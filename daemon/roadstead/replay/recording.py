@@ -2,29 +2,34 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from roadstead.engine import Engine, Snapshot
+from roadstead.engine.intake import Intake
 from roadstead.engine.versions import Versions
 from roadstead.journal import JournalError, Segment, read_journal, records
 from roadstead.manifests import Located
 from roadstead.replay.causes import Causes
+from roadstead.replay.invalid_objects import is_invalid
 from roadstead.replay.moments import Moment, moment_ms
 from roadstead.replay.player import Timeline
 from roadstead.replay.simulation import Observer
 from roadstead.replay.tally import RunTotals
 from roadstead.settings import Settings
 from roadstead.settings.job_kinds import job_kinds
-from roadstead.wire import Input, InvalidFieldError, key_of
+from roadstead.wire import Input, InvalidFieldError, Unreadable, key_of
 from roadstead.wire.positions import Notice
 from roadstead.wire.times import spell_time, unix_ms, within_calendar
 from roadstead_schemas.batch import CustomJob, Job
 from roadstead_schemas.events import Added, Deleted, Modified
-from roadstead_schemas.pods import Pod
+from roadstead_schemas.meta import ObjectMeta
+from roadstead_schemas.pods import Pod, PodSpec
 
 _Step = records.Step | records.Checkpoint
 
@@ -83,8 +88,7 @@ def read_recording(
         follower.move_clock(until_ms)
     follower.tell_time()
     outcome.close()
-    events = [Located(event, str(path), 0) for event in causes.events()]
-    return Recording(follower.settings, start_ms, follower.now_ms, events, outcome)
+    return Recording(follower.settings, start_ms, follower.now_ms, _located(causes, str(path)), outcome)
 
 
 def shows_outcomes(events: Sequence[Located]) -> bool:
@@ -110,16 +114,20 @@ def causes_in(events: Sequence[Located], settings: Settings) -> tuple[list[Locat
         if (at := getattr(located.event, "at", None)) and unix_ms(at) > now_ms:
             causes.time_passes(unix_ms(at) - now_ms)
             now_ms = unix_ms(at)
-        if located.is_invalid:
-            continue
         try:
             engine.apply(located.event)
         except InvalidFieldError as error:
-            raise located.error(error.path, error.cause) from None
+            if not located.is_invalid:
+                raise located.error(error.path, error.cause) from None
         causes.applied(located.event)
-    # Causes are read from the engine's state, which would lose the invalid objects or their marks.
-    invalid = [each for each in events if each.is_invalid]
-    return [*invalid, *(Located(event, events[0].file, 0) for event in causes.events())], (start_ms, now_ms)
+    return _located(causes, events[0].file), (start_ms, now_ms)
+
+
+def _located(causes: Causes, file: str) -> list[Located]:
+    return [
+        Located(event, file, 0, is_invalid=not isinstance(event, Deleted) and is_invalid(event.object))
+        for event in causes.events()
+    ]
 
 
 class _Follower:
@@ -182,12 +190,22 @@ class _Follower:
         for manifest in snapshot.objects:
             version = versions.known[type(manifest).__name__].get(key_of(manifest))
             self._apply(Added(object=manifest, source=version.source if version else None))
+        self._catch_up_with_unreadable_pods(snapshot, versions)
+
+    def _catch_up_with_unreadable_pods(self, snapshot: Snapshot, versions: Versions) -> None:
+        """They are not among the snapshot's objects."""
+        closed = msgspec.convert(snapshot.parts.get(Intake.name, {}), dict[str, str])
+        for key in sorted(self.engine.view.unreadable_pods.keys() - closed.keys()):
+            self._apply(Deleted(object=_bare_pod(key), source=self.engine.source_of(Pod.__name__, key)))
+        for key, node_name in closed.items():
+            version = versions.known[Pod.__name__][key]
+            remains = Added(object=_bare_pod(key, version.uid, node_name), source=version.source)
+            self._apply(Unreadable("", "was unreadable in an earlier run", remains))
 
     def _apply(self, event: Input | Notice) -> None:
         try:
-            self.engine.apply(event)
-        except InvalidFieldError:
-            return
+            with suppress(InvalidFieldError):
+                self.engine.apply(event)
         except Exception as error:
             # The daemon survived this event by setting it aside, and so must a replay of that day.
             self._warn(
@@ -197,6 +215,13 @@ class _Follower:
         if not isinstance(event, Notice):
             for observer in self.observers:
                 observer.applied(event)
+
+
+def _bare_pod(key: str, uid: str | None = None, node_name: str = "") -> Pod:
+    namespace, _, name = key.partition("/")
+    return Pod(
+        metadata=ObjectMeta(name=name, namespace=namespace, uid=uid), spec=PodSpec(node_name=node_name)
+    )
 
 
 def _steps_in(segments: list[Segment]) -> Iterator[_Step]:
