@@ -164,7 +164,11 @@ def _sights(run):
                 if any(getattr(each, "reason", "") == "Migrated" or _starts(each) for each in decisions):
                     sight = _sight_of(engine)
                     yield from (((each.epoch, each.seq), sight) for each in decisions)
-                _take(engine, step, str(folder))
+                # The journals are verified elsewhere, and adopting is much quicker than deciding.
+                for decision in decisions:
+                    engine.adopt(decision)
+                if isinstance(step, records.Take | records.Advance | records.Start):
+                    _take(engine, step, str(folder))
 
 
 def _starts(decision):

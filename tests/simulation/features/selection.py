@@ -16,5 +16,7 @@ class Selection(Feature):
             pod["spec"]["tolerations"] = [{"key": "dedicated", "operator": "Exists"}]
 
     def act(self, world):
-        if self.rng.random() < 0.1 and (closed := [node for node in world.all("Node") if node.get("spec")]):
+        # A pool's taint stays, or pods that never end would fill it.
+        shared = [node for node in world.all("Node") if "pool" not in node["metadata"]["labels"]]
+        if self.rng.random() < 0.1 and (closed := [node for node in shared if node.get("spec")]):
             world.put(self.rng.choice(closed) | {"spec": {}})
