@@ -16,7 +16,7 @@ class Selection(Feature):
             pod["spec"]["tolerations"] = [{"key": "dedicated", "operator": "Exists"}]
 
     def act(self, world):
-        # A pool's taint stays, or pods that never end would fill it.
-        shared = [node for node in world.all("Node") if "pool" not in node["metadata"]["labels"]]
+        # The backfill pool keeps its taint, or pods that never end would fill it.
+        shared = [node for node in world.all("Node") if node["metadata"]["labels"].get("pool") != "stream"]
         if self.rng.random() < 0.1 and (closed := [node for node in shared if node.get("spec")]):
             world.put(self.rng.choice(closed) | {"spec": {}})
