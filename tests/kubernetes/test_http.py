@@ -1,8 +1,10 @@
 """The bridge's HTTP client, against a server on loopback that answers as each test says."""
 
 import asyncio
+import gzip
 import itertools
 import json
+import re
 import ssl
 import subprocess
 import threading
@@ -14,15 +16,24 @@ import pytest
 import uvloop
 
 from roadstead.bridge import api as api_module
-from roadstead.bridge import http_connection
+from roadstead.bridge import credentials, http_connection, listing
 from roadstead.bridge.api import NO_ANSWER, Reply, open_api
+from roadstead.bridge.caller import Caller, Slots
 from roadstead.bridge.credentials import Access, Credentials
+from roadstead.bridge.discovery import Resource
 from roadstead.bridge.http_pool import Pool
+from roadstead.bridge.lease import Election
+from roadstead.bridge.logins import PluginFailedError
 from tests.support.programs import find_program
 
-OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 HANG_UP = object()
+GZIP = b"Content-Encoding: gzip\r\n"
+
+
+def whole(body, status=200, headers=b""):
+    return b"HTTP/1.1 %d A\r\n%bContent-Length: %d\r\n\r\n%b" % (status, headers, len(body), body)
 
 
 class Server:
@@ -32,13 +43,18 @@ class Server:
         self._answers, self._numbers = iter(answers), itertools.count()
         # Each is its connection's number and its head.
         self.requests = []
+        self.body = b""
+        # The connections on which nothing is answered any more.
+        self.dropped = set()
 
     async def serve(self, reader, writer):
         number = next(self._numbers)
         with suppress(OSError, asyncio.IncompleteReadError):
             while True:
                 self.requests.append((number, (await reader.readuntil(b"\r\n\r\n")).decode()))
-                for step in next(self._answers):
+                if length := re.search(r"Content-Length: (\d+)", self.requests[-1][1]):
+                    self.body = await reader.readexactly(int(length[1]))
+                for step in [] if number in self.dropped else next(self._answers):
                     if step is HANG_UP:
                         return writer.close()
                     await step(writer) if callable(step) else writer.write(step)
@@ -53,7 +69,7 @@ class Server:
 @pytest.fixture
 def connect(tmp_path):
     @asynccontextmanager
-    async def connect(*answers, cluster=lambda url: {"server": url}):
+    async def connect(*answers, cluster=lambda url: {"server": url}, user=None):
         server = Server(answers)
         async with await asyncio.start_server(server.serve, "127.0.0.1") as listener:
             url = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"
@@ -61,7 +77,7 @@ def connect(tmp_path):
                 "current-context": "a",
                 "contexts": [{"name": "a", "context": {"cluster": "c", "user": "u"}}],
                 "clusters": [{"name": "c", "cluster": cluster(url)}],
-                "users": [{"name": "u", "user": {}}],
+                "users": [{"name": "u", "user": user or {}}],
             }
             (tmp_path / "config").write_text(json.dumps(config))
             async with asyncio.timeout(30), open_api(Credentials(tmp_path / "config")) as api:
@@ -73,20 +89,30 @@ def connect(tmp_path):
 @pytest.mark.parametrize(
     ("answer", "reply", "is_kept"),
     [
-        ([OK], Reply(200, b"ok"), True),
-        ([bytes([byte]) for byte in OK], Reply(200, b"ok"), True),
-        ([CHUNKED, b"1\r\no\r\n", b"1\r\nk\r\n0\r\n\r\n"], Reply(200, b"ok"), True),
-        ([b"HTTP/1.1 103 Early Hints\r\n\r\n", OK], Reply(200, b"ok"), True),
-        ([b"HTTP/1.1 204 No Content\r\n\r\n"], Reply(204, b""), True),
+        ([OK], Reply(200, b"{}"), True),
+        ([bytes([byte]) for byte in OK], Reply(200, b"{}"), True),
+        ([CHUNKED, b"1\r\n{\r\n", b"1\r\n}\r\n0\r\n\r\n"], Reply(200, b"{}"), True),
+        ([b"HTTP/1.1 103 Early Hints\r\n\r\n", OK], Reply(200, b"{}"), True),
+        ([b"HTTP/1.1 204 No Content\r\n\r\n"], "not JSON", True),
         ([b"HTTP/1.1 429 No\r\nretry-after: 3\r\nContent-Length: 0\r\n\r\n"], Reply(429, b"", 3), True),
         ([b"HTTP/1.1 503 No\r\nRetry-After: 999\r\nContent-Length: 0\r\n\r\n"], Reply(503, b"", 30), True),
         ([b"HTTP/1.1 503 No\r\nRetry-After: soon\r\nContent-Length: 0\r\n\r\n"], Reply(503, b""), True),
-        ([OK.replace(b"OK", b"OK\r\nConnection: close")], Reply(200, b"ok"), False),
-        ([b"HTTP/1.0 200 OK\r\n\r\no", b"k", HANG_UP], Reply(200, b"ok"), False),
-        ([OK + b"HTTP/1.1 408 Timeout\r\nContent-Length: 2\r\n\r\nno"], Reply(200, b"ok"), False),
+        ([OK.replace(b"OK", b"OK\r\nConnection: close")], Reply(200, b"{}"), False),
+        ([b"HTTP/1.0 200 OK\r\n\r\n{", b"}", HANG_UP], Reply(200, b"{}"), False),
+        ([OK + b"HTTP/1.1 408 Timeout\r\nContent-Length: 2\r\n\r\nno"], Reply(200, b"{}"), False),
+        ([whole(gzip.compress(b"{}"), 200, GZIP)], Reply(200, b"{}"), True),
+        ([whole(gzip.compress(b"{}"), 410, GZIP)], Reply(410, b"{}"), True),
+        ([whole(b"broken", 200, GZIP)], "not valid gzip", True),
+        ([whole(b"<html>Log in</html>")], "not JSON", True),
+        ([b'HTTP/1.0 200 OK\r\n\r\n{"metadata": {}', HANG_UP], "not JSON", False),
+        (
+            [whole(b"", 302, b"Location: /login?state=hush\r\n")],
+            Reply(302, b"a redirect to /login, which is not followed"),
+            True,
+        ),
         ([HANG_UP], "the server closed", False),
         ([OK[:-1], HANG_UP], "the server closed", False),
-        ([CHUNKED, b"1\r\no\r\n", HANG_UP], "the server closed", False),
+        ([CHUNKED, b"1\r\n{\r\n", HANG_UP], "the server closed", False),
         ([b"SSH-2.0\r\n"], "not valid HTTP", False),
         ([], "no answer for", False),
         ([OK[:-1]], "no answer for", False),
@@ -100,7 +126,7 @@ def test_an_answer_is_whole_or_none_and_never_spoils_the_next(connect, monkeypat
         async with connect(answer, [OK]) as (api, server):
             first = await api.request("POST", "/a")
             monkeypatch.undo()
-            assert await api.request("POST", "/b") == Reply(200, b"ok")
+            assert await api.request("POST", "/b") == Reply(200, b"{}")
             assert server.connections == [0, 0 if is_kept else 1]
             return first
 
@@ -117,7 +143,7 @@ def test_a_cancelled_requests_answer_goes_to_no_other(connect, turns):
 
     async def run():
         async def answer_and_cancel(writer):
-            writer.write(OK.replace(b"ok", b"no"))
+            writer.write(OK.replace(b"{}", b"no"))
             for _ in range(turns):
                 await asyncio.sleep(0)
             first.cancel()
@@ -127,7 +153,7 @@ def test_a_cancelled_requests_answer_goes_to_no_other(connect, turns):
             await asyncio.wait([first])
             return await api.request("GET", "/b")
 
-    assert uvloop.run(run()) == Reply(200, b"ok")
+    assert uvloop.run(run()) == Reply(200, b"{}")
 
 
 def test_a_connection_that_the_server_closed_while_idle_is_not_used(connect):
@@ -148,6 +174,111 @@ def test_only_a_read_is_repeated_when_a_kept_connection_breaks(connect, method, 
             return await api.request(method, "/b")
 
     assert uvloop.run(run()).status == status
+
+
+async def open_connections(api, count):
+    await asyncio.gather(*[api.request("GET", "/a") for _ in range(count)])
+
+
+def test_a_read_that_breaks_connections_is_not_sent_on_each_idle_one(connect):
+    async def run():
+        async with connect(*[[OK]] * 5, *[[HANG_UP]] * 6) as (api, server):
+            await open_connections(api, 5)
+            return (await api.request("GET", "/b")).status, len(server.requests) - 5
+
+    assert uvloop.run(run()) == (NO_ANSWER, 2)
+
+
+def test_a_leader_keeps_its_lease_when_a_load_balancer_silently_drops_all_connections(connect):
+    async def run():
+        async def lease(writer):
+            writer.write(whole(server.body or b"{}"))
+
+        async with connect(*[[lease]] * 100) as (api, server):
+            await open_connections(api, 5)
+            election = Election(api, "roadstead/roadstead", 3)
+            await election.win()
+            server.dropped = set(server.connections)
+            # For longer than the term of 2 s.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(election.keep(), 2.2)
+            return election.is_held()
+
+    assert uvloop.run(run())
+
+
+def test_a_proxys_404_does_not_say_that_a_pod_is_gone(connect):
+    gone = whole(b'{"kind":"Status","reason":"NotFound"}', 404)
+    answers = [whole(b"default backend - 404", 404)], [whole(b'{"metadata":{}}')], [gone]
+
+    async def run():
+        async with connect(*answers) as (api, _):
+            return [await Caller(Slots(api, 1)).get("/api/v1/namespaces/a/pods/b") for _ in range(2)]
+
+    assert uvloop.run(run()) == [{"metadata": {}}, None]
+
+
+def test_requests_go_on_with_the_old_token_while_a_plugin_is_slow(connect, tmp_path, monkeypatch):
+    monkeypatch.setattr(credentials, "_GOOD_FOR_SECONDS", 0)
+    output, version = tmp_path / "output", "client.authentication.k8s.io/v1"
+    script = 'until [ -e "$0" ]; do sleep 0.02; done; cat "$0"; rm "$0"'
+    user = {"exec": {"apiVersion": version, "command": "sh", "args": ["-c", script, str(output)]}}
+
+    def issue(token):
+        (tmp_path / "next").write_text(json.dumps({"apiVersion": version, "status": {"token": token}}))
+        (tmp_path / "next").rename(output)
+
+    async def run():
+        issue("old")
+        async with connect(*[[OK]] * 1000, user=user) as (api, server):
+            assert (await asyncio.wait_for(api.request("POST", "/a"), 3)).ok
+            assert "Bearer old" in server.requests[-1][1]
+            issue("new")
+            while "Bearer new" not in server.requests[-1][1]:
+                await asyncio.sleep(0.03)
+                await api.request("POST", "/a")
+        return [task for task in asyncio.all_tasks() if "_renew" in repr(task)]
+
+    assert uvloop.run(run()) == []
+
+
+def test_a_plugin_that_hangs_is_ended(connect, monkeypatch):
+    monkeypatch.setattr(credentials, "_PLUGIN_SECONDS", 0.1)
+
+    async def run():
+        with pytest.raises(PluginFailedError, match="did not answer"):
+            async with connect(user={"exec": {"apiVersion": "v1", "command": "sleep", "args": ["600"]}}):
+                pass
+
+    uvloop.run(run())
+
+
+BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"2"}}}\n'
+
+
+@pytest.mark.parametrize(
+    ("answer", "version", "is_trouble"),
+    [
+        ([bytes([byte]) for byte in whole(gzip.compress(BOOKMARK), 200, GZIP)], 2, False),
+        ([whole(b"<html>\nLog in\n</html>\n")], 1, True),
+        ([whole(b"<html>Log in</html>")], 1, True),
+        ([whole(BOOKMARK + b'{"message":"the tunnel is closed"}\n')], 2, True),
+        ([whole(BOOKMARK + BOOKMARK[:30])], 2, True),
+    ],
+)
+def test_a_watch_goes_on_from_its_last_event_whatever_a_proxy_sends(connect, answer, version, is_trouble):
+    async def run():
+        async def note_troubles(_):
+            troubles.extend(api.troubles)
+
+        troubles = []
+        async with connect(answer, [note_troubles, whole(b"{}", 410)]) as (api, server):
+            with pytest.raises(listing.OutdatedError):
+                await listing.watch(api, Resource("Pod", "v1", "/pods"), "1", None)
+            assert f"resourceVersion={version}&" in server.requests[1][1]
+            assert bool(troubles) == is_trouble
+
+    uvloop.run(run())
 
 
 def test_a_watch_that_is_not_read_holds_the_server_back_and_loses_nothing(connect, monkeypatch):

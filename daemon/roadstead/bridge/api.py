@@ -2,9 +2,10 @@
 
 import asyncio
 import re
+import zlib
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing
+from contextlib import aclosing, asynccontextmanager, closing
 from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -29,7 +30,11 @@ _MAX_RETRY_AFTER_SECONDS = 30
 WATCH_SECONDS = SILENCE_SECONDS - 15
 _WATCH_BUFFER_BYTES = 2**22
 _SUCCESSES = range(HTTPStatus.OK, HTTPStatus.MULTIPLE_CHOICES)
+_REDIRECTS = range(HTTPStatus.MULTIPLE_CHOICES, HTTPStatus.BAD_REQUEST)
 _PLAIN = re.compile(r"[A-Za-z0-9._-]*")
+NOT_JSON = b"the answer is not JSON from an API server, or was cut short"
+# Checks the syntax of an object, and keeps none of it.
+_skim_object = msgspec.json.Decoder(msgspec.defstruct("Skimmed", [])).decode
 
 
 class Reply(NamedTuple):
@@ -75,12 +80,21 @@ class Api:
         self.abandoned_writes = 0
 
     async def request(
-        self, method: str, path: str, body: Any = None, content_type: str = JSON, *, is_fenced: bool = True
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        content_type: str = JSON,
+        *,
+        is_fenced: bool = True,
+        wants_json: bool = True,
     ) -> Reply:
+        """With `wants_json`, what a proxy answers in the API server's place counts as no answer."""
         if self._read_only and method != "GET":
             raise RuntimeError(f"a shadow must not {method} {path}")
         encoded = b"" if body is None else msgspec.json.encode(body)
         fence = self.may_write if is_fenced and method != "GET" else None
+        reply: Reply | None
         try:
             pool = self._pool_for(await self._credentials.current())
             request = pool.encode(method, path, encoded, content_type)
@@ -93,11 +107,15 @@ class Api:
                 reply = self._reply(connection, await connection.read_all())
             except ConnectionError:
                 # The server may have closed an idle connection just then. A write is the caller's to repeat.
-                if kept and method == "GET":
-                    return await self.request(method, path)
-                raise
+                if not (kept and method == "GET" and connection.is_unanswered):
+                    raise
+                reply = None
             finally:
                 pool.give_back(connection)
+            if reply is None:
+                return await self.request(method, path, wants_json=wants_json)
+            if wants_json:
+                _require_api_server(path, reply)
         except OSError as error:
             reply = _silence(error)
         except asyncio.CancelledError:
@@ -111,8 +129,6 @@ class Api:
         subject, waits = path.partition("?")[0], pauses()
         while True:
             reply = await self.request("GET", path)
-            if reply.ok and not reply.body.startswith(b"{"):
-                reply = Reply(NO_ANSWER, b"the answer is not JSON, so it is not an API server's")
             if reply.ok or reply.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
                 self.troubles.pop(subject, None)
                 return reply
@@ -120,7 +136,7 @@ class Api:
             await anyio.sleep(max(reply.retry_after, next(waits)))
 
     async def watch(self, path: str) -> AsyncGenerator[list[bytes] | Reply, None]:
-        """Yields whole lines as they arrive, and lastly a Reply if the watch did not end well."""
+        """Yields lines as they arrive, and lastly a Reply if the watch did not end well."""
         try:
             pool = self._pool_for(await self._credentials.current())
             request = pool.encode("GET", path)
@@ -133,10 +149,12 @@ class Api:
                     yield self._reply(connection, await connection.read_all())
                     return
                 self.troubles.pop(path.partition("?")[0], None)
-                rest = b""
+                rest, decompress = b"", _decompressor(connection)
                 while chunk := await connection.read(_WATCH_BUFFER_BYTES):
-                    *lines, rest = (rest + chunk).split(b"\n")
+                    *lines, rest = (rest + decompress(chunk)).split(b"\n")
                     yield lines
+                if rest:
+                    yield [rest]
             finally:
                 pool.give_back(connection)
         except OSError as error:
@@ -158,8 +176,14 @@ class Api:
         return self._pool
 
     def _reply(self, connection: Connection, body: bytes) -> Reply:
+        if not body.startswith(b"{"):
+            body = _decompressor(connection)(body)
         if (status := connection.status) in _SUCCESSES:
             return Reply(status, body)
+        if status in _REDIRECTS:
+            # The query of a login page may hold secrets.
+            target = connection.header(b"location").partition(b"?")[0]
+            body = b"a redirect to %b, which is not followed" % target
         if status == HTTPStatus.UNAUTHORIZED:
             self._credentials.distrust()
         pause = connection.header(b"retry-after")
@@ -169,8 +193,41 @@ class Api:
 @asynccontextmanager
 async def open_api(credentials: Credentials, *, read_only: bool = False) -> AsyncIterator[Api]:
     """Raises CredentialsError."""
-    with closing(Api(Pool(await credentials.current()), credentials, read_only=read_only)) as api:
-        yield api
+    async with aclosing(credentials):
+        with closing(Api(Pool(await credentials.current()), credentials, read_only=read_only)) as api:
+            yield api
+
+
+def _require_api_server(path: str, reply: Reply) -> None:
+    """Raises OSError, since a login page is no proof of a write, nor a proxy's 404 that a pod is gone."""
+    if reply.ok:
+        try:
+            _skim_object(reply.body)
+        except ValueError:
+            raise OSError(NOT_JSON.decode()) from None
+        except RecursionError:
+            # The API server stores objects that nest deeper than Python can follow.
+            return
+    # Elsewhere, the API server's own 404 for a kind that it lacks is plain text too.
+    elif (
+        reply.status == HTTPStatus.NOT_FOUND and path.startswith("/api/v1/") and b'"Status"' not in reply.body
+    ):
+        raise OSError(f"the answer is not an API server's: {reply.message}")
+
+
+def _decompressor(connection: Connection) -> Callable[[bytes], bytes]:
+    """For the parts of one body. A proxy may compress it though the request says not to."""
+    if connection.header(b"content-encoding").lower() != b"gzip":
+        return bytes
+    stream = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+
+    def decompress(part: bytes) -> bytes:
+        try:
+            return stream.decompress(part)
+        except zlib.error:
+            raise OSError("the answer is not valid gzip") from None
+
+    return decompress
 
 
 def _silence(error: Exception) -> Reply:

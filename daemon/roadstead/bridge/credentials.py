@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+import anyio
 from kubernetes_asyncio.client import Configuration
 from kubernetes_asyncio.config import ConfigException, load_incluster_config
 from yarl import URL
@@ -26,6 +27,8 @@ _GOOD_FOR_SECONDS = 60
 # A burst of 401s renews the credentials once.
 _MIN_AGE_SECONDS = 2
 _PLUGIN_SECONDS = 60
+# Requests wait so long for a renewal, and then go on with credentials that the server has not turned down.
+_RENEWAL_WAIT_SECONDS = 0.02
 
 
 class Access(NamedTuple):
@@ -35,6 +38,13 @@ class Access(NamedTuple):
     server_name: str | None
     proxy: URL | None
     proxy_headers: dict[str, str]
+
+
+class _Renewal(NamedTuple):
+    task: asyncio.Task[None]
+    # anyio kills a plugin only when one of its own scopes is cancelled. Otherwise it waits for it.
+    scope: anyio.CancelScope
+    began_at: float
 
 
 class Credentials:
@@ -52,23 +62,47 @@ class Credentials:
         self._tls: tuple[object, ssl.SSLContext] | None = None
         self._loaded_at = -math.inf
         self._due_at = -math.inf
-        self._loading = asyncio.Lock()
+        # A task of its own, since a request may be cancelled, and a plugin may outlast a Lease.
+        self._renewal: _Renewal | None = None
+        self._refused: Access | None = None
         # It logs each failure that it also raises, and may quote the kubeconfig.
         logging.getLogger("kubernetes_asyncio").setLevel(logging.CRITICAL)
 
     async def current(self) -> Access:
         """Raises CredentialsError only the first time. Later, the last good credentials are kept."""
-        if time.monotonic() >= self._due_at:
-            async with self._loading:
-                if time.monotonic() >= self._due_at:
-                    await self._renew()
+        if self._access is None:
+            await self._renew()
+        elif time.monotonic() >= self._due_at:
+            await self._await_renewal()
         assert self._access is not None
         return self._access
 
+    async def aclose(self) -> None:
+        """Ends a plugin that is still running."""
+        if self._renewal and not self._renewal.task.done():
+            self._renewal.scope.cancel()
+            await asyncio.wait([self._renewal.task])
+
     def distrust(self) -> None:
         """The server turned them down, so read the files and run the plugin again."""
-        self._logins = None
+        self._logins, self._refused = None, self._access
         self._due_at = min(self._due_at, self._loaded_at + _MIN_AGE_SECONDS)
+
+    async def _await_renewal(self) -> None:
+        if self._renewal is None or self._renewal.task.done():
+            scope = anyio.CancelScope()
+            self._renewal = _Renewal(asyncio.create_task(self._renew_in(scope)), scope, time.monotonic())
+        renewal, left = self._renewal.task, self._renewal.began_at + _RENEWAL_WAIT_SECONDS - time.monotonic()
+        if self._access is self._refused:
+            await asyncio.wait([renewal])
+        elif left > 0:
+            await asyncio.wait([renewal], timeout=left)
+        if renewal.done() and not renewal.cancelled():
+            renewal.result()
+
+    async def _renew_in(self, scope: anyio.CancelScope) -> None:
+        with scope:
+            await self._renew()
 
     async def _renew(self) -> None:
         try:
@@ -83,7 +117,7 @@ class Credentials:
     async def _load(self) -> Access:
         place = "the pod's service account" if self._in_cluster else self._paths
         try:
-            async with asyncio.timeout(_PLUGIN_SECONDS):
+            with anyio.fail_after(_PLUGIN_SECONDS):
                 return await self._access_for(self._select())
         except TimeoutError:
             raise PluginFailedError(f"{place}: the credential plugin did not answer") from None

@@ -100,7 +100,7 @@ async def _until_started(api: Api) -> None:
     """A server that is still starting leaves custom resources out of its answers."""
     waits = pauses()
     # Any other answer will do, since some proxies do not pass this path on.
-    while (reply := await api.request("GET", _READY)).status in (
+    while (reply := await api.request("GET", _READY, wants_json=False)).status in (
         NO_ANSWER,
         HTTPStatus.INTERNAL_SERVER_ERROR,
     ):

@@ -27,7 +27,8 @@ class Connection(asyncio.BufferedProtocol):
         self._timer: asyncio.TimerHandle | None = None
         # Why it can carry nothing more.
         self._failure: OSError | None = None
-        self._active_at = self._loop.time()
+        # When it last carried something, in either direction.
+        self.active_at = self._loop.time()
         # Of the latest response. The status is 0 until all headers have come.
         self.status = 0
         self._is_complete = True
@@ -44,15 +45,19 @@ class Connection(asyncio.BufferedProtocol):
         """A request that was cancelled may have left a whole answer unread."""
         return self._is_complete and not (self._parts or self._failure)
 
+    @property
+    def is_unanswered(self) -> bool:
+        return not (self.status or self._is_complete)
+
     def is_fresher_than(self, seconds: float) -> bool:
-        return not self.transport.is_closing() and self._loop.time() - self._active_at < seconds
+        return not self.transport.is_closing() and self._loop.time() - self.active_at < seconds
 
     def send(self, request: bytes) -> None:
         if self.transport.is_closing():
             raise self._failure or ConnectionError(_CLOSED)
         self.status, self._is_complete, self._read_ahead = 0, False, math.inf
         self._headers.clear()
-        self._active_at = self._loop.time()
+        self.active_at = self._loop.time()
         self.transport.write(request)
 
     def header(self, name: bytes) -> bytes:
@@ -84,7 +89,7 @@ class Connection(asyncio.BufferedProtocol):
 
     def _take(self) -> bytes:
         if self._is_paused:
-            self._is_paused, self._active_at = False, self._loop.time()
+            self._is_paused, self.active_at = False, self._loop.time()
             if not self.transport.is_closing():
                 self.transport.resume_reading()
         body, self._untaken_bytes = b"".join(self._parts), 0
@@ -99,7 +104,7 @@ class Connection(asyncio.BufferedProtocol):
 
     def _check_silence(self) -> None:
         """One timer serves all exchanges, since setting one for each would cost more than parsing it."""
-        left = SILENCE_SECONDS - (0 if self._is_paused else self._loop.time() - self._active_at)
+        left = SILENCE_SECONDS - (0 if self._is_paused else self._loop.time() - self.active_at)
         if left > 0:
             self._timer = self._loop.call_later(left, self._check_silence)
         else:
@@ -115,7 +120,7 @@ class Connection(asyncio.BufferedProtocol):
         return self._buffer
 
     def buffer_updated(self, nbytes: int) -> None:
-        self._active_at = self._loop.time()
+        self.active_at = self._loop.time()
         try:
             self._parser.feed_data(self._buffer[:nbytes])
         except (HttpParserError, HttpParserUpgrade) as error:

@@ -60,8 +60,13 @@ class Pool:
     def give_back(self, connection: Connection) -> None:
         if connection.is_reusable and self._idle is not None:
             self._idle.append(connection)
-        else:
-            connection.close()
+            return
+        connection.close()
+        if connection.is_unanswered and self._idle:
+            # A load balancer that dropped this one may have dropped all that have not answered since.
+            for idle in self._idle:
+                if idle.active_at <= connection.active_at:
+                    idle.close()
 
     def close(self) -> None:
         """Connections that are in use are closed when they are given back."""

@@ -119,7 +119,7 @@ class KueueController:
 
     async def _list(self, path: str) -> list[Document]:
         reply = await self._api.request("GET", path)
-        if not (reply.ok and reply.body.startswith(b"{")):
+        if not reply.ok:
             raise _UnlistedError(path.partition("?")[0].rpartition("/")[2], reply.status)
         return reply.json().get("items") or []
 

@@ -55,10 +55,13 @@ class Election:
 
     async def keep(self) -> None:
         """Raises LeaseLostError. A term that has lapsed is over, as another may have led meanwhile."""
+        pause = period = self._seconds * _PERIOD
         while self.is_held():
-            await anyio.sleep(min(self._seconds * _PERIOD, self._term_ends_at - time.monotonic()))
+            await anyio.sleep(min(pause, self._term_ends_at - time.monotonic()))
             if self.is_held():
-                await self._try_within(self._term_ends_at - time.monotonic())
+                # A connection that was silently dropped must leave time for a try on another.
+                limit = min(self._seconds * _TERM / 2, self._term_ends_at - time.monotonic())
+                pause = period if await self._try_within(limit) else period / 2
         raise LeaseLostError(f"lost the Lease {self._key}" + f": {self.trouble}" * bool(self.trouble))
 
     async def resign(self) -> None:

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 from msgspec.structs import replace
 
-from roadstead.bridge.api import NO_ANSWER, WATCH_SECONDS, Api, Reply
+from roadstead.bridge.api import NO_ANSWER, NOT_JSON, WATCH_SECONDS, Api, Reply
 from roadstead.bridge.discovery import Resource
 from roadstead.bus.retrying import pauses
 from roadstead.wire import KINDS, Input, decode_exact, decode_line, decode_value, key_of, parse_json
@@ -181,11 +181,15 @@ def _watched(resource: Resource, lines: list[bytes], version: str) -> tuple[list
             events.append(event)
             version = event.object.metadata.resource_version
             continue
-        envelope = parse_json(line)
-        if envelope["type"] == "ERROR":
-            status = envelope["object"]
-            return events, version, Reply(status.get("code", 0), msgspec.json.encode(status))
-        version = envelope["object"]["metadata"]["resourceVersion"]
+        try:
+            envelope = parse_json(line)
+            if envelope["type"] == "ERROR":
+                status = envelope["object"]
+                return events, version, Reply(status.get("code", 0), msgspec.json.encode(status))
+            version = envelope["object"]["metadata"]["resourceVersion"]
+        except (ValueError, KeyError, TypeError):
+            # With a status, so that it counts as a refusal and brings a relist if it lasts.
+            return events, version, Reply(HTTPStatus.OK, NOT_JSON)
         if envelope["type"] != "BOOKMARK":
             events += decode_line(line, resource.jobs or DEFAULT_JOB_KINDS)
     return events, version, None
