@@ -2,12 +2,14 @@
 
     python -m tests.benchmarks.large_cluster [--nodes 100000]
 
-It places pods of `basic` until it has taken a whole snapshot, and is then killed and started again. /healthz
-is asked twenty times a second throughout. The cost is compared with that of `basic` at scale 1.
+It places pods of `basic` until it has taken a whole snapshot. It is then killed, started again, and given a
+new configuration. /healthz is asked twenty times a second throughout. The cost is compared with that of
+`basic` at scale 1.
 """
 
 import argparse
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -25,6 +27,7 @@ from tests.support.stepper import bound
 from tests.support.workloads import node, pod
 
 PODS_PER_NODE, BATCH = 10, 1000
+CONFIG = "config.yaml"
 MAX_MIB, MAX_COST, MAX_WAIT_SECONDS = 8192, 3, 1
 
 
@@ -66,6 +69,14 @@ class Daemon:
         self.place(1)
         return (cpu_seconds(self.process.pid) - before) / placed, placed
 
+    def reload(self):
+        segment = self.newest("steps")
+        (self._folder / CONFIG).write_text("queue: {batchSize: 200}")
+        self.process.send_signal(signal.SIGHUP)
+        while self.newest("snapshot") <= segment:
+            time.sleep(1)
+        self.place(1)
+
     def newest(self, suffix):
         return max(int(path.stem) for path in self._folder.glob(f"journal/*.{suffix}"))
 
@@ -98,8 +109,12 @@ def new_pod(name):
 def running(folder):
     port = reserved_port()
     flags = ["--bus", "stdio", "--state-dir", folder, "--http", f"127.0.0.1:{port}", "--log-level", "warning"]
+    (config := Path(folder, CONFIG)).write_text("{}")
     process = subprocess.Popen(
-        [*ROADSTEAD, "run", *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        [*ROADSTEAD, "run", "--config", config, *flags],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
     )
     with ThreadPoolExecutor(1) as writer:
         daemon = Daemon(process, folder, writer)
@@ -133,13 +148,16 @@ def main():
             daemon.place(1)
             waits["restarting"], restart = daemon.take_longest_wait(), time.monotonic() - started
             restarted_peak = peak_rss_mib(daemon.process.pid)
+            daemon.reload()
+            waits["reloading"], reloaded_peak = daemon.take_longest_wait(), peak_rss_mib(daemon.process.pid)
     usual = (before + cost_at_scale_1()) / 2
     print(f"{cost * 1e6:.0f} µs for each of {placed:,} pods: {cost / usual:.2f} times the cost at scale 1")
     print(f"peak memory: {peak:,.0f} MiB, and {restarted_peak:,.0f} MiB in a restart of {restart:.0f} s")
+    print(f"peak memory by the end of a reload: {reloaded_peak:,.0f} MiB")
     print(
         "longest wait for /healthz:", ", ".join(f"{seconds:.2f} s {when}" for when, seconds in waits.items())
     )
-    is_too_large = max(peak, restarted_peak) > MAX_MIB
+    is_too_large = max(peak, reloaded_peak) > MAX_MIB
     return int(is_too_large or cost > MAX_COST * usual or max(waits.values()) > MAX_WAIT_SECONDS)
 
 
