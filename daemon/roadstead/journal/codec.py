@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -23,7 +24,7 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, zlib.err
 class _RawSnapshot(Snapshot, frozen=True, kw_only=True):
     """What grows with the cluster is left undecoded."""
 
-    objects: list[Raw]  # type: ignore[assignment]
+    objects: Raw  # type: ignore[assignment]
     parts: dict[str, Raw]
 
 
@@ -33,7 +34,7 @@ class _RawCheckpoint(Checkpoint, frozen=True, kw_only=True):
 
 _steps = msgspec.json.Decoder(list[Step])
 _checkpoint = msgspec.json.Decoder(_RawCheckpoint)
-_object = msgspec.json.Decoder(AnyObject)
+_objects = msgspec.json.Decoder(list[AnyObject])
 
 
 def encode_steps(steps: list[Step]) -> bytes:
@@ -61,8 +62,8 @@ async def encode_checkpoint(checkpoint: Checkpoint) -> bytes:
 def decode_checkpoint(data: bytes, place: str) -> Checkpoint:
     """In many calls of msgspec, so that other threads get the GIL between them."""
     try:
-        raw = _checkpoint.decode(zlib.decompress(data))
-        objects = [_object.decode(each) for each in raw.engine.objects]
+        raw = _checkpoint.decode(_decompressed(data))
+        objects = [each for text in _slices_in(raw.engine.objects) for each in _objects.decode(text)]
         parts = {name: _decoded(part) for name, part in raw.engine.parts.items()}
     except _UNREADABLE as error:
         raise DamagedJournalError(f"{place}: unreadable snapshot: {error}") from None
@@ -72,20 +73,30 @@ def decode_checkpoint(data: bytes, place: str) -> Checkpoint:
     return Checkpoint(**fields)
 
 
+def _decompressed(data: bytes) -> bytearray:
+    text, decompressor = bytearray(), zlib.decompressobj()
+    for start in range(0, len(data), _BYTES_PER_TURN):
+        text += decompressor.decompress(data[start : start + _BYTES_PER_TURN])
+    return text
+
+
 def _decoded(raw: Raw) -> Any:
     """The reverse of `_pieces`."""
-    text, decode = bytes(raw), msgspec.json.decode
-    if text.startswith(b"{\n"):
-        return {name: each for line in _lines(text) for name, each in decode(b"{%b}" % line).items()}
-    if text.startswith(b"[\n"):
-        return [each for line in _lines(text) for each in decode(b"[%b]" % line)]
-    if text.startswith(b"{") and len(text) > _BYTES_PER_TURN:
-        return {name: _decoded(each) for name, each in decode(text, type=dict[str, Raw]).items()}
-    return decode(text)
+    start, decode = bytes(memoryview(raw)[:2]), msgspec.json.decode
+    if start == b"{\n":
+        return {name: each for text in _slices_in(raw) for name, each in decode(text).items()}
+    if start == b"[\n":
+        return [each for text in _slices_in(raw) for each in decode(text)]
+    if start.startswith(b"{") and len(raw) > _BYTES_PER_TURN:
+        return {name: _decoded(each) for name, each in decode(raw, type=dict[str, Raw]).items()}
+    return decode(raw)
 
 
-def _lines(text: bytes) -> list[bytes]:
-    return text[2:-1].split(b",\n")
+def _slices_in(raw: Raw) -> Iterator[bytes]:
+    """Each as a collection of its own. Format 1 has no line breaks, and so one slice."""
+    text = memoryview(raw)
+    for line in re.finditer(rb".+", text[1:-1]):
+        yield b"".join([text[:1], line[0].rstrip(b","), text[-1:]])
 
 
 def _pieces(value: Any) -> Iterator[bytes]:
@@ -114,7 +125,7 @@ def _members(members: dict[str, Any]) -> Iterator[bytes]:
 
 
 def _slices(collection: Iterable[Any]) -> Iterator[bytes]:
-    """Each is on a line of its own, by which `_decoded` finds it."""
+    """Each is on a line of its own, by which `_slices_in` finds it."""
     is_mapping = isinstance(collection, dict)
     items = iter(collection.items() if isinstance(collection, dict) else collection)
     opening, closing = (b"{", b"}") if is_mapping else (b"[", b"]")

@@ -60,8 +60,8 @@ class _Run(Struct, frozen=True, array_like=True, gc=False):
 
 
 class _Saved(Struct, frozen=True):
-    # Each `_Run` is converted by itself, since msgspec holds the GIL.
-    runs: dict[str, Any]
+    # Each `_Run` by pod. They are converted one by one, since msgspec holds the GIL.
+    runs: Any
     recent: dict[str, tuple[int, ...]]
 
 
