@@ -223,6 +223,46 @@ def test_unconfirmed_binds_are_repeated_after_a_relist_and_only_the_repeat_can_b
     assert stepper.used("n") == 1000
 
 
+WEB = {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "kubernetes.io/hostname"}
+APART = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [WEB]}}
+
+
+@pytest.mark.parametrize(
+    "news",
+    [
+        pod("other", cpu=8, node="a"),
+        pod("other", gpus=1, node="a", annotations={"roadstead/devices": "0"}),
+        pod("other", node="a", affinity=APART),
+        node("a", cpu=8, gpus=2, labels={"pool": "x"}, unschedulable=True),
+        node("a", cpu=8, gpus=2, labels={"pool": "x"}, taints=["closed"]),
+        node("a", cpu=8, gpus=2),
+    ],
+    ids=["filled", "gpu taken", "repelled", "cordoned", "tainted", "relabelled"],
+)
+def test_a_bind_that_its_node_no_longer_allows_is_decided_afresh_after_a_relist(news):
+    waiting = pod("p", cpu=1, gpus=1, labels={"app": "web"}, nodeSelector={"pool": "x"})
+    stepper = Stepper(node("a", cpu=8, gpus=2, labels={"pool": "x"}), waiting)
+    assert stepper.binds() == {"p": "a"}
+    stepper.send(relist("r"), news, node("b", cpu=64, gpus=2, labels={"pool": "x"}), synced("r"))
+    recovered, decisions = stepper.restored().engine, stepper.engine.decide(stepper.engine.begin()).decisions
+    assert [type(each).__name__ for each in decisions] == ["Synced"]
+    assert stepper.binds() == {"p": "b"}
+    recovered.adopt(*decisions)
+    assert "default/p" not in recovered.cluster.placed
+
+
+def test_binds_are_repeated_though_later_binds_and_nominations_have_used_their_nodes():
+    spread = [WEB | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
+    first = pod("first", cpu=1, labels={"app": "web"}, topologySpreadConstraints=spread)
+    stepper = Stepper(node("a", cpu=3), node("b", cpu="500m"), first)
+    stepper.send(pod("second", cpu=1, labels={"app": "web"}), pod("low", cpu=1, node="a", priority=-1))
+    assert stepper.binds() == {"first": "a", "second": "a"}
+    stepper.send(pod("urgent", cpu=1, priority=9))
+    assert types(stepper.run()) == ["Unschedulable", "Nominate", "Evict"]
+    stepper.send(relist("r"), synced("r"))
+    assert [each.get("repeats") for each in stepper.run() if each["type"] == "Bind"] == [1, 2]
+
+
 def test_with_require_sync_nothing_is_decided_until_someone_has_relisted():
     stepper = Stepper(node("n"), pod("p"), requireSync=True)
     stepper.engine.start("e2", resync=True)

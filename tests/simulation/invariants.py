@@ -97,15 +97,18 @@ def no_decision_is_skipped(run):
 
 
 def no_pod_has_two_live_binds(run):
+    has_forgotten = len(run.state_dirs) > 1
     for history in histories(run):
         binds = defaultdict(list)
-        # The relist after a gap voids every open Bind. The world checks that no pod is bound twice.
+        # A relist voids every open Bind after a gap, and else those that a cordon or a forgotten Bind has
+        # overtaken. The world checks that no pod is bound twice.
         synced = [decision["seq"] for decision in history if decision["type"] == "Synced"]
         for bind in (decision for decision in history if decision["type"] == "Bind"):
             for earlier in binds[bind["uid"]][-1:]:
                 is_void = (earlier["epoch"], earlier["seq"]) in run.world.refused
                 is_void |= not run.world.get("Node", earlier["node"])
-                is_void |= run.world.is_numbered and any(earlier["seq"] < seq < bind["seq"] for seq in synced)
+                if run.world.is_numbered or has_forgotten or earlier["node"] in run.world.cordoned:
+                    is_void |= any(earlier["seq"] < seq < bind["seq"] for seq in synced)
                 is_repeat = (bind.get("repeats"), bind["node"]) == (earlier["seq"], earlier["node"])
                 assert is_void or is_repeat, (earlier, bind)
             binds[bind["uid"]].append(bind)

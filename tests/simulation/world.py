@@ -205,7 +205,7 @@ class World:
             assert node == decision["node"], f"{decision} for a pod that runs on {node}"
         elif "deletionTimestamp" in pod["metadata"]:
             self._refuse(decision, "the pod is being deleted")
-        elif self._is_closed(decision["node"]) or self._faults.strikes("refusal", 0.1):
+        elif self._is_closed(decision["node"], pod) or self._faults.strikes("refusal", 0.1):
             self._refuse(decision, "the node said no")
         elif self._is_prepared(decision):
             self.audit.decision({name: value for name, value in decision.items() if name != "repeats"})
@@ -227,9 +227,11 @@ class World:
     def strikes(self, fault, chance):
         return self._faults.strikes(fault, chance)
 
-    def _is_closed(self, name):
+    def _is_closed(self, name, pod):
         node = self.get("Node", name)
-        return node is None or (name in self.cordoned and node["spec"].get("unschedulable"))
+        if node is None or {"operator": "Exists"} in pod["spec"].get("tolerations", ()):
+            return node is None
+        return name in self.cordoned and node["spec"].get("unschedulable")
 
     def _evict(self, decision, pod):
         uid = pod["metadata"]["uid"]

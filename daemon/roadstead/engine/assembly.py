@@ -18,6 +18,7 @@ from roadstead.engine.commit import Commit
 from roadstead.engine.deallocations import Deallocations
 from roadstead.engine.intake import Intake
 from roadstead.engine.lifecycle import PodLifecycle
+from roadstead.engine.overtaken_binds import OvertakenBinds
 from roadstead.engine.profiles import Profiles
 from roadstead.engine.rejected_pods import RejectedPods
 from roadstead.engine.relists import Relists
@@ -59,7 +60,7 @@ class Assembly:
         rejectors: list[Rejector] = [*profiles.rejectors(), victim_hints, node_hints]
         self.queue = queue = SchedulingQueue(settings.queue, clock, rejectors)
         self.bindings = bindings = Bindings(context, queue)
-        devices, deallocations = DeviceLedger.of(cluster), Deallocations(context, bindings)
+        devices, deallocations = DeviceLedger.of(cluster), Deallocations(context)
         devices.pods = self.pods
         budgets = Budgets(cluster, self.pods, clock)
         self.ledger = ledger = EvictionLedger(context, budgets, workloads)
@@ -122,12 +123,13 @@ class Assembly:
         self.intake = Intake(cluster, self.lifecycle, versions, self.relists, outbox, self.spread_changes)
         self.intake.rejected = RejectedPods(settings, outbox, queue, commit.adopt)
 
-        # A snapshot's parts are loaded in this order.
+        # A snapshot's parts are loaded in this order, and decisions are repeated in it.
         self.controllers: list[Controller] = [
             versions,
             self.relists,
             self.intake,
             devices,
+            OvertakenBinds(cluster, queue, bindings, profiles.placer_for),
             deallocations,
             bindings,
             commit,

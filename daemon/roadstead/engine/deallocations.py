@@ -5,26 +5,21 @@ from typing import Any
 
 import msgspec
 
-from roadstead.cluster.claims import ABOVE_ALL_CLAIMS
 from roadstead.cluster.context import Context
 from roadstead.cluster.controller import Controller
-from roadstead.engine.bindings import Bindings
 from roadstead.model.pod import Pod
 from roadstead.placement.plugins.devices.claims import ClaimRecord, reach_of
 from roadstead.placement.plugins.devices.ledger import DeviceLedger
 from roadstead_schemas import Decision
-from roadstead_schemas.decisions import Deallocate, Synced
+from roadstead_schemas.decisions import Deallocate
 from roadstead_schemas.events import Refused
 
 
 class Deallocations(Controller):
-    """It repeats before the bindings do, so that no Bind is repeated for devices that are taken."""
-
     name = "deallocations"
 
-    def __init__(self, context: Context, bindings: Bindings) -> None:
+    def __init__(self, context: Context) -> None:
         self._cluster, self._outbox = context.cluster, context.outbox
-        self._bindings = bindings
         self._ledger = DeviceLedger.of(context.cluster)
 
     def wanted(self, pods: Collection[Pod]) -> dict[str, tuple[Pod, ClaimRecord]]:
@@ -40,11 +35,8 @@ class Deallocations(Controller):
     def adopt(self, decision: Decision) -> None:
         if isinstance(decision, Deallocate):
             self._ledger.deallocating[decision.claim] = decision
-        elif isinstance(decision, Synced):
-            self._void_overtaken_binds()
 
     def repeat(self) -> None:
-        self._void_overtaken_binds()
         for key, earlier in sorted(self._ledger.deallocating.items()):
             self._issue(earlier.pod, earlier.uid, self._ledger.claims[key], repeats=earlier.seq)
 
@@ -74,13 +66,3 @@ class Deallocations(Controller):
             return True
         reach = reach_of(claim.allocation)
         return reach is not None and not self._cluster.table.everything.matching_rule(reach).all()
-
-    def _void_overtaken_binds(self) -> None:
-        """While the executor was away, another scheduler may have allocated the devices."""
-        for key in list(self._bindings.unconfirmed) if self._ledger.claims else ():
-            pod = self._cluster.placed[key]
-            if any(
-                self._ledger.is_overdrawn(f"{pod.namespace}/{each.name}", each.allocation, ABOVE_ALL_CLAIMS)
-                for each in pod.allocations.resource_claims
-            ):
-                self._bindings.undo(key, failed=False)
