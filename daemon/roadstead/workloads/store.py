@@ -351,6 +351,8 @@ class WorkloadStore:
         # A pod that has lost its assignment by being stuck does not get one back.
         elif (old is None or key in workload.waiting) and not assignments.fill(workload, member):
             assignments.assign_as_found(workload, member)
+            # An eviction waits for all the pods that have assignments, so this one must go too.
+            self.lifecycle.resume_eviction(workload)
 
     def _fill(self, workload: Workload) -> None:
         """Unfilled assignments go to waiting members. A pod that is too large queues for its own."""

@@ -76,3 +76,20 @@ steps:
     run: 2m
     expect:
       decisions: [Inadmissible g: {short: nodes}]
+---
+about: A member that is found running while its gang is evicted goes too, so that the gang can start again.
+manual: [Evict]
+ignore: [Unschedulable, Nominate, Inadmissible]
+steps:
+  - add:
+      Node n: {cpu: 2}
+      Node spare: {cpu: 1}
+      PodGroup g: {spec: {minMember: 2}}
+      Pod old-{1..2}: {cpu: 1, node: n, labels: {scheduling.x-k8s.io/pod-group: g}}
+      Pod urgent: {cpu: 2, priority: 9}
+    then:
+      decisions in any order: ["Evict old-{1..2} n"]
+  - add:
+      Pod late: {cpu: 1, node: spare, labels: {scheduling.x-k8s.io/pod-group: g}}
+    then:
+      decisions: [Evict late spare]
