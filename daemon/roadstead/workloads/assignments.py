@@ -48,6 +48,9 @@ class Assignments:
         key = member.pod.key
         if (old := workload.waiting.get(key)) is not None:
             _count_shape(workload, old, -1)
+        elif (claim := self._cluster.claims.get(key)) is not None and claim.kind is ClaimKind.NOMINATION:
+            # It leaves the scheduling queue, so no attempt of its own would ever give that room up.
+            self._cluster.release(key)
         workload.waiting[key] = member
         _count_shape(workload, member, 1)
         self._queue.remove(key)

@@ -93,3 +93,34 @@ steps:
       Pod late: {cpu: 1, node: spare, labels: {scheduling.x-k8s.io/pod-group: g}}
     then:
       decisions: [Evict late spare]
+---
+about: A replacement that was nominated gives that room up when its gang loses its admission.
+manual: [Evict]
+ignore: [Unschedulable, Inadmissible]
+steps:
+  - add:
+      Node n-{1..2}: {cpu: 1}
+      ResourceFlavor std: {}
+      ClusterQueue q:
+        spec:
+          namespaceSelector: {}
+          resourceGroups:
+            - {coveredResources: [cpu], flavors: [{name: std, resources: [{name: cpu, nominalQuota: 2}]}]}
+      LocalQueue q: {spec: {clusterQueue: q}}
+      Pod p-{1..2}: &member
+        cpu: 1
+        priority: 5
+        labels: {kueue.x-k8s.io/queue-name: q, kueue.x-k8s.io/pod-group-name: g}
+        annotations: {kueue.x-k8s.io/pod-group-total-count: "2"}
+    then:
+      decisions: [Admit g, Bind p-1 n-1, Bind p-2 n-2]
+  - delete: Pod p-2
+    add:
+      Pod low: {cpu: 1, node: n-2}
+      Pod p-3: *member
+    then:
+      decisions: [Nominate p-3 n-2, Evict low n-2]
+  - update: {ClusterQueue q: {spec: {stopPolicy: HoldAndDrain}}}
+    then:
+      decisions: [Evict p-1 n-1, Nominate p-3: {node: null}]
+      metrics: {roadstead_nominated_pods: 0}
