@@ -270,3 +270,13 @@ def test_with_require_sync_nothing_is_decided_until_someone_has_relisted():
     assert stepper.engine.unready_reason()
     stepper.send(relist("r"), synced("r"))
     assert types(stepper.restored().run()) == ["Synced", "Bind"]
+
+
+def test_an_overtaken_bind_takes_the_eviction_of_its_pod_with_it():
+    stepper = Stepper(node("a", cpu=2), pod("low", cpu=2))
+    stepper.run()
+    stepper.send(pod("urgent", cpu=1, priority=9))
+    assert "Evict" in types(stepper.run())
+    stepper.send(relist("r"), pod("other", cpu=1, node="a", priority=9), synced("r"))
+    after = [(each["type"], each.get("pod")) for each in stepper.run() if each["type"] in ("Bind", "Evict")]
+    assert after == [("Bind", "default/urgent")]

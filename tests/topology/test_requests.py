@@ -353,3 +353,11 @@ def test_the_pods_of_a_sliced_gang_are_told_what_the_nodes_lack():
     scenario = hall(*nodes(a=1, b=1), *racks.gang("g", 2, request(BLOCK, slices=[(RACK, 2)]), cpu=2))
     scenario.run()
     assert [each.reasons for each in decided(scenario, "Unschedulable")] == [{"Insufficient cpu": 2}] * 2
+
+
+def test_the_binds_of_a_gang_in_one_rack_are_repeated_after_a_relist():
+    stepper = Stepper(*racks.topology_queue(), *nodes(a=2), *racks.gang("g", 2, request(RACK), cpu=1))
+    first = [each["seq"] for each in stepper.run() if each["type"] == "Bind"]
+    stepper.send({"type": "RELIST", "id": "r", "kinds": []}, {"type": "SYNCED", "id": "r"})
+    assert len(first) == 2
+    assert [each.get("repeats") for each in stepper.run() if each["type"] == "Bind"] == first

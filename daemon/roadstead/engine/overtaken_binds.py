@@ -12,6 +12,7 @@ from roadstead.cluster.controller import Controller
 from roadstead.cluster.state import Cluster
 from roadstead.engine.bindings import Bindings
 from roadstead.model.pod import WHOLE_GPU, Pod
+from roadstead.model.topology_request import PLANNED
 from roadstead.placement.placer import Placer
 from roadstead.placement.plugins.devices.ledger import DeviceLedger
 from roadstead.placement.slots import PluginError
@@ -72,7 +73,9 @@ class OvertakenBinds(Controller):
     def _still_fits(self, claim: Claim) -> bool:
         # The queue's version is held to its flavors.
         entry, node = self._queue.entries.get(claim.pod.key), self._cluster.nodes.get(claim.pod.node_name)
-        pod = replace(entry.pod, topology=None) if entry else claim.pod.on("")
+        pod = entry.pod if entry else claim.pod.on("")
+        if pod.topology is not None:
+            pod = replace(pod, topology=PLANNED)
         try:
             return node is not None and self._placer_for(pod).refusal(pod, node) is None
         except PluginError:
