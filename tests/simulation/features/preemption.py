@@ -56,6 +56,7 @@ def _no_second_round_without_cause(world, history):
             assert (
                 has_changed
                 or is_displaced
+                or _has_lost_a_shared_claim(history[:start], since, pods, nodes)
                 or any(
                     _is_spoiled(world, node, preemptor, pods, since, moves)
                     for node in nodes or [first["node"]]
@@ -94,6 +95,14 @@ def _is_spoiled(world, node, preemptor, pods, since, moves):
             for each in since
         )
     )
+
+
+def _has_lost_a_shared_claim(before, since, pods, nodes):
+    """A nomination holds devices, but another user of its ResourceClaim may have that allocated elsewhere."""
+    own = [one for one in before if one["type"] == "Nominate" and one["pod"] in pods]
+    uids = {claim["uid"] for one in own for claim in one.get("resourceClaims", ())}
+    elsewhere = [one for one in since if one["type"] == "Bind" and one["node"] not in nodes]
+    return any(claim["uid"] in uids for one in elsewhere for claim in one.get("resourceClaims", ()))
 
 
 def _just_evicted(history, first):
