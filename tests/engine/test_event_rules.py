@@ -4,6 +4,7 @@ import pytest
 
 from roadstead.testing import manifest, node, pod
 from roadstead.wire import InvalidFieldError
+from roadstead_schemas.decisions import Synced
 from tests.support.stepper import Stepper
 
 
@@ -278,5 +279,8 @@ def test_an_overtaken_bind_takes_the_eviction_of_its_pod_with_it():
     stepper.send(pod("urgent", cpu=1, priority=9))
     assert "Evict" in types(stepper.run())
     stepper.send(relist("r"), pod("other", cpu=1, node="a", priority=9), synced("r"))
+    recovered = stepper.restored().engine
+    recovered.adopt(Synced(epoch="e1", seq=recovered.seq + 1, at="", id="r"))
+    assert recovered.parts.ledger.records == {}
     after = [(each["type"], each.get("pod")) for each in stepper.run() if each["type"] in ("Bind", "Evict")]
     assert after == [("Bind", "default/urgent")]

@@ -30,9 +30,10 @@ class OvertakenBinds(Controller):
         queue: SchedulingQueue,
         bindings: Bindings,
         placer_for: Callable[[Pod], Placer],
+        spread_changes: Callable[[], None],
     ) -> None:
         self._cluster, self._queue, self._bindings = cluster, queue, bindings
-        self._placer_for = placer_for
+        self._placer_for, self._spread_changes = placer_for, spread_changes
         self._devices = DeviceLedger.of(cluster)
 
     def repeat(self) -> None:
@@ -42,6 +43,8 @@ class OvertakenBinds(Controller):
                 self._bindings.undo(key, failed=False)
         for key in self._refused() if unconfirmed else ():
             self._bindings.undo(key, failed=False)
+        # The controllers that repeat or adopt after this one must know of it.
+        self._spread_changes()
 
     def adopt(self, decision: Decision) -> None:
         if isinstance(decision, Synced):

@@ -125,7 +125,7 @@ class Engine:
             if self.parts.relists.issue_news():
                 for controller in self.parts.controllers:
                     controller.repeat()
-                    self.parts.spread_changes()
+                self.parts.spread_changes()
             if not self.parts.relists.blocks_decisions:
                 self._run_controllers()
                 questions = self._attempt_in_order(cycle_id, cycle)
