@@ -284,10 +284,11 @@ def test_nobody_is_evicted_for_a_preference():
     assert (homes(scenario, "g-"), decided(scenario, "Evict")) == (["a2", "b1"], [])
 
 
-def test_defragmentation_clears_the_domain_that_takes_the_fewest_moves():
+@pytest.mark.parametrize("asked", [request(RACK), request(slices=[(RACK, 2)])], ids=["whole", "sliced"])
+def test_defragmentation_clears_the_domain_that_takes_the_fewest_moves(asked):
     one, two = [(0, 1)], [(0, 1), (0, 1)]
     running = occupants("", a1=two, a2=one, b1=one, b2=one, c1=one)
-    scenario = hall(*nodes(4, a=2, b=2, c=1), *running, job("j", 2, request(RACK)), config=DEFRAGMENTS)
+    scenario = hall(*nodes(4, a=2, b=2, c=1), *running, job("j", 2, asked), config=DEFRAGMENTS)
     scenario.update(manifest("Job", "j", spec={"template": {"spec": pod("", cpu=4)["spec"]}}))
     scenario.run(600)
     assert Counter(each.node for each in decided(scenario, "Evict")) == {"b1": 1, "b2": 1}

@@ -10,6 +10,7 @@ from roadstead.migration.register import Register
 from roadstead.migration.reservations import Reservations, hold_key, placeholder
 from roadstead.model.allocations import Allocations
 from roadstead.model.pod import Pod
+from roadstead.model.topology_request import PLANNED
 from roadstead.placement.slots import PluginError
 from roadstead.queueing.heap import KeyHeap
 from roadstead_schemas.decisions import HeldRoom, Migration
@@ -127,8 +128,10 @@ class DefragPlans:
 
     def _takes_its_place(self, pod: Pod) -> bool:
         cluster = self._context.cluster
+        # The plan chose the domains for all the pods together, which one pod alone could not fill.
+        planned = replace(pod.on(""), topology=PLANNED)
         try:
-            placed = self._context.placer_for(pod).place_on(pod.on(""), cluster.nodes[pod.node_name])
+            placed = self._context.placer_for(pod).place_on(planned, cluster.nodes[pod.node_name])
         except PluginError:
             return False
         if isinstance(placed, Pod):
