@@ -234,17 +234,6 @@ def test_kueues_gate_stays_while_its_controller_runs(plane):
     assert reports.get_nowait()[0].reason == "Kueue's gate stays while it runs"
 
 
-def test_a_repeated_bind_is_refused_if_its_node_has_filled_meanwhile(plane, script):
-    plane.create(our_pod("theirs", "2", nodeName="node-0", schedulerName="another"))
-    first, second = (script.create(our_pod(name, "2")) for name in ("first", "second"))
-    script.carry_out("Nominate", **first, node="node-0")
-    script.decide("Resync", reason="asked")
-    script.sync()
-    assert script.carry_out("Bind", **first, node="node-0", repeats=1) == "done"
-    script.decide("Bind", **second, node="node-0", repeats=2)
-    assert script.refusal() == "node node-0 has changed since it was chosen: Insufficient cpu"
-
-
 # Relists
 
 

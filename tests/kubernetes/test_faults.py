@@ -126,7 +126,6 @@ def test_kills_deletions_a_restart_and_a_wipe_in_the_middle_of_bursts(
     daemon.wait_for_metric("roadstead_unconfirmed_binds", 0)
     assert pods_by_node(plane) == full
     assert set(bindings(plane, since).values()) == {1}
-    assert "has changed since it was chosen" in bridge.log(), "no promised room was taken"
 
 
 def test_the_bridge_relists_after_losing_its_broker(plane, broker, make_daemon, make_bridge):

@@ -31,7 +31,6 @@ from roadstead.bridge.pod_status import (
     with_condition,
     with_nomination,
 )
-from roadstead.bridge.recheck import Recheck
 from roadstead.bridge.recorder import Notice, Recorder
 from roadstead.bridge.redaction import Redactor
 from roadstead.bridge.resource_claims import deallocate, release_claims, reserve_claims
@@ -88,7 +87,6 @@ class Executor:
         self._admission_hold = admission_hold
         self.redactor = Redactor(pending)
         self._recorder = Recorder(slots.api, names[0], self.redactor)
-        self._recheck: Recheck | None = None
         # The newest Bind of each pod that has one under way.
         self._binds: dict[str, Bind] = {}
         self._outcomes: Counter[tuple[str, str]] = Counter()
@@ -147,7 +145,6 @@ class Executor:
 
     async def settle(self) -> None:
         """Waits for the writes of withdrawn commands, so that the next list shows what they did."""
-        self._recheck = None
         await self._slots.until_writes_end()
 
     async def drain(self) -> None:
@@ -210,8 +207,6 @@ class Executor:
         finally:
             if self._binds.get(bind.pod) is bind:
                 del self._binds[bind.pod]
-            if not self._binds:
-                self._recheck = None
         note = f"Successfully assigned {bind.pod} to {bind.node}"
         self._recorder.post_unredacted(Notice(bind.pod, bind.uid, "Scheduled", note))
 
@@ -226,9 +221,6 @@ class Executor:
         if bind.node not in self._nodes:
             # The server takes a Binding to any name, and Kubernetes then deletes the pod.
             raise FailedError(f"the API server has no node {bind.node}")
-        if bind.repeats is not None:
-            self._recheck = self._recheck or Recheck()
-            await self._recheck.require_room(caller, bind, pod)
         if gates := [gate.name for gate in pod.spec.scheduling_gates if gate.name in KUEUE_GATES]:
             if hold := self._admission_hold():
                 raise FailedError(f"Kueue's gate stays while {hold}")
