@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from roadstead.engine.snapshot.current import encode
-from roadstead.journal import JournalError, read_journal, records
+from roadstead.journal import DamagedJournalError, JournalError, read_journal, records
 from roadstead.journal.codec import decode_checkpoint, encode_checkpoint
 from roadstead.journal.files import FileStore, Retention
 from roadstead.journal.store import MemoryStore
@@ -173,3 +173,18 @@ async def test_large_parts_of_a_snapshot_come_back_whole():
     checkpoint = replace(checkpoint, engine=replace(checkpoint.engine, parts=parts))
     for stored in (await encode_checkpoint(checkpoint), zlib.compress(encode(checkpoint))):
         assert decode_checkpoint(stored, "").engine.parts == parts
+
+
+@pytest.mark.parametrize("lost", [1, 4, 20])
+def test_a_snapshot_that_is_cut_short_is_damaged_though_its_text_is_whole(lost):
+    stored = zlib.compress(encode(State(Settings()).checkpoint()))
+    with pytest.raises(DamagedJournalError, match="here: unreadable snapshot"):
+        decode_checkpoint(stored[:-lost], "here")
+
+
+@pytest.mark.parametrize("objects", [{}, 5, "", None])
+def test_a_snapshot_whose_objects_are_no_list_is_not_taken_for_an_empty_cluster(objects):
+    checkpoint = State(Settings()).checkpoint()
+    stored = zlib.compress(encode(replace(checkpoint, engine=replace(checkpoint.engine, objects=objects))))
+    with pytest.raises(DamagedJournalError, match="here: unreadable snapshot"):
+        decode_checkpoint(stored, "here")

@@ -77,6 +77,9 @@ def _decompressed(data: bytes) -> bytearray:
     text, decompressor = bytearray(), zlib.decompressobj()
     for start in range(0, len(data), _BYTES_PER_TURN):
         text += decompressor.decompress(data[start : start + _BYTES_PER_TURN])
+    if not decompressor.eof:
+        # Its checksum comes last, and so has not been checked.
+        raise zlib.error("it is cut short")
     return text
 
 
@@ -95,6 +98,10 @@ def _decoded(raw: Raw) -> Any:
 def _slices_in(raw: Raw) -> Iterator[bytes]:
     """Each as a collection of its own. Format 1 has no line breaks, and so one slice."""
     text = memoryview(raw)
+    if len(text) <= 2:
+        # Even an empty one is decoded, which checks its type.
+        yield bytes(text)
+        return
     for line in re.finditer(rb".+", text[1:-1]):
         yield b"".join([text[:1], line[0].rstrip(b","), text[-1:]])
 
