@@ -5,6 +5,7 @@ import pytest
 from roadstead.testing import manifest, node, pod
 from roadstead.wire import InvalidFieldError
 from roadstead_schemas.decisions import Synced
+from tests.support import racks
 from tests.support.stepper import Stepper
 
 
@@ -284,3 +285,12 @@ def test_an_overtaken_bind_takes_the_eviction_of_its_pod_with_it():
     assert recovered.parts.ledger.records == {}
     after = [(each["type"], each.get("pod")) for each in stepper.run() if each["type"] in ("Bind", "Evict")]
     assert after == [("Bind", "default/urgent")]
+
+
+def test_a_snapshot_keeps_the_nomination_that_a_queued_pod_came_with():
+    queued = pod("p", cpu=1, labels={racks.QUEUE: "main"}) | {"status": {"nominatedNodeName": "a"}}
+    full = racks.racked_node("a", "hall", "a", cpu=1), pod("other", cpu=1, node="a")
+    stepper = Stepper(*racks.topology_queue(), *full, queued)
+    restored = stepper.restored()
+    assert restored.engine.parts.nominations.node_of("default/p") == "a"
+    assert restored.run() == stepper.run()

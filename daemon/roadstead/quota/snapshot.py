@@ -231,7 +231,7 @@ def _load(saved: _Workload, context: Context, store: WorkloadStore) -> None:
     store.read_spec(workload)
     store.rehome(workload)
     for key in filter(workload.members.__contains__, saved.waiting):
-        assignments.wait(workload, workload.members[key])
+        assignments.keep_waiting(workload, workload.members[key])
     for key, pod_set, flavors, usage, inferred in saved.assignments:
         assignments.give(workload, key, PodAssignment(pod_set, flavors, _by_pair(usage), inferred))
         if key in workload.members:

@@ -45,12 +45,17 @@ class Assignments:
     # Members with no assignment
 
     def wait(self, workload: Workload, member: Member) -> None:
+        claim = None if member.pod.key in workload.waiting else self._cluster.claims.get(member.pod.key)
+        if claim is not None and claim.kind is ClaimKind.NOMINATION:
+            # It leaves the scheduling queue, so no attempt of its own would ever give that room up.
+            self._cluster.release(member.pod.key)
+        self.keep_waiting(workload, member)
+
+    def keep_waiting(self, workload: Workload, member: Member) -> None:
+        """A member that was waiting before a snapshot keeps any nomination that it had then."""
         key = member.pod.key
         if (old := workload.waiting.get(key)) is not None:
             _count_shape(workload, old, -1)
-        elif (claim := self._cluster.claims.get(key)) is not None and claim.kind is ClaimKind.NOMINATION:
-            # It leaves the scheduling queue, so no attempt of its own would ever give that room up.
-            self._cluster.release(key)
         workload.waiting[key] = member
         _count_shape(workload, member, 1)
         self._queue.remove(key)
