@@ -129,7 +129,7 @@ class Assembly:
             self.relists,
             self.intake,
             devices,
-            OvertakenBinds(cluster, queue, bindings, profiles.placer_for, self.spread_changes),
+            OvertakenBinds(cluster, queue, bindings, quota, profiles.placer_for, self.spread_changes),
             deallocations,
             bindings,
             commit,

@@ -87,6 +87,33 @@ def demands_of(cluster: Cluster, pods: Sequence[Pod]) -> Scope:
     return Scope(None, _parts(cluster, pods, peers, 0, None))
 
 
+def keeps_domains(cluster: Cluster, pods: Sequence[Pod]) -> bool:
+    """Whether these placed pods of one workload are in the domains that they must share, slices aside."""
+    try:
+        demands = demands_of(cluster, [_unsliced(pod) for pod in pods])
+    except UnmetRequestError:
+        return False
+    for part in demands.walk():
+        if part.rule is None or not part.pods:
+            continue
+        domains, level = domains_of(cluster, part.rule.layout), part.rule.widest
+        rows = [cluster.nodes[cluster.placed[pod.key].node_name].row for pod in part.pods]
+        if OUTSIDE in domains.of_row[0][rows]:
+            return False
+        if level is not None:
+            pin = part.pin(domains, level) if isinstance(part, Scope) else part.pin
+            used = frozenset(domains.of_row[level][rows].tolist())
+            if not (used <= pin.domains if pin else len(used) == 1):
+                return False
+    return True
+
+
+def _unsliced(pod: Pod) -> Pod:
+    """Without ranks, nothing records which slice a pod was placed in."""
+    member = _membership(pod)
+    return replace(pod, topology=replace(member, own=member.own and member.own._replace(slices=())))
+
+
 def _parts(
     cluster: Cluster, pods: Sequence[Pod], peers: list[Peer], depth: int, around: Rule | None
 ) -> list[Scope | Run]:

@@ -146,6 +146,12 @@ class DeviceLedger(Controller):
                 return True
         return False
 
+    def is_withdrawn(self, key: str, allocation: DeviceAllocation, node: Node) -> bool:
+        """Whether the claim is yet to get these devices, and the node no longer offers them all."""
+        if (claim := self.claims.get(key)) is not None and claim.allocation is not None:
+            return False
+        return not all(map(self.inventory.offer(node).has, allocation.devices.results))
+
     def left_over_for(self, pod: Pod) -> list[ClaimRecord]:
         """The claims for its extended resources, which a pending pod has only if a binding broke off."""
         claims = (self.claims.get(key) for key in sorted(self._extended.get(pod.key, ())))

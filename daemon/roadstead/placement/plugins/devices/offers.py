@@ -3,13 +3,16 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import msgspec
+
 from roadstead.model.taints import tolerates
 from roadstead.placement.plugins.devices.pools import Pool, capacity_key, counter_key
 from roadstead.placement.plugins.devices.requests import Request
 from roadstead.placement.plugins.devices.slices import Device
 from roadstead.plugins import Node
 from roadstead.wire.errors import quoted
-from roadstead_schemas.devices import DeviceClass, DeviceTaintRule
+from roadstead_schemas.devices import DeviceClass, DeviceResult, DeviceTaintRule
+from roadstead_schemas.pods import Toleration
 
 CEL_ERROR = "CEL runtime error"
 UNSUPPORTED = "maps to the node's allocatable resources, which is not supported"
@@ -94,7 +97,9 @@ class Offer:
                 return _unselected(verdict, f"fails the selector `{' '.join(expression.split())[:300]}`")
         if spec.node_allocatable_resource_mappings or spec.node_allocatable_resources:
             return Misfit(UNSUPPORTED, alarm=f"a device {UNSUPPORTED}")
-        if (spec.taints or self._taint_rules) and (key := self._untolerated(request, pool, device)):
+        if (spec.taints or self._taint_rules) and (
+            key := self._untolerated(request.tolerations, pool, device)
+        ):
             return Misfit(f"has the taint {quoted(key)}, which is not tolerated")
         shares = _shares(request, device) if request.capacity or spec.allow_multiple_allocations else ()
         if isinstance(shares, Misfit):
@@ -102,7 +107,16 @@ class Offer:
         counters = [(counter_key(key), amount, pool.counters[key]) for key, amount in device.draws.items()]
         return Candidate(request, pool, device, shares, tuple(counters))
 
-    def _untolerated(self, request: Request, pool: Pool, device: Device) -> str:
+    def has(self, result: DeviceResult) -> bool:
+        """Whether a device that was picked earlier is still here, with no taint that forbids it."""
+        tolerations = msgspec.convert(result.tolerations, tuple[Toleration, ...], from_attributes=True)
+        return any(
+            not self._untolerated(tolerations, pool, device)
+            for pool, device in self.devices
+            if device.name == result.device and pool.key == (result.driver, result.pool)
+        )
+
+    def _untolerated(self, tolerations: tuple[Toleration, ...], pool: Pool, device: Device) -> str:
         taints = list(device.spec.taints)
         for _, rule in sorted(self._taint_rules.items()):
             if (chosen := rule.spec.device_selector) is not None and rule.spec.taint is not None:
@@ -112,9 +126,7 @@ class Offer:
                 if all(name in ("", actual) for name, actual in wanted):
                     taints.append(rule.spec.taint)
         hard = (taint for taint in taints if taint.effect in ("NoSchedule", "NoExecute"))
-        return next(
-            (taint.key or taint.effect for taint in hard if not tolerates(request.tolerations, taint)), ""
-        )
+        return next((taint.key or taint.effect for taint in hard if not tolerates(tolerations, taint)), "")
 
 
 def _order(pool: Pool) -> tuple[bool, str, str]:

@@ -1,0 +1,135 @@
+"""A Bind is repeated after a relist only if all that it names still holds: devices, flavors and domains."""
+
+import pytest
+
+from roadstead.testing import manifest, node, pod
+from roadstead_schemas.decisions import Synced
+from tests.support import devices, racks
+from tests.support.racks import BLOCK, QUEUE, RACK, gang, racked_node, request
+from tests.support.stepper import Stepper, bound, short
+
+CLAIM = devices.device_object("ResourceClaim", "c", devices=devices.asking())
+BROKEN = {"key": "broken", "effect": "NoSchedule"}
+
+
+def relist(stepper, *news):
+    stepper.send({"type": "RELIST", "id": "r", "kinds": []}, *news, {"type": "SYNCED", "id": "r"})
+
+
+def binds_in(decisions):
+    return [each for each in decisions if each["type"] == "Bind"]
+
+
+def with_a_claim():
+    user = pod("p", resourceClaims=[{"name": "main", "resourceClaimName": "c"}])
+    stepper = Stepper(node("a"), devices.device_class(), devices.resource_slice("a", 2), CLAIM, user)
+    [bind] = binds_in(stepper.run())
+    assert device_of(bind) == "gpu-0"
+    return stepper, bind
+
+
+def device_of(bind):
+    return bind["resourceClaims"][0]["allocation"]["devices"]["results"][0]["device"]
+
+
+@pytest.mark.parametrize(
+    "news",
+    [
+        devices.resource_slice("a", [devices.device("gpu-1")]),
+        devices.resource_slice("a", [devices.device("gpu-0", taints=[BROKEN]), devices.device("gpu-1")]),
+        devices.device_object("DeviceTaintRule", "r", deviceSelector={"device": "gpu-0"}, taint=BROKEN),
+    ],
+    ids=["withdrawn", "tainted", "tainted by a rule"],
+)
+def test_a_device_that_is_no_longer_offered_is_not_given_again(news):
+    stepper, _ = with_a_claim()
+    relist(stepper, news)
+    assert [device_of(each) for each in binds_in(stepper.run())] == ["gpu-1"]
+
+
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_bind_is_repeated_whether_or_not_its_claim_shows_the_devices_yet(is_written):
+    stepper, bind = with_a_claim()
+    status = {"allocation": bind["resourceClaims"][0]["allocation"]}
+    status["reservedFor"] = [{"resource": "pods", "name": "p", "uid": bind["uid"] or ""}]
+    relist(stepper, CLAIM | {"status": status} if is_written else CLAIM)
+    assert [each.get("repeats") for each in binds_in(stepper.run())] == [bind["seq"]]
+
+
+def test_a_gpu_that_the_node_has_lost_is_not_given_again():
+    first = pod("first", gpus=1, node="a", annotations={"roadstead/devices": "0"})
+    stepper = Stepper(node("a", gpus=2), first, pod("p", gpus=1))
+    assert [each["devices"] for each in binds_in(stepper.run())] == [[1]]
+    relist(stepper, {"type": "DELETED", "object": first}, node("a", gpus=1))
+    assert [each["devices"] for each in binds_in(stepper.run())] == [[0]]
+
+
+def flavor(**spec):
+    return manifest("ResourceFlavor", "tas", apiVersion=racks.KUEUE, spec=spec)
+
+
+def admitted(*nodes, **spec):
+    queued = pod("p", cpu=1, labels={QUEUE: "main"}, schedulingGates=[{"name": "kueue.x-k8s.io/admission"}])
+    stepper = Stepper(*racks.topology_queue(), flavor(**spec), *nodes, queued)
+    assert stepper.binds() == {"p": "a"}
+    return stepper
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_bind_is_judged_by_its_flavor_as_the_relist_shows_it(is_restored):
+    stepper = admitted(*(node(name, cpu=1, labels={"pool": name}) for name in "ab"), nodeLabels={"pool": "a"})
+    relist(stepper, flavor(nodeLabels={"pool": "b"}))
+    assert (stepper.restored() if is_restored else stepper).binds() == {"p": "b"}
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_bind_is_repeated_only_if_it_has_the_tolerations_that_its_flavor_gives(is_restored):
+    spot, new = ({"key": key, "operator": "Exists"} for key in ("spot", "new"))
+    stepper = admitted(node("a", cpu=1, taints=["spot"]), tolerations=[spot])
+    relist(stepper)
+    stepper = stepper.restored() if is_restored else stepper
+    assert [bool(each.get("repeats")) for each in binds_in(stepper.run())] == [True]
+    relist(stepper, node("a", cpu=1, taints=["spot", "new"]), flavor(tolerations=[spot, new]))
+    [bind] = binds_in((stepper.restored() if is_restored else stepper).run())
+    assert [each["key"] for each in bind["tolerations"]] == ["spot", "new"]
+
+
+def gang_in_rack_a():
+    nodes = [racked_node(name, "hall", name[0], cpu=1) for name in ("a1", "a2", "b1", "b2")]
+    stepper = Stepper(*racks.topology_queue(), *nodes, *gang("g", 2, request(RACK), cpu=1))
+    assert stepper.binds() == {"g-0": "a1", "g-1": "a2"}
+    return stepper
+
+
+@pytest.mark.parametrize(
+    "news",
+    [pod("other", cpu=1, node="a2"), racked_node("a2", "hall", "c", cpu=1)],
+    ids=["filled", "relabelled"],
+)
+def test_a_gang_that_has_lost_its_rack_goes_to_another_as_a_whole(news):
+    stepper = gang_in_rack_a()
+    relist(stepper, news)
+    recovered = stepper.restored().engine
+    decisions = stepper.run()
+    assert {short(each["pod"]): each["node"] for each in binds_in(decisions)} == {"g-0": "b1", "g-1": "b2"}
+    assert [each["type"] for each in decisions] == ["Synced", "Bind", "Bind"]
+    recovered.adopt(Synced(epoch="e1", seq=recovered.seq + 1, at="", id="r"))
+    assert recovered.parts.bindings.unconfirmed == {}
+
+
+def test_a_member_stays_in_the_rack_of_a_peer_that_is_bound():
+    stepper = gang_in_rack_a()
+    first = bound(gang("g", 2, request(RACK), cpu=1)[0], "a1")
+    relist(stepper, first, racked_node("a2", "hall", "c", cpu=1), racked_node("a3", "hall", "a", cpu=1))
+    assert stepper.binds() == {"g-1": "a3"}
+
+
+@pytest.mark.parametrize("asked", [request(BLOCK, slices=[(RACK, 2)]), request(slices=[(RACK, 2)])])
+@pytest.mark.parametrize("seen", range(4))
+def test_the_binds_of_a_sliced_gang_are_repeated_whichever_member_is_bound(asked, seen):
+    nodes = [racked_node(name, "hall", name[0], cpu=1) for name in ("a1", "a2", "b1", "b2")]
+    members = [racks.member(f"g-{index}", "g", 4, None, asked, cpu=1) for index in range(4)]
+    stepper = Stepper(*racks.topology_queue(), *nodes, *members)
+    homes = stepper.binds()
+    relist(stepper, bound(members[seen], homes[f"g-{seen}"]))
+    assert [bool(each.get("repeats")) for each in binds_in(stepper.run())] == [True] * 3
