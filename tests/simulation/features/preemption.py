@@ -53,8 +53,16 @@ def _no_second_round_without_cause(world, history):
             is_displaced = any(
                 one.get("cause") == "Displaced" and one["workload"] == preemptor for one in since
             )
+            # A Bind ends its plan, and a refusal of that begins another.
+            was_refused = any(
+                one["type"] == "Bind"
+                and one["pod"] == preemptor
+                and (one["epoch"], one["seq"]) in world.refused
+                for one in since
+            )
             assert (
                 has_changed
+                or was_refused
                 or is_displaced
                 or _has_lost_a_shared_claim(history[:start], since, pods, nodes)
                 or any(
