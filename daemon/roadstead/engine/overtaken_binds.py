@@ -55,7 +55,7 @@ class OvertakenBinds(Controller):
         for key in self._refused():
             self._bindings.undo(key, failed=False)
         for workload, pods in gangs.items():
-            for pod in self._astray(workload, pods):
+            for pod in self._without_their_domain(workload, pods):
                 self._bindings.undo(pod.key, failed=False)
         # The controllers that repeat or adopt after this one must know of it.
         self._spread_changes()
@@ -90,7 +90,7 @@ class OvertakenBinds(Controller):
                 gangs.setdefault(workload, []).append(entry.pod)
         return gangs
 
-    def _astray(self, workload: Workload, pods: list[Pod]) -> list[Pod]:
+    def _without_their_domain(self, workload: Workload, pods: list[Pod]) -> list[Pod]:
         """Of the workload's Binds that still stand, all or none."""
         left = [pod for pod in pods if pod.key in self._bindings.unconfirmed]
         # The rest would tie it to a domain that may be too small now, and be evicted when it is rolled back.

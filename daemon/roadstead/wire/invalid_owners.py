@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from roadstead.wire.kinds import group_of
 from roadstead_schemas.apps import ReplicaSet, ReplicationController, StatefulSet
 from roadstead_schemas.batch import CustomJob, Deployment, Job
 from roadstead_schemas.kueue import KUEUE, Workload
@@ -20,7 +21,7 @@ _OWNERS = (Job, CustomJob, ReplicaSet, StatefulSet, Deployment, ReplicationContr
 def may_queue_pods(manifest: Object) -> bool:
     """A gang's object is not among these: its pods name it, and so wait while it is absent."""
     if isinstance(manifest, Workload):
-        return manifest.api_version.rpartition("/")[0] in ("", KUEUE)
+        return group_of(manifest.api_version) in ("", KUEUE)
     return isinstance(manifest, _OWNERS)
 
 
