@@ -133,3 +133,31 @@ def test_the_binds_of_a_sliced_gang_are_repeated_whichever_member_is_bound(asked
     homes = stepper.binds()
     relist(stepper, bound(members[seen], homes[f"g-{seen}"]))
     assert [bool(each.get("repeats")) for each in binds_in(stepper.run())] == [True] * 3
+
+
+def sliced_gang(ranks):
+    """Its slices are in racks a and b."""
+    nodes = [racked_node(name, "hall", name[0], cpu=1) for name in ("a1", "a2", "b1", "b2")]
+    asked = request(BLOCK, slices=[(RACK, 2)])
+    members = [racks.member(f"g-{index}", "g", 4, rank, asked, cpu=1) for index, rank in enumerate(ranks)]
+    stepper = Stepper(*racks.topology_queue(), *nodes, *members)
+    assert stepper.binds() == {"g-0": "a1", "g-1": "a2", "g-2": "b1", "g-3": "b2"}
+    return stepper, members
+
+
+@pytest.mark.parametrize("ranks", [range(4), [None] * 4], ids=["ranked", "unranked"])
+def test_a_slice_that_a_relabel_has_split_is_placed_afresh(ranks):
+    stepper, members = sliced_gang(ranks)
+    news = racked_node("b2", "hall", "c", cpu=1), racked_node("b3", "hall", "b", cpu=1)
+    relist(stepper, *map(bound, members[:3], ("a1", "a2", "b1")), *news)
+    assert stepper.binds() == {"g-3": "b3"}
+
+
+@pytest.mark.parametrize(("ranks", "is_repeated"), [(range(4), False), ([None] * 4, True)])
+def test_nodes_that_swap_racks_split_slices_only_if_ranks_say_who_is_in_each(ranks, is_repeated):
+    stepper, _ = sliced_gang(ranks)
+    relist(stepper, racked_node("a2", "hall", "b", cpu=1), racked_node("b1", "hall", "a", cpu=1))
+    binds = binds_in(stepper.run())
+    assert [bool(each.get("repeats")) for each in binds] == [is_repeated] * 4
+    homes = ["a1", "a2", "b1", "b2"] if is_repeated else ["a1", "b1", "a2", "b2"]
+    assert [each["node"] for each in binds] == homes

@@ -5,6 +5,7 @@ set, in the order of their ranks. A set whose peers have nodes falls into severa
 they have begun, which is pinned to their domain, and one for all the other slices.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, groupby
 from typing import NamedTuple
@@ -88,16 +89,26 @@ def demands_of(cluster: Cluster, pods: Sequence[Pod]) -> Scope:
 
 
 def keeps_domains(cluster: Cluster, pods: Sequence[Pod]) -> bool:
-    """Whether these placed pods of one workload are in the domains that they must share, slices aside."""
+    """Whether these placed pods of one workload are in the domains that they must share."""
+    sliced: dict[object, list[Pod]] = {}
+    for pod in pods:
+        if (member := _membership(pod)).own is not None and member.own.slices:
+            sliced.setdefault((member.groups, member.pod_set), []).append(pod)
     try:
         demands = demands_of(cluster, [_unsliced(pod) for pod in pods])
+        return _keeps_widest(cluster, demands) and all(
+            _keeps_slices(cluster, each) for each in sliced.values()
+        )
     except UnmetRequestError:
         return False
+
+
+def _keeps_widest(cluster: Cluster, demands: Scope) -> bool:
     for part in demands.walk():
         if part.rule is None or not part.pods:
             continue
         domains, level = domains_of(cluster, part.rule.layout), part.rule.widest
-        rows = [cluster.nodes[cluster.placed[pod.key].node_name].row for pod in part.pods]
+        rows = [_row_of(cluster, pod) for pod in part.pods]
         if OUTSIDE in domains.of_row[0][rows]:
             return False
         if level is not None:
@@ -108,8 +119,34 @@ def keeps_domains(cluster: Cluster, pods: Sequence[Pod]) -> bool:
     return True
 
 
+def _keeps_slices(cluster: Cluster, pods: list[Pod]) -> bool:
+    """For placed pods of one set."""
+    member, keys = _membership(pods[0]), {pod.key for pod in pods}
+    rule = rule_for(member.own, member.topology, cluster.objects) if member.own else None
+    assert rule is not None
+    domains = domains_of(cluster, rule.layout)
+    peers = [
+        _Place(peer.rank, row=next(iter(_rows(cluster, rule, [peer], domains)), None))
+        for peer in (member.peers() if member.peers else ())
+        if peer.pod_set == member.pod_set and peer.key not in keys
+    ]
+    own = [_Place(_membership(pod).rank, row=_row_of(cluster, pod)) for pod in pods]
+    if _as_ranked(domains, rule, peers + [_Place(place.rank) for place in own]):
+        return bool(_as_ranked(domains, rule, peers + own))
+    # Without ranks any pods can make up a slice, so those yet to come must be enough to complete each.
+    rows = [place.row for place in peers + own if place.row is not None]
+    to_come = len(_padded(peers + own, rule.slice_size)) - len(rows)
+    return all(
+        sum(-n % size for n in Counter(domains.of_row[level][rows].tolist()).values()) <= to_come
+        for level, size in rule.slices
+    )
+
+
+def _row_of(cluster: Cluster, pod: Pod) -> int:
+    return cluster.nodes[cluster.placed[pod.key].node_name].row
+
+
 def _unsliced(pod: Pod) -> Pod:
-    """Without ranks, nothing records which slice a pod was placed in."""
     member = _membership(pod)
     return replace(pod, topology=replace(member, own=member.own and member.own._replace(slices=())))
 
@@ -215,20 +252,27 @@ def _slices(places: Iterable[_Place], size: int) -> Iterator[list[_Place]]:
     return (list(some) for _, some in groupby(places, lambda place: (place.rank or 0) // size))
 
 
+def _as_ranked(domains: Domains, rule: Rule, places: list[_Place]) -> list[_Place] | None:
+    """In order, or None if ranks are missing or would spread a slice over several domains."""
+    if not _has_ranks(places):
+        return None
+    places = _by_rank(places)
+    lowest, highest = places[0].rank or 0, places[-1].rank or 0
+    if highest - lowest + 1 == len(places) and not len(places) % rule.slice_size:
+        places = [place._replace(rank=rank) for rank, place in enumerate(places)]
+    pins = (
+        _pin(domains, level, [place.row for place in some])
+        for level, size in rule.slices
+        for some in _slices(places, size)
+    )
+    return places if all(pin is None or len(pin.domains) == 1 for pin in pins) else None
+
+
 def _renumbered(domains: Domains, rule: Rule, places: list[_Place]) -> list[_Place]:
     """In order. Ranks that are missing, or at odds with where the peers are, give way to some that fit."""
-    if _has_ranks(places):
-        places = _by_rank(places)
-        lowest, highest = places[0].rank or 0, places[-1].rank or 0
-        if highest - lowest + 1 == len(places) and not len(places) % rule.slice_size:
-            places = [place._replace(rank=rank) for rank, place in enumerate(places)]
-        pins = (
-            _pin(domains, level, [place.row for place in some])
-            for level, size in rule.slices
-            for some in _slices(places, size)
-        )
-        if all(pin is None or len(pin.domains) == 1 for pin in pins):
-            return places
+    if ranked := _as_ranked(domains, rule, places):
+        return ranked
+    places = _by_rank(places)
     anchors = sorted(
         (domains.of_row[:, place.row].tolist(), place.row) for place in places if place.row is not None
     )
