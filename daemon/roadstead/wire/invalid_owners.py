@@ -12,8 +12,8 @@ from roadstead_schemas.meta import Object, ObjectMeta
 
 ObjectT = TypeVar("ObjectT", bound=Object)
 
-# Its value says what is wrong with the object.
-PROBLEM = "roadstead/problem"
+# The annotation that says what is wrong with the object. Its space keeps Kubernetes users from setting it.
+PROBLEM = "roadstead problem"
 
 _OWNERS = (Job, CustomJob, ReplicaSet, StatefulSet, Deployment, ReplicationController)
 
