@@ -145,6 +145,13 @@ def test_any_span_starts_from_the_state_at_that_time(replay):
     ]
 
 
+def stand_by_during_the_second_run():
+    """Makes the journal of three runs into that of a replica which led only in the first and the last."""
+    _, missed, last = read_journal(Path("state"))
+    last.steps_path.replace(missed.steps_path)
+    last.snapshot_path.replace(missed.snapshot_path)
+
+
 def test_what_another_replica_saw_is_caught_up_with(replay):
     async def record():
         cluster = Cluster()
@@ -156,10 +163,7 @@ def test_what_another_replica_saw_is_caught_up_with(replay):
             await cluster.at(120, sized("new", 4))
 
     run_virtually(record())
-    # This is the directory of a replica that was the standby during the second run.
-    _, missed, last = read_journal(Path("state"))
-    last.steps_path.replace(missed.steps_path)
-    last.snapshot_path.replace(missed.snapshot_path)
+    stand_by_during_the_second_run()
     assert binds(replay("state", *JSON)) == ["00:01 old a", "02:00 new a"]
     assert "1 of 3 nodes in use at the end, and 1 at the peak." in replay("state").lines
 
@@ -300,9 +304,7 @@ def test_the_nodes_that_another_replica_closed_or_opened_are_caught_up_with(repl
             await cluster.at(120, sized("new", 1))
 
     run_virtually(record())
-    _, missed, last = read_journal(Path("state"))
-    last.steps_path.replace(missed.steps_path)
-    last.snapshot_path.replace(missed.snapshot_path)
+    stand_by_during_the_second_run()
     assert binds(replay("state", *JSON)) == ([] if is_closed else ["02:00 new a"])
 
 

@@ -121,7 +121,7 @@ class Daemon:
         if self._stop_requested.is_set():
             return "stopping"
         if self._loop is None:
-            return self._trouble or (self._standby.unready_reason if self._standby else None)
+            return self._trouble or (self._standby.readiness.value if self._standby else None)
         return self._loop.blockage or self._state.engine.unready_reason()
 
     def samples(self) -> Iterator[Sample]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from enum import Enum
 
 import anyio
 
@@ -12,8 +13,14 @@ from roadstead.settings import Settings
 
 _BEAT_SECONDS = 0.5
 _FOLLOW_SECONDS = 0.2
-_LOADING = "loading its state from the journal"
-_TRIPPED = "an event in the journal trips a bug in the engine; waiting for the leader's next snapshot"
+
+
+class Readiness(Enum):
+    """Whether a standby holds a state that it could lead with. The value is what /readyz says if not."""
+
+    READY = None
+    LOADING = "loading its state from the journal"
+    TRIPPED = "an event in the journal trips a bug in the engine; waiting for the leader's next snapshot"
 
 
 class Standby:
@@ -25,16 +32,15 @@ class Standby:
         self.replica = Replica()
         self.follower: Follower | None = None
         self._restored_at = self._next_block = 0
-        # Why it holds no state that it could lead with.
-        self.unready_reason: str | None = None
+        self.readiness = Readiness.READY
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        self.unready_reason = _LOADING
+        self.readiness = Readiness.LOADING
         try:
             yield
         finally:
-            self.unready_reason = None
+            self.readiness = Readiness.READY
 
     async def await_election(self, link: Link, events: Subscription) -> list[Delivery]:
         """A consumer learns that it is active only from its first deliveries, which this returns."""
@@ -65,7 +71,7 @@ class Standby:
         follower, self.follower = self.follower, None
         # The leader may save another snapshot while one is being loaded.
         while follower is None or self._next_block < copy.span.start or self._can_mend(follower):
-            self.unready_reason = _LOADING
+            self.readiness = Readiness.LOADING
             self._restored_at = self._next_block = copy.span.start
             follower = await Follower.at(self._settings, copy.checkpoint)
         steps, self._next_block = copy.steps(self._next_block), copy.span.stop
@@ -75,7 +81,7 @@ class Standby:
             except Exception:
                 if not follower.trips:
                     raise
-        self.follower, self.unready_reason = follower, _TRIPPED if follower.trips else None
+        self.follower, self.readiness = follower, Readiness.TRIPPED if follower.trips else Readiness.READY
 
     def _can_mend(self, follower: Follower) -> bool:
         """The leader that sets an event aside saves a snapshot from after it."""
