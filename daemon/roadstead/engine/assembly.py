@@ -27,7 +27,7 @@ from roadstead.engine.versions import Versions
 from roadstead.migration.context import MigrationContext
 from roadstead.migration.controller import Migrations
 from roadstead.model.pod import Pod
-from roadstead.placement.group import GroupPlacer
+from roadstead.placement.group_placer import GroupPlacer
 from roadstead.placement.plugins.devices.ledger import DeviceLedger
 from roadstead.placement.plugins.volumes.ledger import VolumeLedger
 from roadstead.preemption.budgets import Budgets
@@ -121,7 +121,7 @@ class Assembly:
         self.relists = Relists(clock, outbox, require_sync=settings.require_sync)
         self.versions = versions = Versions()
         self.intake = Intake(cluster, self.lifecycle, versions, self.relists, outbox, self.spread_changes)
-        self.intake.rejected = RejectedPods(settings, outbox, queue, commit.adopt)
+        self.intake.rejected = RejectedPods(profiles, outbox, queue, commit.adopt)
 
         # A snapshot's parts are loaded in this order, and decisions are repeated in it.
         self.controllers: list[Controller] = [

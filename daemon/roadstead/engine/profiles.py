@@ -20,8 +20,10 @@ class Profiles:
         )
 
     def takes(self, pod: Pod) -> bool:
-        name = pod.shape.spec.scheduler_name
-        return not name or name in self._placers or self._settings.take_every_pod
+        return self.answers_to(pod.shape.spec.scheduler_name)
+
+    def answers_to(self, scheduler_name: str) -> bool:
+        return not scheduler_name or scheduler_name in self._placers or self._settings.take_every_pod
 
     def placer_for(self, pod: Pod) -> Placer:
         return self._placers.get(pod.shape.spec.scheduler_name, self._first)

@@ -9,8 +9,8 @@ from msgspec import Struct
 from roadstead.cluster.clock import Deadline
 from roadstead.cluster.controller import Controller
 from roadstead.cluster.outbox import Outbox
+from roadstead.engine.profiles import Profiles
 from roadstead.queueing.queue import SchedulingQueue
-from roadstead.settings import Settings
 from roadstead.wire import InvalidFieldError
 from roadstead.workloads.kinds import declared
 from roadstead_schemas import Decision
@@ -37,10 +37,9 @@ class RejectedPods(Controller):
     name = "rejected-pods"
 
     def __init__(
-        self, settings: Settings, outbox: Outbox, queue: SchedulingQueue, on_told: Callable[[Decision], None]
+        self, profiles: Profiles, outbox: Outbox, queue: SchedulingQueue, on_told: Callable[[Decision], None]
     ) -> None:
-        self._names = {"", *(profile.scheduler_name for profile in settings.profiles)}
-        self._takes_every_pod = settings.take_every_pod
+        self._profiles = profiles
         self._outbox = outbox
         self._queue = queue
         self._on_told = on_told
@@ -52,7 +51,7 @@ class RejectedPods(Controller):
         spec, metadata = manifest.spec, manifest.metadata
         if SET_ASIDE in spec.scheduling_gates:
             fault = InvalidFieldError("", "trying to place it trips a bug in the scheduler")
-        is_ours = self._takes_every_pod or spec.scheduler_name in self._names
+        is_ours = self._profiles.answers_to(spec.scheduler_name)
         if fault is None or spec.node_name or metadata.deletion_timestamp or not is_ours:
             if key in self.by_key:
                 # Only an attempt can replace what its owner was told.

@@ -11,14 +11,11 @@ from roadstead_schemas.batch import CustomJob, Job
 
 def other_scheduler_of(engine: Engine, name: str) -> str:
     """Empty unless an unfinished job or Workload of this name leaves its pods to another scheduler."""
-    settings = engine.parts.settings
-    if settings.take_every_pod:
-        return ""
-    ours = {"", *(profile.scheduler_name for profile in settings.profiles)}
-    return next(_other_schedulers(engine, name, ours), "")
+    return next(_other_schedulers(engine, name), "")
 
 
-def _other_schedulers(engine: Engine, name: str, ours: set[str]) -> Iterator[str]:
+def _other_schedulers(engine: Engine, name: str) -> Iterator[str]:
+    is_ours = engine.parts.profiles.answers_to
     objects, (namespace, _, own) = engine.cluster.objects, name.partition("/")
     jobs: list[Job | CustomJob] = [
         *objects.in_namespace(Job, namespace),
@@ -27,9 +24,9 @@ def _other_schedulers(engine: Engine, name: str, ours: set[str]) -> Iterator[str
     # One pod set of ours makes a job ours, but a Workload needs all of them.
     for job in (as_custom(each) for each in jobs if each.metadata.name == own):
         names = [each.template.spec.scheduler_name for each in job.spec.pod_sets]
-        if not job.outcome and ours.isdisjoint(names):
+        if not job.outcome and not any(map(is_ours, names)):
             yield from names
     for workload in objects.in_namespace(kueue.Workload, namespace):
         if workload.metadata.name == own and not is_finished(workload):
             names = [each.template.spec.scheduler_name for each in workload.spec.pod_sets]
-            yield from (each for each in names if each not in ours)
+            yield from (each for each in names if not is_ours(each))

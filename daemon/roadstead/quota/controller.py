@@ -20,7 +20,7 @@ from roadstead.cluster.signals import (
     VictimStays,
 )
 from roadstead.model.pod import Pod
-from roadstead.placement.group import GroupPlacer
+from roadstead.placement.group_placer import GroupPlacer
 from roadstead.placement.plugins.devices.ledger import CLAIM, TEMPLATE
 from roadstead.placement.slots import ScorerSlot
 from roadstead.preemption.companions import Companions

@@ -7,7 +7,8 @@ from itertools import islice
 
 from roadstead.cluster.context import Context
 from roadstead.model.pod import Pod
-from roadstead.placement.group import Group, GroupPlacer, NoRoom, Placement
+from roadstead.placement.group import Group, NoRoom, Placement
+from roadstead.placement.group_placer import GroupPlacer
 from roadstead.placement.placer import ExtenderResult, Refusal
 from roadstead.placement.room import NO_VICTIMS
 from roadstead.plugins import Reads

@@ -15,7 +15,8 @@ from roadstead.migration.survey import Survey
 from roadstead.model.pod import WHOLE_GPU, Pod
 from roadstead.model.quantity import CPU, GPU, MEMORY
 from roadstead.model.shape import LOWEST_PRIORITY
-from roadstead.placement.group import Group, GroupPlacer, MovesVictims
+from roadstead.placement.group import Group, MovesVictims
+from roadstead.placement.group_placer import GroupPlacer
 from roadstead.placement.placer import Placer
 from roadstead.settings.migration import DefragmentationSettings
 
