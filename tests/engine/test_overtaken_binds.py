@@ -135,12 +135,21 @@ def test_the_binds_of_a_sliced_gang_are_repeated_whichever_member_is_bound(asked
     assert [bool(each.get("repeats")) for each in binds_in(stepper.run())] == [True] * 3
 
 
+def in_racks(names):
+    return [racked_node(name, "hall", name[0], cpu=1) for name in names.split()]
+
+
+def sliced(ranks, queue="main"):
+    asked = request(BLOCK, slices=[(RACK, 2)])
+    return [
+        racks.member(f"g-{n}", "g", len(ranks), rank, asked, queue, cpu=1) for n, rank in enumerate(ranks)
+    ]
+
+
 def sliced_gang(ranks):
     """Its slices are in racks a and b."""
-    nodes = [racked_node(name, "hall", name[0], cpu=1) for name in ("a1", "a2", "b1", "b2")]
-    asked = request(BLOCK, slices=[(RACK, 2)])
-    members = [racks.member(f"g-{index}", "g", 4, rank, asked, cpu=1) for index, rank in enumerate(ranks)]
-    stepper = Stepper(*racks.topology_queue(), *nodes, *members)
+    members = sliced(ranks)
+    stepper = Stepper(*racks.topology_queue(), *in_racks("a1 a2 b1 b2"), *members)
     assert stepper.binds() == {"g-0": "a1", "g-1": "a2", "g-2": "b1", "g-3": "b2"}
     return stepper, members
 
@@ -161,3 +170,76 @@ def test_nodes_that_swap_racks_split_slices_only_if_ranks_say_who_is_in_each(ran
     assert [bool(each.get("repeats")) for each in binds] == [is_repeated] * 4
     homes = ["a1", "a2", "b1", "b2"] if is_repeated else ["a1", "b1", "a2", "b2"]
     assert [each["node"] for each in binds] == homes
+
+
+def assert_repeated(stepper, members, seen):
+    """After a relist that shows nothing new, but that the first few members are bound."""
+    binds = {short(each["pod"]): each for each in binds_in(stepper.run())}
+    assert len(binds) == len(members)
+    relist(stepper, *(bound(each, binds.pop(each["metadata"]["name"])["node"]) for each in members[:seen]))
+    assert {each.get("repeats") for each in binds_in(stepper.run())} == {
+        each["seq"] for each in binds.values()
+    }
+
+
+@pytest.mark.parametrize("seen", range(3))
+@pytest.mark.parametrize("ranks", [(1, 2, 3, 4), (1, 2, 3, 5), (0, 2, 3, 4)], ids=str)
+def test_binds_are_repeated_whatever_gaps_the_ranks_have(ranks, seen):
+    members = sliced(ranks)
+    assert_repeated(Stepper(*racks.topology_queue(), *in_racks("a1 a2 b1 b2"), *members), members, seen)
+
+
+@pytest.mark.parametrize("seen", range(2))
+def test_binds_are_judged_by_the_topology_that_has_their_slices_level(seen):
+    members, layouts = (
+        sliced(range(4), queue=""),
+        [racks.topology("first", ["zone", BLOCK]), racks.topology()],
+    )
+    assert_repeated(Stepper(*layouts, *in_racks("a1 a2 b1 b2"), *members), members, seen)
+
+
+def leaf(rack):
+    spec = {"tier": 1, "members": [{"type": "Node", "selector": {"regexMatch": {"pattern": f"^{rack}"}}}]}
+    return manifest("HyperNode", rack, apiVersion="topology.volcano.sh/v1alpha1", spec=spec)
+
+
+def volcano_gang(asked, **spec):
+    """Its group and its four members, whose ranks alternate between two parts."""
+    group = manifest(
+        "PodGroup", "g", apiVersion="scheduling.volcano.sh/v1beta1", spec=spec | {"minMember": 4}
+    )
+    marks = asked | {"scheduling.k8s.io/group-name": "g"}
+    labels = [{"part": str(n % 2), racks.RANK: str(n)} for n in range(4)]
+    return group, [pod(f"g-{n}", cpu=1, labels=own, annotations=marks) for n, own in enumerate(labels)]
+
+
+@pytest.mark.parametrize("seen", range(3))
+def test_each_subgroup_has_slices_of_its_own(seen):
+    policy = {"name": "pairs", "matchLabelKeys": ["part"], "networkTopology": {"highestTierAllowed": 1}}
+    group, members = volcano_gang(request(slices=[(RACK, 2)]), subGroupPolicy=[policy])
+    stepper = Stepper(racks.topology(), *map(leaf, "ab"), group, *in_racks("a1 a2 b1 b2"), *members)
+    assert_repeated(stepper, members, seen)
+
+
+def test_a_gang_that_only_prefers_a_hypernode_keeps_its_nodes_outside_all():
+    group, members = volcano_gang({}, networkTopology={"mode": "soft"})
+    assert_repeated(Stepper(leaf("a"), group, *in_racks("a1 a2 b1 b2"), *members), members, 0)
+
+
+@pytest.mark.parametrize("ranks", [range(4), [None] * 4], ids=["ranked", "unranked"])
+def test_a_bind_is_not_blamed_for_slices_that_its_peers_had_split(ranks):
+    stepper, members = sliced_gang(ranks)
+    relist(stepper, *map(bound, members[:3], ("a1", "a2", "b1")), racked_node("a2", "hall", "c", cpu=1))
+    assert [(each["node"], bool(each.get("repeats"))) for each in binds_in(stepper.run())] == [("b2", True)]
+
+
+@pytest.mark.parametrize("is_ranked", [True, False])
+@pytest.mark.parametrize(("block", "rack", "is_repeated"), [("y", "d", 1), ("y", "e", 0), ("x", "d", 0)])
+def test_each_layer_of_slices_is_checked(is_ranked, block, rack, is_repeated):
+    nodes = [racked_node(f"{r}{n}", "xy"[r > "b"], r, cpu=1) for r in "abcd" for n in (1, 2)]
+    asked = request(slices=[(BLOCK, 4), (RACK, 2)])
+    members = [racks.member(f"g-{n}", "g", 8, n if is_ranked else None, asked, cpu=1) for n in range(8)]
+    stepper = Stepper(*racks.topology_queue(), *nodes, *members)
+    assert len(stepper.binds()) == 8
+    relist(stepper, racked_node("d2", block, rack, cpu=1))
+    assert len(binds_in(stepper.run())) == 8 * is_repeated

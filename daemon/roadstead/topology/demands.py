@@ -5,9 +5,9 @@ set, in the order of their ranks. A set whose peers have nodes falls into severa
 they have begun, which is pinned to their domain, and one for all the other slices.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, groupby
+from math import ceil
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -93,9 +93,9 @@ def keeps_domains(cluster: Cluster, pods: Sequence[Pod]) -> bool:
     sliced: dict[object, list[Pod]] = {}
     for pod in pods:
         if (member := _membership(pod)).own is not None and member.own.slices:
-            sliced.setdefault((member.groups, member.pod_set), []).append(pod)
+            sliced.setdefault((member.groups, member.pod_set, member.own), []).append(pod)
     try:
-        demands = demands_of(cluster, [_unsliced(pod) for pod in pods])
+        demands = demands_of(cluster, [_in_slices_of_one(pod) for pod in pods])
         return _keeps_widest(cluster, demands) and all(
             _keeps_slices(cluster, each) for each in sliced.values()
         )
@@ -105,7 +105,8 @@ def keeps_domains(cluster: Cluster, pods: Sequence[Pod]) -> bool:
 
 def _keeps_widest(cluster: Cluster, demands: Scope) -> bool:
     for part in demands.walk():
-        if part.rule is None or not part.pods:
+        # A group that only prefers a domain may have been scattered beyond the layout.
+        if part.rule is None or not part.pods or (isinstance(part, Scope) and part.rule.widest is None):
             continue
         domains, level = domains_of(cluster, part.rule.layout), part.rule.widest
         rows = [_row_of(cluster, pod) for pod in part.pods]
@@ -124,31 +125,36 @@ def _keeps_slices(cluster: Cluster, pods: list[Pod]) -> bool:
     member, keys = _membership(pods[0]), {pod.key for pod in pods}
     rule = rule_for(member.own, member.topology, cluster.objects) if member.own else None
     assert rule is not None
-    domains = domains_of(cluster, rule.layout)
+    domains, groups = domains_of(cluster, rule.layout), {name for name, _ in member.groups}
     peers = [
         _Place(peer.rank, row=next(iter(_rows(cluster, rule, [peer], domains)), None))
         for peer in (member.peers() if member.peers else ())
-        if peer.pod_set == member.pod_set and peer.key not in keys
+        if peer.pod_set == member.pod_set and peer.key not in keys and groups.issubset(peer.groups)
     ]
     own = [_Place(_membership(pod).rank, row=_row_of(cluster, pod)) for pod in pods]
     if _as_ranked(domains, rule, peers + [_Place(place.rank) for place in own]):
-        return bool(_as_ranked(domains, rule, peers + own))
-    # Without ranks any pods can make up a slice, so those yet to come must be enough to complete each.
-    rows = [place.row for place in peers + own if place.row is not None]
-    to_come = len(_padded(peers + own, rule.slice_size)) - len(rows)
-    return all(
-        sum(-n % size for n in Counter(domains.of_row[level][rows].tolist()).values()) <= to_come
-        for level, size in rule.slices
-    )
+        # A set that is placed all at once is cut into slices in the order of its ranks, ignoring gaps.
+        gapless = [place._replace(rank=rank) for rank, place in enumerate(_by_rank(peers + own))]
+        return any(_as_ranked(domains, rule, places) for places in (peers + own, gapless))
+    # Without ranks any pods can make up a slice, so only the number of slices counts. These pods are not
+    # to blame if their peers have begun too many.
+    allowed = max(ceil(len(peers + own) / rule.slice_size), _slices_begun(domains, rule, peers))
+    return _slices_begun(domains, rule, peers + own) <= allowed
+
+
+def _slices_begun(domains: Domains, rule: Rule, places: list[_Place]) -> int:
+    return len({rank // rule.slice_size for rank in _numbered_anchors(domains, rule, places)})
 
 
 def _row_of(cluster: Cluster, pod: Pod) -> int:
     return cluster.nodes[cluster.placed[pod.key].node_name].row
 
 
-def _unsliced(pod: Pod) -> Pod:
+def _in_slices_of_one(pod: Pod) -> Pod:
+    """No node can split those, and their levels still choose the Topology."""
     member = _membership(pod)
-    return replace(pod, topology=replace(member, own=member.own and member.own._replace(slices=())))
+    own = member.own and member.own._replace(slices=tuple((level, 1) for level, _ in member.own.slices))
+    return replace(pod, topology=replace(member, own=own))
 
 
 def _parts(
@@ -272,20 +278,25 @@ def _renumbered(domains: Domains, rule: Rule, places: list[_Place]) -> list[_Pla
     """In order. Ranks that are missing, or at odds with where the peers are, give way to some that fit."""
     if ranked := _as_ranked(domains, rule, places):
         return ranked
-    places = _by_rank(places)
+    numbered = _numbered_anchors(domains, rule, places)
+    vacant = (rank for rank in count() if rank not in numbered)
+    homeless = [place._replace(rank=next(vacant)) for place in _by_rank(places) if place.row is None]
+    return _by_rank([*numbered.values(), *homeless])
+
+
+def _numbered_anchors(domains: Domains, rule: Rule, places: list[_Place]) -> dict[int, _Place]:
+    """Those that have nodes, by the lowest ranks that keep each slice in one domain."""
     anchors = sorted(
         (domains.of_row[:, place.row].tolist(), place.row) for place in places if place.row is not None
     )
     numbered: dict[int, _Place] = {}
-    rank, before = 0, anchors[0][0]
+    rank, before = 0, anchors[0][0] if anchors else []
     for path, row in anchors:
         size = next((size for level, size in rule.slices if path[level] != before[level]), 1)
         rank += -rank % size
         numbered[rank] = _Place(rank, row=row)
         rank, before = rank + 1, path
-    vacant = (rank for rank in count() if rank not in numbered)
-    homeless = [place._replace(rank=next(vacant)) for place in places if place.row is None]
-    return _by_rank([*numbered.values(), *homeless])
+    return numbered
 
 
 def _split(domains: Domains, rule: Rule, places: list[_Place], sample: Pod, pin: Pin | None) -> Iterator[Run]:
