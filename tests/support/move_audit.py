@@ -141,6 +141,8 @@ class MoveAudit:
                 each.latest["pod"] for each in self.live.values() if each.latest.get("for") == job.get("for")
             }
             arguments = (self._holds[job["for"]], movers) if "for" in job else ()
+            if strategy == "highNodeUtilization":
+                arguments = ({node for _, node in reserved},)
             assert getattr(cure, strategy.lower())(*arguments), f"{job} does not cure its reason"
             self.judged[strategy] += 1
         self.judged["manifest"] += strategy is None
@@ -195,9 +197,9 @@ class _Cure:
         (here, there), target = self._ends, self._settings["targetThresholds"]["cpu"]
         return self._requested(here) > target >= self._requested(there, cpu_of(self._pod))
 
-    def highnodeutilization(self):
+    def highnodeutilization(self, other_destinations):
         here, there = self._ends
-        is_in_use = there["metadata"]["name"] in self._sight.placed.values()
+        is_in_use = there["metadata"]["name"] in {*self._sight.placed.values(), *other_destinations}
         return self._requested(here) <= self._settings["thresholds"]["cpu"] and is_in_use
 
     def lownodeload(self):
