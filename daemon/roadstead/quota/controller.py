@@ -49,7 +49,7 @@ from roadstead.workloads.start import Start, start_of
 from roadstead.workloads.status import Running, Starting, Step, WorkloadRef
 from roadstead.workloads.store import WorkloadStore
 from roadstead_schemas import Decision
-from roadstead_schemas.decisions import Admit, Evict, Inadmissible, Nominate
+from roadstead_schemas.decisions import Admit, Bind, Evict, Inadmissible, Nominate
 from roadstead_schemas.meta import Object
 
 _GROUP_KINDS = ("PodGroup", "CompositePodGroup", "Workload", "PriorityClass", TEMPLATE)
@@ -173,6 +173,8 @@ class Quota(Controller):
         self.act()
         if isinstance(decision, Admit | Inadmissible | Nominate):
             self.effects.adopt(decision)
+        elif isinstance(decision, Bind):
+            self._adopt_bind(decision.pod)
 
     def disowns(self, eviction: Evict) -> bool:
         """A gang that has begun to go goes on, but a lone pod stays if nobody waits for its quota."""
@@ -363,6 +365,12 @@ class Quota(Controller):
     def _reroute(self, pod: Pod) -> None:
         if not self.put(pod) and not pod.node_name and self._takes(pod):
             self._queue.put(pod)
+
+    def _adopt_bind(self, key: str) -> None:
+        """Another release or configuration may have bound, with no admission, a pod that now needs one."""
+        if (workload := self.workloads.of_pod.get(key)) is not None and key in workload.waiting:
+            self._reroute(self._context.pods[key])
+            self._queue.assume(key)
 
     def _node_changed(self, change: Change) -> None:
         if (node := self._cluster.find(change.node_name)) is None:
