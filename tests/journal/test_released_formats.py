@@ -14,7 +14,7 @@ from roadstead.journal.reading import segments_in
 from roadstead.journal.records import FORMAT
 from roadstead.service.recovery import recover
 from roadstead.service.verification import verify
-from tests.journal.situations import JOURNALS, situations_in
+from tests.journal.situations import JOURNALS, QUEUES, situations_in
 from tests.journal.stored import FOLDER, daemon_on, send_together, settings_of
 from tests.support.daemons import lines_of, roadstead
 from tests.support.virtual_time import run_virtually
@@ -142,3 +142,19 @@ def test_the_command_starts_on_format_1_under_other_settings(tmp_path):
     assert run.returncode == 0, run.stderr
     decisions = list(map(json.loads, run.stdout.splitlines()))
     assert commands("bind-early", decisions) == commands("bind-late", decisions) == ["Bind web a gpu0 v"]
+
+
+def test_a_journal_is_read_although_its_queues_are_now_refused(tmp_path):
+    """Release 0.1.0 ignored the key `owner` in its `yunikorn.queues`, and bound `web`."""
+    folder = FOLDER / "format-1/unknown-queue-key"
+    (mended := tmp_path / "mended.yaml").write_text(json.dumps({"yunikorn": {"queues": QUEUES}}))
+    explained = roadstead("explain", "web", folder, "--output", "json")
+    assert explained.returncode == 0, explained.stderr
+    assert json.loads(explained.stdout)["node"] == "a"
+
+    replayed = roadstead("replay", folder, "--config", mended, "--output", "json")
+    assert [each["type"] for each in map(json.loads, replayed.stdout.splitlines())] == ["Admit", "Bind"]
+    as_recorded = roadstead("replay", folder, "--output", "json")
+    [waiting] = map(json.loads, as_recorded.stdout.splitlines())
+    assert waiting["cause"] == "InvalidQueues"
+    assert "root.owner" in waiting["message"]

@@ -12,6 +12,7 @@ from roadstead.model.selectors import parse_selector
 from roadstead.placement.catalog import args_type, build_slots, classes_named, within
 from roadstead.quota.kueue.device_charges import mappings_by_class
 from roadstead.quota.kueue.resources import ResourceRules
+from roadstead.quota.yunikorn.sources import check_configured
 from roadstead.settings import ExtenderSettings, Settings
 from roadstead.settings.jobs import JobKind
 from roadstead.wire import KINDS
@@ -39,6 +40,8 @@ def settings_of(document: Any) -> Settings:
     parse_selector(settings.quota.managed_jobs_namespace_selector, "quota.managedJobsNamespaceSelector")
     ResourceRules(settings.quota.resources)
     mappings_by_class(settings.quota.resources.device_class_mappings)
+    # The engine is lenient with these, for the sake of journals.
+    check_configured(settings.yunikorn.queues)
     # Each part of the engine has the last word on its own section.
     Engine(settings)
     return settings

@@ -70,7 +70,7 @@ class YuniKornPolicy(Policy):
         self._tree: Hierarchy | None = None
         self._source = Source()
         self._layout: Layout | None = None
-        self._adopt(Source(self._settings.queues))
+        self._adopt(chosen_source((), self._settings.queues))
 
     # The hierarchy
 

@@ -35,6 +35,11 @@ class Source(NamedTuple):
 def chosen_source(maps: Iterable[ConfigMap], configured: str | None) -> Source:
     """Key by key, `yunikorn-configs` overrules `yunikorn-defaults`, and that the configuration."""
     text, unique, fault = configured, "", ""
+    try:
+        check_configured(configured)
+    except InvalidFieldError as refusal:
+        # Only a journal's settings get this far, and those of a more lenient release must still open.
+        text, fault = None, str(refusal)
     for each in sorted(
         maps, key=lambda one: (QUEUES_CONFIG_MAPS.index(one.metadata.name), one.metadata.namespace)
     ):
@@ -45,6 +50,11 @@ def chosen_source(maps: Iterable[ConfigMap], configured: str | None) -> Source:
     if fault and text is None:
         return Source(_NO_LEAF, fault=fault)
     return Source(text, unique.lower() in ("true", "t", "1"))
+
+
+def check_configured(text: str | None) -> None:
+    if text is not None:
+        layout_at("yunikorn.queues", text)
 
 
 def check_config_map(manifest: ConfigMap, old: ConfigMap | None) -> None:
