@@ -196,7 +196,7 @@ class Planner:
                     return Proposal(placements, flavors, waits=waits)
         return None
 
-    def honour_inheritance(self, ask: Ask) -> Result | None:
+    def honour_inheritance(self, ask: Ask) -> Result | NoRoom | None:
         """Inside `trial`. A replacement keeps its predecessor's flavors, and evicts nobody for that quota."""
         workload, leaf = ask.workload, ask.workload.leaf
         charges = {
@@ -218,7 +218,7 @@ class Planner:
                 self._discharge(self._reserved_by_others(workload, leaf.tree))
             if leaf.has_room(usage):
                 placements = self.place(ask, flavors)
-                return None if isinstance(placements, NoRoom) else Proposal(placements, flavors)
+                return placements if isinstance(placements, NoRoom) else Proposal(placements, flavors)
         return (
             Denial(Cause.AwaitsMovedPod, (sources[0],), needs=[Need(Awaits.QUOTA, {})]) if sources else None
         )

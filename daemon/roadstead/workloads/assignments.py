@@ -222,7 +222,6 @@ class Assignments:
 
     def move(self, workload: Workload, leaf: Leaf | None) -> None:
         """Charge it to this leaf from now on."""
-        self.end_reservation(workload)
         self._delist(workload)
         if workload.leaf is not None:
             self._cache.charge(workload.leaf, workload.usage, -1)

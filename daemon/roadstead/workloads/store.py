@@ -231,14 +231,18 @@ class WorkloadStore:
     def rehome(self, workload: Workload) -> None:
         home = workload.policy, workload.queue
         if workload.leaf is None or self.cache.leaves.get(home) is not workload.leaf:
-            # The end of a reservation may prune the very leaf that it goes to.
-            self.assignments.end_reservation(workload)
+            # Any edit rebuilds every tree. Holds in the same queue stay, and the next attempt checks them.
+            if workload.leaf is None or (workload.leaf.tree.policy, workload.leaf.name) != home:
+                # The end of a reservation may prune the very leaf that it goes to.
+                self.assignments.end_reservation(workload)
             if (leaf := self.cache.open_leaf(*home)) is not workload.leaf:
                 self._move(workload, leaf)
 
     def _move(self, workload: Workload, leaf: Leaf | None) -> None:
         old = workload.leaf
         self.dequeue(workload)
+        if leaf is None:
+            self.assignments.end_reservation(workload)
         self.assignments.move(workload, leaf)
         self._recount(leaf, workload, waits=False)
         if old is not None:
@@ -408,6 +412,7 @@ class WorkloadStore:
         spec = workload.spec
         if workload.admit_seq or spec.suspended:
             return
+        self.assignments.end_reservation(workload)
         self.assignments.move(workload, workload.leaf)
         had = Counter(each.pod_set for each in workload.assignments.values())
         for pod_set in (each for each in spec.sets if each.name in spec.granted):

@@ -93,3 +93,45 @@ steps:
   - run: 10m
     expect:
       decisions: [Evict web-1 n1, Bind web-1-r1 n2]
+---
+about: A replacement that has lost its node is told so, although a preemptor's hold overdraws its quota.
+manual: [Evict]
+ignore: [Migration, Admit, Unschedulable, Nominate, Evict]
+steps:
+  - add:
+      Node n{1..2}: {cpu: 1}
+      Node big: {cpu: 2, taints: [big]}
+      ResourceFlavor std: {}
+      ClusterQueue q:
+        spec:
+          namespaceSelector: {}
+          cohortName: all
+          resourceGroups:
+            - {coveredResources: [cpu], flavors: [{name: std, resources: [{name: cpu, nominalQuota: 1}]}]}
+      ClusterQueue other:
+        spec:
+          namespaceSelector: {}
+          cohortName: all
+          preemption: {withinClusterQueue: LowerPriority}
+          resourceGroups:
+            - {coveredResources: [cpu], flavors: [{name: std, resources: [{name: cpu, nominalQuota: 2}]}]}
+      LocalQueue q: {spec: {clusterQueue: q}}
+      LocalQueue other: {spec: {clusterQueue: other}}
+      Pod web-1: {cpu: 1, node: n1, owner: ReplicaSet/web, labels: {kueue.x-k8s.io/queue-name: q}}
+      Pod web-0: {node: big, owner: ReplicaSet/web}
+      Pod low: {cpu: 2, node: big, labels: {kueue.x-k8s.io/queue-name: other}}
+      PodMigrationJob move: {spec: {podRef: {name: web-1}}}
+    run: 1s
+  - add: {Pod high: {cpu: 2, priority: 1, tolerates: [big], labels: {kueue.x-k8s.io/queue-name: other}}}
+    then:
+      decisions: [Inadmissible high: {cause: AwaitsVictims}]
+  - delete: Pod web-1
+    add:
+      Pod web-2: {cpu: 1, owner: ReplicaSet/web, labels: {kueue.x-k8s.io/queue-name: q}}
+      Pod intruder-1: {cpu: 1, node: n1}
+      Pod intruder-2: {cpu: 1, node: n2}
+    then:
+      decisions: [Inadmissible web-2: {cause: NoRoom}]
+  - delete: Pod intruder-2
+    then:
+      decisions: [Bind web-2 n2]

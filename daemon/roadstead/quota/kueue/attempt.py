@@ -49,7 +49,7 @@ class Attempt:
         self._prospects = Prospects(workload, planner, flavors)
         # Of the latest search, the choices that lacked nothing but nodes.
         self._options: list[SetFlavors] = []
-        if self._knows(workload.reserved.values()) and self.leaf.checks_on(workload.reserved_flavors):
+        if self._may_keep_flavors() and self.leaf.checks_on(workload.reserved_flavors):
             # The checks answer for these flavors.
             self._scan.only = workload.reserved_flavors
 
@@ -84,12 +84,13 @@ class Attempt:
     def _find(self, assessed: Choice | None) -> Result:
         *larger, least = self._asks
         is_partial = bool(larger and self.workload.spec.sets)
-        if self._knows(self.workload.reserved.values()) and (
+        if self._may_keep_flavors() and (
             kept := self._planner.honour_reservation(self._reserved_ask() if is_partial else least)
         ):
             return kept
         inherited = self._planner.cache.inherited_by(self.workload).values()
-        if self._knows(inherited) and (kept_on := self._planner.honour_inheritance(least)):
+        kept_on = self._planner.honour_inheritance(least) if self._knows(inherited) else None
+        if kept_on is not None and not isinstance(kept_on, NoRoom):
             return kept_on
         if is_partial:
             return self._largest()
@@ -99,15 +100,17 @@ class Attempt:
             if fits and not isinstance(placements := self._planner.place(ask, choice.flavors), NoRoom):
                 return Proposal(placements, choice.flavors)
         result = self._explore(least, assessed or self._scan.choose(least))
-        if (
-            inherited
-            and isinstance(result, Denial)
-            and result.cause is Cause.InsufficientQuota
-            and result.unplaced
-        ):
+        if kept_on is not None and isinstance(result, Denial) and result.cause is Cause.InsufficientQuota:
             # The quota that it inherits comes before others' reservations, so only nodes stand in its way.
-            return self._planner.no_room(least, result.unplaced)._replace(needs=result.needs)
+            return self._planner.no_room(least, [kept_on, *result.unplaced])._replace(needs=result.needs)
         return result
+
+    def _may_keep_flavors(self) -> bool:
+        """Whether it has reserved some, and no edit of the queue or of a flavor has barred them since."""
+        workload = self.workload
+        return self._knows(workload.reserved.values()) and self._scan.allows(
+            self._asks[-1], workload.reserved_flavors
+        )
 
     def _knows(self, claims: Collection[Claim]) -> bool:
         """Whether there are any, and the queue still has the flavors that they hold."""

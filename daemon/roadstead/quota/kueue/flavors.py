@@ -120,6 +120,20 @@ class FlavorScan:
         ]
         return list(map(total, product(*choices))) if prod(map(len, choices)) <= MAX_CHOICES else [{}]
 
+    def allows(self, ask: Ask, flavors: SetFlavors) -> bool:
+        """Whether a choice that was made earlier could still be made, whether or not it fits."""
+        return all(
+            any(
+                all(
+                    flavors[name].get(resource) == flavor
+                    for name in flavors.keys() & slot.pod_sets
+                    for resource in slot.wanted
+                )
+                for flavor in slot.flavors
+            )
+            for slot in _slots(self._leaf, self._flavors, ask)
+        )
+
     def _scan(
         self,
         names: list[str],

@@ -46,7 +46,8 @@ class Attempt:
         workload, planner = self._workload, self._planner
         if workload.reserved and (kept := planner.honour_reservation(self.ask)):
             return kept
-        if workload.replacements and (inherited := planner.honour_inheritance(self.ask)):
+        inherited = planner.honour_inheritance(self.ask) if workload.replacements else None
+        if inherited is not None and not isinstance(inherited, NoRoom):
             return inherited
         if not self._leaf.has_room(self._usage):
             return _over_max(self._leaf, self._usage)._replace(needs=[Need(Awaits.QUOTA, self._needed)])
