@@ -1,4 +1,4 @@
-"""An unused ClusterQueue is edited again and again. Each edit rebuilds every tree, and must disturb no work."""
+"""An unused ClusterQueue is edited often. Each edit rebuilds every tree, and must disturb no work."""
 
 from itertools import cycle
 
