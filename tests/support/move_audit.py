@@ -48,7 +48,7 @@ class MoveAudit:
     """Give it one history's decisions in order. `settings` is the `migration` section, with every limit."""
 
     def __init__(self, settings, refused):
-        self._settings, self._refused = settings, refused
+        self._settings, self._refused = settings, set(refused)
         self.live = {}
         self.judged = Counter()
         # By whether the replacement is on the reserved node.
@@ -70,6 +70,12 @@ class MoveAudit:
             if sight is not None:
                 self._check_eviction(move, sight)
             move.eviction, move.replaced = decision, False
+        elif decision["type"] == "Evict" and "repeats" in decision and not self._stands(decision):
+            # To refuse a repeat is to refuse the original.
+            originals = (move.eviction for move in self.live.values() if move.eviction)
+            self._refused |= {
+                (one["epoch"], one["seq"]) for one in originals if one["pod"] == decision["pod"]
+            }
 
     def _progress(self, decision, sight):
         if decision["phase"] not in LIVE:
