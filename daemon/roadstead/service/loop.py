@@ -27,6 +27,7 @@ from roadstead.engine import Answer, Deadline, Outcome, Question
 from roadstead.journal.records import Checkpoint
 from roadstead.journal.writer import Writer
 from roadstead.service import logs
+from roadstead.service.condition import Condition
 from roadstead.service.duplicates import digest_of
 from roadstead.service.hooks import Hooks
 from roadstead.service.limits import Limits, decode_within_limits, refuse_surplus, without_usage
@@ -85,7 +86,7 @@ class Loop:
         # The engine's time stands still between loops, when it could not have heard any news.
         self._origin = anyio.current_time() - self._engine.elapsed_ms / 1000
         self._lock = asyncio.Lock()
-        self._changed = asyncio.Condition(self._lock)
+        self._changed = Condition(self._lock)
         self._receipt = _Receipt()
         self._reporter = Reporter(self._engine)
         self._is_settling = False
