@@ -28,6 +28,7 @@ from roadstead.queueing.entry import Entry, Place, WorkloadEntry
 from roadstead.queueing.hints import Blocker, Polled, Rejector, Waiters
 from roadstead.quota.planner import Planner
 from roadstead.quota.policy import Policy
+from roadstead.topology.demands import as_sample
 from roadstead.workloads.amounts import Pair, Usage
 from roadstead.workloads.denials import Awaits, Need
 from roadstead.workloads.model import Workload
@@ -250,7 +251,9 @@ class Blockers:
         yield from (room := self._for_room(group, below))
         for pod in samples:
             placer = self._planner.placer.placer_for(pod)
-            checks = placer.checks(pod, group.results.get(pod.key))
+            # Alone, a member of a slice would be refused before the other filters had their say.
+            asked = pod if no_room.flaw else as_sample(pod)
+            checks = placer.checks(asked, group.results.get(pod.key))
             slots = [checks.slot] if isinstance(checks, Refusal) else [slot for slot, _ in checks]
             if len(group.members) == 1 and no_room.rejection and not seeks_victims:
                 slots = list(no_room.rejection.rejectors)
