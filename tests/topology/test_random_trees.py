@@ -223,6 +223,15 @@ def test_no_set_or_slice_spans_two_domains_and_no_gang_waits_in_vain():
     assert {"InClusterQueue", "Preempted", "Migrated", "NodeFailures", "waits"} <= seen.keys()
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [317, 247, 819],
+    ids=["a sliced gang wakes when a victim leaves", "no peer is moved away", "nor are peers moved in turn"],
+)
+def test_rare_histories(seed):
+    assert play(seed)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("first", range(100, 1100, 100))
 def test_that_holds_over_many_seeds(first):

@@ -54,6 +54,7 @@ class MoveSearch(MovesVictims):
         # What it takes to judge every node for one pod.
         self._trial_effort = 10 + len(self._nodes) // 100
         self._movers: list[Pod] = []
+        self._peers: set[str] = set()
         self.below = ABOVE_ALL_CLAIMS
 
     def solve(self, waiting: Sequence[Pod]) -> Solution | None:
@@ -62,6 +63,9 @@ class MoveSearch(MovesVictims):
             return None
         if not self._settings.move_higher_priority:
             self.below = max(pod.priority for pod in waiting) + 1
+        # Its own peers stay, since they fix the domain in which the waiting pods are given room.
+        listed = next((pod.topology.peers for pod in waiting if pod.topology), None)
+        self._peers = {peer.key for peer in listed()} if listed else set()
         with self._cluster.plan():
             group = Group([("", pod) for pod in waiting], len(waiting))
             if (placements := self._group_placer.place_with_victims(group, self)) is None:
@@ -130,9 +134,8 @@ class MoveSearch(MovesVictims):
         """The node's pods that could go somewhere, cheapest first. None, if all of them would not do."""
         self._effort -= len(node.pods) + self._trial_effort
         may_yield = self._settings.move_higher_priority
-        pods = self._survey.movable(
-            [each for each in node.pods.values() if may_yield or each.priority <= pod.priority]
-        )
+        others = (each for each in node.pods.values() if each.key not in self._peers)
+        pods = self._survey.movable([each for each in others if may_yield or each.priority <= pod.priority])
         if not _covers(pods, _shortfalls(pod, node)):
             return []
         self._effort -= len(pods) * self._trial_effort
