@@ -232,7 +232,9 @@ class WorkloadStore:
         home = workload.policy, workload.queue
         if workload.leaf is None or self.cache.leaves.get(home) is not workload.leaf:
             # Any edit rebuilds every tree. Holds in the same queue stay, and the next attempt checks them.
-            if workload.leaf is None or (workload.leaf.tree.policy, workload.leaf.name) != home:
+            # A workload that awaits admission checks gets no attempt, so it must reserve afresh.
+            old = workload.leaf
+            if old is None or (old.tree.policy, old.name) != home or workload.awaits_checks:
                 # The end of a reservation may prune the very leaf that it goes to.
                 self.assignments.end_reservation(workload)
             if (leaf := self.cache.open_leaf(*home)) is not workload.leaf:
